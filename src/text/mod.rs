@@ -1,0 +1,22 @@
+//! Numbers, words and patterns as Redis reads and writes them: pure functions on bytes.
+
+mod float;
+mod glob;
+mod integer;
+mod long_double;
+mod words;
+
+pub use float::{FloatBuffer, parse_float, parse_float_loosely};
+pub use glob::Glob;
+pub use integer::parse_integer;
+pub use long_double::LongDouble;
+pub use words::{Quoted, UnbalancedQuotes, split_words};
+
+/// C's `isspace`, which unlike Rust's includes the vertical tab.
+fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t'..=b'\r')
+}
+
+fn skip_spaces(text: &[u8]) -> &[u8] {
+    &text[text.iter().take_while(|&&byte| is_space(byte)).count()..]
+}

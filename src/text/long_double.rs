@@ -1,0 +1,177 @@
+//! The arithmetic of INCRBYFLOAT: x86-64's 80-bit `long double`, in software so that every target agrees.
+//! Its extra bits are why 0.1 + 0.2 prints as 0.3.
+
+use std::fmt;
+
+use rustc_apfloat::Float;
+use rustc_apfloat::ieee::X87DoubleExtended as Extended;
+
+use super::float::{has_nonzero_digit, parse_hexadecimal, split_sign};
+use super::integer::parse_digits;
+
+const MAX_TEXT_LEN: usize = 5119;
+const DECIMALS: usize = 17;
+const EXPONENT_BIAS: i32 = 16_383 + 63;
+
+/// Never NaN.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct LongDouble(Extended);
+
+impl LongDouble {
+    pub const ZERO: Self = Self(Extended::ZERO);
+
+    /// Takes the same grammar as [`parse_float`](super::parse_float), with a wider range.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let text = str::from_utf8(text).ok().filter(|text| text.len() <= MAX_TEXT_LEN)?;
+        let (negative, unsigned) = split_sign(text);
+        let magnitude = parse_short_decimal(unsigned).or_else(|| parse_any(unsigned))?;
+        Some(Self(if negative { -magnitude } else { magnitude }))
+    }
+
+    /// The sum, unless it is infinite or undefined.
+    pub fn checked_add(self, other: Self) -> Option<Self> {
+        Some(Self((self.0 + other.0).value)).filter(|sum| sum.is_finite())
+    }
+
+    pub fn is_finite(self) -> bool {
+        self.0.is_finite()
+    }
+
+    /// The magnitude as `mantissa * 2^exponent`.
+    fn parts(self) -> (u64, i32) {
+        let bits = self.0.to_bits();
+        (bits as u64, ((bits >> 64) as i32 & 0x7fff) - EXPONENT_BIAS)
+    }
+}
+
+impl From<i64> for LongDouble {
+    fn from(integer: i64) -> Self {
+        Self(Extended::from_i128(integer.into()).value)
+    }
+}
+
+/// The common case, up to 19 digits and no exponent, takes one exact division.
+fn parse_short_decimal(text: &str) -> Option<Extended> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    if !(1..=19).contains(&(whole.len() + fraction.len())) {
+        return None;
+    }
+    let scale = 10_u128.pow(fraction.len() as u32);
+    let digits =
+        u128::from(parse_digits(whole.as_bytes())?) * scale + u128::from(parse_digits(fraction.as_bytes())?);
+    if scale == 1 || digits == 0 {
+        return Some(Extended::from_u128(digits).value);
+    }
+    // Two more quotient bits than the 64 kept, the last one sticky, make the rounding exact.
+    let shift = digits.leading_zeros();
+    let (quotient, remainder) = ((digits << shift) / scale, (digits << shift) % scale);
+    let halves = u128::from(2 * remainder >= scale) << 1 | u128::from(2 * remainder % scale != 0);
+    Some(Extended::from_u128(quotient << 2 | halves).value.scalbn(-(shift as i32) - 2))
+}
+
+fn parse_any(text: &str) -> Option<Extended> {
+    if text.starts_with(['-', '+']) {
+        return None;
+    }
+    // `f64` has the right grammar; the soft-float parser's is looser.
+    let value = match text.parse::<f64>() {
+        Ok(value) if value.is_nan() => return None,
+        Ok(_) if text.starts_with(['i', 'I']) => Extended::INFINITY,
+        Ok(_) => text.parse().ok()?,
+        Err(_) => parse_hexadecimal(text)?,
+    };
+    let saturated = (value.is_zero() || value.is_infinite()) && has_nonzero_digit(text.as_bytes());
+    (!saturated).then_some(value)
+}
+
+/// Rounded to 17 decimal places, with no exponent and no trailing zeros.
+impl fmt::Display for LongDouble {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let sign = if self.0.is_negative() { "-" } else { "" };
+        let (mantissa, exponent) = self.parts();
+        if !self.is_finite() {
+            return write!(f, "{sign}inf");
+        }
+        if exponent >= 0 {
+            f.write_str(sign)?;
+            return write_big_integer(f, mantissa, exponent.unsigned_abs());
+        }
+        let unit = 10_u128.pow(DECIMALS as u32);
+        let scaled = shift_rounding_to_even(u128::from(mantissa) * unit, exponent.unsigned_abs());
+        if scaled != 0 {
+            f.write_str(sign)?;
+        }
+        let mut buffer = itoa::Buffer::new();
+        f.write_str(buffer.format((scaled / unit) as u64))?;
+        // Adding the unit keeps the fraction's leading zeros.
+        match buffer.format((scaled % unit + unit) as u64)[1..].trim_end_matches('0') {
+            "" => Ok(()),
+            fraction => write!(f, ".{fraction}"),
+        }
+    }
+}
+
+fn shift_rounding_to_even(value: u128, shift: u32) -> u128 {
+    value.checked_shr(shift).map_or(0, |floor| (value + (1 << (shift - 1)) - 1 + (floor & 1)) >> shift)
+}
+
+/// Writes `mantissa * 2^exponent` exactly.
+fn write_big_integer(f: &mut fmt::Formatter, mantissa: u64, mut exponent: u32) -> fmt::Result {
+    const BASE: u128 = 10_u128.pow(19);
+    let mut limbs = vec![u128::from(mantissa) % BASE, u128::from(mantissa) / BASE];
+    while exponent > 0 {
+        let step = exponent.min(63);
+        exponent -= step;
+        let mut carry = 0;
+        for limb in &mut limbs {
+            let product = (*limb << step) + carry;
+            (*limb, carry) = (product % BASE, product / BASE);
+        }
+        limbs.push(carry);
+    }
+    let mut limbs = limbs.iter().rev().skip_while(|&&limb| limb == 0);
+    write!(f, "{}", limbs.next().unwrap_or(&0))?;
+    limbs.try_for_each(|limb| write!(f, "{limb:019}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prop_assert_eq, proptest};
+
+    use super::{LongDouble, parse_any, parse_short_decimal};
+
+    fn sum(left: &str, right: &str) -> Option<String> {
+        let (left, right) = (LongDouble::parse(left.as_bytes())?, LongDouble::parse(right.as_bytes())?);
+        Some(left.checked_add(right)?.to_string())
+    }
+
+    #[test]
+    fn adds_and_prints_as_redis_does() {
+        for (left, right, expected) in [
+            ("0.1", "0.2", "0.3"),
+            ("5.0e3", "-5000", "0"),
+            ("-1e-30", "0", "0"),
+            ("1e-7", "0", "0.0000001"),
+            ("-0x10", ".5", "-15.5"),
+            ("1e18", "1", "1000000000000000001"),
+            ("0x1p130", "0", "1361129467683753853853498429727072845824"),
+        ] {
+            assert_eq!(sum(left, right).as_deref(), Some(expected));
+        }
+    }
+
+    #[test]
+    fn refuses_what_is_not_a_finite_number() {
+        for text in ["", " 1", "--1", "nan", "inf", "1e", "1e5000", "1e-5000", "1e99999999999999999999"] {
+            assert_eq!(sum(text, "0"), None, "{text}");
+        }
+        assert_eq!(sum("1e4932", "1e4932"), None);
+    }
+
+    proptest! {
+        #[test]
+        fn the_short_path_rounds_like_the_general_one(text in "[0-9]{1,9}\\.[0-9]{0,10}|\\.[0-9]{19}") {
+            prop_assert_eq!(parse_short_decimal(&text), parse_any(&text));
+        }
+    }
+}
