@@ -1,2 +1,26 @@
-#[derive(Clone, Default)]
-pub struct Config {}
+//! The settings: one table that serves the file, the flags and CONFIG.
+//!
+//! A setting of Redis is in exactly one of three states here. It is a typed field of [`Config`] and
+//! is honoured; or it tunes something that Zest does another way, and is kept without effect; or it
+//! asks for something that Zest lacks, and any value but "off" is refused.
+
+mod choices;
+mod events;
+mod format;
+mod inert;
+mod setting;
+mod table;
+mod values;
+
+pub use choices::{
+    AclPubsubDefault, AppendFsync, DisklessLoad, LogLevel, MaxmemoryPolicy, Permission, Supervised,
+    TlsAuthClients,
+};
+pub use events::EventClasses;
+pub use format::Invalid;
+pub use setting::{Setting, Traits};
+pub use table::Config;
+pub use values::{
+    BindAddress, ClientMemoryLimit, OutputLimit, OutputLimits, Primary, Rename, SaveRule, ShutdownFlags,
+    UserLine,
+};

@@ -1,0 +1,152 @@
+//! The settings of Redis that nothing in Zest reads, each group below the reason why.
+//!
+//! They are checked and kept, so that an existing file starts the server and CONFIG GET gives back
+//! what was set. One marked `UNSUPPORTED` would break a promise if ignored, and takes only its default.
+
+use super::choices::OneOf;
+use super::format::{INT, Integer, LONG, Plain, Size};
+use super::setting::settings;
+
+settings! {
+    pub(super) struct Inert at [inert] {
+        /// Zest has no cluster mode.
+        cluster_enabled: bool = false, Plain, IMMUTABLE, UNSUPPORTED;
+
+        /// Zest logs to standard output or to `logfile`, not to syslog.
+        syslog_enabled: bool = false, Plain, IMMUTABLE, UNSUPPORTED;
+
+        /// Zest reads only unencrypted private keys.
+        tls_key_file_pass: String = String::new(), Plain, SENSITIVE, UNSUPPORTED;
+        tls_client_key_file_pass: String = String::new(), Plain, SENSITIVE, UNSUPPORTED;
+
+        /// Zest does not log a client in by its certificate.
+        tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), UNSUPPORTED;
+
+        /// Zest leaves the marks and source addresses of its sockets to the kernel.
+        socket_mark_id: i64 = 0, Integer(0, u32::MAX.into()), IMMUTABLE, UNSUPPORTED;
+        bind_source_addr: String = String::new(), Plain, UNSUPPORTED;
+
+        /// Scripts never get getfenv, setfenv or newproxy.
+        lua_enable_deprecated_api: bool = false, Plain, IMMUTABLE, HIDDEN, UNSUPPORTED;
+
+        /// One thread does all I/O, and sizes its own batches.
+        io_threads: i64 = 1, Integer(1, 128), IMMUTABLE;
+        io_threads_do_reads: bool = false, Plain, IMMUTABLE, HIDDEN;
+        lookahead: i64 = 16, Integer(1, INT);
+        prefetch_batch_max_size: i64 = 16, Integer(0, 128), HIDDEN;
+        max_new_connections_per_cycle: i64 = 10, Integer(1, 1000);
+        max_new_tls_connections_per_cycle: i64 = 1, Integer(1, 1000);
+        dynamic_hz: bool = true, Plain;
+
+        /// Large values are always freed in the background.
+        lazyfree_lazy_eviction: bool = false, Plain;
+        lazyfree_lazy_expire: bool = false, Plain;
+        lazyfree_lazy_server_del: bool = false, Plain;
+        lazyfree_lazy_user_del: bool = false, Plain;
+        lazyfree_lazy_user_flush: bool = false, Plain;
+        replica_lazy_flush or "slave-lazy-flush": bool = false, Plain;
+
+        /// Tables and collections always resize and compact themselves in steps.
+        activerehashing: bool = true, Plain;
+        activedefrag: bool = false, Plain;
+        active_defrag_cycle_min: i64 = 1, Integer(1, 99);
+        active_defrag_cycle_max: i64 = 25, Integer(1, 99);
+        active_defrag_threshold_lower: i64 = 10, Integer(0, 1000);
+        active_defrag_threshold_upper: i64 = 100, Integer(0, 1000);
+        active_defrag_max_scan_fields: i64 = 1000, Integer(1, LONG);
+        active_defrag_ignore_bytes: usize = 100 << 20, Size(1, LONG);
+        jemalloc_bg_thread: bool = true, Plain;
+
+        /// Lists are not compressed.
+        list_compress_depth: i64 = 0, Integer(0, INT);
+
+        /// Every payload is checked in full.
+        sanitize_dump_payload: &'static str = "no", OneOf(&["no", "yes", "clients"]);
+
+        /// Zest has one way to write and to load its files.
+        aof_use_rdb_preamble: bool = true, Plain;
+        aof_timestamp_enabled: bool = false, Plain;
+        aof_rewrite_incremental_fsync: bool = true, Plain;
+        rdb_save_incremental_fsync: bool = true, Plain;
+        aof_disable_auto_gc: bool = false, Plain, HIDDEN;
+        aof_load_corrupt_tail_max_size: i64 = 0, Integer(0, LONG);
+        loading_process_events_interval_bytes: i64 = 512 << 10, Integer(1024, INT), HIDDEN;
+
+        /// Zest has one way to replicate, and a replica stops at what it cannot apply.
+        rdb_del_sync_files: bool = false, Plain;
+        repl_disable_tcp_nodelay: bool = false, Plain;
+        repl_rdb_channel: bool = true, Plain, HIDDEN;
+        replica_full_sync_buffer_limit: usize = 0, Size(0, LONG);
+        replica_ignore_disk_write_errors: bool = false, Plain;
+        propagation_error_behavior: &'static str = "ignore", OneOf(&["ignore", "panic", "panic-on-replicas"]);
+
+        /// Expired keys are always removed when met.
+        lazyexpire_nested_arbitrary_keys: bool = true, Plain, HIDDEN;
+
+        /// CPU affinity and the OOM score are left to the service manager.
+        server_cpulist or "server_cpulist": String = String::new(), Plain, IMMUTABLE;
+        bio_cpulist or "bio_cpulist": String = String::new(), Plain, IMMUTABLE;
+        aof_rewrite_cpulist or "aof_rewrite_cpulist": String = String::new(), Plain, IMMUTABLE;
+        bgsave_cpulist or "bgsave_cpulist": String = String::new(), Plain, IMMUTABLE;
+        oom_score_adj: &'static str = "no", OneOf(&["no", "yes", "relative", "absolute"]);
+        oom_score_adj_values: String = "0 200 800".into(), Plain, WORDS;
+
+        /// The process keeps its title, and logs no logo, crash dump or values.
+        set_proc_title: bool = true, Plain, IMMUTABLE;
+        proc_title_template: String = "{title} {listen-addr} {server-mode}".into(), Plain;
+        always_show_logo: bool = false, Plain, IMMUTABLE;
+        crash_log_enabled: bool = true, Plain;
+        crash_memcheck_enabled: bool = true, Plain;
+        use_exit_on_panic: bool = false, Plain, HIDDEN;
+        watchdog_period: i64 = 0, Integer(0, INT), HIDDEN;
+        hide_user_data_from_log: bool = false, Plain;
+        ignore_warnings: String = String::new(), Plain;
+        syslog_ident: String = "redis".into(), Plain, IMMUTABLE;
+        syslog_facility: String = "local0".into(), Plain, IMMUTABLE;
+
+        /// Text is ordered by its bytes.
+        locale_collate: String = String::new(), Plain;
+
+        /// INFO has no histograms of keys.
+        key_memory_histograms: bool = false, Plain;
+
+        /// Key exchange is by elliptic curves, and rustls times sessions out.
+        tls_dh_params_file: String = String::new(), Plain;
+        tls_session_cache_timeout: i64 = 300, Integer(0, INT);
+
+        /// Zest has no modules, vector sets or arrays.
+        enable_module_command: &'static str = "no", OneOf(&["no", "yes", "local"]), IMMUTABLE;
+        vset_force_single_threaded_execution: bool = false, Plain;
+        array_slice_size: i64 = 4096, Integer(0, INT);
+        array_sparse_kmax: i64 = 10, Integer(0, INT);
+        array_sparse_kmin: i64 = 5, Integer(0, INT);
+
+        /// Only cluster mode would read it.
+        tls_cluster: bool = false, Plain;
+        cluster_allow_pubsubshard_when_down: bool = true, Plain;
+        cluster_allow_reads_when_down: bool = false, Plain;
+        cluster_allow_replica_migration: bool = true, Plain;
+        cluster_require_full_coverage: bool = true, Plain;
+        cluster_replica_no_failover or "cluster-slave-no-failover": bool = false, Plain;
+        cluster_replica_validity_factor or "cluster-slave-validity-factor": i64 = 10, Integer(0, INT);
+        cluster_announce_port: i64 = 0, Integer(0, 65535);
+        cluster_announce_bus_port: i64 = 0, Integer(0, 65535);
+        cluster_announce_tls_port: i64 = 0, Integer(0, 65535);
+        cluster_announce_ip: String = String::new(), Plain;
+        cluster_announce_hostname: String = String::new(), Plain;
+        cluster_announce_human_nodename: String = String::new(), Plain;
+        cluster_port: i64 = 0, Integer(0, 65535), IMMUTABLE;
+        cluster_config_file: String = "nodes.conf".into(), Plain, IMMUTABLE;
+        cluster_compatibility_sample_ratio: i64 = 0, Integer(0, 100);
+        cluster_link_sendbuf_limit: usize = 0, Size(0, LONG);
+        cluster_migration_barrier: i64 = 1, Integer(0, INT);
+        cluster_node_timeout: i64 = 15_000, Integer(0, LONG);
+        cluster_ping_interval: i64 = 0, Integer(0, LONG), HIDDEN;
+        cluster_preferred_endpoint_type: &'static str = "ip", OneOf(&["ip", "hostname", "unknown-endpoint"]);
+        cluster_slot_stats_enabled: String = "no".into(), Plain, WORDS;
+        cluster_slot_migration_handoff_max_lag_bytes: usize = 1 << 20, Size(0, LONG);
+        cluster_slot_migration_write_pause_timeout: i64 = 10_000, Integer(0, LONG);
+        cluster_slot_migration_sync_buffer_drain_timeout: i64 = 60_000, Integer(0, LONG), HIDDEN;
+        cluster_slot_migration_max_archived_tasks: i64 = 32, Integer(1, INT), HIDDEN;
+    }
+}

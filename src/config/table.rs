@@ -1,0 +1,281 @@
+//! The settings that Zest honours. Names, units and ranges are Redis's.
+
+use std::path::PathBuf;
+
+use super::choices::{
+    AclPubsubDefault, AppendFsync, DisklessLoad, LogLevel, MaxmemoryPolicy, Permission, Supervised,
+    TlsAuthClients,
+};
+use super::events::EventClasses;
+use super::format::{FileName, INT, Integer, LONG, Mode, Plain, Size, Words};
+use super::inert::Inert;
+use super::setting::settings;
+use super::values::{
+    BindAddress, ByClass, ClientMemoryLimit, HostAndPort, OutputLimits, Primary, Rename, SaveRule,
+    ShutdownFlags, UserLine,
+};
+
+settings! {
+    /// The value of every setting.
+    pub struct Config at [] {
+        // Network
+
+        /// Addresses to listen on; `*` is all of them, and a leading `-` makes one optional.
+        bind: Vec<BindAddress> = BindAddress::loopback(), Words, WORDS;
+        /// TCP port; 0 turns plain TCP off.
+        port: u16 = 6379, Integer(0, 65535);
+        /// Path of a Unix socket to listen on.
+        unixsocket: Option<PathBuf> = None, Plain, IMMUTABLE;
+        /// Permission bits of the Unix socket, in octal; 0 leaves them to the umask.
+        unixsocketperm: u32 = 0, Mode, IMMUTABLE;
+        /// Connections that the kernel queues before they are accepted.
+        tcp_backlog: i32 = 511, Integer(0, INT), IMMUTABLE;
+        /// Seconds of silence before TCP probes a peer; 0 is never.
+        tcp_keepalive: u64 = 300, Integer(0, INT);
+        /// Seconds after which an idle client is closed; 0 is never.
+        timeout: u64 = 0, Integer(0, INT);
+        /// Turn away other machines while the default user has no password.
+        protected_mode: bool = true, Plain;
+
+        // Process
+
+        /// Run in the background.
+        daemonize: bool = false, Plain, IMMUTABLE;
+        /// Service manager to tell when the server is ready: systemd, upstart, auto or no.
+        supervised: Supervised = Supervised::No, Plain, IMMUTABLE;
+        /// File that holds the process id while the server runs.
+        pidfile: Option<PathBuf> = None, Plain, IMMUTABLE;
+        /// How much to log: debug, verbose, notice, warning or nothing.
+        loglevel: LogLevel = LogLevel::Notice, Plain;
+        /// File to append the log to; empty is standard output.
+        logfile: Option<PathBuf> = None, Plain, IMMUTABLE;
+        /// Number of databases.
+        databases: usize = 16, Integer(1, INT), IMMUTABLE;
+        /// Rounds of background work a second, such as expiry; held between 1 and 500.
+        hz: u32 = 10, Integer(0, INT);
+        /// Turn transparent huge pages off for this process.
+        disable_thp: bool = false, Plain, IMMUTABLE;
+        /// SHUTDOWN options for Ctrl-C: default, or any of save, nosave, now and force.
+        shutdown_on_sigint: ShutdownFlags = ShutdownFlags::empty(), Plain, WORDS;
+        /// SHUTDOWN options for SIGTERM.
+        shutdown_on_sigterm: ShutdownFlags = ShutdownFlags::empty(), Plain, WORDS;
+        /// Seconds that a shutdown waits for replicas to catch up.
+        shutdown_timeout: u64 = 10, Integer(0, INT);
+
+        // Access
+
+        /// Password of the default user.
+        requirepass: Option<Vec<u8>> = None, Plain, SENSITIVE;
+        /// File of ACL users.
+        aclfile: Option<PathBuf> = None, Plain, IMMUTABLE;
+        /// Refusals that ACL LOG keeps.
+        acllog_max_len: usize = 128, Integer(0, LONG);
+        /// Channels of a new user: resetchannels or allchannels.
+        acl_pubsub_default: AclPubsubDefault = AclPubsubDefault::ResetChannels, Plain;
+        /// Who may CONFIG SET `dir` and `dbfilename`: no, local or yes.
+        enable_protected_configs: Permission = Permission::No, Plain, IMMUTABLE;
+        /// Who may call DEBUG: no, local or yes.
+        enable_debug_command: Permission = Permission::No, Plain, IMMUTABLE;
+
+        // TLS
+
+        /// TCP port for TLS; 0 turns it off.
+        tls_port: u16 = 0, Integer(0, 65535);
+        /// The server's certificate chain, in PEM.
+        tls_cert_file: Option<PathBuf> = None, Plain;
+        /// The server's private key, in PEM.
+        tls_key_file: Option<PathBuf> = None, Plain;
+        /// Certificate chain to show to a primary, if not the server's own.
+        tls_client_cert_file: Option<PathBuf> = None, Plain;
+        /// Private key of that certificate.
+        tls_client_key_file: Option<PathBuf> = None, Plain;
+        /// Authorities that peers' certificates must lead to, in PEM.
+        tls_ca_cert_file: Option<PathBuf> = None, Plain;
+        /// Folder of further authorities.
+        tls_ca_cert_dir: Option<PathBuf> = None, Plain;
+        /// Whether clients must show a certificate: yes, optional or no.
+        tls_auth_clients: TlsAuthClients = TlsAuthClients::Yes, Plain;
+        /// Reach the primary over TLS.
+        tls_replication: bool = false, Plain;
+        /// Versions to allow, out of "TLSv1.2 TLSv1.3"; empty is both.
+        tls_protocols: Option<String> = None, Plain;
+        /// TLS 1.2 ciphers to allow, by OpenSSL's full names, with colons between.
+        tls_ciphers: Option<String> = None, Plain;
+        /// TLS 1.3 cipher suites to allow, with colons between.
+        tls_ciphersuites: Option<String> = None, Plain;
+        /// Pick a cipher by the server's order, not the client's.
+        tls_prefer_server_ciphers: bool = false, Plain;
+        /// Let clients resume TLS sessions.
+        tls_session_caching: bool = true, Plain;
+        /// TLS sessions kept for resuming.
+        tls_session_cache_size: usize = 20 << 10, Integer(0, INT);
+
+        // Limits
+
+        /// Most clients at once.
+        maxclients: usize = 10_000, Integer(1, u32::MAX.into());
+        /// Longest argument, and longest string value.
+        proto_max_bulk_len: usize = 512 << 20, Size(1 << 20, LONG);
+        /// Most input that one client may have waiting.
+        client_query_buffer_limit: usize = 1 << 30, Size(1 << 20, LONG);
+        /// Unsent replies at which a client is dropped: class, hard size, soft size, soft seconds.
+        client_output_buffer_limit: OutputLimits = OutputLimits::default(), ByClass, WORDS;
+        /// Memory at which keys are evicted or writes refused; 0 is no limit.
+        maxmemory: usize = 0, Size(0, u64::MAX.into());
+        /// What to evict: noeviction, volatile-ttl, or allkeys- or volatile- with lru, lfu, lrm or random.
+        maxmemory_policy: MaxmemoryPolicy = MaxmemoryPolicy::NoEviction, Plain;
+        /// Keys compared for each eviction.
+        maxmemory_samples: usize = 5, Integer(1, 64);
+        /// How long eviction may hold up a command, from 0 to 100.
+        maxmemory_eviction_tenacity: u32 = 10, Integer(0, 100);
+        /// Memory for all clients' buffers, as a size or a percentage of maxmemory; 0 is no limit.
+        maxmemory_clients: ClientMemoryLimit = ClientMemoryLimit::Bytes(0), Plain;
+        /// How slowly a key's access count grows.
+        lfu_log_factor: u32 = 10, Integer(0, INT);
+        /// Idle minutes that take one off a key's access count; 0 is never.
+        lfu_decay_time: u64 = 1, Integer(0, INT);
+        /// How hard the server looks for expired keys, from 1 to 10.
+        active_expire_effort: u32 = 1, Integer(1, 10);
+        /// Milliseconds that a script may run before other clients are told BUSY.
+        busy_reply_threshold or "lua-time-limit": u64 = 5000, Integer(0, LONG);
+        /// Keys that client-side caching tracks; 0 is no limit.
+        tracking_table_max_keys: usize = 1_000_000, Integer(0, LONG);
+
+        // Persistence
+
+        /// Folder for the snapshot and the append log.
+        dir: PathBuf = ".".into(), Plain, PROTECTED;
+        /// Name of the snapshot.
+        dbfilename: String = "dump.rdb".into(), FileName("dbfilename can't be a path, just a filename"), PROTECTED;
+        /// Pairs of seconds and changes after which a snapshot is saved; empty is never.
+        save: Vec<SaveRule> = SaveRule::defaults(), Plain, WORDS;
+        /// Refuse writes while snapshots fail.
+        stop_writes_on_bgsave_error: bool = true, Plain;
+        /// Compress long strings in snapshots.
+        rdbcompression: bool = true, Plain;
+        /// Write and check the snapshot's checksum.
+        rdbchecksum: bool = true, Plain, IMMUTABLE;
+        /// Log each write before it is acknowledged.
+        appendonly: bool = true, Plain;
+        /// When the log is forced to disk: always, everysec or no.
+        appendfsync: AppendFsync = AppendFsync::Everysec, Plain;
+        /// Stem of the names of the log's files.
+        appendfilename: String = "appendonly.aof".into(),
+            FileName("appendfilename can't be a path, just a filename"), IMMUTABLE;
+        /// Name of the log's folder.
+        appenddirname: String = "appendonlydir".into(),
+            FileName("appenddirname can't be a path, just a dirname"), IMMUTABLE;
+        /// Skip forcing the log to disk during a save or rewrite.
+        no_appendfsync_on_rewrite: bool = false, Plain;
+        /// Growth since its last rewrite, in percent, at which the log is rewritten; 0 is never.
+        auto_aof_rewrite_percentage: u64 = 100, Integer(0, INT);
+        /// Size below which the log is not rewritten.
+        auto_aof_rewrite_min_size: usize = 64 << 20, Size(0, LONG);
+        /// Start from a log whose last command is cut short.
+        aof_load_truncated: bool = true, Plain;
+        /// Microseconds to pause after saving each key, for tests.
+        rdb_key_save_delay: i64 = 0, Integer(-INT - 1, INT), HIDDEN;
+        /// Microseconds to pause after loading each key, for tests.
+        key_load_delay: i64 = 0, Integer(-INT - 1, INT), HIDDEN;
+
+        // Replication
+
+        /// Host and port of the primary to follow.
+        replicaof or "slaveof": Option<Primary> = None, HostAndPort, IMMUTABLE, WORDS;
+        /// User to log in to the primary as.
+        masteruser: Option<Vec<u8>> = None, Plain, SENSITIVE;
+        /// Password for the primary.
+        masterauth: Option<Vec<u8>> = None, Plain, SENSITIVE;
+        /// Refuse clients' writes on a replica.
+        replica_read_only or "slave-read-only": bool = true, Plain;
+        /// Answer reads while the link to the primary is down.
+        replica_serve_stale_data or "slave-serve-stale-data": bool = true, Plain;
+        /// Leave eviction to the primary.
+        replica_ignore_maxmemory or "slave-ignore-maxmemory": bool = true, Plain;
+        /// Sentinel promotes the replica with the lowest priority, and never one with 0.
+        replica_priority or "slave-priority": u32 = 100, Integer(0, INT);
+        /// Let Sentinel name this replica to clients.
+        replica_announced: bool = true, Plain;
+        /// Address that this replica gives its primary.
+        replica_announce_ip or "slave-announce-ip": Option<String> = None, Plain;
+        /// Port that this replica gives its primary; 0 is the one it listens on.
+        replica_announce_port or "slave-announce-port": u16 = 0, Integer(0, 65535);
+        /// Recent writes kept so that a replica can resume.
+        repl_backlog_size: usize = 1 << 20, Size(1, LONG);
+        /// Seconds without replicas after which the backlog is freed; 0 is never.
+        repl_backlog_ttl: u64 = 3600, Integer(0, LONG);
+        /// Seconds of silence after which a replication link is dropped.
+        repl_timeout: u64 = 60, Integer(1, INT);
+        /// Seconds between pings to replicas.
+        repl_ping_replica_period or "repl-ping-slave-period": u64 = 10, Integer(1, INT);
+        /// Send a full sync straight to the socket.
+        repl_diskless_sync: bool = true, Plain;
+        /// Seconds to wait for more replicas before a diskless sync.
+        repl_diskless_sync_delay: u64 = 5, Integer(0, INT);
+        /// Waiting replicas at which that delay ends early; 0 is never.
+        repl_diskless_sync_max_replicas: usize = 0, Integer(0, INT);
+        /// When to load a full sync straight from the socket: disabled, on-empty-db, swapdb or flushdb.
+        repl_diskless_load: DisklessLoad = DisklessLoad::Disabled, Plain;
+        /// Refuse writes with fewer replicas than this in step.
+        min_replicas_to_write or "min-slaves-to-write": usize = 0, Integer(0, INT);
+        /// Seconds since its last acknowledgement for which a replica counts as in step.
+        min_replicas_max_lag or "min-slaves-max-lag": u64 = 10, Integer(0, INT);
+
+        // Monitoring
+
+        /// Microseconds from which a command enters SLOWLOG; -1 is never.
+        slowlog_log_slower_than: i64 = 10_000, Integer(-1, LONG);
+        /// Commands that SLOWLOG keeps.
+        slowlog_max_len: usize = 128, Integer(0, LONG);
+        /// Arguments that SLOWLOG keeps of a command.
+        slowlog_entry_max_argc: usize = 32, Integer(2, INT);
+        /// Bytes that SLOWLOG keeps of an argument.
+        slowlog_entry_max_string_len: usize = 128, Size(1, LONG);
+        /// Milliseconds from which LATENCY records a stall; 0 is never.
+        latency_monitor_threshold: u64 = 0, Integer(0, LONG);
+        /// Keep a histogram of each command's run time.
+        latency_tracking: bool = true, Plain;
+        /// Percentiles that INFO latencystats shows.
+        latency_tracking_info_percentiles: Vec<f64> = vec![50.0, 99.0, 99.9], Words, WORDS;
+        /// Keyspace events to publish, in Redis's letters, such as KEA.
+        notify_keyspace_events: EventClasses = EventClasses::empty(), Plain;
+
+        // Encodings
+
+        /// Most members of a set kept as an intset.
+        set_max_intset_entries: usize = 512, Integer(0, LONG);
+        /// Most members of a set that is called a listpack.
+        set_max_listpack_entries: usize = 0, Integer(0, LONG);
+        /// Longest member of such a set.
+        set_max_listpack_value: usize = 64, Integer(0, LONG);
+        /// Most members of a sorted set kept as a listpack.
+        zset_max_listpack_entries or "zset-max-ziplist-entries": usize = 128, Integer(0, LONG);
+        /// Longest member of such a sorted set.
+        zset_max_listpack_value or "zset-max-ziplist-value": usize = 64, Size(0, LONG);
+        /// Most fields of a hash kept as a listpack.
+        hash_max_listpack_entries or "hash-max-ziplist-entries": usize = 512, Integer(0, LONG);
+        /// Longest field or value of such a hash.
+        hash_max_listpack_value or "hash-max-ziplist-value": usize = 64, Size(0, LONG);
+        /// Most elements in a list's block, or from -1 to -5 for 4 to 64 KiB.
+        list_max_listpack_size or "list-max-ziplist-size": i64 = -2, Integer(-INT - 1, INT);
+        /// Largest HyperLogLog kept in the sparse form.
+        hll_sparse_max_bytes: usize = 3000, Size(0, LONG);
+        /// Most bytes in a stream's block; 0 is no limit.
+        stream_node_max_bytes: usize = 4096, Size(0, LONG);
+        /// Most entries in a stream's block; 0 is no limit.
+        stream_node_max_entries: usize = 100, Integer(0, LONG);
+        /// Seconds for which a stream remembers an idempotent XADD.
+        stream_idmp_duration: u64 = 100, Integer(1, 86_400);
+        /// Idempotent XADDs that a stream remembers for each producer.
+        stream_idmp_maxsize: usize = 100, Integer(1, 10_000);
+    }
+    with {
+        /// The file that the settings came from, as an absolute path.
+        pub file: Option<PathBuf>,
+        /// The `rename-command` lines, in order.
+        pub rename_command: Vec<Rename>,
+        /// The `user` lines, in order.
+        pub users: Vec<UserLine>,
+        pub(super) inert: Inert,
+    }
+}
