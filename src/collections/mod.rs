@@ -1,7 +1,16 @@
 //! Data structures that know nothing of Redis.
 
+mod dict;
 mod hash;
 pub mod intset;
+pub mod listpack;
+mod segments;
+pub mod simd;
 pub mod skiplist;
+mod slab;
+mod table;
 
 pub use hash::{Hashed, hash};
+pub use listpack::Listpack;
+pub use slab::{Handle, Record, Slab};
+pub use table::{Layout, Table};

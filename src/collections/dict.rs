@@ -1,0 +1,400 @@
+//! The index of a hash table: from a hash to the handles of the records that may have it.
+//!
+//! The table doubles and halves in place, one bucket a step, so there is never a second table. With `n`
+//! buckets, a hash lives at its low bits below the next power of two, or, if that bucket is yet to be
+//! split off, at one bit fewer. Buckets chain and never probe, which is what lets a cursor scan them.
+
+use rand::{Rng, RngExt};
+
+use super::segments::Segments;
+use super::simd::{equal_bytes, prefetch, set_bits};
+use super::slab::Handle;
+
+const SLOTS: usize = 12;
+/// Mean entries a bucket above which the table doubles, and below which it halves.
+const GROW_LOAD: usize = 9;
+const SHRINK_LOAD: usize = 3;
+const NO_TAG: u8 = 0;
+
+/// ```text
+/// | 12 tags | link: 4 | 12 handles: 48 |
+/// ```
+/// A chain's entries are packed at its front, so only its last bucket has room.
+#[derive(Clone, Copy, Default)]
+#[repr(C, align(64))]
+struct Bucket {
+    head: [u8; 16],
+    handles: [Handle; SLOTS],
+}
+
+const _: () = assert!(size_of::<Bucket>() == 64);
+
+impl Bucket {
+    #[inline(always)]
+    fn slots_tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
+        set_bits(u64::from(equal_bytes(&self.head, tag)) & ((1 << SLOTS) - 1))
+    }
+
+    #[inline(always)]
+    fn len(&self) -> usize {
+        self.slots_tagged(NO_TAG).next().unwrap_or(SLOTS)
+    }
+
+    #[inline(always)]
+    fn entries(&self) -> impl Iterator<Item = Entry> {
+        (0..self.len()).map(|slot| self.entry(slot))
+    }
+
+    #[inline(always)]
+    fn entry(&self, slot: usize) -> Entry {
+        Entry { tag: self.head[slot], handle: self.handles[slot] }
+    }
+
+    #[inline(always)]
+    fn set(&mut self, slot: usize, entry: Entry) {
+        (self.head[slot], self.handles[slot]) = (entry.tag, entry.handle);
+    }
+
+    /// The index of the overflow bucket that follows.
+    #[inline(always)]
+    fn next(&self) -> Option<usize> {
+        let [.., a, b, c, d] = self.head;
+        (u32::from_ne_bytes([a, b, c, d]) as usize).checked_sub(1)
+    }
+
+    fn link(&mut self, next: Option<usize>) {
+        let link = next.map_or(0, |index| index as u32 + 1);
+        self.head[SLOTS..].copy_from_slice(&link.to_ne_bytes());
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Entry {
+    tag: u8,
+    handle: Handle,
+}
+
+#[inline(always)]
+fn tag_of(hash: u64) -> u8 {
+    ((hash >> 56) as u8).max(NO_TAG + 1)
+}
+
+#[derive(Clone, Copy)]
+enum Place {
+    Home(usize),
+    Overflow(usize),
+}
+
+/// Methods that may move entries take `hash_of`, which gives the hash of any handle in the dict.
+#[derive(Clone, Default)]
+pub struct Dict {
+    homes: Segments<Bucket>,
+    /// Has no gaps, so that it shrinks and can be sampled.
+    overflow: Segments<Bucket>,
+    len: usize,
+}
+
+impl Dict {
+    pub fn with_capacity(entries: usize) -> Self {
+        let mut dict = Self::default();
+        for _ in 0..entries.div_ceil(GROW_LOAD).next_power_of_two() {
+            dict.homes.push(Bucket::default());
+        }
+        dict
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.homes.heap_bytes() + self.overflow.heap_bytes()
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, hash: u64) {
+        if self.len > 0 {
+            prefetch(&self.homes[self.home(hash)]);
+        }
+    }
+
+    /// The first handle with this hash's tag that `is_wanted` accepts.
+    #[inline(always)]
+    pub fn find(&self, hash: u64, is_wanted: impl FnMut(Handle) -> bool) -> Option<Handle> {
+        if self.len == 0 {
+            return None;
+        }
+        self.find_in_chain(self.home(hash), tag_of(hash), is_wanted)
+    }
+
+    /// Adds a handle whose record is not in the dict yet.
+    #[inline]
+    pub fn insert(&mut self, hash: u64, handle: Handle, hash_of: impl Fn(Handle) -> u64) {
+        if self.homes.len() == 0 {
+            self.homes.push(Bucket::default());
+        }
+        self.push(self.home(hash), Entry { tag: tag_of(hash), handle });
+        self.len += 1;
+        if self.len > GROW_LOAD << self.homes.len().ilog2() {
+            self.split_one(&hash_of);
+        }
+    }
+
+    #[inline]
+    pub fn remove(&mut self, hash: u64, handle: Handle, hash_of: impl Fn(Handle) -> u64) {
+        let home = self.home(hash);
+        let (place, slot) = self.locate(hash, handle);
+        let last = self.last_of_chain(home);
+        let last_slot = self.bucket(last).len() - 1;
+        let filler = self.bucket(last).entry(last_slot);
+        self.bucket_mut(place).set(slot, filler);
+        self.bucket_mut(last).set(last_slot, Entry::default());
+        if let (Place::Overflow(index), 0) = (last, last_slot) {
+            self.release_overflow(home, index, &hash_of);
+        }
+        self.len -= 1;
+        if self.is_oversized() {
+            self.merge_one(&hash_of);
+        }
+    }
+
+    /// Follows a record that has moved.
+    #[inline]
+    pub fn repoint(&mut self, hash: u64, from: Handle, to: Handle) {
+        let (place, slot) = self.locate(hash, from);
+        self.bucket_mut(place).handles[slot] = to;
+    }
+
+    /// Sheds the buckets of a dict that was presized for more than it got.
+    pub fn shrink_to_fit(&mut self, hash_of: impl Fn(Handle) -> u64) {
+        while self.is_oversized() {
+            self.merge_one(&hash_of);
+        }
+    }
+
+    /// Visits one chain and returns the next cursor, which is 0 at the end.
+    ///
+    /// The cursor counts up from its high bits down. The buckets that a bucket splits into or merges with
+    /// are then neighbours in the order of the scan, so a resize between calls can skip nothing.
+    #[inline]
+    pub fn scan(&self, cursor: u64, mut visit: impl FnMut(Handle)) -> u64 {
+        if self.len == 0 {
+            return 0;
+        }
+        let home = self.home(cursor);
+        for bucket in self.chain(home) {
+            bucket.entries().for_each(|entry| visit(entry.handle));
+        }
+        self.cursor_after(cursor)
+    }
+
+    #[inline]
+    pub fn cursor_after(&self, cursor: u64) -> u64 {
+        let hash_bits = self.mask_of(self.home(cursor)) as u64;
+        (cursor | !hash_bits).reverse_bits().wrapping_add(1).reverse_bits()
+    }
+
+    /// Every slot is drawn with the same chance until a full one comes up, so the draw is exactly uniform.
+    pub fn random(&self, rng: &mut impl Rng) -> Option<Handle> {
+        if self.len == 0 {
+            return None;
+        }
+        let slots = (self.homes.len() + self.overflow.len()) * SLOTS;
+        loop {
+            let drawn = rng.random_range(0..slots);
+            let (index, slot) = (drawn / SLOTS, drawn % SLOTS);
+            let place = index.checked_sub(self.homes.len()).map_or(Place::Home(index), Place::Overflow);
+            let entry = self.bucket(place).entry(slot);
+            if entry.tag != NO_TAG {
+                return Some(entry.handle);
+            }
+        }
+    }
+
+    /// Whether `join` with `other` looks at few enough of its chains to beat hashing.
+    pub fn joins_cheaply(&self, other: &Self) -> bool {
+        other.homes.len() <= 2 * self.homes.len()
+    }
+
+    /// Visits every handle, along with the handle in `other` that `are_twins` pairs it with.
+    ///
+    /// Nothing is hashed: a bucket's index and an entry's tag already hold enough bits of the hash.
+    #[inline]
+    pub fn join(
+        &self,
+        other: &Self,
+        are_twins: impl Fn(Handle, Handle) -> bool,
+        mut visit: impl FnMut(Handle, Option<Handle>),
+    ) {
+        for home in 0..self.homes.len() {
+            let stride = self.mask_of(home) + 1;
+            let first = other.home(home as u64);
+            for bucket in self.chain(home) {
+                for Entry { tag, handle } in bucket.entries() {
+                    let (mut chain, mut deeper, mut twin) = (first, home, None);
+                    while twin.is_none() && chain < other.homes.len() {
+                        twin = other.find_in_chain(chain, tag, |theirs| are_twins(handle, theirs));
+                        deeper += stride;
+                        chain = deeper;
+                    }
+                    visit(handle, twin);
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn home(&self, hash: u64) -> usize {
+        let mask = self.homes.len().next_power_of_two() - 1;
+        let index = hash as usize & mask;
+        if index < self.homes.len() { index } else { index & (mask >> 1) }
+    }
+
+    /// The low bits that all hashes in a chain share.
+    #[inline]
+    fn mask_of(&self, home: usize) -> usize {
+        let size = self.homes.len().next_power_of_two();
+        let is_split = (home | (size / 2)) < self.homes.len();
+        if is_split { size - 1 } else { (size - 1) >> 1 }
+    }
+
+    #[inline(always)]
+    fn bucket(&self, place: Place) -> &Bucket {
+        match place {
+            Place::Home(index) => &self.homes[index],
+            Place::Overflow(index) => &self.overflow[index],
+        }
+    }
+
+    #[inline(always)]
+    fn bucket_mut(&mut self, place: Place) -> &mut Bucket {
+        match place {
+            Place::Home(index) => &mut self.homes[index],
+            Place::Overflow(index) => &mut self.overflow[index],
+        }
+    }
+
+    #[inline(always)]
+    fn chain(&self, home: usize) -> impl Iterator<Item = &Bucket> {
+        std::iter::successors(Some(&self.homes[home]), |bucket| Some(&self.overflow[bucket.next()?]))
+    }
+
+    /// The first bucket of a chain that `stops_at` accepts, or else its last.
+    #[inline(always)]
+    fn walk(&self, home: usize, mut stops_at: impl FnMut(&Bucket) -> bool) -> Place {
+        let mut place = Place::Home(home);
+        loop {
+            let bucket = self.bucket(place);
+            match (stops_at(bucket), bucket.next()) {
+                (false, Some(next)) => place = Place::Overflow(next),
+                _ => return place,
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn last_of_chain(&self, home: usize) -> Place {
+        self.walk(home, |_| false)
+    }
+
+    #[inline(always)]
+    fn find_in_chain(
+        &self,
+        home: usize,
+        tag: u8,
+        mut is_wanted: impl FnMut(Handle) -> bool,
+    ) -> Option<Handle> {
+        let mut bucket = &self.homes[home];
+        loop {
+            for slot in bucket.slots_tagged(tag) {
+                if is_wanted(bucket.handles[slot]) {
+                    return Some(bucket.handles[slot]);
+                }
+            }
+            bucket = &self.overflow[bucket.next()?];
+        }
+    }
+
+    #[inline]
+    fn locate(&self, hash: u64, handle: Handle) -> (Place, usize) {
+        let mut found = None;
+        let place = self.walk(self.home(hash), |bucket| {
+            found = bucket.slots_tagged(tag_of(hash)).find(|&slot| bucket.handles[slot] == handle);
+            found.is_some()
+        });
+        (place, found.expect("a live handle is in the dict under its hash"))
+    }
+
+    #[inline]
+    fn push(&mut self, home: usize, entry: Entry) {
+        let last = self.last_of_chain(home);
+        match self.bucket(last).len() {
+            SLOTS => {
+                let (mut fresh, index) = (Bucket::default(), self.overflow.len());
+                fresh.set(0, entry);
+                self.overflow.push(fresh);
+                self.bucket_mut(last).link(Some(index));
+            }
+            slot => self.bucket_mut(last).set(slot, entry),
+        }
+    }
+
+    /// Unlinks the last bucket of the chain at `home`, and fills the gap with the last overflow bucket of all.
+    fn release_overflow(&mut self, home: usize, index: usize, hash_of: &impl Fn(Handle) -> u64) {
+        self.relink(home, index, None);
+        let last = self.overflow.len() - 1;
+        if index != last {
+            let moved = self.overflow[last];
+            self.relink(self.home(hash_of(moved.handles[0])), last, Some(index));
+            self.overflow[index] = moved;
+        }
+        self.overflow.pop();
+    }
+
+    fn relink(&mut self, home: usize, from: usize, to: Option<usize>) {
+        let before = self.walk(home, |bucket| bucket.next() == Some(from));
+        self.bucket_mut(before).link(to);
+    }
+
+    /// Empties a chain, and returns its home bucket and the entries that had overflowed from it.
+    fn take_chain(&mut self, home: usize, hash_of: &impl Fn(Handle) -> u64) -> (Bucket, Vec<Entry>) {
+        let mut overflowed = Vec::new();
+        while let Place::Overflow(index) = self.last_of_chain(home) {
+            overflowed.extend(self.overflow[index].entries());
+            self.release_overflow(home, index, hash_of);
+        }
+        (std::mem::take(&mut self.homes[home]), overflowed)
+    }
+
+    fn split_one(&mut self, hash_of: &impl Fn(Handle) -> u64) {
+        let (bucket, overflowed) = self.take_chain(buddy_of(self.homes.len()), hash_of);
+        self.homes.push(Bucket::default());
+        // Hashing in a loop of its own lets the processor overlap the reads of the records.
+        let mut hashes = [0; SLOTS];
+        for (hash, entry) in hashes.iter_mut().zip(bucket.entries()) {
+            *hash = hash_of(entry.handle);
+        }
+        let overflowed = overflowed.into_iter().map(|entry| (entry, hash_of(entry.handle)));
+        for (entry, hash) in bucket.entries().zip(hashes).chain(overflowed) {
+            self.push(self.home(hash), entry);
+        }
+    }
+
+    #[inline]
+    fn is_oversized(&self) -> bool {
+        self.homes.len() > 1 && self.len < SHRINK_LOAD * self.homes.len().next_power_of_two()
+    }
+
+    fn merge_one(&mut self, hash_of: &impl Fn(Handle) -> u64) {
+        let last = self.homes.len() - 1;
+        let (bucket, overflowed) = self.take_chain(last, hash_of);
+        self.homes.pop();
+        bucket.entries().chain(overflowed).for_each(|entry| self.push(buddy_of(last), entry));
+    }
+}
+
+/// The bucket that `index` is split off from: the same without its top bit.
+fn buddy_of(index: usize) -> usize {
+    index - (1 << index.ilog2())
+}

@@ -1,0 +1,165 @@
+//! Byte strings packed one after another in a single allocation, for collections small enough to search in full.
+//!
+//! ```text
+//! | count: 4 | length | bytes | length | bytes | ...
+//! ```
+//! A length is one byte, or the byte 255 and four more.
+
+use std::ops::Range;
+
+use super::simd::prefetch_slice;
+
+const HEADER: usize = size_of::<u32>();
+const LONG: u8 = u8::MAX;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Listpack(Box<[u8]>);
+
+impl Listpack {
+    /// The offset of the first entry.
+    pub const START: usize = HEADER;
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.0.first_chunk().map_or(0, |&count| u32::from_ne_bytes(count) as usize)
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The offset past the last entry.
+    #[inline]
+    pub fn end(&self) -> usize {
+        self.0.len().max(HEADER)
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_slice(&self.0);
+    }
+
+    #[inline]
+    pub fn iter(&self) -> Entries<'_> {
+        self.iter_from(HEADER)
+    }
+
+    #[inline]
+    pub fn iter_from(&self, offset: usize) -> Entries<'_> {
+        Entries { bytes: &self.0, offset }
+    }
+
+    pub fn push(&mut self, entries: &[&[u8]]) {
+        self.splice(self.end()..self.end(), 0, entries);
+    }
+
+    /// Replaces the `removed` entries that lie between two offsets with `entries`.
+    pub fn splice(&mut self, span: Range<usize>, removed: usize, entries: &[&[u8]]) {
+        let (count, old_end) = (self.len() - removed + entries.len(), self.end());
+        let added: usize = entries.iter().map(|entry| framed_len(entry)).sum();
+        let new_end = old_end - span.len() + added;
+        let mut bytes = std::mem::take(&mut self.0).into_vec();
+        bytes.reserve_exact(new_end.saturating_sub(bytes.len()));
+        bytes.resize(new_end.max(old_end), 0);
+        bytes.copy_within(span.end..old_end, span.start + added);
+        bytes.truncate(new_end);
+        bytes[..HEADER].copy_from_slice(&(count as u32).to_ne_bytes());
+        entries.iter().fold(span.start, |offset, entry| write_entry(&mut bytes, offset, entry));
+        self.0 = bytes.into_boxed_slice();
+    }
+}
+
+impl<E: AsRef<[u8]>> FromIterator<E> for Listpack {
+    fn from_iter<I: IntoIterator<Item = E>>(entries: I) -> Self {
+        let (mut bytes, mut count) = (Vec::with_capacity(256), 0_u32);
+        bytes.resize(HEADER, 0);
+        for entry in entries {
+            let offset = bytes.len();
+            bytes.resize(offset + framed_len(entry.as_ref()), 0);
+            write_entry(&mut bytes, offset, entry.as_ref());
+            count += 1;
+        }
+        bytes[..HEADER].copy_from_slice(&count.to_ne_bytes());
+        Self(bytes.into_boxed_slice())
+    }
+}
+
+fn framed_len(entry: &[u8]) -> usize {
+    entry.len() + if entry.len() < LONG.into() { 1 } else { 1 + size_of::<u32>() }
+}
+
+/// Returns the offset past the entry.
+fn write_entry(bytes: &mut [u8], offset: usize, entry: &[u8]) -> usize {
+    let end = offset + framed_len(entry);
+    let (length, content) = bytes[offset..end].split_at_mut(end - offset - entry.len());
+    length[0] = entry.len().min(LONG.into()) as u8;
+    if let Ok(long) = <&mut [u8; 4]>::try_from(&mut length[1..]) {
+        *long = (entry.len() as u32).to_ne_bytes();
+    }
+    content.copy_from_slice(entry);
+    end
+}
+
+#[derive(Clone)]
+pub struct Entries<'a> {
+    bytes: &'a [u8],
+    offset: usize,
+}
+
+impl Entries<'_> {
+    /// Where the next entry starts, for `splice`.
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.offset
+    }
+}
+
+impl<'a> Iterator for Entries<'a> {
+    type Item = &'a [u8];
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let (start, len) = match *self.bytes.get(self.offset)? {
+            LONG => {
+                (self.offset + 5, u32::from_ne_bytes(*self.bytes[self.offset + 1..].first_chunk()?) as usize)
+            }
+            short => (self.offset + 1, usize::from(short)),
+        };
+        self.offset = start + len;
+        Some(&self.bytes[start..self.offset])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::rngs::SmallRng;
+    use rand::{RngExt, SeedableRng};
+
+    use super::Listpack;
+
+    #[test]
+    fn splices_like_a_vector() {
+        let mut rng = SmallRng::seed_from_u64(1);
+        let (mut pack, mut model) = (Listpack::default(), Vec::<Vec<u8>>::new());
+        for step in 0..3000 {
+            let start = rng.random_range(0..=model.len());
+            let end = rng.random_range(start..=model.len().min(start + 3));
+            let entry = vec![step as u8; [0, 1, 9, 254, 255, 300][step % 6]];
+            let added = vec![&entry[..]; rng.random_range(0..3)];
+            let offset = |index| {
+                let mut entries = pack.iter();
+                entries.by_ref().take(index).for_each(drop);
+                entries.offset()
+            };
+            pack.splice(offset(start)..offset(end), end - start, &added);
+            model.splice(start..end, added.iter().map(|entry| entry.to_vec()));
+            assert!(pack.len() == model.len() && pack.iter().eq(&model));
+            assert_eq!(pack, model.iter().collect());
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! The two processor instructions that the tables lean on. Both are in every x86-64.
+#![allow(unsafe_code)]
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64 as arch;
+
+pub const CACHE_LINE: usize = 64;
+
+/// Starts fetching the cache line at which `place` starts.
+#[inline(always)]
+pub fn prefetch<T: ?Sized>(place: &T) {
+    let address = std::ptr::from_ref(place).cast::<i8>();
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults, and SSE is part of x86-64.
+    unsafe {
+        arch::_mm_prefetch::<{ arch::_MM_HINT_T0 }>(address);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// Starts fetching all of a short slice, or the first lines of a long one, after which the hardware follows.
+#[inline(always)]
+pub fn prefetch_slice<T>(items: &[T]) {
+    const MOST_LINES: usize = 10;
+    let per_line = (CACHE_LINE / size_of::<T>()).max(1);
+    items.iter().step_by(per_line).take(MOST_LINES).chain(items.last()).for_each(prefetch);
+}
+
+/// A bit for each of `bytes` that equals `wanted`.
+#[inline(always)]
+pub fn equal_bytes(bytes: &[u8; 16], wanted: u8) -> u16 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: the unaligned load reads exactly the 16 borrowed bytes, and SSE2 is part of x86-64.
+    unsafe {
+        let bytes = arch::_mm_loadu_si128(bytes.as_ptr().cast());
+        arch::_mm_movemask_epi8(arch::_mm_cmpeq_epi8(bytes, arch::_mm_set1_epi8(wanted as i8))) as u16
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 1 | u16::from(byte == wanted))
+}
+
+/// The positions of the set bits, lowest first.
+#[inline(always)]
+pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let position = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        position
+    })
+}

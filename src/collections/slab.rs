@@ -1,0 +1,387 @@
+//! Records packed in pages behind 32-bit handles.
+//!
+//! A page holds records of one kind and one size, so a short record carries neither a header nor padding.
+//! Holes are reused first, and `compact` gives back those that stay.
+
+use std::collections::BTreeSet;
+
+use super::simd::{prefetch, set_bits};
+
+const PAGE_BYTES: usize = 64 << 10;
+const SLOT_BITS: u32 = 12;
+const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
+/// Longer records share a page with others of about their size, and end in their length.
+const LONGEST_EXACT: usize = 64;
+const LENGTH_BYTES: usize = size_of::<u32>();
+/// Past this many records a slab allocates whole pages, instead of growing them to fit.
+const LARGE_SLAB: usize = 1 << 16;
+
+/// A page's number and a slot in it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(transparent)]
+pub struct Handle(pub u32);
+
+impl Handle {
+    #[inline(always)]
+    fn new(page: usize, slot: usize) -> Self {
+        Self((page << SLOT_BITS | slot) as u32)
+    }
+
+    #[inline(always)]
+    pub fn page(self) -> usize {
+        (self.0 >> SLOT_BITS) as usize
+    }
+
+    #[inline(always)]
+    fn slot(self) -> usize {
+        self.0 as usize & ((1 << SLOT_BITS) - 1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record<'a> {
+    /// Means what the slab's owner wants it to, and costs the record nothing.
+    pub kind: u8,
+    pub bytes: &'a [u8],
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Class {
+    stride: u32,
+    kind: u8,
+}
+
+impl Class {
+    #[inline]
+    fn of(kind: u8, len: usize) -> Self {
+        let framed = len + LENGTH_BYTES;
+        let stride =
+            if len <= LONGEST_EXACT { len } else { framed.next_multiple_of(1 << (framed.ilog2() - 4)) };
+        Self { stride: stride as u32, kind }
+    }
+
+    #[inline(always)]
+    fn stride(self) -> usize {
+        self.stride as usize
+    }
+
+    fn slots_a_page(self) -> usize {
+        (PAGE_BYTES / self.stride().max(1)).clamp(1, 1 << SLOT_BITS)
+    }
+}
+
+#[derive(Clone)]
+struct Page<T> {
+    bytes: Vec<u8>,
+    class: Class,
+    /// Live records, slots laid out so far, and slots at most.
+    len: u16,
+    slots: u16,
+    most_slots: u16,
+    live: Vec<u64>,
+    attached: Vec<Option<T>>,
+}
+
+impl<T> Page<T> {
+    fn new(class: Class) -> Self {
+        let most_slots = class.slots_a_page() as u16;
+        Self {
+            bytes: Vec::new(),
+            class,
+            len: 0,
+            slots: 0,
+            most_slots,
+            live: Vec::new(),
+            attached: Vec::new(),
+        }
+    }
+
+    #[inline(always)]
+    fn span(&self, slot: usize) -> std::ops::Range<usize> {
+        let (stride, start) = (self.class.stride(), slot * self.class.stride());
+        if stride <= LONGEST_EXACT {
+            return start..start + stride;
+        }
+        let length = self.bytes[..start + stride].last_chunk().expect("a long record ends in its length");
+        start..start + u32::from_ne_bytes(*length) as usize
+    }
+
+    #[inline]
+    fn write(&mut self, slot: usize, parts: &[&[u8]]) {
+        let stride = self.class.stride();
+        let (room, mut len) = (&mut self.bytes[slot * stride..][..stride], 0);
+        for part in parts {
+            room[len..][..part.len()].copy_from_slice(part);
+            len += part.len();
+        }
+        if stride > LONGEST_EXACT {
+            room[stride - LENGTH_BYTES..].copy_from_slice(&(len as u32).to_ne_bytes());
+        }
+    }
+
+    /// Takes the first free slot.
+    #[inline]
+    fn claim(&mut self, allocates_whole: bool) -> usize {
+        let slot = if self.len == self.slots {
+            self.lay_out_slot(allocates_whole)
+        } else {
+            let word = self.live.iter().position(|&word| word != u64::MAX).expect("the page has a hole");
+            word * 64 + self.live[word].trailing_ones() as usize
+        };
+        self.live[slot / 64] |= 1 << (slot % 64);
+        self.len += 1;
+        slot
+    }
+
+    #[inline]
+    fn lay_out_slot(&mut self, allocates_whole: bool) -> usize {
+        let (slot, stride) = (usize::from(self.slots), self.class.stride());
+        if self.bytes.capacity() - self.bytes.len() < stride {
+            let left = usize::from(self.most_slots) - slot;
+            self.bytes.reserve_exact(stride * if allocates_whole { left } else { left.min(1 + slot / 8) });
+        }
+        self.bytes.resize((slot + 1) * stride, 0);
+        self.live.resize(slot / 64 + 1, 0);
+        self.slots += 1;
+        slot
+    }
+
+    fn last_live_slot(&self) -> Option<usize> {
+        let word = self.live.iter().rposition(|&word| word != 0)?;
+        Some(word * 64 + self.live[word].ilog2() as usize)
+    }
+
+    /// Drops the holes at the end, and returns their bytes.
+    fn trim(&mut self) -> usize {
+        let (slots, before) = (self.last_live_slot().map_or(0, |slot| slot + 1), self.bytes.len());
+        self.slots = slots as u16;
+        self.bytes.truncate(slots * self.class.stride());
+        self.bytes.shrink_to_fit();
+        self.live.truncate(slots.div_ceil(64));
+        self.attached.truncate(slots);
+        self.attached.shrink_to_fit();
+        before - self.bytes.len()
+    }
+}
+
+/// A record may have a `T` attached, for what is not plain bytes. Its place follows from the handle too,
+/// so both are fetched at once.
+#[derive(Clone)]
+pub struct Slab<T = ()> {
+    pages: Vec<Page<T>>,
+    /// The pages that have a free slot. The lowest of a class is filled first.
+    roomy: BTreeSet<(Class, u32)>,
+    retired: Vec<u32>,
+    len: usize,
+    live_bytes: usize,
+    hole_bytes: usize,
+}
+
+impl<T> Default for Slab<T> {
+    fn default() -> Self {
+        Self {
+            pages: Vec::new(),
+            roomy: BTreeSet::new(),
+            retired: Vec::new(),
+            len: 0,
+            live_bytes: 0,
+            hole_bytes: 0,
+        }
+    }
+}
+
+impl<T> Slab<T> {
+    pub fn heap_bytes(&self) -> usize {
+        self.live_bytes + self.hole_bytes + self.pages.capacity() * size_of::<Page<T>>()
+    }
+
+    /// The bytes that removals have freed for later records, or for `compact` to give back.
+    pub fn hole_bytes(&self) -> usize {
+        self.hole_bytes
+    }
+
+    #[inline]
+    pub fn is_sparse(&self) -> bool {
+        self.hole_bytes > 1024 + self.live_bytes / 4
+    }
+
+    #[inline(always)]
+    pub fn get(&self, handle: Handle) -> Record<'_> {
+        let page = &self.pages[handle.page()];
+        Record { kind: page.class.kind, bytes: &page.bytes[page.span(handle.slot())] }
+    }
+
+    #[inline(always)]
+    pub fn bytes_mut(&mut self, handle: Handle) -> &mut [u8] {
+        let page = &mut self.pages[handle.page()];
+        let span = page.span(handle.slot());
+        &mut page.bytes[span]
+    }
+
+    /// Starts fetching a record and what is attached to it, without reading either.
+    #[inline(always)]
+    pub fn prefetch(&self, handle: Handle) {
+        let page = &self.pages[handle.page()];
+        let (slot, stride) = (handle.slot(), page.class.stride());
+        if let [first, .., last] = &page.bytes[slot * stride..][..stride] {
+            prefetch(first);
+            prefetch(last);
+        }
+        if let Some(attached) = page.attached.get(slot) {
+            prefetch(attached);
+        }
+    }
+
+    /// Stores the concatenation of `parts`.
+    #[inline]
+    pub fn insert(&mut self, kind: u8, parts: &[&[u8]]) -> Handle {
+        let class = Class::of(kind, parts.iter().map(|part| part.len()).sum());
+        let number = self.first_roomy(class).unwrap_or_else(|| self.open_page(class));
+        let page = &mut self.pages[number];
+        if page.len < page.slots {
+            self.hole_bytes -= class.stride();
+        }
+        let slot = page.claim(self.len >= LARGE_SLAB);
+        page.write(slot, parts);
+        if page.len == page.most_slots {
+            self.roomy.remove(&(class, number as u32));
+        }
+        self.len += 1;
+        self.live_bytes += class.stride();
+        Handle::new(number, slot)
+    }
+
+    /// Rewrites a record, in place if it still fits. What is attached stays with it.
+    #[inline]
+    pub fn replace(&mut self, handle: Handle, kind: u8, parts: &[&[u8]]) -> Handle {
+        let page = &mut self.pages[handle.page()];
+        if page.class == Class::of(kind, parts.iter().map(|part| part.len()).sum()) {
+            page.write(handle.slot(), parts);
+            return handle;
+        }
+        self.move_out(handle, kind, parts)
+    }
+
+    #[inline]
+    pub fn remove(&mut self, handle: Handle) -> Option<T> {
+        let attached = self.detach(handle);
+        let (number, slot) = (handle.page(), handle.slot());
+        let page = &mut self.pages[number];
+        if page.len == page.most_slots {
+            self.roomy.insert((page.class, number as u32));
+        }
+        page.live[slot / 64] &= !(1 << (slot % 64));
+        page.len -= 1;
+        self.len -= 1;
+        self.live_bytes -= page.class.stride();
+        self.hole_bytes += page.class.stride();
+        if page.len == 0 {
+            self.retire_page(number);
+        }
+        attached
+    }
+
+    #[inline(always)]
+    pub fn attached(&self, handle: Handle) -> Option<&T> {
+        self.pages[handle.page()].attached.get(handle.slot())?.as_ref()
+    }
+
+    #[inline(always)]
+    pub fn attached_mut(&mut self, handle: Handle) -> Option<&mut T> {
+        self.pages[handle.page()].attached.get_mut(handle.slot())?.as_mut()
+    }
+
+    pub fn attach(&mut self, handle: Handle, item: T) {
+        let page = &mut self.pages[handle.page()];
+        if page.attached.len() <= handle.slot() {
+            let slots = (page.bytes.capacity() / page.class.stride().max(1)).max(page.slots.into());
+            page.attached.reserve_exact(slots - page.attached.len());
+            page.attached.resize_with(page.slots.into(), || None);
+        }
+        page.attached[handle.slot()] = Some(item);
+    }
+
+    #[inline]
+    pub fn detach(&mut self, handle: Handle) -> Option<T> {
+        self.pages[handle.page()].attached.get_mut(handle.slot())?.take()
+    }
+
+    /// Every handle, in the order of memory.
+    #[inline]
+    pub fn handles(&self) -> impl Iterator<Item = Handle> {
+        (0..self.pages.len()).flat_map(|page| self.handles_in(page))
+    }
+
+    #[inline]
+    pub fn handles_in(&self, page: usize) -> impl Iterator<Item = Handle> {
+        let words = self.pages[page].live.iter().enumerate();
+        words.flat_map(move |(word, &bits)| set_bits(bits).map(move |bit| Handle::new(page, word * 64 + bit)))
+    }
+
+    /// The first record of a page at or after a slot, counted round the page.
+    pub fn handle_near(&self, page: usize, slot: usize) -> Option<Handle> {
+        let Page { live, slots, .. } = &self.pages[page];
+        let start = slot.checked_rem(usize::from(*slots))?;
+        let mut round = (start..usize::from(*slots)).chain(0..start);
+        round.find(|slot| live[slot / 64] >> (slot % 64) & 1 == 1).map(|slot| Handle::new(page, slot))
+    }
+
+    /// Moves up to `budget` records from the last pages of their class into the holes of the first, and
+    /// tells `moved` of each. Returns whether there is more to do.
+    pub fn compact(&mut self, mut budget: usize, mut moved: impl FnMut(&Self, Handle, Handle)) -> bool {
+        let mut bytes = Vec::new();
+        let mut next = self.roomy.last().copied();
+        while let Some((class, number)) = next {
+            let number = number as usize;
+            let page = &self.pages[number];
+            let last_slot = page.last_live_slot().expect("an empty page is retired");
+            if self.first_roomy(class) == Some(number) && last_slot < page.len.into() {
+                self.hole_bytes -= self.pages[number].trim();
+                next = self.roomy.range(..(class, 0)).next_back().copied();
+                continue;
+            }
+            if budget == 0 {
+                return true;
+            }
+            budget -= 1;
+            let from = Handle::new(number, last_slot);
+            self.get(from).bytes.clone_into(&mut bytes);
+            let to = self.move_out(from, class.kind, &[&bytes]);
+            moved(self, from, to);
+            next = self.roomy.range(..=(class, u32::MAX)).next_back().copied();
+        }
+        false
+    }
+
+    fn move_out(&mut self, from: Handle, kind: u8, parts: &[&[u8]]) -> Handle {
+        let to = self.insert(kind, parts);
+        if let Some(attached) = self.remove(from) {
+            self.attach(to, attached);
+        }
+        to
+    }
+
+    #[inline]
+    fn first_roomy(&self, class: Class) -> Option<usize> {
+        let &(found, number) = self.roomy.range((class, 0)..).next()?;
+        (found == class).then_some(number as usize)
+    }
+
+    fn open_page(&mut self, class: Class) -> usize {
+        let number = self.retired.pop().map_or(self.pages.len(), |number| number as usize);
+        assert!(number < MOST_PAGES, "one table is limited to 64 GiB of records");
+        match self.pages.get_mut(number) {
+            Some(page) => *page = Page::new(class),
+            None => self.pages.push(Page::new(class)),
+        }
+        self.roomy.insert((class, number as u32));
+        number
+    }
+
+    fn retire_page(&mut self, number: usize) {
+        let page = std::mem::replace(&mut self.pages[number], Page::new(Class::default()));
+        self.hole_bytes -= page.bytes.len();
+        self.roomy.remove(&(page.class, number as u32));
+        self.retired.push(number as u32);
+    }
+}
