@@ -1,0 +1,155 @@
+//! An element and its packed form, which reads the same from either side.
+//!
+//! ```text
+//! tag        form                          holds
+//! 0..=127    tag text tag                  text of `tag` bytes
+//! 128..=239  tag tag                       a small integer, as two digits in base 112
+//! 240..=247  tag integer tag               an integer of 1 to 8 bytes
+//! 248..=255  tag length text length tag    text whose length takes 1 to 8 bytes
+//! ```
+
+use crate::text::parse_integer;
+
+const SMALL_INTEGER: u8 = 128;
+const INTEGER: u8 = 240;
+const LONG_TEXT: u8 = 248;
+
+const BASE: i64 = (INTEGER - SMALL_INTEGER) as i64;
+const SMALL_MIN: i64 = -4096;
+const SMALL_MAX: i64 = SMALL_MIN + BASE * BASE - 1;
+
+/// One element of a list. Text that spells an integer is always `Integer`, so equal bytes compare equal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element<'a> {
+    Integer(i64),
+    Text(&'a [u8]),
+}
+
+impl<'a> Element<'a> {
+    #[inline]
+    pub fn new(bytes: &'a [u8]) -> Self {
+        parse_integer(bytes).map_or(Self::Text(bytes), Self::Integer)
+    }
+
+    /// Lends the bytes that a client sees.
+    #[inline]
+    pub fn with_bytes<T>(self, read: impl FnOnce(&[u8]) -> T) -> T {
+        match self {
+            Self::Integer(value) => read(itoa::Buffer::new().format(value).as_bytes()),
+            Self::Text(text) => read(text),
+        }
+    }
+
+    pub fn to_vec(self) -> Vec<u8> {
+        self.with_bytes(<[u8]>::to_vec)
+    }
+
+    #[inline]
+    pub(super) fn packed_len(self) -> usize {
+        2 + match self {
+            Self::Integer(SMALL_MIN..=SMALL_MAX) => 0,
+            Self::Integer(value) => signed_width(value),
+            Self::Text(text) if text.len() < SMALL_INTEGER.into() => text.len(),
+            Self::Text(text) => text.len() + 2 * unsigned_width(text.len()),
+        }
+    }
+
+    /// Fills `out`, which is `packed_len` long.
+    #[inline]
+    pub(super) fn pack(self, out: &mut [u8]) {
+        let [first, body @ .., last] = out else { unreachable!("a packed element has two tags") };
+        let tag = match self {
+            Self::Integer(value @ SMALL_MIN..=SMALL_MAX) => {
+                *first = SMALL_INTEGER + ((value - SMALL_MIN) / BASE) as u8;
+                *last = SMALL_INTEGER + ((value - SMALL_MIN) % BASE) as u8;
+                return;
+            }
+            Self::Integer(value) => {
+                body.copy_from_slice(&value.to_le_bytes()[..body.len()]);
+                INTEGER + (body.len() - 1) as u8
+            }
+            Self::Text(text) if text.len() < SMALL_INTEGER.into() => {
+                body.copy_from_slice(text);
+                text.len() as u8
+            }
+            Self::Text(text) => {
+                let width = unsigned_width(text.len());
+                let length = &text.len().to_le_bytes()[..width];
+                body[..width].copy_from_slice(length);
+                body[width..][..text.len()].copy_from_slice(text);
+                body[width + text.len()..].copy_from_slice(length);
+                LONG_TEXT + (width - 1) as u8
+            }
+        };
+        (*first, *last) = (tag, tag);
+    }
+
+    /// Reads what `pack` wrote.
+    #[inline]
+    pub(super) fn unpack(packed: &'a [u8]) -> Self {
+        let &[first, ref body @ .., last] = packed else { unreachable!("a packed element has two tags") };
+        match first {
+            ..SMALL_INTEGER => Self::Text(body),
+            SMALL_INTEGER..INTEGER => Self::Integer(
+                SMALL_MIN + i64::from(first - SMALL_INTEGER) * BASE + i64::from(last - SMALL_INTEGER),
+            ),
+            INTEGER..LONG_TEXT => {
+                let unused_bits = 64 - 8 * body.len();
+                Self::Integer((little_endian(body) << unused_bits) as i64 >> unused_bits)
+            }
+            LONG_TEXT.. => {
+                let width = usize::from(first - LONG_TEXT) + 1;
+                Self::Text(&body[width..body.len() - width])
+            }
+        }
+    }
+}
+
+/// A run of packed elements, yielded still packed.
+#[derive(Clone)]
+pub(super) struct Packed<'a>(pub &'a [u8]);
+
+impl<'a> Iterator for Packed<'a> {
+    type Item = &'a [u8];
+
+    #[inline]
+    fn next(&mut self) -> Option<&'a [u8]> {
+        let (&tag, rest) = self.0.split_first()?;
+        self.0.split_off(..packed_len(tag, |width| &rest[..width]))
+    }
+}
+
+impl<'a> DoubleEndedIterator for Packed<'a> {
+    #[inline]
+    fn next_back(&mut self) -> Option<&'a [u8]> {
+        let (&tag, rest) = self.0.split_last()?;
+        self.0.split_off(self.0.len() - packed_len(tag, |width| &rest[rest.len() - width..])..)
+    }
+}
+
+/// The size of the element that has `tag` at one end. `beside_tag` gives that many bytes from next to it.
+#[inline]
+fn packed_len<'a>(tag: u8, beside_tag: impl FnOnce(usize) -> &'a [u8]) -> usize {
+    2 + match tag {
+        ..SMALL_INTEGER => tag.into(),
+        SMALL_INTEGER..INTEGER => 0,
+        INTEGER..LONG_TEXT => usize::from(tag - INTEGER) + 1,
+        LONG_TEXT.. => {
+            let width = usize::from(tag - LONG_TEXT) + 1;
+            2 * width + little_endian(beside_tag(width)) as usize
+        }
+    }
+}
+
+fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+fn unsigned_width(value: usize) -> usize {
+    value.ilog2() as usize / 8 + 1
+}
+
+fn signed_width(value: i64) -> usize {
+    let magnitude_bits = 64 - (value ^ value >> 63).leading_zeros() as usize;
+    magnitude_bits / 8 + 1
+}
