@@ -10,6 +10,7 @@ use std::ops::Range;
 
 use super::End;
 use super::element::{Element, Packed};
+use crate::collections::simd;
 
 /// Spare bytes that are not worth a new allocation to give back.
 const TOLERATED_SPARE_BYTES: usize = 64;
@@ -54,6 +55,11 @@ impl Block {
 
     pub fn iter_from(&self, index: usize) -> impl DoubleEndedIterator<Item = Element<'_>> + Clone {
         Packed(&self.packed()[self.offset_of(index)..]).map(Element::unpack)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, end: End) {
+        end.next(&mut self.packed().iter()).into_iter().for_each(simd::prefetch);
     }
 
     #[inline]

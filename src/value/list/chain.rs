@@ -8,6 +8,7 @@ use super::End;
 use super::block::Block;
 use super::element::Element;
 use super::limit::Limit;
+use crate::collections::simd;
 
 /// No block is empty. An element too large for the limit has a block to itself.
 #[derive(Clone)]
@@ -32,6 +33,23 @@ impl Chain {
     pub fn heap_bytes(&self) -> usize {
         let blocks: usize = self.blocks.iter().map(Block::heap_bytes).sum();
         size_of::<Self>() + self.blocks.capacity() * size_of::<Block>() + blocks
+    }
+
+    /// Fetches itself, then the headers of the outermost blocks, then their outermost elements.
+    #[inline]
+    pub fn prefetch(&self, step: usize) -> bool {
+        if step == 0 {
+            simd::prefetch(self);
+            return true;
+        }
+        for end in [End::Front, End::Back] {
+            match end.next(&mut self.blocks.iter()) {
+                Some(block) if step == 1 => simd::prefetch(block),
+                Some(block) => block.prefetch(end),
+                None => {}
+            }
+        }
+        step == 1
     }
 
     /// Gives up its only block, if that is small enough to be a short list again.

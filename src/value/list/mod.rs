@@ -193,7 +193,16 @@ impl Collection for List {
         }
     }
 
-    fn prefetch(&self, _: &mut Touch, _step: usize) -> bool {
-        false
+    /// Fetches both ends, where nearly every command works.
+    #[inline]
+    fn prefetch(&self, _: &mut Touch, step: usize) -> bool {
+        match &self.0 {
+            Form::Short(block) => {
+                block.prefetch(End::Front);
+                block.prefetch(End::Back);
+                false
+            }
+            Form::Long(chain) => chain.prefetch(step),
+        }
     }
 }
