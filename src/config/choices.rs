@@ -48,7 +48,7 @@ choices! {
     /// Who may do something dangerous.
     Permission { No = "no", Yes = "yes", Local = "local" }
     /// The service manager to report readiness to.
-    Supervised { Upstart = "upstart", Systemd = "systemd", Auto = "auto", No = "no" }
+    Supervised { Systemd = "systemd", Auto = "auto", No = "no" }
     /// Whether a TLS client must show a certificate.
     TlsAuthClients { No = "no", Yes = "yes", Optional = "optional" }
     /// The channels that a new ACL user starts with.

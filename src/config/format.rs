@@ -80,6 +80,21 @@ impl<T: TryFrom<i128> + Display> Format<T> for Integer {
     }
 }
 
+/// A whole number that is moved to the nearer bound if it lies outside.
+pub(super) struct Clamped(pub u32, pub u32);
+
+impl Format<u32> for Clamped {
+    fn read(&self, text: &[u8], field: &mut u32) -> Result<(), Invalid> {
+        Integer(0, INT).read(text, field)?;
+        *field = (*field).clamp(self.0, self.1);
+        Ok(())
+    }
+
+    fn show(&self, field: &u32) -> Vec<u8> {
+        Integer(0, INT).show(field)
+    }
+}
+
 /// A size between two bounds, with an optional unit: `1k` is 1000 bytes and `1kb` is 1024.
 pub(super) struct Size(pub i128, pub i128);
 

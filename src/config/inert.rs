@@ -4,7 +4,7 @@
 //! what was set. One marked `UNSUPPORTED` would break a promise if ignored, and takes only its default.
 
 use super::choices::OneOf;
-use super::format::{INT, Integer, LONG, Plain, Size};
+use super::format::{INT, Integer, LONG, Plain, Size, Words};
 use super::setting::settings;
 
 settings! {
@@ -89,7 +89,7 @@ settings! {
         aof_rewrite_cpulist or "aof_rewrite_cpulist": String = String::new(), Plain, IMMUTABLE;
         bgsave_cpulist or "bgsave_cpulist": String = String::new(), Plain, IMMUTABLE;
         oom_score_adj: &'static str = "no", OneOf(&["no", "yes", "relative", "absolute"]);
-        oom_score_adj_values: String = "0 200 800".into(), Plain, WORDS;
+        oom_score_adj_values: Vec<String> = ["0", "200", "800"].map(String::from).into(), Words, WORDS;
 
         /// The process keeps its title, and logs no logo, crash dump or values.
         set_proc_title: bool = true, Plain, IMMUTABLE;
@@ -121,6 +121,11 @@ settings! {
         array_sparse_kmax: i64 = 10, Integer(0, INT);
         array_sparse_kmin: i64 = 5, Integer(0, INT);
 
+        /// Redis itself no longer reads it.
+        list_max_ziplist_entries: i64 = 0, Integer(0, LONG), HIDDEN;
+        list_max_ziplist_value: i64 = 0, Integer(0, LONG), HIDDEN;
+        lua_replicate_commands: bool = true, Plain, HIDDEN;
+
         /// Only cluster mode would read it.
         tls_cluster: bool = false, Plain;
         cluster_allow_pubsubshard_when_down: bool = true, Plain;
@@ -143,7 +148,7 @@ settings! {
         cluster_node_timeout: i64 = 15_000, Integer(0, LONG);
         cluster_ping_interval: i64 = 0, Integer(0, LONG), HIDDEN;
         cluster_preferred_endpoint_type: &'static str = "ip", OneOf(&["ip", "hostname", "unknown-endpoint"]);
-        cluster_slot_stats_enabled: String = "no".into(), Plain, WORDS;
+        cluster_slot_stats_enabled: Vec<String> = vec!["no".into()], Words, WORDS;
         cluster_slot_migration_handoff_max_lag_bytes: usize = 1 << 20, Size(0, LONG);
         cluster_slot_migration_write_pause_timeout: i64 = 10_000, Integer(0, LONG);
         cluster_slot_migration_sync_buffer_drain_timeout: i64 = 60_000, Integer(0, LONG), HIDDEN;

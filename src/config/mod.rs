@@ -6,10 +6,15 @@
 
 mod choices;
 mod events;
+mod flags;
 mod format;
 mod inert;
+mod load;
+mod rewrite;
 mod setting;
 mod table;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use choices::{
@@ -18,6 +23,8 @@ pub use choices::{
 };
 pub use events::EventClasses;
 pub use format::Invalid;
+pub use load::LoadError;
+pub use rewrite::replace_file;
 pub use setting::{Setting, Traits};
 pub use table::Config;
 pub use values::{

@@ -7,6 +7,7 @@ use bitflags::bitflags;
 use super::format::Invalid;
 use super::inert::Inert;
 use super::table::Config;
+use crate::text::Quoted;
 
 bitflags! {
     /// How a setting may be changed and shown.
@@ -52,6 +53,13 @@ impl Setting {
         &SETTINGS
     }
 
+    /// The settings that have an effect and are meant for operators.
+    pub fn documented() -> impl Iterator<Item = &'static Setting> {
+        Self::all()
+            .iter()
+            .filter(|setting| !setting.is(Traits::HIDDEN | Traits::NO_EFFECT | Traits::UNSUPPORTED))
+    }
+
     /// Finds a setting by its name or alias, in any case.
     pub fn find(name: &[u8]) -> Option<&'static Setting> {
         Self::all()
@@ -73,6 +81,19 @@ impl Setting {
         (self.show)(config)
     }
 
+    /// The setting as a line of a config file.
+    pub fn line(&self, config: &Config) -> String {
+        let value = self.get(config);
+        let is_bare = |byte: &u8| {
+            (byte.is_ascii_graphic() && !b"\"'\\".contains(byte)) || (*byte == b' ' && self.is(Traits::WORDS))
+        };
+        if !value.is_empty() && value.iter().all(is_bare) {
+            format!("{} {}", self.name, String::from_utf8_lossy(&value))
+        } else {
+            format!("{} {}", self.name, Quoted(&value))
+        }
+    }
+
     /// Reads `text` into the setting's field, which an error leaves as it was.
     pub fn set(&self, config: &mut Config, text: &[u8]) -> Result<(), Invalid> {
         if !self.is(Traits::UNSUPPORTED) {
@@ -81,6 +102,15 @@ impl Setting {
         let mut trial = Config::default();
         (self.read)(&mut trial, text)?;
         if self.get(&trial) == self.get(config) { Ok(()) } else { Err(Invalid::Unsupported(self.help)) }
+    }
+}
+
+impl Config {
+    /// The settings that have no effect, yet were given a value other than their default.
+    pub fn changed_in_vain(&self) -> impl Iterator<Item = &'static Setting> {
+        let default = Self::default();
+        let inert = Setting::all().iter().filter(|setting| setting.is(Traits::NO_EFFECT));
+        inert.filter(move |setting| setting.get(self) != setting.get(&default))
     }
 }
 

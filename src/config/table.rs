@@ -7,7 +7,7 @@ use super::choices::{
     TlsAuthClients,
 };
 use super::events::EventClasses;
-use super::format::{FileName, INT, Integer, LONG, Mode, Plain, Size, Words};
+use super::format::{Clamped, FileName, INT, Integer, LONG, Mode, Plain, Size, Words};
 use super::inert::Inert;
 use super::setting::settings;
 use super::values::{
@@ -41,7 +41,7 @@ settings! {
 
         /// Run in the background.
         daemonize: bool = false, Plain, IMMUTABLE;
-        /// Service manager to tell when the server is ready: systemd, upstart, auto or no.
+        /// Service manager to tell when the server is ready: systemd, auto or no.
         supervised: Supervised = Supervised::No, Plain, IMMUTABLE;
         /// File that holds the process id while the server runs.
         pidfile: Option<PathBuf> = None, Plain, IMMUTABLE;
@@ -50,9 +50,9 @@ settings! {
         /// File to append the log to; empty is standard output.
         logfile: Option<PathBuf> = None, Plain, IMMUTABLE;
         /// Number of databases.
-        databases: usize = 16, Integer(1, INT), IMMUTABLE;
+        databases: usize = 16, Integer(1, 1 << 20), IMMUTABLE;
         /// Rounds of background work a second, such as expiry; held between 1 and 500.
-        hz: u32 = 10, Integer(0, INT);
+        hz: u32 = 10, Clamped(1, 500);
         /// Turn transparent huge pages off for this process.
         disable_thp: bool = false, Plain, IMMUTABLE;
         /// SHUTDOWN options for Ctrl-C: default, or any of save, nosave, now and force.

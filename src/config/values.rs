@@ -189,6 +189,7 @@ pub(super) struct HostAndPort;
 impl Format<Option<Primary>> for HostAndPort {
     fn read(&self, text: &[u8], field: &mut Option<Primary>) -> Result<(), Invalid> {
         *field = match words(text)[..] {
+            [] => None,
             [no, one] if no.eq_ignore_ascii_case(b"no") && one.eq_ignore_ascii_case(b"one") => None,
             [host, port] => {
                 let port = number(port).ok_or(Invalid::Because("Invalid master port"))?;

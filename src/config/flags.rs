@@ -1,0 +1,63 @@
+//! The command line, as redis-server takes it: `[file] [--name value ...]`, the flags overriding the file.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use super::load::{LoadError, Loader, directive_name, words_of};
+use super::{Config, Setting, Traits};
+
+const ORIGIN: &str = "the command line";
+
+impl Config {
+    /// Reads the arguments that follow the program's name. The file `-` is standard input.
+    pub fn from_args(args: &[OsString]) -> Result<Self, LoadError> {
+        let mut loader = Loader::default();
+        let mut args: Vec<&[u8]> = args.iter().map(|arg| arg.as_bytes()).collect();
+        if args.first().is_some_and(|first| !first.starts_with(b"-")) {
+            let path = Path::new(std::ffi::OsStr::from_bytes(args.remove(0)));
+            loader.config.file = Some(loader.read_file(path)?);
+        }
+        if args.first().is_some_and(|first| first == b"-") {
+            args.remove(0);
+            let mut text = Vec::new();
+            io::stdin().read_to_end(&mut text).map_err(|error| LoadError::File("-".into(), error))?;
+            loader.read_text(&text, "standard input")?;
+        }
+        for mut directive in directives(&args)? {
+            if matches!(&directive[..], [name] if name.eq_ignore_ascii_case(b"save")) {
+                directive.push(Vec::new());
+            }
+            loader.apply(&directive, ORIGIN)?;
+        }
+        Ok(loader.config)
+    }
+}
+
+/// Groups the arguments into a name and its values. One argument may hold both, with a space or `=`.
+fn directives(args: &[&[u8]]) -> Result<Vec<Vec<Vec<u8>>>, LoadError> {
+    let mut directives: Vec<Vec<Vec<u8>>> = Vec::new();
+    for &arg in args {
+        match (arg.strip_prefix(b"--"), directives.last_mut()) {
+            (Some(_), Some(last)) if lacks_its_value(last) => last.push(arg.into()),
+            (Some(flag), _) => directives.push(split_flag(flag)?),
+            (None, Some(last)) => last.push(arg.into()),
+            (None, None) => directives.push(vec![arg.into()]),
+        }
+    }
+    Ok(directives)
+}
+
+fn split_flag(flag: &[u8]) -> Result<Vec<Vec<u8>>, LoadError> {
+    let name = directive_name(flag).unwrap_or_default();
+    match name.iter().position(|&byte| byte == b'=') {
+        Some(at) => Ok(vec![flag[..at].into(), flag[at + 1..].into()]),
+        None => words_of(flag, name, ORIGIN),
+    }
+}
+
+/// A value may itself start with `--`, but only a setting of one word takes it so.
+fn lacks_its_value(directive: &[Vec<u8>]) -> bool {
+    matches!(directive, [name] if Setting::find(name).is_some_and(|setting| !setting.is(Traits::WORDS)))
+}

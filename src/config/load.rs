@@ -1,0 +1,146 @@
+//! Reads config files: one directive a line, later lines overriding earlier ones.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::format::{Invalid, Value};
+use super::{Config, Rename, Setting, Traits, UserLine};
+use crate::text::{Quoted, split_words};
+
+/// Why the settings could not be read. It never quotes a value that may be a password.
+#[derive(Debug, thiserror::Error)]
+pub enum LoadError {
+    #[error("cannot read the config file {0}: {1}")]
+    File(PathBuf, io::Error),
+    #[error("{origin}: '{directive}': {reason}")]
+    Directive { origin: String, directive: String, reason: String },
+}
+
+impl LoadError {
+    fn directive(origin: &str, name: &[u8], reason: impl ToString) -> Self {
+        let directive = name[..name.len().min(64)].escape_ascii().to_string();
+        Self::Directive { origin: origin.into(), directive, reason: reason.to_string() }
+    }
+}
+
+const WRONG_COUNT: Invalid = Invalid::Because("wrong number of arguments");
+
+#[derive(Default)]
+pub(super) struct Loader {
+    pub config: Config,
+    /// The first `save` replaces the default rules, and later ones add to it.
+    has_seen_save: bool,
+    /// The chain of includes that is being read.
+    open_files: Vec<PathBuf>,
+}
+
+impl Loader {
+    /// Returns the file's absolute path.
+    pub fn read_file(&mut self, path: &Path) -> Result<PathBuf, LoadError> {
+        let unreadable = |error| LoadError::File(path.into(), error);
+        let text = fs::read(path).map_err(unreadable)?;
+        // A pipe, as from the shell's `<(...)`, has no canonical path.
+        let absolute = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        if self.open_files.contains(&absolute) {
+            return Err(unreadable(io::Error::other("it includes itself")));
+        }
+        self.open_files.push(absolute.clone());
+        self.read_text(&text, &path.display().to_string())?;
+        self.open_files.pop();
+        Ok(absolute)
+    }
+
+    pub fn read_text(&mut self, text: &[u8], source: &str) -> Result<(), LoadError> {
+        let refuse = |reason| Err(LoadError::File(source.into(), io::Error::other(reason)));
+        if text.contains(&0) {
+            return refuse("it is not UTF-8 text");
+        }
+        // Such a file would otherwise pass for one long comment.
+        if lines(text).any(|line| line.trim_ascii().contains(&b'\r')) {
+            return refuse("its lines must end in LF or CRLF");
+        }
+        for (number, line) in (1..).zip(lines(text)) {
+            self.read_line(line, &format!("{source} line {number}"))?;
+        }
+        Ok(())
+    }
+
+    pub fn read_line(&mut self, line: &[u8], origin: &str) -> Result<(), LoadError> {
+        match directive_name(line) {
+            Some(name) => self.apply(&words_of(line, name, origin)?, origin),
+            None => Ok(()),
+        }
+    }
+
+    pub fn apply(&mut self, words: &[Vec<u8>], origin: &str) -> Result<(), LoadError> {
+        let Some((name, args)) = words.split_first() else { return Ok(()) };
+        let refuse = |reason: &dyn ToString| Err(LoadError::directive(origin, name, reason.to_string()));
+        if let Some(setting) = Setting::find(name) {
+            return self.set(setting, args).or_else(|reason| refuse(&explain(setting, args, &reason)));
+        }
+        match (name.to_ascii_lowercase().as_slice(), args) {
+            (b"include", [pattern]) => return self.include(pattern).or_else(|error| refuse(&error)),
+            (b"rename-command", [from, to]) => {
+                self.config.rename_command.push(Rename { from: from.clone(), to: to.clone() });
+            }
+            (b"user", [name, rules @ ..]) => {
+                self.config.users.push(UserLine {
+                    origin: origin.into(),
+                    name: name.clone(),
+                    rules: rules.into(),
+                });
+            }
+            (b"include" | b"rename-command" | b"user", _) => return refuse(&WRONG_COUNT),
+            (b"loadmodule", _) => return refuse(&Invalid::Unsupported("Zest has no modules.")),
+            (b"sentinel", _) => return refuse(&Invalid::Unsupported("Run redis-sentinel to watch Zest.")),
+            _ => return refuse(&"no such setting"),
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, setting: &Setting, args: &[Vec<u8>]) -> Result<(), Invalid> {
+        if args.is_empty() || (args.len() > 1 && !setting.is(Traits::WORDS)) {
+            return Err(WRONG_COUNT);
+        }
+        let mut value = args.join(&b' ');
+        if setting.name == "save" && std::mem::replace(&mut self.has_seen_save, true) && !value.is_empty() {
+            value = [self.config.save.render(), value].join(&b' ');
+        }
+        setting.set(&mut self.config, &value)
+    }
+
+    /// As in Redis, a relative path starts from the `dir` given so far, and a pattern may match nothing.
+    fn include(&mut self, pattern: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
+        let path = self.config.dir.join(PathBuf::parse(pattern)?);
+        if !pattern.iter().any(|byte| b"*?[".contains(byte)) {
+            self.read_file(&path)?;
+            return Ok(());
+        }
+        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        for path in glob::glob_with(&path.to_string_lossy(), options)? {
+            self.read_file(&path?)?;
+        }
+        Ok(())
+    }
+}
+
+/// The lines of a file, without its byte order mark.
+pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split_inclusive(|&byte| byte == b'\n')
+}
+
+/// The first word of a line that is neither blank nor a comment.
+pub(super) fn directive_name(line: &[u8]) -> Option<&[u8]> {
+    line.split(u8::is_ascii_whitespace).find(|word| !word.is_empty()).filter(|word| word[0] != b'#')
+}
+
+pub(super) fn words_of(line: &[u8], name: &[u8], origin: &str) -> Result<Vec<Vec<u8>>, LoadError> {
+    split_words(line).map_err(|_| LoadError::directive(origin, name, "unbalanced quotes"))
+}
+
+fn explain(setting: &Setting, args: &[Vec<u8>], reason: &Invalid) -> String {
+    if setting.is(Traits::SENSITIVE) || args.is_empty() {
+        return reason.to_string();
+    }
+    format!("{}: {reason}", Quoted(&args.join(&b' ')))
+}

@@ -1,0 +1,88 @@
+//! The server as a Unix process: its folder, its log, its limits and its service manager.
+
+mod log;
+mod service;
+mod system;
+
+use std::path::PathBuf;
+use std::{env, io};
+
+pub use log::report_failure;
+pub use service::{Pidfile, Supervisor};
+use tracing::{info, warn};
+
+use crate::config::Config;
+
+/// Descriptors kept for listeners, the append log, snapshots and the like.
+const RESERVED_FILES: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("cannot use dir {0}: {1}")]
+    Dir(PathBuf, io::Error),
+    #[error("cannot open logfile {0}: {1}")]
+    Logfile(PathBuf, io::Error),
+    #[error("cannot daemonize: {0}")]
+    Daemonize(io::Error),
+    #[error("the limit of {0} open files leaves none for clients: raise it with `ulimit -n`")]
+    TooFewFiles(usize),
+    #[error("The operating system is not able to handle the specified number of clients, try with {0}")]
+    TooManyClients(usize),
+}
+
+/// Sets the process up, before it has a thread or a socket. Makes `dir` absolute and the working
+/// folder, and lowers `maxclients` to what the system allows.
+pub fn start(config: &mut Config) -> Result<(), Error> {
+    enter_dir(config)?;
+    log::start(config)?;
+    if config.daemonize && !Supervisor::of(config).is_present() {
+        system::daemonize().map_err(Error::Daemonize)?;
+    }
+    info!("Zest {} is starting, with pid {}", env!("CARGO_PKG_VERSION"), std::process::id());
+    let room = room_for_clients(config.maxclients)?;
+    if room < config.maxclients {
+        warn!("maxclients is lowered from {} to {room}, to fit `ulimit -n`", config.maxclients);
+        config.maxclients = room;
+    }
+    if config.disable_thp
+        && let Err(error) = system::disable_huge_pages()
+    {
+        warn!("Cannot turn transparent huge pages off: {error}");
+    }
+    log_settings_without_effect(&Config::default(), config);
+    Ok(())
+}
+
+/// Applies the process's share of a CONFIG SET. On an error, nothing has changed.
+pub fn reconfigure(old: &Config, new: &mut Config) -> Result<(), Error> {
+    if new.maxclients > old.maxclients {
+        let room = room_for_clients(new.maxclients)?;
+        if room < new.maxclients {
+            return Err(Error::TooManyClients(room));
+        }
+    }
+    if new.dir != old.dir {
+        enter_dir(new)?;
+    }
+    log::set_level(new.loglevel);
+    log_settings_without_effect(old, new);
+    Ok(())
+}
+
+fn enter_dir(config: &mut Config) -> Result<(), Error> {
+    let entered = env::set_current_dir(&config.dir).and_then(|()| env::current_dir());
+    config.dir = entered.map_err(|error| Error::Dir(config.dir.clone(), error))?;
+    Ok(())
+}
+
+/// Raises the limit on open files for `wanted` clients, and says how many it then allows.
+fn room_for_clients(wanted: usize) -> Result<usize, Error> {
+    let files = system::raise_open_files(wanted + RESERVED_FILES);
+    files.checked_sub(RESERVED_FILES).filter(|&room| room > 0).ok_or(Error::TooFewFiles(files))
+}
+
+fn log_settings_without_effect(old: &Config, new: &Config) {
+    for setting in new.changed_in_vain().filter(|setting| setting.get(old) != setting.get(new)) {
+        info!("The setting {} has no effect. {}", setting.name, setting.help);
+    }
+}

@@ -1,0 +1,241 @@
+//! Builds rustls's configurations from Redis's `tls-*` settings.
+
+use std::fmt::Display;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::verify_server_cert_signed_by_trust_anchor;
+use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::server::danger::ClientCertVerifier;
+use rustls::server::{
+    NoServerSessionStorage, ParsedCertificate, ServerSessionMemoryCache, WebPkiClientVerifier,
+};
+use rustls::version::{TLS12, TLS13};
+use rustls::{
+    ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme, SupportedCipherSuite,
+    SupportedProtocolVersion,
+};
+
+use crate::config::{Config, TlsAuthClients};
+
+#[derive(Debug, thiserror::Error)]
+#[error("{setting}: {cause}")]
+pub struct Error {
+    setting: &'static str,
+    cause: String,
+}
+
+/// Blames `setting` for an error.
+fn blame<E: Display>(setting: &'static str) -> impl Fn(E) -> Error {
+    move |cause| Error { setting, cause: cause.to_string() }
+}
+
+fn blame_file<E: Display>(setting: &'static str, path: &Path) -> impl Fn(E) -> Error {
+    move |cause| Error { setting, cause: format!("{}: {cause}", path.display()) }
+}
+
+/// For the connections that `tls-port` accepts.
+pub fn server_config(config: &Config) -> Result<Arc<ServerConfig>, Error> {
+    let provider = provider(config)?;
+    let (chain, key) = server_identity(config)?;
+    let mut tls = ServerConfig::builder_with_provider(provider.clone())
+        .with_protocol_versions(&versions(config)?)
+        .map_err(blame("tls-protocols"))?
+        .with_client_cert_verifier(client_verifier(config, provider)?)
+        .with_single_cert(chain, key)
+        .map_err(blame("tls-key-file"))?;
+    tls.ignore_client_order = config.tls_prefer_server_ciphers;
+    tls.session_storage = match config.tls_session_cache_size {
+        size @ 1.. if config.tls_session_caching => ServerSessionMemoryCache::new(size),
+        _ => Arc::new(NoServerSessionStorage {}),
+    };
+    Ok(Arc::new(tls))
+}
+
+/// For a replica's link to its primary.
+pub fn client_config(config: &Config) -> Result<Arc<ClientConfig>, Error> {
+    let provider = provider(config)?;
+    let verifier = SignedByAuthority {
+        roots: authorities(config)?,
+        algorithms: provider.signature_verification_algorithms,
+    };
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_protocol_versions(&versions(config)?)
+        .map_err(blame("tls-protocols"))?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    let (chain, key) = match (&config.tls_client_cert_file, &config.tls_cert_file) {
+        (None, None) => return Ok(Arc::new(builder.with_no_client_auth())),
+        (None, Some(_)) => server_identity(config)?,
+        (chain, _) => {
+            identity(("tls-client-cert-file", chain), ("tls-client-key-file", &config.tls_client_key_file))?
+        }
+    };
+    builder.with_client_auth_cert(chain, key).map(Arc::new).map_err(blame("tls-client-key-file"))
+}
+
+type Identity = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
+/// A setting's name and the path that it holds.
+type FileSetting<'a> = (&'static str, &'a Option<PathBuf>);
+
+fn server_identity(config: &Config) -> Result<Identity, Error> {
+    identity(("tls-cert-file", &config.tls_cert_file), ("tls-key-file", &config.tls_key_file))
+}
+
+fn identity(chain: FileSetting, key: FileSetting) -> Result<Identity, Error> {
+    let [chain_path, key_path] = [chain, key]
+        .map(|(setting, path)| path.as_deref().ok_or("TLS needs this file").map_err(blame(setting)));
+    let (chain_path, key_path) = (chain_path?, key_path?);
+    let private_key = PrivateKeyDer::from_pem_file(key_path).map_err(blame_file(key.0, key_path))?;
+    Ok((certificates(chain.0, chain_path)?, private_key))
+}
+
+fn certificates(setting: &'static str, path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
+    let found: Vec<_> =
+        CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(blame_file(setting, path))?;
+    if found.is_empty() { Err(blame_file(setting, path)("it holds no PEM certificate")) } else { Ok(found) }
+}
+
+fn authorities(config: &Config) -> Result<RootCertStore, Error> {
+    let mut roots = RootCertStore::empty();
+    if let Some(path) = &config.tls_ca_cert_file {
+        roots.add_parsable_certificates(certificates("tls-ca-cert-file", path)?);
+    }
+    if let Some(folder) = &config.tls_ca_cert_dir {
+        for entry in fs::read_dir(folder).map_err(blame_file("tls-ca-cert-dir", folder))?.flatten() {
+            // Such a folder holds other files too.
+            roots.add_parsable_certificates(
+                certificates("tls-ca-cert-dir", &entry.path()).unwrap_or_default(),
+            );
+        }
+    }
+    if roots.is_empty() {
+        return Err(blame("tls-ca-cert-file")("tls-auth-clients and tls-replication need an authority"));
+    }
+    Ok(roots)
+}
+
+fn client_verifier(
+    config: &Config,
+    provider: Arc<CryptoProvider>,
+) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+    if config.tls_auth_clients == TlsAuthClients::No {
+        return Ok(WebPkiClientVerifier::no_client_auth());
+    }
+    let mut builder = WebPkiClientVerifier::builder_with_provider(Arc::new(authorities(config)?), provider);
+    if config.tls_auth_clients == TlsAuthClients::Optional {
+        builder = builder.allow_unauthenticated();
+    }
+    builder.build().map_err(blame("tls-ca-cert-file"))
+}
+
+fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>, Error> {
+    let version = |name: &str| match name.to_ascii_lowercase().as_str() {
+        "tlsv1.2" => Ok(&TLS12),
+        "tlsv1.3" => Ok(&TLS13),
+        _ => Err(blame("tls-protocols")(format!("{name:?} is neither TLSv1.2 nor TLSv1.3"))),
+    };
+    config.tls_protocols.as_deref().unwrap_or("TLSv1.2 TLSv1.3").split_whitespace().map(version).collect()
+}
+
+fn provider(config: &Config) -> Result<Arc<CryptoProvider>, Error> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+    let mut provider = crypto::ring::default_provider();
+    let (tls13, tls12) = provider.cipher_suites.iter().partition(|suite| suite.tls13().is_some());
+    provider.cipher_suites = [
+        named_suites(tls13, config.tls_ciphersuites.as_deref()).map_err(blame("tls-ciphersuites"))?,
+        named_suites(tls12, config.tls_ciphers.as_deref()).map_err(blame("tls-ciphers"))?,
+    ]
+    .concat();
+    Ok(Arc::new(provider))
+}
+
+/// Picks from `offered` by a list of OpenSSL's names.
+///
+/// An exclusion such as `!MEDIUM`, or a keyword such as `DEFAULT`, is taken only where it means the same
+/// here: rustls has nothing but strong, forward-secret suites.
+fn named_suites(
+    offered: Vec<SupportedCipherSuite>,
+    list: Option<&str>,
+) -> Result<Vec<SupportedCipherSuite>, String> {
+    let mut chosen = Vec::new();
+    for name in list.unwrap_or("DEFAULT").split(':') {
+        match name {
+            "DEFAULT" | "HIGH" | "ALL" => chosen.extend(&offered),
+            "!MEDIUM" | "!LOW" | "!EXPORT" | "!aNULL" | "!eNULL" | "!MD5" | "!RC4" | "!3DES" => {}
+            _ => chosen.push(offered.iter().find(|suite| openssl_name(suite) == name).ok_or_else(|| {
+                format!(
+                    "{name:?} is none of {}",
+                    offered.iter().map(openssl_name).collect::<Vec<_>>().join(":")
+                )
+            })?),
+        }
+    }
+    Ok(chosen.into_iter().copied().collect())
+}
+
+fn openssl_name(suite: &SupportedCipherSuite) -> String {
+    let name = suite.suite().as_str().unwrap_or_default();
+    match name.strip_prefix("TLS13_") {
+        Some(rest) => format!("TLS_{rest}"),
+        None => [("TLS_", ""), ("WITH_", ""), ("AES_", "AES"), ("1305_SHA256", "1305"), ("_", "-")]
+            .iter()
+            .fold(name.into(), |name, (from, to)| name.replace(from, to)),
+    }
+}
+
+/// Trusts any primary whose certificate one of the authorities signed, whatever host it names.
+///
+/// Redis does the same, and has to: Sentinel points replicas at bare IP addresses.
+#[derive(Debug)]
+struct SignedByAuthority {
+    roots: RootCertStore,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl ServerCertVerifier for SignedByAuthority {
+    fn verify_server_cert(
+        &self,
+        certificate: &CertificateDer,
+        intermediates: &[CertificateDer],
+        _name: &ServerName,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, rustls::Error> {
+        let parsed = ParsedCertificate::try_from(certificate)?;
+        verify_server_cert_signed_by_trust_anchor(
+            &parsed,
+            &self.roots,
+            intermediates,
+            now,
+            self.algorithms.all,
+        )?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer,
+        signature: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, rustls::Error> {
+        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
