@@ -1,0 +1,69 @@
+use std::time::Duration;
+
+use super::{Request, Stats};
+use crate::config::Config;
+
+fn request<'a>(command: &'a str, line: &'a str) -> Request<'a> {
+    let words = line.split(' ').map(str::as_bytes).collect();
+    Request { command, words, now_us: 1_000_002, db: 3, source: "lua", client_name: b"" }
+}
+
+#[test]
+fn secrets_are_taken_out() {
+    for (command, line, shown) in [
+        ("auth", "renamed a b", "renamed * *"),
+        ("hello", "hello 3 AUTH a b setname c", "hello 3 AUTH * * setname c"),
+        ("migrate", "migrate h 1 auth 0 5 AUTH2 a b", "migrate h 1 auth 0 5 AUTH2 * *"),
+        ("acl|setuser", "acl setuser a >b", "acl setuser * *"),
+        (
+            "config|set",
+            "config set hz 1 MasterAuth a requirepas b",
+            "config set hz 1 MasterAuth * requirepas *",
+        ),
+    ] {
+        let line = request(command, line).monitor_line().replace("(redacted)", "*").replace('"', "");
+        assert_eq!(line, format!("1.000002 [3 lua] {shown}"));
+    }
+}
+
+#[test]
+fn sampled_calls_are_all_counted_and_weigh_as_many() {
+    let (mut stats, config) = (Stats::new(1, 0, 0), Config::default());
+    for _ in 0..64_000 {
+        let timer = stats.calls.begin(0, true, &config);
+        stats.calls.end(timer, 5, &config);
+    }
+    let command = stats.calls.of(0);
+    assert_eq!(command.calls, 64_000);
+    // A sample that the scheduler interrupted counts once.
+    assert!((60_000..=64_000).contains(&command.histogram.as_ref().unwrap().len()));
+}
+
+#[test]
+fn an_untimed_call_with_a_huge_reply_is_still_found_slow() {
+    let (mut stats, config) = (Stats::new(1, 0, 0), Config::default());
+    for _ in 0..2001 {
+        let timer = stats.calls.begin(0, true, &config);
+        stats.calls.end(timer, 5, &config);
+    }
+    let timer = stats.calls.begin(0, true, &config);
+    std::thread::sleep(Duration::from_millis(15));
+    assert!(stats.calls.end(timer, 1 << 20, &config).is_some());
+}
+
+#[test]
+fn rates_cover_only_the_recent_past() {
+    let mut stats = Stats::new(1, 0, 0);
+    for tick in 0..50 {
+        stats.counters.input_bytes += if tick < 20 { 9999 } else { 100 };
+        stats.tick(tick * 100, 0);
+    }
+    assert_eq!(stats.rates.input_bytes, 1000.0);
+}
+
+#[test]
+fn invented_error_codes_are_bounded() {
+    let mut stats = Stats::new(1, 0, 0);
+    (0..1000).for_each(|code| stats.errors.record(format!("E{code} oops").as_bytes()));
+    assert_eq!((stats.errors.total, stats.errors.by_code().count()), (1000, 128));
+}
