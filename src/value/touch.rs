@@ -1,5 +1,6 @@
 //! What a command is about to look at inside a value, so that it can be fetched ahead.
 
+use super::sorted_set::{Direction, ScoreRange};
 use crate::collections::Hashed;
 
 #[derive(Clone, Copy)]
@@ -7,4 +8,14 @@ pub enum Touch<'a> {
     /// Wherever the value starts.
     Start,
     Member(Hashed<'a>),
+    /// A member and its place in the order.
+    Rank(Hashed<'a>),
+    /// A member, its place, and the place that this score would give it.
+    Rescore(Hashed<'a>, f64),
+    /// The same, for a score that is added to the member's.
+    Increment(Hashed<'a>, f64),
+    /// Both edges of an interval of scores.
+    Scores(ScoreRange),
+    /// The member at an index, which is negative if counted from the far end.
+    Index(i64, Direction),
 }

@@ -1,0 +1,262 @@
+//! A block of an upper level: for each block below it, the first entry and the number of entries.
+//!
+//! The first entry is kept exact, not merely a bound, because ties are settled by reading its record.
+
+use std::ops::Range;
+
+use super::node::Node;
+use super::{Entry, Records, Shift, Target, bisect};
+use crate::collections::Handle;
+use crate::collections::simd::prefetch_slice;
+
+/// The key of unused slots: never less than one that is searched for.
+const VACANT: u64 = u64::MAX;
+/// A full block splits only if neither neighbour has this many free slots. That keeps blocks over 80% full.
+const ROOM_TO_SPILL: usize = 4;
+/// Neighbours merge only if this many slots would stay free, so that the result does not split at once.
+const ROOM_AFTER_MERGE: usize = 8;
+
+#[derive(Clone)]
+pub struct Branch {
+    len: usize,
+    keys: [u64; Self::CAPACITY],
+    firsts: [Handle; Self::CAPACITY],
+    spans: [u32; Self::CAPACITY],
+    children: [Option<Node>; Self::CAPACITY],
+}
+
+const _: () = assert!(size_of::<Branch>() <= 1024);
+
+impl Default for Branch {
+    fn default() -> Self {
+        Self {
+            len: 0,
+            keys: [VACANT; Self::CAPACITY],
+            firsts: Default::default(),
+            spans: Default::default(),
+            children: Default::default(),
+        }
+    }
+}
+
+impl Branch {
+    pub const CAPACITY: usize = 31;
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn first(&self) -> Entry {
+        Entry { key: self.keys[0], handle: self.firsts[0] }
+    }
+
+    /// The first handle of every child but the first.
+    pub fn boundaries(&self) -> &[Handle] {
+        &self.firsts[1..self.len]
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = &Node> {
+        self.children.iter().flatten()
+    }
+
+    #[inline]
+    pub fn child(&self, slot: usize) -> &Node {
+        self.children[slot].as_ref().expect("slots below the length are filled")
+    }
+
+    #[inline]
+    fn child_mut(&mut self, slot: usize) -> &mut Node {
+        self.children[slot].as_mut().expect("slots below the length are filled")
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch_slice(&self.keys);
+        prefetch_slice(&self.spans);
+        prefetch_slice(&self.children);
+    }
+
+    pub fn take_first(&mut self) -> Option<Node> {
+        self.children[0].take()
+    }
+
+    /// The entries under the children before `slot`, summed without a branch.
+    #[inline]
+    pub fn count_before(&self, slot: usize) -> usize {
+        let spans = self.spans.iter().zip(0..);
+        spans.map(|(&span, at)| if at < slot as u32 { span } else { 0 }).sum::<u32>() as usize
+    }
+
+    /// The child that holds `rank`, and the rank within it.
+    #[inline]
+    pub fn locate(&self, mut rank: usize) -> (usize, usize) {
+        let mut slot = 0;
+        while let Some(rest) = rank.checked_sub(self.spans[slot] as usize) {
+            (slot, rank) = (slot + 1, rest);
+        }
+        (slot, rank)
+    }
+
+    /// The last child that starts below `key`, or else the first.
+    #[inline]
+    pub fn last_slot_below(&self, key: u64) -> usize {
+        self.keys[1..].partition_point(|&first| first < key)
+    }
+
+    /// The child in which `target` lies or belongs.
+    #[inline]
+    pub fn slot_of(&self, target: Target, records: &impl Records) -> usize {
+        let slot = self.last_slot_below(target.key);
+        if self.keys.get(slot + 1) != Some(&target.key) {
+            return slot;
+        }
+        let ties = slot..self.keys[1..self.len].partition_point(|&first| first <= target.key);
+        let starts_no_later = |first| first == target.handle || records.name(first) < target.name;
+        slot + bisect(&self.boundaries()[ties], records, starts_no_later)
+    }
+
+    /// Room is made on the way down, so this block is not full and nothing travels back up.
+    pub fn insert(&mut self, target: Target, records: &impl Records) {
+        let mut slot = self.slot_of(target, records);
+        if self.child(slot).is_full() {
+            self.make_room(slot, records);
+            slot = self.slot_of(target, records);
+        }
+        self.spans[slot] += 1;
+        self.child_mut(slot).insert(target, records);
+        if slot == 0 && target.key <= self.keys[0] {
+            self.describe(0, records);
+        }
+    }
+
+    pub fn remove(&mut self, target: Target, records: &impl Records) {
+        let slot = self.slot_of(target, records);
+        self.spans[slot] -= 1;
+        if self.spans[slot] == 0 {
+            return self.remove_child(slot);
+        }
+        self.child_mut(slot).remove(target, records);
+        if self.keys[slot] == target.key && self.firsts[slot] == target.handle {
+            self.describe(slot, records);
+        }
+        self.merge_if_sparse(slot, records);
+    }
+
+    /// `ranks` is neither empty nor the whole block.
+    pub fn remove_range(&mut self, ranks: Range<usize>, records: &impl Records) {
+        let (first, mut skipped) = self.locate(ranks.start);
+        let (mut slot, mut remaining) = (first, ranks.len());
+        while remaining > 0 {
+            let span = self.spans[slot] as usize;
+            let removed = remaining.min(span - skipped);
+            if removed == span {
+                self.remove_child(slot);
+            } else {
+                self.child_mut(slot).remove_range(skipped..skipped + removed, records);
+                self.describe(slot, records);
+                slot += 1;
+            }
+            (remaining, skipped) = (remaining - removed, 0);
+        }
+        self.merge_if_sparse(first.min(self.len - 1), records);
+    }
+
+    /// The slots that a child uses. For a leaf that is its span, which saves fetching it.
+    #[inline]
+    fn len_of(&self, slot: usize) -> usize {
+        match self.child(slot) {
+            Node::Leaf(_) => self.spans[slot] as usize,
+            Node::Branch(branch) => branch.len,
+        }
+    }
+
+    /// The left slot of the emptier pair that `slot` forms with a neighbour, and the slots that the pair uses.
+    fn emptier_pair(&self, slot: usize) -> Option<(usize, usize)> {
+        let lefts = slot.saturating_sub(1)..(slot + 1).min(self.len - 1);
+        lefts.map(|left| (left, self.len_of(left) + self.len_of(left + 1))).min_by_key(|&(_, used)| used)
+    }
+
+    fn make_room(&mut self, slot: usize, records: &impl Records) {
+        let capacity = self.child(slot).capacity();
+        match self.emptier_pair(slot) {
+            Some((left, used)) if used + ROOM_TO_SPILL <= 2 * capacity => self.share(left, used / 2, records),
+            _ => {
+                self.insert_child(slot + 1, self.child(slot).empty_sibling());
+                self.share(slot, capacity / 2, records);
+            }
+        }
+    }
+
+    #[inline]
+    fn merge_if_sparse(&mut self, slot: usize, records: &impl Records) {
+        let capacity = self.child(slot).capacity();
+        if self.len_of(slot) <= capacity / 2
+            && let Some((left, used)) = self.emptier_pair(slot)
+            && used + ROOM_AFTER_MERGE <= capacity
+        {
+            self.share(left, used, records);
+        }
+    }
+
+    /// Gives the child at `left` the first `new_left_len` slots of itself and its right neighbour.
+    fn share(&mut self, left: usize, new_left_len: usize, records: &impl Records) {
+        let [Some(first), Some(second), ..] = &mut self.children[left..] else {
+            unreachable!("slots below the length are filled")
+        };
+        first.shift(second, new_left_len, records);
+        self.spans[left] = first.count() as u32;
+        if second.len() == 0 {
+            self.remove_child(left + 1);
+        } else {
+            self.describe(left + 1, records);
+        }
+    }
+
+    /// Brings what this block knows of a child up to date.
+    pub fn describe(&mut self, slot: usize, records: &impl Records) {
+        Entry { key: self.keys[slot], handle: self.firsts[slot] } = self.child(slot).first(records);
+        self.spans[slot] = self.child(slot).count() as u32;
+    }
+
+    /// The caller goes on to `describe` it.
+    pub fn insert_child(&mut self, slot: usize, child: Node) {
+        self.children[self.len] = Some(child);
+        self.len += 1;
+        self.rotate_left(slot, self.len - 1 - slot);
+    }
+
+    fn remove_child(&mut self, slot: usize) {
+        self.keys[slot] = VACANT;
+        self.children[slot] = None;
+        self.rotate_left(slot, 1);
+        self.len -= 1;
+    }
+
+    fn rotate_left(&mut self, from: usize, by: usize) {
+        self.keys[from..self.len].rotate_left(by);
+        self.firsts[from..self.len].rotate_left(by);
+        self.spans[from..self.len].rotate_left(by);
+        self.children[from..self.len].rotate_left(by);
+    }
+
+    pub fn shift(&mut self, right: &mut Self, shift: Shift) {
+        shift.apply(&mut self.keys, &mut right.keys);
+        shift.apply(&mut self.firsts, &mut right.firsts);
+        shift.apply(&mut self.spans, &mut right.spans);
+        shift.apply(&mut self.children, &mut right.children);
+        (self.len, right.len) = (shift.new_left_len, shift.new_right_len());
+    }
+
+    #[cfg(test)]
+    pub fn check(&self, records: &impl Records) {
+        assert_eq!(self.children().count(), self.len);
+        assert!(self.keys[self.len..].iter().all(|&key| key == VACANT));
+        for (slot, child) in self.children().enumerate() {
+            child.check(records);
+            assert!(child.count() > 0);
+            assert_eq!(self.spans[slot] as usize, child.count());
+            assert_eq!(Entry { key: self.keys[slot], handle: self.firsts[slot] }, child.first(records));
+        }
+    }
+}

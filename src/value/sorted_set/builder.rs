@@ -1,0 +1,139 @@
+//! Makes a sorted set from members in any order: they are sorted once, and the skiplist is built bottom-up.
+
+use super::large::Large;
+use super::packed::Packed;
+use super::roster::Roster;
+use super::score::key_of;
+use super::scores::Scores;
+use super::{Direction, Form, SortedSet};
+use crate::collections::skiplist::Entry;
+use crate::config::Config;
+
+/// Members wait in a list until there are this many, so a small set never pays for a table.
+const BATCH: usize = 512;
+/// An announced size reserves room for no more than this until the members come.
+const MOST_RESERVED: usize = 1 << 24;
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BuildError {
+    #[error("a sorted set has the same member twice")]
+    Duplicate,
+    #[error("a sorted set has a score that is not a number")]
+    NotANumber,
+}
+
+#[derive(Default)]
+pub struct Builder {
+    expected: usize,
+    waiting: Roster,
+    scores: Scores,
+    /// Those of `scores`, in the order in which they came, which is often sorted.
+    entries: Vec<Entry>,
+    error: Option<BuildError>,
+}
+
+impl Builder {
+    /// `expected` is a hint, and is not trusted.
+    pub fn with_capacity(expected: usize) -> Self {
+        Self { expected: expected.min(MOST_RESERVED), ..Self::default() }
+    }
+
+    pub(super) fn from_roster(roster: Roster) -> Self {
+        Self { waiting: roster, ..Self::default() }
+    }
+
+    pub(super) fn from_scores(scores: Scores) -> Self {
+        Self { entries: scores.entries(), scores, ..Self::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.waiting.len() + self.scores.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn push(&mut self, name: &[u8], score: f64) {
+        if score.is_nan() {
+            self.error = Some(BuildError::NotANumber);
+            return;
+        }
+        self.waiting.push(name, score);
+        if self.waiting.len() >= BATCH {
+            self.flush();
+        }
+    }
+
+    pub fn finish(mut self, config: &Config) -> Result<SortedSet, BuildError> {
+        if self.scores.len() > 0 {
+            self.flush();
+        }
+        let mut names: Vec<_> = self.waiting.iter().map(|(name, _)| (name.hash, name.bytes)).collect();
+        names.sort_unstable();
+        if names.array_windows().any(|[a, b]| a == b) {
+            return Err(BuildError::Duplicate);
+        }
+        self.error.take().map_or_else(|| Ok(self.finish_valid(config)), Err)
+    }
+
+    /// For members that are known to be distinct.
+    pub fn finish_valid(self, config: &Config) -> SortedSet {
+        let is_small = self.len() <= config.zset_max_listpack_entries;
+        let sorted = is_small.then(|| self.page(Direction::Ascending, 0, usize::MAX));
+        let packed = sorted.and_then(|members| Packed::from_sorted(members.iter().copied(), config));
+        SortedSet { form: packed.map_or_else(|| Form::Large(Box::new(self.into_large())), Form::Packed) }
+    }
+
+    pub(super) fn into_large(mut self) -> Large {
+        self.flush();
+        self.scores.table.shrink_to_fit();
+        Large::new(self.scores, self.entries)
+    }
+
+    /// The `count` members after the first `offset`, in order. Only they are sorted.
+    pub fn page(&self, direction: Direction, offset: usize, count: usize) -> Vec<(&[u8], f64)> {
+        let waiting = self.waiting.iter().map(|(name, score)| (name.bytes, score));
+        let compare = |a: &(&[u8], f64), b: &(&[u8], f64)| {
+            let ascending = key_of(a.1).cmp(&key_of(b.1)).then_with(|| a.0.cmp(b.0));
+            if direction == Direction::Ascending { ascending } else { ascending.reverse() }
+        };
+        let end = offset.saturating_add(count).min(self.len());
+        if offset >= end {
+            return Vec::new();
+        }
+        // The leaders so far are culled whenever they double, which leaves a bar that most members fail.
+        let (mut leaders, mut bar) = (Vec::with_capacity(self.len().min(2 * end)), None);
+        waiting.chain(self.scores.iter()).for_each(|member| {
+            if bar.is_none_or(|bar| compare(&member, &bar).is_lt()) {
+                leaders.push(member);
+            }
+            if leaders.len() == 2 * end {
+                bar = Some(*leaders.select_nth_unstable_by(end - 1, compare).1);
+                leaders.truncate(end);
+            }
+        });
+        if end < leaders.len() {
+            leaders.select_nth_unstable_by(end, compare);
+            leaders.truncate(end);
+        }
+        if offset > 0 {
+            leaders.select_nth_unstable_by(offset, compare);
+            leaders.drain(..offset);
+        }
+        leaders.sort_unstable_by(compare);
+        leaders
+    }
+
+    fn flush(&mut self) {
+        if self.scores.len() == 0 {
+            let capacity = self.expected.max(self.waiting.len());
+            (self.scores, self.entries) = (Scores::with_capacity(capacity), Vec::with_capacity(capacity));
+        }
+        self.waiting.drain(&mut self.scores, |scores, name, score| match scores.find(name) {
+            Some(_) => self.error = Some(BuildError::Duplicate),
+            None => self.entries.push(Entry { key: key_of(score), handle: scores.insert(name, score) }),
+        });
+    }
+}

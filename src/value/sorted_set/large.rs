@@ -1,0 +1,188 @@
+//! A large sorted set: a hash table that holds the members, and a skiplist of their handles.
+
+use std::ops::Range;
+
+use super::order::Order;
+use super::score::key_of;
+use super::scores::Scores;
+use super::{Direction, Update};
+use crate::collections::simd::prefetch;
+use crate::collections::skiplist::{Entry, Records, Skiplist, Target, sort};
+use crate::collections::{Handle, Hashed, hash};
+use crate::value::Touch;
+
+#[derive(Clone, Default)]
+pub struct Large {
+    scores: Scores,
+    order: Order,
+}
+
+impl Large {
+    /// `entries` are those of `scores`, in any order.
+    pub fn new(scores: Scores, mut entries: Vec<Entry>) -> Self {
+        sort(&mut entries, scores.records());
+        Self { order: Order::from_sorted(&entries, scores.records()), scores }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.scores.len()
+    }
+
+    #[inline]
+    pub fn scores(&self) -> &Scores {
+        &self.scores
+    }
+
+    #[inline]
+    pub fn members(&self) -> &Skiplist {
+        self.order.members()
+    }
+
+    pub fn tiers(&self) -> &Skiplist {
+        self.order.tiers(self.scores.records())
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of::<Self>() + self.scores.table.heap_bytes() + self.order.heap_bytes()
+    }
+
+    #[inline]
+    pub fn rank(&self, name: Hashed) -> Option<(usize, f64)> {
+        let (handle, score) = self.scores.find(name)?;
+        Some((self.members().rank(target(name.bytes, score, handle), self.scores.records()), score))
+    }
+
+    #[inline]
+    pub fn update(&mut self, name: Hashed, decide: impl FnOnce(Option<f64>) -> Option<f64>) -> Update {
+        let found = self.scores.find(name);
+        let update = Update::decided(found.map(|(_, score)| score), decide);
+        match (update.written(), found) {
+            (None, _) => {}
+            (Some(score), None) => self.insert(name, score),
+            (Some(score), Some((handle, old))) => {
+                self.order.remove(target(name.bytes, old, handle), self.scores.records());
+                let handle = self.scores.set_score(handle, score);
+                self.order.insert(target(name.bytes, score, handle), self.scores.records());
+            }
+        }
+        update
+    }
+
+    /// Adds a member that is absent.
+    pub fn insert(&mut self, name: Hashed, score: f64) {
+        let handle = self.scores.insert(name, score);
+        self.order.insert(target(name.bytes, score, handle), self.scores.records());
+    }
+
+    pub fn remove(&mut self, name: Hashed) -> Option<f64> {
+        let (handle, score) = self.scores.find(name)?;
+        self.order.remove(target(name.bytes, score, handle), self.scores.records());
+        self.scores.table.remove(handle, name.hash);
+        Some(score)
+    }
+
+    /// `ranks` is not empty.
+    pub fn remove_range(&mut self, ranks: Range<usize>) {
+        if ranks.len() == 1 {
+            return self.remove_at(ranks.start);
+        }
+        let handles: Vec<Handle> = self.members().runs(ranks.clone()).flatten().copied().collect();
+        self.order.remove_range(ranks, self.scores.records());
+        self.scores.table.remove_all(&handles);
+    }
+
+    fn remove_at(&mut self, rank: usize) {
+        let handle = self.members().at(rank);
+        self.order.remove_range(rank..rank + 1, self.scores.records());
+        self.scores.table.remove(handle, hash(self.scores.records().name(handle)));
+        if let Some(second_last) = self.len().checked_sub(2) {
+            match rank {
+                0 => self.anticipate_pops(0, 1),
+                _ if rank == self.len() => self.anticipate_pops(second_last + 1, second_last),
+                _ => {}
+            }
+        }
+    }
+
+    /// A batch cannot prefetch for its pops, as each depends on the one before. So each prepares the next.
+    fn anticipate_pops(&self, next: usize, after_next: usize) {
+        let records = self.scores.records();
+        records.prefetch(self.members().at(after_next));
+        self.scores.table.prefetch_bucket(hash(records.name(self.members().at(next))));
+    }
+
+    pub fn compact(&mut self, budget: usize) -> bool {
+        self.scores.table.compact(budget, |records, from, to| {
+            let moved = Target { key: records.key(to), name: records.name(to), handle: to };
+            self.order.remove(Target { handle: from, ..moved }, records);
+            self.order.insert(moved, records);
+        })
+    }
+
+    #[inline]
+    pub fn prefetch(&self, touch: &Touch, step: usize) -> bool {
+        let (table, members) = (&self.scores.table, self.members());
+        match (step, *touch) {
+            (0, _) => self.prefetch_self(),
+            (1, Touch::Member(name)) => table.prefetch_bucket(name.hash),
+            (1, Touch::Rank(name) | Touch::Rescore(name, _) | Touch::Increment(name, _)) => {
+                table.prefetch_bucket(name.hash);
+                members.prefetch_top();
+            }
+            (1, _) => members.prefetch_top(),
+            (2, Touch::Member(name)) => {
+                table.prefetch_record(name.hash);
+                return false;
+            }
+            (2, Touch::Rank(name) | Touch::Increment(name, _)) => {
+                return table.prefetch_record(name.hash).is_some();
+            }
+            (2, Touch::Rescore(name, score)) => {
+                members.prefetch_key(key_of(score));
+                return table.prefetch_record(name.hash).is_some();
+            }
+            _ => {
+                self.prefetch_last_step(touch);
+                return false;
+            }
+        }
+        true
+    }
+
+    #[inline]
+    fn prefetch_self(&self) {
+        prefetch(&self.scores);
+        prefetch(self.scores.records());
+        prefetch(&self.order);
+    }
+
+    #[inline]
+    fn prefetch_last_step(&self, touch: &Touch) {
+        let members = self.members();
+        let likely_score =
+            |name: Hashed| Some(self.scores.get(self.scores.table.prefetch_record(name.hash)?).1);
+        let keys = match *touch {
+            Touch::Start | Touch::Member(_) => return,
+            Touch::Index(index, direction) => {
+                return rank_at(index, direction, self.len()).map_or((), |rank| members.prefetch_rank(rank));
+            }
+            Touch::Rank(name) | Touch::Rescore(name, _) => [likely_score(name).map(key_of), None],
+            Touch::Increment(name, by) => {
+                likely_score(name).map_or([None; 2], |score| [Some(key_of(score)), Some(key_of(score + by))])
+            }
+            Touch::Scores(range) => range.edges(),
+        };
+        keys.into_iter().flatten().for_each(|key| members.prefetch_key(key));
+    }
+}
+
+#[inline]
+fn target(name: &[u8], score: f64, handle: Handle) -> Target<'_> {
+    Target { key: key_of(score), name, handle }
+}
+
+fn rank_at(index: i64, direction: Direction, len: usize) -> Option<usize> {
+    let (distance, from) = if index < 0 { (!index, direction.reversed()) } else { (index, direction) };
+    from.window(0..len, distance as usize, 1).next()
+}
