@@ -8,6 +8,8 @@ mod tests;
 
 use std::{mem, slice};
 
+use super::simd::prefetch_slice;
+
 /// An integer type that members are stored as.
 trait Width: Copy + Ord + Into<i64> + TryFrom<i64> {}
 
@@ -66,6 +68,11 @@ impl IntSet {
 
     pub fn heap_bytes(&self) -> usize {
         any_width!(Values, &self.0, values => size_of_val(&**values))
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        any_width!(Values, &self.0, values => prefetch_slice(values));
     }
 
     #[inline]

@@ -1,0 +1,161 @@
+//! A map from field names to strings: one packed allocation while it is small, then a table.
+
+mod fields;
+pub(super) mod lookup;
+#[cfg(test)]
+mod tests;
+
+use std::convert::Infallible;
+
+use rand::Rng;
+
+use fields::Fields;
+pub use fields::Pair;
+use lookup::prefetch_table;
+
+use super::deadlines::{Deadlines, Expiring, MemberExpiry, expire_through_deadlines};
+use super::{Collection, Touch};
+use crate::config::Config;
+
+#[derive(Clone, Default)]
+pub struct Hash(Expiring<Fields>);
+
+const _: () = assert!(size_of::<Hash>() <= 24);
+
+impl Hash {
+    /// An empty hash in the form that `fields` fields will need, as far as their number tells.
+    pub fn with_capacity(fields: usize, config: &Config) -> Self {
+        let mut hash = Self::default();
+        hash.reserve(fields, config);
+        hash
+    }
+
+    #[inline]
+    pub fn reserve(&mut self, additional: usize, config: &Config) {
+        if additional > config.hash_max_listpack_entries {
+            self.0.make_large(additional);
+        }
+    }
+
+    /// Fastest through `for_each`.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Pair<'_>> {
+        self.0.iter()
+    }
+
+    #[inline]
+    pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
+        self.0.get(name)
+    }
+
+    /// Sets a field, which loses its deadline. Returns whether it is new.
+    #[inline]
+    pub fn insert(&mut self, name: &[u8], value: &[u8], config: &Config) -> bool {
+        self.clear_deadline(name);
+        self.overwrite(name, value, config)
+    }
+
+    /// Like `insert`, but the field keeps its deadline.
+    #[inline]
+    pub fn overwrite(&mut self, name: &[u8], value: &[u8], config: &Config) -> bool {
+        let before = self.len();
+        let Ok(_) = self.update(name, config, |_| Ok::<_, Infallible>(value));
+        self.len() > before
+    }
+
+    /// Sets a field to what `change` makes of its value, and keeps its deadline.
+    #[inline]
+    pub fn update<V: AsRef<[u8]>, E>(
+        &mut self,
+        name: &[u8],
+        config: &Config,
+        change: impl FnOnce(Option<&[u8]>) -> Result<V, E>,
+    ) -> Result<V, E> {
+        self.0.update(name, config, change)
+    }
+
+    /// Removes a field, and returns what `read` makes of its value.
+    #[inline]
+    pub fn remove<T>(&mut self, name: &[u8], read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        self.clear_deadline(name);
+        self.0.remove(name, read)
+    }
+
+    /// An exactly uniform draw.
+    #[inline]
+    pub fn random(&self, rng: &mut impl Rng) -> Option<Pair<'_>> {
+        self.0.random(rng)
+    }
+
+    /// Visits about `count` fields from `cursor` on, or all of a small hash. Returns the next cursor.
+    pub fn scan<'a>(&'a self, cursor: u64, count: usize, visit: impl FnMut(Pair<'a>)) -> u64 {
+        self.0.scan(cursor, count, visit)
+    }
+}
+
+impl Collection for Hash {
+    #[inline]
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn encoding(&self, _config: &Config) -> &'static str {
+        match (&*self.0, self.deadlines()) {
+            (Fields::Packed(_), None) => "listpack",
+            (Fields::Packed(_), Some(_)) => "listpackex",
+            (Fields::Large(_), _) => "hashtable",
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.0.deadline_bytes()
+            + match &*self.0 {
+                Fields::Packed(pack) => pack.heap_bytes(),
+                Fields::Large(table) => size_of_val(&**table) + table.heap_bytes(),
+            }
+    }
+
+    #[inline]
+    fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
+        match &*self.0 {
+            Fields::Packed(pack) => pack.prefetch(),
+            Fields::Large(table) => return prefetch_table(table, touch, step),
+        }
+        false
+    }
+
+    #[inline]
+    fn is_sparse(&self) -> bool {
+        matches!(&*self.0, Fields::Large(table) if table.is_sparse())
+    }
+
+    fn compact(&mut self, budget: usize) -> bool {
+        let Fields::Large(table) = &mut *self.0 else { return false };
+        table.compact(budget, |_, _, _| {})
+    }
+
+    expire_through_deadlines!();
+}
+
+impl MemberExpiry for Hash {
+    #[inline]
+    fn deadlines(&self) -> Option<&Deadlines> {
+        self.0.deadlines()
+    }
+
+    fn deadlines_mut(&mut self) -> &mut Deadlines {
+        self.0.deadlines_mut()
+    }
+
+    fn has_member(&self, name: &[u8]) -> bool {
+        self.get(name).is_some()
+    }
+
+    fn take_member(&mut self, name: &[u8]) -> Option<Box<[u8]>> {
+        self.remove(name, |value| value.into())
+    }
+
+    fn restore_member(&mut self, name: &[u8], value: &[u8], config: &Config) {
+        self.insert(name, value, config);
+    }
+}

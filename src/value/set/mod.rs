@@ -1,0 +1,205 @@
+//! A set of strings: an intset while all are integers and few, then one packed allocation, then a table.
+
+mod algebra;
+mod large;
+mod member;
+mod members;
+#[cfg(test)]
+mod tests;
+
+use rand::Rng;
+
+pub use algebra::Combined;
+pub use member::Member;
+use members::{Members, most_packed};
+
+use super::deadlines::{Deadlines, Expiring, MemberExpiry, expire_through_deadlines};
+use super::hash::lookup::prefetch_table;
+use super::{Collection, Touch};
+use crate::collections::intset::IntSet;
+use crate::config::Config;
+
+/// A batch smaller than this gains nothing from prefetching.
+const SMALLEST_BATCH: usize = 4;
+
+#[derive(Clone, Default)]
+pub struct Set(Expiring<Members>);
+
+const _: () = assert!(size_of::<Set>() <= 24);
+
+impl Set {
+    /// An empty set in the form that `members` members will need, as far as their number tells.
+    pub fn with_capacity(members: usize, config: &Config) -> Self {
+        let mut set = Self::default();
+        set.reserve(members, config);
+        set
+    }
+
+    pub fn from_integers(values: impl IntoIterator<Item = i64>, config: &Config) -> Self {
+        let integers = IntSet::from_iter(values);
+        let is_large = integers.len() > config.set_max_intset_entries;
+        let mut members = Members::Integers(integers);
+        if is_large {
+            members.make_large(0);
+        }
+        Self(Expiring::Plain(members))
+    }
+
+    fn reserve(&mut self, additional: usize, config: &Config) {
+        let most = match self.members() {
+            Members::Integers(none) if none.is_empty() => {
+                config.set_max_intset_entries.max(most_packed(config))
+            }
+            Members::Integers(_) => config.set_max_intset_entries,
+            _ => most_packed(config),
+        };
+        if additional > most {
+            self.0.make_large(additional);
+        }
+    }
+
+    #[inline(always)]
+    fn members(&self) -> &Members {
+        &self.0
+    }
+
+    /// The members, while the encoding is `intset`.
+    #[inline]
+    pub fn as_integers(&self) -> Option<&IntSet> {
+        self.0.as_integers()
+    }
+
+    /// Fastest through `for_each`.
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Member<'_>> {
+        self.0.iter()
+    }
+
+    #[inline]
+    pub fn contains<'a>(&self, member: impl Into<Member<'a>>) -> bool {
+        self.0.contains(member.into())
+    }
+
+    /// Returns whether `member` is new. One that is not keeps its deadline.
+    #[inline]
+    pub fn insert<'a>(&mut self, member: impl Into<Member<'a>>, config: &Config) -> bool {
+        self.0.insert(member.into(), config)
+    }
+
+    /// Returns how many were new.
+    #[inline]
+    pub fn insert_all<'a>(
+        &mut self,
+        names: impl ExactSizeIterator<Item = &'a [u8]>,
+        config: &Config,
+    ) -> usize {
+        let before = self.len();
+        self.reserve(names.len(), config);
+        match &mut *self.0 {
+            Members::Large(large) if names.len() >= SMALLEST_BATCH => large.extend(names.map(Member::Text)),
+            members => names.for_each(|name| _ = members.insert(name.into(), config)),
+        }
+        self.len() - before
+    }
+
+    #[inline]
+    pub fn remove(&mut self, name: &[u8]) -> bool {
+        self.clear_deadline(name);
+        self.0.remove(name.into())
+    }
+
+    /// An exactly uniform draw.
+    #[inline]
+    pub fn random(&self, rng: &mut impl Rng) -> Option<Member<'_>> {
+        self.0.random(rng)
+    }
+
+    /// Removes an exactly uniform draw, and returns it as appended to `text`.
+    #[inline]
+    pub fn pop_random<'t>(&mut self, rng: &mut impl Rng, text: &'t mut Vec<u8>) -> Option<&'t [u8]> {
+        let start = text.len();
+        self.0.pop_random(rng, text)?;
+        self.clear_deadline(&text[start..]);
+        Some(&text[start..])
+    }
+
+    /// Visits about `count` members from `cursor` on, or all of a small set. Returns the next cursor.
+    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
+        match self.members() {
+            Members::Large(large) => large.table.scan(cursor, count, |handle| visit(large.get(handle))),
+            small => {
+                small.iter().for_each(visit);
+                0
+            }
+        }
+    }
+}
+
+impl Collection for Set {
+    #[inline]
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn encoding(&self, config: &Config) -> &'static str {
+        match self.members() {
+            Members::Integers(_) => "intset",
+            Members::Packed(pack) if pack.len() <= config.set_max_listpack_entries => "listpack",
+            _ => "hashtable",
+        }
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.0.deadline_bytes()
+            + match self.members() {
+                Members::Integers(integers) => integers.heap_bytes(),
+                Members::Packed(pack) => pack.heap_bytes(),
+                Members::Large(large) => size_of_val(&**large) + large.table.heap_bytes(),
+            }
+    }
+
+    #[inline]
+    fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
+        match self.members() {
+            Members::Integers(integers) => integers.prefetch(),
+            Members::Packed(pack) => pack.prefetch(),
+            Members::Large(large) => return prefetch_table(&large.table, touch, step),
+        }
+        false
+    }
+
+    #[inline]
+    fn is_sparse(&self) -> bool {
+        self.0.as_large().is_some_and(|large| large.table.is_sparse())
+    }
+
+    fn compact(&mut self, budget: usize) -> bool {
+        let Members::Large(large) = &mut *self.0 else { return false };
+        large.table.compact(budget, |_, _, _| {})
+    }
+
+    expire_through_deadlines!();
+}
+
+impl MemberExpiry for Set {
+    #[inline]
+    fn deadlines(&self) -> Option<&Deadlines> {
+        self.0.deadlines()
+    }
+
+    fn deadlines_mut(&mut self) -> &mut Deadlines {
+        self.0.deadlines_mut()
+    }
+
+    fn has_member(&self, name: &[u8]) -> bool {
+        self.contains(name)
+    }
+
+    fn take_member(&mut self, name: &[u8]) -> Option<Box<[u8]>> {
+        self.remove(name).then(Box::default)
+    }
+
+    fn restore_member(&mut self, name: &[u8], _payload: &[u8], config: &Config) {
+        self.insert(name, config);
+    }
+}

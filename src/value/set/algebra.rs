@@ -1,0 +1,201 @@
+//! Intersection, difference and union. All three come down to sifting one set through others.
+//!
+//! A result borrows its members, so a reply or a count builds no set. Two tables are joined bucket by
+//! bucket with no hashing; otherwise a member is hashed once for all the sets that it meets.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use super::large::{Large, for_each_window};
+use super::members::{Members, most_packed};
+use super::{Member, Set};
+use crate::config::Config;
+use crate::value::deadlines::Expiring;
+
+/// A union of up to this many sets sifts each through the larger ones. More are poured into one table.
+const MOST_SIFTED: usize = 4;
+/// About how many packed members are compared in the time of one table lookup.
+const PACKED_PER_LOOKUP: usize = 8;
+/// About how many lookups take the time of one insertion.
+const LOOKUPS_PER_INSERTION: usize = 3;
+
+/// The result of an operation: all of one set, and more members that are not in it.
+/// An operation may stop as soon as it has `enough` members.
+#[derive(Default)]
+pub struct Combined<'a> {
+    whole: Cow<'a, Members>,
+    more: Vec<Member<'a>>,
+}
+
+impl<'a> Combined<'a> {
+    pub fn intersection(sets: &mut [&'a Set], enough: usize) -> Self {
+        sets.sort_by_key(|set| set.members().len());
+        let [smallest, others @ ..] = sets else { return Self::default() };
+        let [next, rest @ ..] = others else { return Self::all_of(smallest) };
+        if let (Some(ours), Some(theirs)) = (smallest.as_integers(), next.as_integers())
+            && let Some(common) = (rest.iter()).try_fold(ours.intersection(theirs), |common, set| {
+                Some(common.intersection(set.as_integers()?))
+            })
+        {
+            return Self::owning(Members::Integers(common));
+        }
+        Self::listing(sift(smallest, others, Keep::Common, enough))
+    }
+
+    pub fn difference(first: &'a Set, others: &[&Set], enough: usize) -> Self {
+        match others {
+            [] => Self::all_of(first),
+            _ => Self::listing(subtract(first, others, enough)),
+        }
+    }
+
+    pub fn union(sets: &mut [&'a Set], enough: usize) -> Self {
+        sets.sort_by_key(|set| Reverse(set.members().len()));
+        let [largest, others @ ..] = &*sets else { return Self::default() };
+        let mut union = Self::all_of(largest);
+        if union.len() >= enough {
+            return union;
+        }
+        if sets.iter().all(|set| set.as_integers().is_some()) {
+            let values = sets.iter().filter_map(|set| set.as_integers()).flat_map(|integers| integers.iter());
+            return Self::owning(Members::Integers(values.collect()));
+        }
+        if sets.len() > MOST_SIFTED {
+            return Self::owning(pour(sets, enough));
+        }
+        for (index, set) in others.iter().enumerate() {
+            union.more.append(&mut subtract(set, &sets[..=index], enough.saturating_sub(union.len())));
+        }
+        union
+    }
+
+    fn all_of(set: &'a Set) -> Self {
+        Self { whole: Cow::Borrowed(set.members()), more: Vec::new() }
+    }
+
+    fn owning(members: Members) -> Self {
+        Self { whole: Cow::Owned(members), more: Vec::new() }
+    }
+
+    fn listing(more: Vec<Member<'a>>) -> Self {
+        Self { whole: Cow::default(), more }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.whole.len() + self.more.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Member<'_>> {
+        self.whole.iter().chain(self.more.iter().copied())
+    }
+
+    /// A set of these members, none of which expires.
+    pub fn into_set(self, config: &Config) -> Set {
+        let is_large = self.len() > config.set_max_intset_entries.max(most_packed(config));
+        let members = match &*self.whole {
+            // A table is copied page by page, with nothing hashed.
+            Members::Large(large) if is_large && !large.table.is_sparse() => {
+                let mut members = self.whole.into_owned();
+                members.make_large(0).extend_new(self.more.into_iter());
+                members
+            }
+            Members::Integers(integers) if integers.is_empty() => Members::from_distinct(&self.more, config),
+            _ => Members::from_distinct(&Vec::from_iter(self.iter()), config),
+        };
+        Set(Expiring::Plain(members))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Keep {
+    /// Members that every other set has.
+    Common,
+    /// Members that no other set has.
+    Unique,
+}
+
+/// Gathers `others` into one table first if they are many, or slow to search, for the size of `first`.
+fn subtract<'a>(first: &'a Set, others: &[&Set], enough: usize) -> Vec<Member<'a>> {
+    let lookups = |set: &&Set| match set.members() {
+        Members::Packed(pack) => pack.len().div_ceil(PACKED_PER_LOOKUP),
+        _ => 1,
+    };
+    let len = first.members().len();
+    let sifting = len.saturating_mul(others.iter().map(lookups).sum());
+    let pouring = len + LOOKUPS_PER_INSERTION * others.iter().map(|set| set.members().len()).sum::<usize>();
+    if sifting <= pouring {
+        return sift(first, others, Keep::Unique, enough);
+    }
+    sift(first, &[&Set(Expiring::Plain(pour(others, usize::MAX)))], Keep::Unique, enough)
+}
+
+/// One table with the members of all `sets`.
+fn pour(sets: &[&Set], enough: usize) -> Members {
+    let mut union = sets.first().map(|first| first.members().clone()).unwrap_or_default();
+    let large = union.make_large(0);
+    for set in sets.iter().skip(1) {
+        if large.table.len() < enough {
+            large.extend(set.iter());
+        }
+    }
+    union
+}
+
+fn sift<'a>(first: &'a Set, others: &[&Set], keep: Keep, enough: usize) -> Vec<Member<'a>> {
+    let keeps_found = keep == Keep::Common;
+    if others.iter().all(|other| other.members().as_large().is_none()) {
+        let is_kept = |&member: &Member| others.iter().all(|other| other.contains(member) == keeps_found);
+        return first.iter().filter(is_kept).take(enough).collect();
+    }
+    // A join cannot stop early.
+    if let (Some(ours), Some(theirs)) = (first.members().as_large(), others[0].members().as_large())
+        && enough >= ours.table.len()
+    {
+        return join(ours, theirs, &others[1..], keeps_found);
+    }
+    probe(first.iter(), others, keeps_found, enough)
+}
+
+fn join<'a>(ours: &'a Large, theirs: &Large, rest: &[&Set], keeps_found: bool) -> Vec<Member<'a>> {
+    let mut kept = Vec::with_capacity(ours.table.len() / 2);
+    ours.table.join(
+        &theirs.table,
+        |ours, theirs| ours == theirs,
+        |handle, twin| {
+            if twin.is_some() == keeps_found {
+                kept.push(ours.get(handle));
+            }
+        },
+    );
+    if rest.is_empty() { kept } else { probe(kept.into_iter(), rest, keeps_found, usize::MAX) }
+}
+
+fn probe<'a>(
+    members: impl Iterator<Item = Member<'a>>,
+    others: &[&Set],
+    keeps_found: bool,
+    enough: usize,
+) -> Vec<Member<'a>> {
+    let mut kept = Vec::new();
+    for_each_window(members, |window| {
+        for other in others {
+            match other.members() {
+                _ if window.is_empty() => break,
+                Members::Large(large) => {
+                    large.prefetch(window);
+                    window.retain(|&probe| large.find(probe).is_some() == keeps_found);
+                }
+                small => window.retain(|probe| small.contains(probe.member) == keeps_found),
+            }
+        }
+        kept.extend(window.iter().map(|probe| probe.member));
+        kept.len() < enough
+    });
+    kept
+}

@@ -1,0 +1,170 @@
+//! The three forms that a set's members take, and the moves between them. A set only ever moves up.
+
+use std::ops::Range;
+
+use rand::{Rng, RngExt};
+
+use super::Member;
+use super::large::{Large, Probe};
+use crate::collections::Listpack;
+use crate::collections::intset::IntSet;
+use crate::config::Config;
+use crate::value::hash::lookup::find_group;
+
+/// How many members stay packed when `set-max-listpack-entries` is 0, and that form is called a hashtable.
+const MOST_PACKED_BY_DEFAULT: usize = 128;
+
+#[derive(Clone)]
+pub enum Members {
+    Integers(IntSet),
+    Packed(Listpack),
+    Large(Box<Large>),
+}
+
+impl Default for Members {
+    fn default() -> Self {
+        Self::Integers(IntSet::default())
+    }
+}
+
+pub fn most_packed(config: &Config) -> usize {
+    match config.set_max_listpack_entries {
+        0 => MOST_PACKED_BY_DEFAULT,
+        entries => entries,
+    }
+}
+
+fn is_packable(member: Member, config: &Config) -> bool {
+    member.with_text(<[u8]>::len) <= config.set_max_listpack_value
+}
+
+impl Members {
+    /// The smallest form that holds these distinct members.
+    pub fn from_distinct(members: &[Member], config: &Config) -> Self {
+        if members.len() <= config.set_max_intset_entries
+            && let Some(integers) = members.iter().map(|member| member.as_integer()).collect()
+        {
+            return Self::Integers(integers);
+        }
+        if members.len() <= most_packed(config) && members.iter().all(|&member| is_packable(member, config)) {
+            return Self::Packed(members.iter().map(|member| member.to_text()).collect());
+        }
+        let mut large = Large::with_capacity(members.len());
+        large.extend_new(members.iter().copied());
+        Self::Large(Box::new(large))
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Integers(integers) => integers.len(),
+            Self::Packed(pack) => pack.len(),
+            Self::Large(large) => large.table.len(),
+        }
+    }
+
+    #[inline]
+    pub fn as_integers(&self) -> Option<&IntSet> {
+        if let Self::Integers(integers) = self { Some(integers) } else { None }
+    }
+
+    #[inline]
+    pub fn as_large(&self) -> Option<&Large> {
+        if let Self::Large(large) = self { Some(large) } else { None }
+    }
+
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = Member<'_>> {
+        let pack = if let Self::Packed(pack) = self { Some(pack) } else { None };
+        (self.as_integers().into_iter().flat_map(IntSet::iter).map(Member::Integer))
+            .chain(pack.into_iter().flat_map(Listpack::iter).map(Member::Text))
+            .chain(self.as_large().into_iter().flat_map(Large::iter))
+    }
+
+    #[inline]
+    pub fn contains(&self, member: Member) -> bool {
+        match self {
+            Self::Integers(integers) => member.as_integer().is_some_and(|value| integers.contains(value)),
+            Self::Packed(pack) => find_packed(pack, member).is_some(),
+            Self::Large(large) => large.find(Probe::new(member)).is_some(),
+        }
+    }
+
+    #[inline]
+    pub fn insert(&mut self, member: Member, config: &Config) -> bool {
+        match self {
+            Self::Large(large) => large.insert(Probe::new(member)),
+            Self::Integers(integers) => match member.as_integer() {
+                Some(value) => {
+                    let is_new = integers.insert(value);
+                    if is_new && integers.len() > config.set_max_intset_entries {
+                        self.make_large(0);
+                    }
+                    is_new
+                }
+                None => self.rebuild_with(member, config),
+            },
+            Self::Packed(pack) if find_packed(pack, member).is_some() => false,
+            Self::Packed(pack) if pack.len() < most_packed(config) && is_packable(member, config) => {
+                member.with_text(|text| pack.push(&[text]));
+                true
+            }
+            Self::Packed(_) => self.make_large(1).insert(Probe::new(member)),
+        }
+    }
+
+    fn rebuild_with(&mut self, new: Member, config: &Config) -> bool {
+        *self = match self.len() {
+            0 => Self::from_distinct(&[new], config),
+            _ => Self::from_distinct(&Vec::from_iter(self.iter().chain([new])), config),
+        };
+        true
+    }
+
+    /// Moves to the large form, if it is not there yet, with room for `additional` members.
+    pub fn make_large(&mut self, additional: usize) -> &mut Large {
+        if let Self::Large(large) = self {
+            return large;
+        }
+        let mut large = Large::with_capacity(self.len() + additional);
+        large.extend_new(self.iter());
+        *self = Self::Large(Box::new(large));
+        self.make_large(additional)
+    }
+
+    #[inline]
+    pub fn remove(&mut self, member: Member) -> bool {
+        match self {
+            Self::Integers(integers) => member.as_integer().is_some_and(|value| integers.remove(value)),
+            Self::Packed(pack) => find_packed(pack, member).map(|span| pack.splice(span, 1, &[])).is_some(),
+            Self::Large(large) => large.remove(Probe::new(member)),
+        }
+    }
+
+    #[inline]
+    pub fn random(&self, rng: &mut impl Rng) -> Option<Member<'_>> {
+        let mut index = || rng.random_range(0..self.len().max(1));
+        match self {
+            Self::Integers(integers) => integers.get(index()).map(Member::Integer),
+            Self::Packed(pack) => pack.iter().nth(index()).map(Member::Text),
+            Self::Large(large) => large.table.random(rng).map(|handle| large.get(handle)),
+        }
+    }
+
+    /// Removes a uniform draw, and appends its text to `text`.
+    #[inline]
+    pub fn pop_random(&mut self, rng: &mut impl Rng, text: &mut Vec<u8>) -> Option<()> {
+        let start = text.len();
+        let mut append = |member: Member| member.with_text(|bytes| text.extend_from_slice(bytes));
+        if let Self::Large(large) = self {
+            return large.pop_random(rng, append);
+        }
+        append(self.random(rng)?);
+        self.remove(Member::Text(&text[start..])).then_some(())
+    }
+}
+
+#[inline]
+fn find_packed(pack: &Listpack, member: Member) -> Option<Range<usize>> {
+    member.with_text(|text| find_group::<1>(pack, text)).map(|(span, _)| span)
+}
