@@ -1,0 +1,242 @@
+//! A consumer group: how far it has read, and who holds each entry that is not yet acknowledged.
+//!
+//! The pending list is ordered by id, and each consumer keeps its own ids. Only XREADGROUP's CLAIM wants
+//! them by age, so that third order is built when it is first asked for and other groups never pay for it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+
+use super::{Entries, Id, tree_bytes};
+
+#[derive(Clone, Default)]
+pub struct Group {
+    pub last_delivered_id: Id,
+    /// How many entries the stream had ever been given by `last_delivered_id`, if that is known.
+    pub entries_read: Option<u64>,
+    consumers: IndexMap<Box<[u8]>, Consumer>,
+    pending: BTreeMap<Id, Delivery>,
+    by_age: Option<BTreeMap<Age, Id>>,
+    turns: u64,
+}
+
+/// A consumer's place in its group, valid until a consumer is removed.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ConsumerIndex(u32);
+
+#[derive(Clone)]
+pub struct Consumer {
+    /// When it last asked for entries.
+    pub seen_ms: i64,
+    /// When it last got some.
+    pub active_ms: Option<i64>,
+    pending: BTreeSet<Id>,
+}
+
+impl Consumer {
+    pub fn pending_len(&self) -> usize {
+        self.pending.len()
+    }
+}
+
+/// The latest delivery of a pending entry.
+#[derive(Clone, Copy)]
+pub struct Delivery {
+    /// `None` once it has been released for any consumer to claim. Its time is then 0.
+    pub owner: Option<ConsumerIndex>,
+    pub time_ms: i64,
+    pub count: u64,
+    /// Orders the deliveries of one millisecond.
+    turn: u64,
+}
+
+/// Released entries come first, then the longest idle.
+type Age = (Option<i64>, u64);
+
+impl Delivery {
+    /// Marks an entry that must not be tried again, so counting stops there.
+    pub const MAX_COUNT: u64 = i64::MAX as u64;
+
+    pub fn next_count(&self) -> u64 {
+        self.count.saturating_add(1).min(Self::MAX_COUNT)
+    }
+
+    pub fn idle_ms(&self, now_ms: i64) -> i64 {
+        now_ms.saturating_sub(self.time_ms).max(0)
+    }
+
+    /// Whether it has been released, or idle for that long.
+    pub fn is_stale(&self, min_idle_ms: i64, now_ms: i64) -> bool {
+        self.owner.is_none() || self.idle_ms(now_ms) >= min_idle_ms
+    }
+
+    fn age(&self) -> Age {
+        (self.owner.map(|_| self.time_ms), self.turn)
+    }
+}
+
+impl Group {
+    pub fn new(last_delivered_id: Id, entries_read: Option<u64>) -> Group {
+        Group { last_delivered_id, entries_read, ..Group::default() }
+    }
+
+    /// Moves on to `id`, the next entry of `entries`.
+    pub fn advance(&mut self, id: Id, entries: &Entries) {
+        let last = self.last_delivered_id;
+        self.entries_read = match self.entries_read {
+            Some(read) if last >= entries.first_id() && !entries.has_gap_from(last) => {
+                Some(read.saturating_add(1))
+            }
+            _ => entries.added_until(id),
+        };
+        self.last_delivered_id = id;
+    }
+
+    /// How many entries it has yet to read, unless deletions have made that unknowable.
+    pub fn lag(&self, entries: &Entries) -> Option<i64> {
+        if entries.added == 0 || entries.is_empty() {
+            return Some(0);
+        }
+        let last = self.last_delivered_id;
+        if last.max(entries.max_deleted_id) < entries.first_id() {
+            return Some(entries.len() as i64);
+        }
+        let read = self.entries_read.filter(|_| !entries.has_gap_from(last));
+        read.or_else(|| entries.added_until(last)).map(|read| entries.added.wrapping_sub(read) as i64)
+    }
+
+    pub fn consumer_count(&self) -> usize {
+        self.consumers.len()
+    }
+
+    /// Its consumers, by name.
+    pub fn consumers(&self) -> Vec<(&[u8], &Consumer)> {
+        let mut all: Vec<_> = self.consumers.iter().map(|(name, consumer)| (&**name, consumer)).collect();
+        all.sort_unstable_by_key(|&(name, _)| name);
+        all
+    }
+
+    pub fn find_consumer(&self, name: &[u8]) -> Option<ConsumerIndex> {
+        self.consumers.get_index_of(name).map(|index| ConsumerIndex(index as u32))
+    }
+
+    pub fn consumer(&self, index: ConsumerIndex) -> &Consumer {
+        &self.consumers[index.0 as usize]
+    }
+
+    pub fn consumer_mut(&mut self, index: ConsumerIndex) -> &mut Consumer {
+        &mut self.consumers[index.0 as usize]
+    }
+
+    pub fn owner_name(&self, delivery: &Delivery) -> Option<&[u8]> {
+        self.consumers.get_index(delivery.owner?.0 as usize).map(|(name, _)| &**name)
+    }
+
+    /// Notes that a consumer was seen, adding it if need be. Also returns whether it is new.
+    pub fn see_consumer(&mut self, name: &[u8], now_ms: i64) -> (ConsumerIndex, bool) {
+        if let Some(index) = self.find_consumer(name) {
+            self.consumer_mut(index).seen_ms = now_ms;
+            return (index, false);
+        }
+        let consumer = Consumer { seen_ms: now_ms, active_ms: None, pending: BTreeSet::new() };
+        (ConsumerIndex(self.consumers.insert_full(name.into(), consumer).0 as u32), true)
+    }
+
+    /// Removes a consumer with its pending entries, and returns how many those were.
+    pub fn remove_consumer(&mut self, name: &[u8]) -> Option<usize> {
+        let index = self.find_consumer(name)?;
+        let ids = std::mem::take(&mut self.consumer_mut(index).pending);
+        for &id in &ids {
+            self.acknowledge(id);
+        }
+        self.consumers.swap_remove_index(index.0 as usize);
+        if let Some((_, moved)) = self.consumers.get_index(index.0 as usize) {
+            for &id in &moved.pending {
+                self.pending.entry(id).and_modify(|delivery| delivery.owner = Some(index));
+            }
+        }
+        Some(ids.len())
+    }
+
+    pub fn pending_len(&self) -> usize {
+        self.pending.len()
+    }
+
+    pub fn delivery(&self, id: Id) -> Option<Delivery> {
+        self.pending.get(&id).copied()
+    }
+
+    /// The pending entries from `start` on, by id. They need not be in the stream any more.
+    pub fn pending_from(&self, start: Id) -> impl DoubleEndedIterator<Item = (Id, Delivery)> {
+        self.pending.range(start..).map(|(&id, &delivery)| (id, delivery))
+    }
+
+    /// The same, of one consumer.
+    pub fn pending_of(&self, consumer: &Consumer, start: Id) -> impl Iterator<Item = (Id, Delivery)> {
+        consumer.pending.range(start..).map(|id| (*id, self.pending[id]))
+    }
+
+    /// The pending entries in the order in which they are claimed.
+    pub fn pending_by_age(&mut self) -> impl Iterator<Item = (Id, Delivery)> {
+        let pending = &self.pending;
+        let build = || pending.iter().map(|(&id, delivery)| (delivery.age(), id)).collect();
+        self.by_age.get_or_insert_with(build).values().map(|id| (*id, pending[id]))
+    }
+
+    /// How many pending entries have no owner.
+    pub fn released_len(&self) -> usize {
+        self.pending.len() - self.consumers.values().map(Consumer::pending_len).sum::<usize>()
+    }
+
+    /// The pending entries that have no owner, in the order of their release.
+    pub fn released(&self) -> Vec<Id> {
+        let mut all: Vec<_> = self.pending_from(Id::MIN).filter(|(_, last)| last.owner.is_none()).collect();
+        all.sort_unstable_by_key(|(_, delivery)| delivery.turn);
+        all.into_iter().map(|(id, _)| id).collect()
+    }
+
+    /// Makes an entry pending with `owner`. Returns whether it was pending before.
+    pub fn assign(&mut self, id: Id, owner: ConsumerIndex, time_ms: i64, count: u64) -> bool {
+        self.put(id, Delivery { owner: Some(owner), time_ms, count, turn: self.turns })
+    }
+
+    /// Makes an entry pending with no owner. Returns whether it was pending before.
+    pub fn release(&mut self, id: Id, count: u64) -> bool {
+        self.put(id, Delivery { owner: None, time_ms: 0, count, turn: self.turns })
+    }
+
+    /// Returns whether the entry was pending.
+    pub fn acknowledge(&mut self, id: Id) -> bool {
+        self.pending.remove(&id).map(|old| self.unlink(id, old)).is_some()
+    }
+
+    fn put(&mut self, id: Id, delivery: Delivery) -> bool {
+        self.turns += 1;
+        let was_pending = self.pending.insert(id, delivery).map(|old| self.unlink(id, old)).is_some();
+        if let Some(owner) = delivery.owner {
+            self.consumer_mut(owner).pending.insert(id);
+        }
+        if let Some(by_age) = &mut self.by_age {
+            by_age.insert(delivery.age(), id);
+        }
+        was_pending
+    }
+
+    fn unlink(&mut self, id: Id, delivery: Delivery) {
+        if let Some(owner) = delivery.owner {
+            self.consumer_mut(owner).pending.remove(&id);
+        }
+        if let Some(by_age) = &mut self.by_age {
+            by_age.remove(&delivery.age());
+        }
+    }
+
+    pub(super) fn heap_bytes(&self) -> usize {
+        let consumers = self.consumers.iter().map(|(name, consumer)| {
+            name.len() + size_of::<(Box<[u8]>, Consumer)>() + tree_bytes::<Id>(consumer.pending.len())
+        });
+        consumers.sum::<usize>()
+            + tree_bytes::<(Id, Delivery)>(self.pending.len())
+            + tree_bytes::<(Age, Id)>(self.by_age.as_ref().map_or(0, BTreeMap::len))
+    }
+}
