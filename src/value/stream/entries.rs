@@ -218,7 +218,7 @@ impl Entries {
     }
 
     /// How many entries had ever been added by the time of `id`, where the counters can tell.
-    pub(super) fn added_until(&self, id: Id) -> Option<u64> {
+    pub fn added_until(&self, id: Id) -> Option<u64> {
         if self.added == 0 || self.len == 0 && id <= self.last_id {
             return Some(self.added);
         }
