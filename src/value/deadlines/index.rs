@@ -50,6 +50,16 @@ impl Deadlines {
         }
     }
 
+    /// Every deadline and whose it is, in no particular order.
+    pub fn iter(&self) -> impl Iterator<Item = (i64, &[u8])> {
+        let (pack, table) = match &self.0 {
+            Form::Packed(pack) => (Some(pack), None),
+            Form::Indexed(index) => (None, Some(&index.by_name)),
+        };
+        let records = table.into_iter().flat_map(Table::iter).map(|(_, record)| record.bytes);
+        pack.into_iter().flat_map(Listpack::iter).chain(records).map(decode)
+    }
+
     pub(super) fn insert(&mut self, name: &[u8], deadline_ms: i64) {
         match &mut self.0 {
             Form::Packed(pack) if pack.len() < MOST_PACKED => {
