@@ -13,8 +13,6 @@ const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
 /// Longer records share a page with others of about their size, and end in their length.
 const LONGEST_EXACT: usize = 64;
 const LENGTH_BYTES: usize = size_of::<u32>();
-/// Past this many records a slab allocates whole pages, instead of growing them to fit.
-const LARGE_SLAB: usize = 1 << 16;
 
 /// A page's number and a slot in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -119,11 +117,11 @@ impl<T> Page<T> {
         }
     }
 
-    /// Takes the first free slot.
+    /// Takes the first free slot. A page grows by an eighth, or by `spare_bytes` if that is more.
     #[inline]
-    fn claim(&mut self, allocates_whole: bool) -> usize {
+    fn claim(&mut self, spare_bytes: impl FnOnce() -> usize) -> usize {
         let slot = if self.len == self.slots {
-            self.lay_out_slot(allocates_whole)
+            self.lay_out_slot(spare_bytes)
         } else {
             let word = self.live.iter().position(|&word| word != u64::MAX).expect("the page has a hole");
             word * 64 + self.live[word].trailing_ones() as usize
@@ -134,11 +132,11 @@ impl<T> Page<T> {
     }
 
     #[inline]
-    fn lay_out_slot(&mut self, allocates_whole: bool) -> usize {
+    fn lay_out_slot(&mut self, spare_bytes: impl FnOnce() -> usize) -> usize {
         let (slot, stride) = (usize::from(self.slots), self.class.stride());
         if self.bytes.capacity() - self.bytes.len() < stride {
             let left = usize::from(self.most_slots) - slot;
-            self.bytes.reserve_exact(stride * if allocates_whole { left } else { left.min(1 + slot / 8) });
+            self.bytes.reserve_exact(stride * left.min(1 + (slot / 8).max(spare_bytes() / stride)));
         }
         self.bytes.resize((slot + 1) * stride, 0);
         self.live.resize(slot / 64 + 1, 0);
@@ -172,7 +170,6 @@ pub struct Slab<T = ()> {
     /// The pages that have a free slot. The lowest of a class is filled first.
     roomy: BTreeSet<(Class, u32)>,
     retired: Vec<u32>,
-    len: usize,
     live_bytes: usize,
     hole_bytes: usize,
 }
@@ -183,7 +180,6 @@ impl<T> Default for Slab<T> {
             pages: Vec::new(),
             roomy: BTreeSet::new(),
             retired: Vec::new(),
-            len: 0,
             live_bytes: 0,
             hole_bytes: 0,
         }
@@ -241,12 +237,11 @@ impl<T> Slab<T> {
         if page.len < page.slots {
             self.hole_bytes -= class.stride();
         }
-        let slot = page.claim(self.len >= LARGE_SLAB);
+        let slot = page.claim(|| self.live_bytes / 16 / self.roomy.len());
         page.write(slot, parts);
         if page.len == page.most_slots {
             self.roomy.remove(&(class, number as u32));
         }
-        self.len += 1;
         self.live_bytes += class.stride();
         Handle::new(number, slot)
     }
@@ -272,13 +267,18 @@ impl<T> Slab<T> {
         }
         page.live[slot / 64] &= !(1 << (slot % 64));
         page.len -= 1;
-        self.len -= 1;
         self.live_bytes -= page.class.stride();
         self.hole_bytes += page.class.stride();
         if page.len == 0 {
             self.retire_page(number);
         }
         attached
+    }
+
+    /// Answers without reading what is attached.
+    #[inline(always)]
+    pub fn may_have_attached(&self, handle: Handle) -> bool {
+        handle.slot() < self.pages[handle.page()].attached.len()
     }
 
     #[inline(always)]

@@ -3,7 +3,7 @@
 use super::Touch;
 use crate::config::Config;
 
-pub trait Collection: Default + Clone + Send {
+pub trait Collection {
     fn len(&self) -> usize;
 
     fn is_empty(&self) -> bool {

@@ -1,5 +1,6 @@
 //! The types that a key can hold. Each picks its own encoding, and knows nothing of keys or replies.
 
+mod any;
 pub mod bitmap;
 mod collection;
 pub mod deadlines;
@@ -12,5 +13,11 @@ pub mod sorted_set;
 pub mod stream;
 mod touch;
 
+pub use any::{Readable, Type, Typed, Value, ValueRef};
 pub use collection::{Collection, Expired};
+pub use hash::Hash;
+pub use list::List;
+pub use set::Set;
+pub use sorted_set::SortedSet;
+pub use stream::Stream;
 pub use touch::Touch;

@@ -1,0 +1,298 @@
+//! One database: a table of entries, and the bookkeeping that finds those that need attention.
+//!
+//! Keys with a deadline cost no index. They lie in pages of their own, and each page has a lower bound on
+//! its deadlines, so a sweep reads only the pages in which something may be due.
+
+use std::collections::BTreeSet;
+
+use rand::{Rng, RngExt};
+
+use super::Key;
+use super::entry::{Entry, Head, KeyLayout, LONGEST_EMBEDDED, can_embed};
+use super::usage::Usage;
+use crate::collections::simd::prefetch_slice;
+use crate::collections::{Handle, Table};
+use crate::value::{Touch, Value, ValueRef};
+
+const NEVER: i64 = i64::MAX;
+
+#[derive(Default)]
+pub struct Database {
+    table: Table<KeyLayout>,
+    /// For each page, a time before which none of its keys is due.
+    earliest_ms: Vec<i64>,
+    volatile_len: usize,
+    deadline_sum_ms: i128,
+    /// The keys whose members expire, by the next member's deadline.
+    pub(super) member_deadlines: BTreeSet<(i64, Box<[u8]>)>,
+    /// The keys whose values want compacting.
+    pub(super) sparse: BTreeSet<Box<[u8]>>,
+}
+
+impl Database {
+    pub fn len(&self) -> usize {
+        self.table.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.table.is_empty()
+    }
+
+    /// How many keys have a deadline.
+    pub fn volatile_len(&self) -> usize {
+        self.volatile_len
+    }
+
+    /// How many keys have members with a deadline.
+    pub fn volatile_members_len(&self) -> usize {
+        self.member_deadlines.len()
+    }
+
+    pub fn mean_deadline_ms(&self) -> Option<i64> {
+        self.deadline_sum_ms.checked_div(self.volatile_len as i128).map(|mean| mean as i64)
+    }
+
+    /// The memory of the table, which includes keys and short strings.
+    pub fn table_bytes(&self) -> usize {
+        self.table.heap_bytes()
+    }
+
+    pub fn hole_bytes(&self) -> usize {
+        self.table.slab().hole_bytes()
+    }
+
+    /// Every entry, expired or not.
+    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.table.slab().handles().map(|handle| self.entry(handle))
+    }
+
+    /// A key's entry, expired or not.
+    pub fn get(&self, key: Key) -> Option<Entry<'_>> {
+        self.find(key).map(|handle| self.entry(handle))
+    }
+
+    /// Takes one `step` towards what a command will `touch` at `key`, without waiting for memory. `found`
+    /// carries the likely entry between steps. Returns whether a further step would help.
+    #[inline]
+    pub fn prefetch(&self, hash: u64, found: &mut Option<Handle>, touch: &mut Touch, step: usize) -> bool {
+        match step {
+            0 => {
+                self.table.prefetch_bucket(hash);
+                true
+            }
+            1 => {
+                *found = self.table.prefetch_record(hash);
+                found.is_some_and(|handle| self.table.slab().may_have_attached(handle))
+            }
+            _ => match found.and_then(|handle| self.table.slab().attached(handle)).map(Value::as_ref) {
+                Some(ValueRef::String(bytes)) => {
+                    prefetch_slice(bytes);
+                    false
+                }
+                value => value.and_then(ValueRef::collection).is_some_and(|it| it.prefetch(touch, step - 2)),
+            },
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn find(&self, key: Key) -> Option<Handle> {
+        self.table.find(key)
+    }
+
+    #[inline(always)]
+    pub(super) fn entry(&self, handle: Handle) -> Entry<'_> {
+        Entry { record: self.table.get(handle), attached: self.table.slab().attached(handle) }
+    }
+
+    #[inline]
+    pub(super) fn attached_mut(&mut self, handle: Handle) -> Option<&mut Value> {
+        self.table.attached_mut(handle)
+    }
+
+    #[inline]
+    pub(super) fn set_usage(&mut self, handle: Handle, usage: Usage) {
+        usage.write(self.table.bytes_mut(handle));
+    }
+
+    pub(super) fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(Entry)) -> u64 {
+        self.table.scan(cursor, count, |handle| visit(self.entry(handle)))
+    }
+
+    pub(super) fn random(&self, rng: &mut impl Rng) -> Option<Entry<'_>> {
+        self.table.random(rng).map(|handle| self.entry(handle))
+    }
+
+    /// A key with a deadline, drawn fairly enough for eviction.
+    pub(super) fn random_volatile(&self, rng: &mut impl Rng) -> Option<Entry<'_>> {
+        if self.volatile_len == 0 {
+            return None;
+        }
+        let (start, slot) = (rng.random_range(0..self.pages()), rng.random::<u32>() as usize);
+        let pages = (start..self.pages()).chain(0..start).filter(|&page| self.earliest_ms[page] != NEVER);
+        let mut entries = pages.filter_map(|page| Some(self.entry(self.table.slab().handle_near(page, slot)?)));
+        entries.find(|entry| entry.deadline_ms().is_some())
+    }
+
+    /// Stores a string at a key whose entry, if it has one, is `old`. Returns a displaced attached value.
+    #[inline]
+    pub(super) fn put_string(
+        &mut self,
+        old: Option<Handle>,
+        key: Key,
+        string: &[u8],
+        deadline_ms: Option<i64>,
+        usage: Usage,
+    ) -> Option<Value> {
+        if !can_embed(key.bytes, string) {
+            return self.put_attached(old, key, Value::String(string.to_vec()), deadline_ms, usage).1;
+        }
+        let displaced = old.and_then(|handle| self.detach(handle, key));
+        self.write(old, key, Some(string), deadline_ms, usage);
+        displaced
+    }
+
+    pub(super) fn put_value(
+        &mut self,
+        old: Option<Handle>,
+        key: Key,
+        value: Value,
+        deadline_ms: Option<i64>,
+        usage: Usage,
+    ) -> Option<Value> {
+        match &value {
+            Value::String(string) if can_embed(key.bytes, string) => {
+                self.put_string(old, key, string, deadline_ms, usage)
+            }
+            _ => self.put_attached(old, key, value, deadline_ms, usage).1,
+        }
+    }
+
+    pub(super) fn put_attached(
+        &mut self,
+        old: Option<Handle>,
+        key: Key,
+        value: Value,
+        deadline_ms: Option<i64>,
+        usage: Usage,
+    ) -> (Handle, Option<Value>) {
+        let displaced = old.and_then(|handle| self.detach(handle, key));
+        let handle = self.write(old, key, None, deadline_ms, usage);
+        self.reschedule(key, None, value.as_ref().next_member_deadline_ms());
+        self.table.attach(handle, value);
+        (handle, displaced)
+    }
+
+    pub(super) fn set_deadline(&mut self, handle: Handle, key: Key, deadline_ms: Option<i64>) {
+        let (entry, mut copy) = (self.entry(handle), [0; LONGEST_EMBEDDED]);
+        let embedded = match (entry.attached, entry.value()) {
+            (None, ValueRef::String(string)) => {
+                copy[..string.len()].copy_from_slice(string);
+                Some(&copy[..string.len()])
+            }
+            _ => None,
+        };
+        self.write(Some(handle), key, embedded, deadline_ms, entry.usage());
+    }
+
+    /// Returns the attached value.
+    #[inline]
+    pub(super) fn remove(&mut self, handle: Handle, key: Key) -> Option<Value> {
+        let attached = self.detach(handle, key);
+        self.forget_deadline(handle);
+        self.table.remove(handle, key.hash);
+        attached
+    }
+
+    /// Follows a change in when the next member of a key expires.
+    #[inline]
+    pub(super) fn reschedule(&mut self, key: Key, from_ms: Option<i64>, to_ms: Option<i64>) {
+        if from_ms != to_ms {
+            if let Some(from_ms) = from_ms {
+                self.member_deadlines.remove(&(from_ms, key.bytes.into()));
+            }
+            self.member_deadlines.extend(to_ms.map(|to_ms| (to_ms, key.bytes.into())));
+        }
+    }
+
+    pub(super) fn pages(&self) -> usize {
+        self.earliest_ms.len()
+    }
+
+    /// Visits a page's expired keys, which the caller has to remove. Returns whether it had to be read.
+    pub(super) fn sweep_page(&mut self, page: usize, now_ms: i64, mut expired: impl FnMut(Handle, Key)) -> bool {
+        if self.earliest_ms[page] >= now_ms {
+            return false;
+        }
+        let mut earliest_ms = NEVER;
+        for handle in self.table.slab().handles_in(page) {
+            let entry = self.entry(handle);
+            if entry.is_expired(now_ms) {
+                let key = Key::new(entry.key());
+                self.table.prefetch_bucket(key.hash);
+                expired(handle, key);
+            } else if let Some(deadline_ms) = entry.deadline_ms() {
+                earliest_ms = earliest_ms.min(deadline_ms.min(NEVER - 1));
+            }
+        }
+        self.earliest_ms[page] = earliest_ms;
+        true
+    }
+
+    pub(super) fn is_sparse(&self) -> bool {
+        self.table.is_sparse()
+    }
+
+    pub(super) fn compact(&mut self, budget: usize) -> bool {
+        self.table.compact(budget, |slab, _, to| {
+            let moved = Entry { record: slab.get(to), attached: None };
+            note_deadline(&mut self.earliest_ms, to, moved.deadline_ms());
+        })
+    }
+
+    #[inline]
+    fn write(
+        &mut self,
+        old: Option<Handle>,
+        key: Key,
+        embedded: Option<&[u8]>,
+        deadline_ms: Option<i64>,
+        usage: Usage,
+    ) -> Handle {
+        let head = Head::new(key.bytes, embedded.is_some(), deadline_ms, usage);
+        let parts = [head.bytes(), key.bytes, embedded.unwrap_or_default()];
+        let handle = match old {
+            Some(old) => {
+                self.forget_deadline(old);
+                self.table.replace(old, key.hash, head.kind, &parts)
+            }
+            None => self.table.insert(key.hash, head.kind, &parts),
+        };
+        self.volatile_len += usize::from(deadline_ms.is_some());
+        self.deadline_sum_ms += i128::from(deadline_ms.unwrap_or(0));
+        note_deadline(&mut self.earliest_ms, handle, deadline_ms);
+        handle
+    }
+
+    #[inline]
+    fn detach(&mut self, handle: Handle, key: Key) -> Option<Value> {
+        let value = self.table.detach(handle)?;
+        self.reschedule(key, value.as_ref().next_member_deadline_ms(), None);
+        Some(value)
+    }
+
+    #[inline]
+    fn forget_deadline(&mut self, handle: Handle) {
+        if let Some(deadline_ms) = self.entry(handle).deadline_ms() {
+            self.volatile_len -= 1;
+            self.deadline_sum_ms -= i128::from(deadline_ms);
+        }
+    }
+}
+
+#[inline]
+fn note_deadline(earliest_ms: &mut Vec<i64>, handle: Handle, deadline_ms: Option<i64>) {
+    if let Some(deadline_ms) = deadline_ms {
+        earliest_ms.resize(earliest_ms.len().max(handle.page() + 1), NEVER);
+        earliest_ms[handle.page()] = earliest_ms[handle.page()].min(deadline_ms.min(NEVER - 1));
+    }
+}

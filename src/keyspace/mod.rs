@@ -1,0 +1,106 @@
+//! The databases, expiry and eviction, and the one path by which a key changes.
+//!
+//! Commands read through a `ReadCtx` and write through a `WriteCtx`. Every change, theirs or that of expiry
+//! or eviction, ends in `Effects`, from where the log, WATCH, waiters, notifications and client caches hear
+//! of it.
+
+mod database;
+mod effects;
+mod entry;
+mod eviction;
+mod expiry;
+mod journal;
+pub mod memory;
+mod read;
+mod reclaim;
+mod usage;
+mod write;
+
+use rand::rngs::SmallRng;
+
+pub use database::Database;
+pub use effects::{Change, Effects, Event, KeyChange};
+pub use entry::Entry;
+pub use eviction::Room;
+pub use journal::{Journal, Record};
+pub use read::{ReadCtx, Wait};
+pub use reclaim::Reclaimer;
+pub use usage::Usage;
+pub use write::{Edit, Expiry, Scope, WriteCtx};
+
+use crate::collections::Hashed;
+use crate::config::Config;
+use crate::value::Value;
+
+pub type Key<'a> = Hashed<'a>;
+
+/// What a command does about a key or a member whose time has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnExpired {
+    Remove,
+    /// A replica leaves removal to its primary, and a paused server to later.
+    Hide,
+    /// A command from the log or from a primary has to meet what it met when it first ran.
+    Keep,
+}
+
+#[derive(Clone, Default)]
+pub struct Counters {
+    pub hits: u64,
+    pub misses: u64,
+    pub expired_keys: u64,
+    pub expired_members: u64,
+    pub evicted_keys: u64,
+}
+
+pub struct Keyspace {
+    databases: Vec<Database>,
+    /// Unix time, which stands still during an outermost call.
+    pub now_ms: i64,
+    pub effects: Effects,
+    pub counters: Counters,
+    /// Set while a forked child shares the pages, which a mere read or a compaction should not copy.
+    pub is_forked: bool,
+    rng: SmallRng,
+    hidden: Vec<expiry::Hidden>,
+    sweep: expiry::Sweep,
+    candidates: eviction::Candidates,
+}
+
+impl Keyspace {
+    pub fn new(databases: usize, now_ms: i64) -> Self {
+        Self {
+            databases: std::iter::repeat_with(Database::default).take(databases).collect(),
+            now_ms,
+            effects: Effects::default(),
+            counters: Counters::default(),
+            is_forked: false,
+            rng: rand::make_rng(),
+            hidden: Vec::new(),
+            sweep: expiry::Sweep::default(),
+            candidates: eviction::Candidates::default(),
+        }
+    }
+
+    #[inline]
+    pub fn databases(&self) -> &[Database] {
+        &self.databases
+    }
+
+    /// Adds a key from a snapshot, telling no one. Returns false, and adds nothing, if the key is there.
+    pub fn load(&mut self, db: usize, key: Key, value: Value, deadline_ms: Option<i64>, config: &Config) -> bool {
+        let (database, usage) = (&mut self.databases[db], Usage::fresh(self.now_ms, config));
+        let is_new = database.find(key).is_none();
+        if is_new {
+            database.put_value(None, key, value, deadline_ms, usage);
+        }
+        is_new
+    }
+
+    /// Takes the data of a keyspace that was loaded aside, and frees its own in the background.
+    pub fn replace_data(&mut self, loaded: Self) {
+        let old = std::mem::replace(&mut self.databases, loaded.databases);
+        self.effects.reclaimer.discard_all(old.iter().map(Database::len).sum(), old);
+        self.effects.announce(Change::Flushed(0..self.databases.len()));
+    }
+}

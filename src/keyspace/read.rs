@@ -1,0 +1,222 @@
+//! A command's view of one database. It never shows a key or a member whose time has come.
+
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+
+use super::effects::Event;
+use super::entry::Entry;
+use super::{Key, Keyspace, OnExpired};
+use crate::collections::Handle;
+use crate::config::{Config, MaxmemoryPolicy};
+use crate::resp::{CommandError, Replied};
+use crate::value::{Readable, Touch, Type, ValueRef};
+
+/// What a command that found nothing to do waits for. It then simply runs again.
+pub struct Wait {
+    pub keys: Vec<Box<[u8]>>,
+    /// A key of another type wakes no one.
+    pub kind: Type,
+    pub deadline_ms: Option<i64>,
+    /// When to run again even if no key changes.
+    pub retry_at_ms: Option<i64>,
+    /// Also run again when a key goes or changes type.
+    pub wakes_on_loss: bool,
+    /// The arguments to run again with, name included, if not the same.
+    pub rerun_as: Option<Vec<Box<[u8]>>>,
+}
+
+impl Wait {
+    pub fn new(keys: &[&[u8]], kind: Type, deadline_ms: Option<i64>) -> Self {
+        let keys = keys.iter().map(|&key| key.into()).collect();
+        Self { keys, kind, deadline_ms, retry_at_ms: None, wakes_on_loss: false, rerun_as: None }
+    }
+}
+
+pub struct ReadCtx<'a> {
+    pub(super) keyspace: &'a mut Keyspace,
+    pub config: &'a Config,
+    pub db: usize,
+    pub on_expired: OnExpired,
+    /// Whether using a key counts towards keeping it from eviction.
+    pub touches: bool,
+    /// False in a transaction or a script, and for the log and a primary.
+    pub can_wait: bool,
+    /// What the command asked for with `wait_for`.
+    pub wait: Option<Box<Wait>>,
+}
+
+impl<'a> ReadCtx<'a> {
+    #[inline]
+    pub fn new(keyspace: &'a mut Keyspace, config: &'a Config, db: usize, on_expired: OnExpired) -> Self {
+        Self { keyspace, config, db, on_expired, touches: true, can_wait: false, wait: None }
+    }
+
+    #[inline]
+    pub fn now_ms(&self) -> i64 {
+        self.keyspace.now_ms
+    }
+
+    /// Whether a deadline that a command is about to set has come already, so that it deletes instead.
+    #[inline]
+    pub fn is_past(&self, deadline_ms: i64) -> bool {
+        deadline_ms <= self.now_ms() && self.on_expired == OnExpired::Remove
+    }
+
+    /// A generator of the command's own, so that it can be used while a value is borrowed.
+    #[inline]
+    pub fn rng(&mut self) -> SmallRng {
+        SmallRng::seed_from_u64(self.keyspace.rng.random())
+    }
+
+    /// Waits if the client can. `nothing` is the reply if it cannot, or when the time is up.
+    pub fn wait_for(&mut self, wait: Wait, nothing: Replied) -> Replied {
+        self.wait = self.can_wait.then(|| Box::new(wait));
+        nothing
+    }
+
+    /// Reads a key of one type, such as `Set`, or `[u8]` for a string.
+    #[inline]
+    pub fn get<V: Readable + ?Sized>(&mut self, key: Key) -> Result<Option<&V>, CommandError> {
+        as_type(self.value(key))
+    }
+
+    /// Reads a key of any type. Like `get`, it counts as a hit or a miss, and as a use of the key.
+    #[inline]
+    pub fn value(&mut self, key: Key) -> Option<ValueRef<'_>> {
+        let handle = self.read(key)?;
+        Some(self.entry(handle).value())
+    }
+
+    /// Reads several keys at once.
+    pub fn values(&mut self, keys: &[Key]) -> Vec<Option<ValueRef<'_>>> {
+        self.prefetch(keys);
+        // Expiring one key moves no other.
+        let handles: Vec<_> = keys.iter().map(|&key| self.read(key)).collect();
+        handles.into_iter().map(|handle| Some(self.entry(handle?).value())).collect()
+    }
+
+    /// Counts as a hit or a miss, but not as a use.
+    #[inline]
+    pub fn inspect(&mut self, key: Key) -> Option<Entry<'_>> {
+        let handle = self.find_counted(key)?;
+        Some(self.entry(handle))
+    }
+
+    /// Counts as nothing.
+    #[inline]
+    pub fn peek(&mut self, key: Key) -> Option<Entry<'_>> {
+        let handle = self.find(key)?;
+        Some(self.entry(handle))
+    }
+
+    /// Overlaps the cache misses of keys that are about to be used.
+    pub fn prefetch(&self, keys: &[Key]) {
+        const MOST_KEYS: usize = 256;
+        if keys.len() > 2 {
+            for step in 0..2 {
+                for key in keys.iter().take(MOST_KEYS) {
+                    self.keyspace.databases[self.db].prefetch(key.hash, &mut None, &mut Touch::Start, step);
+                }
+            }
+        }
+    }
+
+    /// Includes expired keys that are yet to be removed.
+    pub fn key_count(&self) -> usize {
+        self.keyspace.databases[self.db].len()
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.keyspace.databases[self.db].iter().filter(|&entry| self.is_visible(entry))
+    }
+
+    /// One step of a cursor scan, as `Table::scan`.
+    pub fn scan(&mut self, cursor: u64, count: usize, mut visit: impl FnMut(Entry)) -> u64 {
+        let mut doubtful: Vec<Box<[u8]>> = Vec::new();
+        let now_ms = self.now_ms();
+        let next = self.keyspace.databases[self.db].scan(cursor, count, |entry| match is_due(entry, now_ms) {
+            true => doubtful.push(entry.key().into()),
+            false => visit(entry),
+        });
+        for key in doubtful {
+            self.peek(Key::new(&key)).map(&mut visit);
+        }
+        next
+    }
+
+    pub fn random_key(&mut self) -> Option<Box<[u8]>> {
+        const DRAWS: usize = 100;
+        for _ in 0..DRAWS {
+            let key: Box<[u8]> = self.keyspace.databases[self.db].random(&mut self.keyspace.rng)?.key().into();
+            if self.find(Key::new(&key)).is_some() {
+                return Some(key);
+            }
+        }
+        self.entries().next().map(|entry| entry.key().into())
+    }
+
+    fn is_visible(&self, entry: Entry) -> bool {
+        self.on_expired == OnExpired::Keep || !entry.is_expired(self.now_ms())
+    }
+
+    #[inline(always)]
+    pub(super) fn entry(&self, handle: Handle) -> Entry<'_> {
+        self.keyspace.databases[self.db].entry(handle)
+    }
+
+    #[inline(always)]
+    pub(super) fn find(&mut self, key: Key) -> Option<Handle> {
+        let handle = self.keyspace.databases[self.db].find(key)?;
+        let entry = self.entry(handle);
+        // A collection is empty only while all of its members are hidden.
+        if is_due(entry, self.now_ms()) || (self.on_expired == OnExpired::Hide && entry.value().is_spent()) {
+            return self.keyspace.settle(self.db, handle, key, self.on_expired, usize::MAX);
+        }
+        Some(handle)
+    }
+
+    #[inline(always)]
+    fn find_counted(&mut self, key: Key) -> Option<Handle> {
+        let handle = self.find(key);
+        if handle.is_some() {
+            self.keyspace.counters.hits += 1;
+        } else {
+            self.keyspace.counters.misses += 1;
+            self.keyspace.effects.tell(self.db, key.bytes, Event::KEY_MISS, false);
+        }
+        handle
+    }
+
+    #[inline(always)]
+    fn read(&mut self, key: Key) -> Option<Handle> {
+        let handle = self.find_counted(key)?;
+        let counts_only_writes =
+            matches!(self.config.maxmemory_policy, MaxmemoryPolicy::AllKeysLrm | MaxmemoryPolicy::VolatileLrm);
+        if !counts_only_writes {
+            self.touch(handle);
+        }
+        Some(handle)
+    }
+
+    #[inline(always)]
+    pub(super) fn touch(&mut self, handle: Handle) {
+        let Keyspace { databases, now_ms, rng, is_forked, .. } = self.keyspace;
+        let before = databases[self.db].entry(handle).usage();
+        let after = before.used(*now_ms, self.config, rng);
+        if after != before && self.touches && !*is_forked {
+            databases[self.db].set_usage(handle, after);
+        }
+    }
+}
+
+/// Whether the key or one of its members has expired.
+#[inline(always)]
+fn is_due(entry: Entry, now_ms: i64) -> bool {
+    let member_deadline_ms = entry.attached.and_then(|value| value.as_ref().next_member_deadline_ms());
+    entry.is_expired(now_ms) || member_deadline_ms.is_some_and(|deadline_ms| deadline_ms <= now_ms)
+}
+
+#[inline(always)]
+pub(super) fn as_type<V: Readable + ?Sized>(value: Option<ValueRef<'_>>) -> Result<Option<&V>, CommandError> {
+    value.map(|value| V::of(value).ok_or(CommandError::WrongType)).transpose()
+}

@@ -1,0 +1,381 @@
+//! The one path by which a command changes a key.
+//!
+//! A `&mut` value exists only inside a closure, which has to say what it did. So no handler can forget the
+//! log, WATCH, waiters, notifications or client caches, and no empty collection survives.
+
+use std::ops::{Deref, DerefMut, Range};
+
+use super::effects::{Change, Effects, Event};
+use super::journal::Record;
+use super::read::{ReadCtx, as_type};
+use super::usage::Usage;
+use super::{Database, Key, Keyspace};
+use crate::collections::Handle;
+use crate::config::Config;
+use crate::resp::CommandError;
+use crate::value::{Readable, Type, Typed, Value};
+
+/// What an edit answers, and what it did.
+pub enum Edit<T> {
+    Unchanged(T),
+    Changed(T, Event),
+    /// Logged, but not a change to what readers see, such as a consumer group's progress.
+    Noted(T),
+}
+
+impl<T> Edit<T> {
+    #[inline]
+    pub fn changed_if(is_changed: bool, answer: T, event: Event) -> Self {
+        if is_changed { Self::Changed(answer, event) } else { Self::Unchanged(answer) }
+    }
+}
+
+/// The deadline of a key that gets a new value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Expiry {
+    Never,
+    Keep,
+    AtMs(i64),
+}
+
+impl From<Option<i64>> for Expiry {
+    fn from(deadline_ms: Option<i64>) -> Self {
+        deadline_ms.map_or(Self::Never, Self::AtMs)
+    }
+}
+
+/// What an edit may use besides the value.
+pub struct Scope<'a> {
+    pub config: &'a Config,
+    pub now_ms: i64,
+    effects: &'a mut Effects,
+    db: usize,
+    key: &'a [u8],
+    is_new: bool,
+    is_changed: bool,
+}
+
+impl Scope<'_> {
+    /// Whether the key did not exist before this edit.
+    #[inline]
+    pub fn is_new(&self) -> bool {
+        self.is_new
+    }
+
+    /// Logs this in place of the running command, which would not replay the same. There may be several.
+    #[inline]
+    pub fn log_as(&mut self, name: &str, arguments: impl FnOnce(&mut Record)) {
+        self.effects.log_as(self.db, name, arguments);
+    }
+
+    /// Records a change that comes before the one that the edit returns.
+    #[inline]
+    pub fn record(&mut self, event: Event) {
+        self.begin_change();
+        self.effects.record(self.db, self.key, event);
+    }
+
+    /// Publishes an event that modifies nothing that readers see.
+    pub fn notify(&mut self, event: Event) {
+        self.effects.tell(self.db, self.key, event, false);
+    }
+
+    /// Names the members that the next event concerns.
+    #[inline]
+    pub fn name_members(&mut self, members: impl IntoIterator<Item: AsRef<[u8]>>) {
+        self.effects.name_members(members);
+    }
+
+    /// Frees a value, in the background if it is large.
+    pub fn discard(&mut self, value: impl Into<Value>) {
+        self.effects.reclaimer.discard(value.into());
+    }
+
+    #[inline]
+    fn begin_change(&mut self) {
+        if !std::mem::replace(&mut self.is_changed, true) && self.is_new {
+            let members = std::mem::take(&mut self.effects.members);
+            self.notify(Event::NEW);
+            self.effects.members = members;
+        }
+    }
+
+    #[inline]
+    fn close<T>(&mut self, edit: Edit<T>) -> T {
+        match edit {
+            Edit::Unchanged(answer) => answer,
+            Edit::Changed(answer, event) => {
+                self.record(event);
+                answer
+            }
+            Edit::Noted(answer) => {
+                self.begin_change();
+                self.effects.mark_changed();
+                answer
+            }
+        }
+    }
+}
+
+/// A command that changes a key is logged as it came, unless it calls `log_as`.
+pub struct WriteCtx<'a>(pub ReadCtx<'a>);
+
+impl<'a> Deref for WriteCtx<'a> {
+    type Target = ReadCtx<'a>;
+
+    #[inline]
+    fn deref(&self) -> &ReadCtx<'a> {
+        &self.0
+    }
+}
+
+impl DerefMut for WriteCtx<'_> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+impl WriteCtx<'_> {
+    /// Reads a key that is about to be written, which is neither a hit nor a miss.
+    #[inline]
+    pub fn current<V: Readable + ?Sized>(&mut self, key: Key) -> Result<Option<&V>, CommandError> {
+        as_type(self.peek(key).map(|entry| entry.value()))
+    }
+
+    /// Edits the value at `key`, starting from an empty one. On `Err`, `edit` has changed nothing.
+    #[inline]
+    pub fn upsert<V: Typed, T>(
+        &mut self,
+        key: Key,
+        edit: impl FnOnce(&mut V, &mut Scope) -> Result<Edit<T>, CommandError>,
+    ) -> Result<T, CommandError> {
+        match self.find(key) {
+            Some(handle) => self.edit_entry(handle, key, edit),
+            None => self.create(key, edit),
+        }
+    }
+
+    /// Edits the value at `key`, if there is one.
+    #[inline]
+    pub fn update<V: Typed, T>(
+        &mut self,
+        key: Key,
+        edit: impl FnOnce(&mut V, &mut Scope) -> Result<Edit<T>, CommandError>,
+    ) -> Result<Option<T>, CommandError> {
+        self.find(key).map(|handle| self.edit_entry(handle, key, edit)).transpose()
+    }
+
+    /// Replaces whatever is at `key`.
+    #[inline]
+    pub fn set_string(&mut self, key: Key, string: &[u8], expiry: Expiry, event: Event) {
+        self.overwrite(key, Type::String, expiry, event, |database, old, deadline_ms, usage| {
+            database.put_string(old, key, string, deadline_ms, usage)
+        });
+    }
+
+    /// Gives a string its next value, as INCR does: the key keeps its deadline and is not overwritten.
+    #[inline]
+    pub fn revise_string(&mut self, key: Key, string: &[u8], event: Event) {
+        let Some(old) = self.find(key) else { return self.set_string(key, string, Expiry::Never, event) };
+        self.touch(old);
+        let (db, entry) = (self.db, self.entry(old));
+        let (deadline_ms, usage) = (entry.deadline_ms(), entry.usage());
+        self.keyspace.databases[db].put_string(Some(old), key, string, deadline_ms, usage);
+        self.keyspace.effects.record(db, key.bytes, event);
+    }
+
+    /// Replaces whatever is at `key`. An empty collection deletes it.
+    pub fn store(&mut self, key: Key, value: impl Into<Value>, expiry: Expiry, event: Event) {
+        let value = value.into();
+        if value.as_ref().is_spent() {
+            self.remove(key, Event::DEL);
+            return;
+        }
+        self.overwrite(key, value.as_ref().kind(), expiry, event, |database, old, deadline_ms, usage| {
+            database.put_value(old, key, value, deadline_ms, usage)
+        });
+    }
+
+    /// Returns whether the key was there.
+    #[inline]
+    pub fn remove(&mut self, key: Key, event: Event) -> bool {
+        let (Some(handle), db) = (self.find(key), self.db) else { return false };
+        self.keyspace.drop_entry(db, handle, key);
+        self.keyspace.effects.record(db, key.bytes, event);
+        true
+    }
+
+    /// Removes a key, and returns its value and deadline.
+    pub fn take(&mut self, key: Key, event: Event) -> Option<(Value, Option<i64>)> {
+        let (handle, db) = (self.find(key)?, self.db);
+        let entry = self.entry(handle);
+        let (embedded, deadline_ms) = (entry.attached.is_none().then(|| entry.value().to_value()), entry.deadline_ms());
+        let attached = self.keyspace.databases[db].remove(handle, key);
+        self.keyspace.effects.record(db, key.bytes, event);
+        Some((attached.or(embedded)?, deadline_ms))
+    }
+
+    /// Returns whether the key was there.
+    pub fn set_deadline(&mut self, key: Key, deadline_ms: Option<i64>, event: Event) -> bool {
+        let (Some(handle), db) = (self.find(key), self.db) else { return false };
+        self.touch(handle);
+        self.keyspace.databases[db].set_deadline(handle, key, deadline_ms);
+        self.keyspace.effects.record(db, key.bytes, event);
+        true
+    }
+
+    pub fn set_usage(&mut self, key: Key, usage: Usage) {
+        if let (Some(handle), db) = (self.find(key), self.db) {
+            self.keyspace.databases[db].set_usage(handle, usage);
+        }
+    }
+
+    /// Publishes a further event of a change that is recorded already.
+    #[inline]
+    pub fn notify(&mut self, key: Key, event: Event) {
+        self.0.keyspace.effects.tell(self.0.db, key.bytes, event, false);
+    }
+
+    /// Logs this in place of the running command, which would not replay the same. There may be several.
+    #[inline]
+    pub fn log_as(&mut self, name: &str, arguments: impl FnOnce(&mut Record)) {
+        self.0.keyspace.effects.log_as(self.0.db, name, arguments);
+    }
+
+    /// Works on another database for a moment.
+    pub fn in_database<T>(&mut self, db: usize, work: impl FnOnce(&mut Self) -> T) -> T {
+        let own = std::mem::replace(&mut self.db, db);
+        let answer = work(self);
+        self.db = own;
+        answer
+    }
+
+    pub fn flush(&mut self, dbs: Range<usize>, in_background: bool) {
+        let Keyspace { databases, effects, .. } = self.0.keyspace;
+        for old in databases[dbs.clone()].iter_mut().map(std::mem::take) {
+            effects.changes_made += old.len() as u64;
+            if in_background && !old.is_empty() {
+                effects.reclaimer.discard_all(old.len(), old);
+            }
+        }
+        effects.mark_changed();
+        effects.announce(Change::Flushed(dbs));
+    }
+
+    pub fn swap(&mut self, first: usize, second: usize) {
+        self.keyspace.databases.swap(first, second);
+        self.keyspace.effects.mark_changed();
+        self.keyspace.effects.announce(Change::Swapped(first, second));
+    }
+
+    #[inline]
+    fn split<'s>(&'s mut self, key: Key<'s>, is_new: bool) -> (&'s mut Database, Scope<'s>) {
+        let ReadCtx { keyspace, config, db, .. } = &mut self.0;
+        let Keyspace { databases, effects, now_ms, .. } = keyspace;
+        let scope = Scope { config, now_ms: *now_ms, effects, db: *db, key: key.bytes, is_new, is_changed: false };
+        (&mut databases[*db], scope)
+    }
+
+    fn create<V: Typed, T>(
+        &mut self,
+        key: Key,
+        edit: impl FnOnce(&mut V, &mut Scope) -> Result<Edit<T>, CommandError>,
+    ) -> Result<T, CommandError> {
+        let ((database, mut scope), mut value) = (self.split(key, true), V::default());
+        let edited = edit(&mut value, &mut scope)?;
+        let (answer, value) = (scope.close(edited), value.into());
+        if scope.is_changed && value.as_ref().is_spent() {
+            scope.notify(Event::DEL);
+        } else if scope.is_changed {
+            database.put_attached(None, key, value, None, Usage::fresh(scope.now_ms, scope.config));
+        }
+        Ok(answer)
+    }
+
+    #[inline]
+    fn edit_entry<V: Typed, T>(
+        &mut self,
+        handle: Handle,
+        key: Key,
+        edit: impl FnOnce(&mut V, &mut Scope) -> Result<Edit<T>, CommandError>,
+    ) -> Result<T, CommandError> {
+        self.touch(handle);
+        let (database, mut scope) = self.split(key, false);
+        let handle = if V::TYPE == Type::String { unembed(database, handle, key) } else { handle };
+        let value = database.attached_mut(handle).ok_or(CommandError::WrongType)?;
+        let scheduled_ms = value.as_ref().next_member_deadline_ms();
+        let edited = edit(V::of_mut(value).ok_or(CommandError::WrongType)?, &mut scope)?;
+        let answer = scope.close(edited);
+        if scope.is_changed {
+            self.0.keyspace.after_edit(self.0.db, handle, key, scheduled_ms);
+        }
+        Ok(answer)
+    }
+
+    #[inline]
+    fn overwrite(
+        &mut self,
+        key: Key,
+        kind: Type,
+        expiry: Expiry,
+        event: Event,
+        put: impl FnOnce(&mut Database, Option<Handle>, Option<i64>, Usage) -> Option<Value>,
+    ) {
+        let old = self.find(key).inspect(|&handle| self.touch(handle));
+        let (database, mut scope) = self.split(key, old.is_none());
+        let entry = old.map(|handle| database.entry(handle));
+        let old_kind = entry.map(|entry| entry.value().kind());
+        let usage = entry.map_or_else(|| Usage::fresh(scope.now_ms, scope.config), |entry| entry.usage());
+        let deadline_ms = match expiry {
+            Expiry::Never => None,
+            Expiry::Keep => entry.and_then(|entry| entry.deadline_ms()),
+            Expiry::AtMs(deadline_ms) => Some(deadline_ms),
+        };
+        if let Some(displaced) = put(database, old, deadline_ms, usage) {
+            scope.discard(displaced);
+        }
+        if let Some(old_kind) = old_kind {
+            scope.notify(Event::OVERWRITTEN);
+            if old_kind != kind {
+                scope.notify(Event::TYPE_CHANGED);
+            }
+        }
+        scope.record(event);
+    }
+}
+
+/// Gives a short string an allocation of its own, in which it can grow.
+fn unembed(database: &mut Database, handle: Handle, key: Key) -> Handle {
+    let entry = database.entry(handle);
+    if entry.attached.is_some() {
+        return handle;
+    }
+    database.put_attached(Some(handle), key, entry.value().to_value(), entry.deadline_ms(), entry.usage()).0
+}
+
+impl Keyspace {
+    /// Tidies up after a value has changed in place, and returns whether its key is still there.
+    #[inline]
+    pub(super) fn after_edit(&mut self, db: usize, handle: Handle, key: Key, scheduled_ms: Option<i64>) -> bool {
+        let database = &mut self.databases[db];
+        let value = database.entry(handle).value();
+        let Some(collection) = value.collection() else { return true };
+        let (is_spent, is_sparse, next_ms) = (value.is_spent(), collection.is_sparse(), collection.next_deadline_ms());
+        database.reschedule(key, scheduled_ms, next_ms);
+        if is_spent {
+            self.drop_entry(db, handle, key);
+            self.effects.tell(db, key.bytes, Event::DEL, false);
+        } else if is_sparse && !database.sparse.contains(key.bytes) {
+            database.sparse.insert(key.bytes.into());
+        }
+        !is_spent
+    }
+
+    #[inline]
+    pub(super) fn drop_entry(&mut self, db: usize, handle: Handle, key: Key) {
+        if let Some(value) = self.databases[db].remove(handle, key) {
+            self.effects.reclaimer.discard(value);
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! The wire format: requests in, and replies out in RESP2 or RESP3.
+
+mod error;
+mod reply;
+mod request;
+mod writer;
+
+pub use error::CommandError;
+pub use reply::{Replied, Reply};
+pub use request::{Limits, Parser, ProtocolError};
+pub use writer::{Aggregate, Frame, Mark, Protocol, Writer, write_request};

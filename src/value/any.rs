@@ -1,0 +1,139 @@
+//! A value of any type, owned or borrowed, and the way from there to one type.
+
+use super::collection::Collection;
+use super::hash::Hash;
+use super::list::List;
+use super::set::Set;
+use super::sorted_set::SortedSet;
+use super::stream::Stream;
+
+/// One of the types that a key can hold. A string that is edited in place is a `Vec<u8>`.
+pub trait Typed: Default + Into<Value> {
+    const TYPE: Type;
+
+    fn of_mut(value: &mut Value) -> Option<&mut Self>;
+}
+
+/// The borrowed form of a type. A string's is `[u8]`.
+pub trait Readable {
+    fn of(value: ValueRef<'_>) -> Option<&Self>;
+}
+
+macro_rules! types {
+    ($($name:ident($owned:ty, $borrowed:ty) = $label:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Type { $($name,)* }
+
+        #[derive(Clone)]
+        pub enum Value { $($name($owned),)* }
+
+        #[derive(Clone, Copy)]
+        pub enum ValueRef<'a> { $($name(&'a $borrowed),)* }
+
+        impl Type {
+            /// As TYPE gives it.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$name => $label,)* }
+            }
+        }
+
+        impl Value {
+            #[inline]
+            pub fn as_ref(&self) -> ValueRef<'_> {
+                match self { $(Self::$name(value) => ValueRef::$name(value),)* }
+            }
+        }
+
+        impl ValueRef<'_> {
+            #[inline]
+            pub fn kind(self) -> Type {
+                match self { $(Self::$name(_) => Type::$name,)* }
+            }
+
+            pub fn to_value(self) -> Value {
+                match self { $(Self::$name(value) => Value::$name(value.to_owned()),)* }
+            }
+        }
+
+        $(
+            impl From<$owned> for Value {
+                fn from(value: $owned) -> Self {
+                    Self::$name(value)
+                }
+            }
+
+            impl Typed for $owned {
+                const TYPE: Type = Type::$name;
+
+                #[inline]
+                fn of_mut(value: &mut Value) -> Option<&mut Self> {
+                    if let Value::$name(value) = value { Some(value) } else { None }
+                }
+            }
+
+            impl Readable for $borrowed {
+                #[inline]
+                fn of(value: ValueRef<'_>) -> Option<&Self> {
+                    if let ValueRef::$name(value) = value { Some(value) } else { None }
+                }
+            }
+        )*
+    };
+}
+
+types! {
+    String(Vec<u8>, [u8]) = "string",
+    List(List, List) = "list",
+    Set(Set, Set) = "set",
+    SortedSet(SortedSet, SortedSet) = "zset",
+    Hash(Hash, Hash) = "hash",
+    Stream(Stream, Stream) = "stream",
+}
+
+const _: () = assert!(size_of::<Option<Value>>() <= 32);
+
+impl Value {
+    #[inline]
+    pub fn collection_mut(&mut self) -> Option<&mut dyn Collection> {
+        match self {
+            Self::String(_) => None,
+            Self::List(list) => Some(list),
+            Self::Set(set) => Some(set),
+            Self::SortedSet(zset) => Some(zset),
+            Self::Hash(hash) => Some(hash),
+            Self::Stream(stream) => Some(stream),
+        }
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::String(bytes) => bytes.capacity(),
+            _ => self.as_ref().collection().map_or(0, Collection::heap_bytes),
+        }
+    }
+}
+
+impl<'a> ValueRef<'a> {
+    #[inline(always)]
+    pub fn collection(self) -> Option<&'a dyn Collection> {
+        match self {
+            Self::String(_) => None,
+            Self::List(list) => Some(list),
+            Self::Set(set) => Some(set),
+            Self::SortedSet(zset) => Some(zset),
+            Self::Hash(hash) => Some(hash),
+            Self::Stream(stream) => Some(stream),
+        }
+    }
+
+    /// Whether its key has to go. An empty string stays, and so does an empty stream, for its groups.
+    #[inline]
+    pub fn is_spent(self) -> bool {
+        self.kind() != Type::Stream && self.collection().is_some_and(Collection::is_empty)
+    }
+
+    #[inline]
+    pub fn next_member_deadline_ms(self) -> Option<i64> {
+        self.collection()?.next_deadline_ms()
+    }
+}
