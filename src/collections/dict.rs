@@ -166,6 +166,18 @@ impl Dict {
         self.bucket_mut(place).handles[slot] = to;
     }
 
+    /// A copy in which each handle is replaced by what `renumber` makes of it.
+    pub fn map(&self, mut renumber: impl FnMut(Handle) -> Handle) -> Self {
+        let mut dict = self.clone();
+        for buckets in [&mut dict.homes, &mut dict.overflow] {
+            for index in 0..buckets.len() {
+                let len = buckets[index].len();
+                buckets[index].handles[..len].iter_mut().for_each(|handle| *handle = renumber(*handle));
+            }
+        }
+        dict
+    }
+
     /// Sheds the buckets of a dict that was presized for more than it got.
     pub fn shrink_to_fit(&mut self, hash_of: impl Fn(Handle) -> u64) {
         while self.is_oversized() {

@@ -116,7 +116,7 @@ fn is_volatile(policy: Policy) -> bool {
 /// The higher, the sooner a key goes. The random policies have no rank.
 fn rank_of(entry: Entry, now_ms: i64, config: &Config) -> Option<i64> {
     match config.maxmemory_policy {
-        Policy::AllKeysRandom | Policy::VolatileRandom => None,
+        Policy::AllkeysRandom | Policy::VolatileRandom => None,
         Policy::VolatileTtl => Some(entry.deadline_ms()?.saturating_neg()),
         policy if policy.is_lfu() => Some(-i64::from(entry.usage().frequency(now_ms, config))),
         _ => Some(entry.usage().idle_seconds(now_ms)),

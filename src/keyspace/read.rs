@@ -191,7 +191,7 @@ impl<'a> ReadCtx<'a> {
     fn read(&mut self, key: Key) -> Option<Handle> {
         let handle = self.find_counted(key)?;
         let counts_only_writes =
-            matches!(self.config.maxmemory_policy, MaxmemoryPolicy::AllKeysLrm | MaxmemoryPolicy::VolatileLrm);
+            matches!(self.config.maxmemory_policy, MaxmemoryPolicy::AllkeysLrm | MaxmemoryPolicy::VolatileLrm);
         if !counts_only_writes {
             self.touch(handle);
         }

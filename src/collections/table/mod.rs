@@ -220,6 +220,12 @@ impl<L: Layout> Table<L> {
         }
     }
 
+    /// A copy whose records `rewrite` stores under the same names, so that nothing is hashed.
+    pub fn rewritten(&self, mut rewrite: impl FnMut(Record, &mut Slab<L::Attached>) -> Handle) -> Self {
+        let mut slab = Slab::default();
+        Self { dict: self.dict.map(|handle| rewrite(self.get(handle), &mut slab)), slab }
+    }
+
     /// Sheds the buckets of a table that was presized for more than it got.
     pub fn shrink_to_fit(&mut self) {
         self.dict.shrink_to_fit(|handle| L::hash(self.slab.get(handle)));
