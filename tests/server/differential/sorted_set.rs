@@ -1,0 +1,1 @@
+//! Random commands on sorted sets.
