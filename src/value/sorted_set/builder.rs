@@ -3,14 +3,14 @@
 use super::large::Large;
 use super::packed::Packed;
 use super::roster::Roster;
-use super::score::key_of;
+use super::score::{Width, key_of};
 use super::scores::Scores;
 use super::{Direction, Form, SortedSet};
 use crate::collections::skiplist::Entry;
 use crate::config::Config;
 
 /// Members wait in a list until there are this many, so a small set never pays for a table.
-const BATCH: usize = 512;
+pub const BATCH: usize = 512;
 /// An announced size reserves room for no more than this until the members come.
 const MOST_RESERVED: usize = 1 << 24;
 
@@ -27,7 +27,7 @@ pub struct Builder {
     expected: usize,
     waiting: Roster,
     scores: Scores,
-    /// Those of `scores`, in the order in which they came, which is often sorted.
+    /// Those of `scores`, in the order in which they came, which is often sorted. Empty if it came whole.
     entries: Vec<Entry>,
     error: Option<BuildError>,
 }
@@ -43,7 +43,7 @@ impl Builder {
     }
 
     pub(super) fn from_scores(scores: Scores) -> Self {
-        Self { entries: scores.entries(), scores, ..Self::default() }
+        Self { scores, ..Self::default() }
     }
 
     pub fn len(&self) -> usize {
@@ -83,12 +83,15 @@ impl Builder {
         let is_small = self.len() <= config.zset_max_listpack_entries;
         let sorted = is_small.then(|| self.page(Direction::Ascending, 0, usize::MAX));
         let packed = sorted.and_then(|members| Packed::from_sorted(members.iter().copied(), config));
-        SortedSet { form: packed.map_or_else(|| Form::Large(Box::new(self.into_large())), Form::Packed) }
+        packed.map_or_else(|| Form::Large(Box::new(self.into_large())), Form::Packed).into()
     }
 
     pub(super) fn into_large(mut self) -> Large {
         self.flush();
         self.scores.table.shrink_to_fit();
+        if self.entries.is_empty() {
+            self.entries = self.scores.entries();
+        }
         Large::new(self.scores, self.entries)
     }
 
@@ -133,7 +136,9 @@ impl Builder {
         }
         self.waiting.drain(&mut self.scores, |scores, name, score| match scores.find(name) {
             Some(_) => self.error = Some(BuildError::Duplicate),
-            None => self.entries.push(Entry { key: key_of(score), handle: scores.insert(name, score) }),
+            None => self
+                .entries
+                .push(Entry { key: key_of(score), handle: scores.insert(name, score, Width::I32) }),
         });
     }
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::order::Order;
-use super::score::key_of;
+use super::score::{Width, key_of};
 use super::scores::Scores;
 use super::{Direction, Update};
 use crate::collections::simd::prefetch;
@@ -71,7 +71,7 @@ impl Large {
 
     /// Adds a member that is absent.
     pub fn insert(&mut self, name: Hashed, score: f64) {
-        let handle = self.scores.insert(name, score);
+        let handle = self.scores.insert(name, score, Width::I32);
         self.order.insert(target(name.bytes, score, handle), self.scores.records());
     }
 

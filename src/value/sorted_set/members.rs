@@ -62,7 +62,7 @@ impl SortedSet {
     /// The members at `ranks`, which lie within the set and count from the lowest score in either direction.
     #[inline]
     pub fn range(&self, ranks: Range<usize>, direction: Direction) -> Members<'_> {
-        let source = match &self.form {
+        let source = match self.form() {
             Form::Packed(packed) => Source::Packed(packed),
             Form::Large(large) => Source::Large {
                 scores: large.scores(),

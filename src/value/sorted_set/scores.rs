@@ -93,6 +93,17 @@ impl Scores {
         entries
     }
 
+    /// A copy with other scores, made without hashing.
+    pub fn rescored(&self, rescore: impl Fn(f64) -> f64) -> Self {
+        let table = self.table.rewritten(|record, slab| {
+            slab.insert(
+                Width::F64 as u8,
+                &[&rescore(score_of(record)).to_le_bytes(), ScoreLayout::name(record)],
+            )
+        });
+        Self { table }
+    }
+
     /// Visits every member, along with its handle in `other`.
     pub fn join(&self, other: &Self, mut visit: impl FnMut(Handle, Option<Handle>)) {
         self.table.join(
@@ -102,10 +113,10 @@ impl Scores {
         );
     }
 
-    /// Adds a member that is absent.
+    /// Adds a member that is absent. `min_width` is `I32` or `F64`.
     #[inline]
-    pub fn insert(&mut self, name: Hashed, score: f64) -> Handle {
-        let (width, mut stored) = (Width::of(score).max(Width::I32), [0; size_of::<f64>()]);
+    pub fn insert(&mut self, name: Hashed, score: f64, min_width: Width) -> Handle {
+        let (width, mut stored) = (Width::of(score).max(min_width), [0; size_of::<f64>()]);
         width.write(score, &mut stored);
         self.table.insert(name.hash, width as u8, &[&stored[..width.bytes()], name.bytes])
     }

@@ -1,12 +1,16 @@
+use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::Direction::{Ascending, Descending};
+use super::algebra::{self, Aggregate, Operand};
 use super::{BuildError, Builder, Form, NameEdge, ScoreRange, SortedSet, Ties};
 use crate::config::Config;
 use crate::value::Collection;
+use crate::value::deadlines::MemberExpiry;
+use crate::value::set::Set;
 
 /// Names and scores, in order.
 #[derive(Default)]
@@ -30,7 +34,7 @@ impl Model {
     fn assert_matches(&self, set: &SortedSet) {
         assert!(set.iter(Ascending).eq(self.members()));
         assert!(set.iter(Descending).eq(self.members().rev()));
-        if let Form::Large(large) = &set.form {
+        if let Form::Large(large) = set.form() {
             large.members().check(large.scores().records());
             large.tiers().check(large.scores().records());
         }
@@ -171,5 +175,74 @@ fn builds_from_any_order_and_reports_bad_members() {
             let expected = model.members().rev().skip(offset).take(count);
             assert_eq!(builder(None).page(Descending, offset, count), expected.collect::<Vec<_>>());
         }
+    }
+}
+
+#[test]
+fn deadlines_outlive_rescoring_but_not_removal() {
+    let config = Config::default();
+    for len in [20, 3000] {
+        let (mut set, model) = board(len);
+        model.members().for_each(|(name, _)| set.set_deadline(name, 100));
+        let (kept, _) = model.members().next_back().unwrap();
+        set.insert(kept, 5000.5, &config);
+        set.remove(&model.0[0].0);
+        drop(set.remove_range(0..1));
+        drop(set.remove_range(0..len - 3));
+        assert_eq!(model.members().filter(|(name, _)| set.deadline_ms(name).is_some()).count(), 1);
+        assert_eq!(set.slice(0..1, &config).next_deadline_ms(), None);
+        let expired = set.remove_expired(100, usize::MAX);
+        assert!(set.is_empty());
+        set.put_back(expired, &config);
+        assert_eq!((set.score(kept), set.deadline_ms(kept)), (Some(5000.5), Some(100)));
+    }
+}
+
+#[test]
+fn algebra_follows_maps_across_forms() {
+    let (config, mut rng) = (Config::default(), StdRng::seed_from_u64(6));
+    for _ in 0..60 {
+        let mut inputs = Vec::new();
+        for _ in 0..rng.random_range(1..5) {
+            let (is_plain, len) = (rng.random_bool(0.3), [0, 5, 100, 400, 1500][rng.random_range(0..5)]);
+            let (mut map, mut sorted, mut plain) = (BTreeMap::new(), SortedSet::default(), Set::default());
+            for _ in 0..len {
+                let name = rng.random_range(0..2 * len).to_string().into_bytes();
+                let score = if is_plain { 1.0 } else { rng.random_range(-50..50).into() };
+                sorted.insert(&name, score, &config);
+                plain.insert(&name[..], &config);
+                map.insert(name, score);
+            }
+            inputs.push((map, sorted, is_plain.then_some(plain), f64::from(rng.random_range(-4..8)) / 2.0));
+        }
+        let operands = || -> Vec<Operand> {
+            let operands = inputs.iter().map(|(_, sorted, plain, weight)| {
+                plain.as_ref().map_or(Operand::from(sorted), Operand::from).weighted(*weight)
+            });
+            operands.collect()
+        };
+        let mut weighted: BTreeMap<&[u8], Vec<f64>> = BTreeMap::new();
+        for (map, _, _, weight) in &inputs {
+            map.iter().for_each(|(name, score)| weighted.entry(name).or_default().push(score * weight));
+        }
+        let check = |built: Builder, score_of: &dyn Fn(&[u8], &[f64]) -> Option<f64>| {
+            let members =
+                weighted.iter().filter_map(|(name, all)| Some((name.to_vec(), score_of(name, all)?)));
+            let mut model = Model(members.collect());
+            model.0.sort_by(|a, b| a.1.partial_cmp(&b.1).unwrap());
+            model.assert_matches(&built.finish_valid(&config));
+            model.0.len()
+        };
+        check(algebra::union(&mut operands(), Aggregate::Sum), &|_, all| Some(all.iter().sum()));
+        check(algebra::union(&mut operands(), Aggregate::Min), &|_, all| {
+            all.iter().copied().reduce(f64::min)
+        });
+        check(algebra::difference(&mut operands()), &|name, all| {
+            inputs[0].0.get(name).copied().filter(|_| all.len() == 1)
+        });
+        let common = check(algebra::intersection(&mut operands(), Aggregate::Max), &|_, all| {
+            all.iter().copied().reduce(f64::max).filter(|_| all.len() == inputs.len())
+        });
+        assert_eq!(algebra::intersection_len(&mut operands(), 3), common.min(3));
     }
 }
