@@ -56,10 +56,6 @@ impl Branch {
         &self.firsts[1..self.len]
     }
 
-    pub fn children(&self) -> impl Iterator<Item = &Node> {
-        self.children.iter().flatten()
-    }
-
     #[inline]
     pub fn child(&self, slot: usize) -> &Node {
         self.children[slot].as_ref().expect("slots below the length are filled")
@@ -250,9 +246,9 @@ impl Branch {
 
     #[cfg(test)]
     pub fn check(&self, records: &impl Records) {
-        assert_eq!(self.children().count(), self.len);
+        assert_eq!(self.children.iter().flatten().count(), self.len);
         assert!(self.keys[self.len..].iter().all(|&key| key == VACANT));
-        for (slot, child) in self.children().enumerate() {
+        for (slot, child) in self.children.iter().flatten().enumerate() {
             child.check(records);
             assert!(child.count() > 0);
             assert_eq!(self.spans[slot] as usize, child.count());

@@ -77,7 +77,7 @@ impl Skiplist {
         self.len == 0
     }
 
-    /// Visits the branches only, of which there is about one for a thousand entries.
+    /// Exact for two levels, and estimated from the middle branch of each further level.
     pub fn heap_bytes(&self) -> usize {
         self.root.heap_bytes()
     }

@@ -77,7 +77,12 @@ impl Node {
         match self {
             Self::Leaf(_) => size_of::<Leaf>(),
             Self::Branch(branch) => {
-                size_of::<Branch>() + branch.children().map(Self::heap_bytes).sum::<usize>()
+                let sample = branch.child(branch.len() / 2);
+                size_of::<Branch>()
+                    + match sample {
+                        Self::Leaf(_) => branch.len() * size_of::<Leaf>(),
+                        Self::Branch(_) => sample.heap_bytes() * self.count() / sample.count(),
+                    }
             }
         }
     }

@@ -2,7 +2,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::{Entry, Handle, Records, Skiplist, Target, sort};
+use super::{Entry, Handle, Leaf, Records, Skiplist, Target, sort};
 
 /// A sorted vector, and records that panic if they are read after their removal.
 #[derive(Default)]
@@ -120,7 +120,7 @@ fn blocks_stay_well_filled() {
             let handle = model.add(keys(&mut rng, step));
             list.insert(model.target(handle), &model);
         }
-        let bytes_an_entry = list.heap_bytes() as f64 / list.len() as f64;
-        assert!(bytes_an_entry < 11.2, "{shape}: {bytes_an_entry}");
+        let fill = list.len() as f64 / (list.runs(0..list.len()).count() * Leaf::CAPACITY) as f64;
+        assert!(fill > 0.8, "{shape}: {fill}");
     }
 }
