@@ -1,0 +1,257 @@
+//! The expiry of single members, which hashes, sets and sorted sets share.
+
+use std::collections::BTreeMap;
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use crate::support::{Client, Server, transcript};
+
+/// How one type spells the commands of a script.
+struct Dialect([(&'static str, &'static str); 6]);
+
+const WORDS: [&str; 6] = ["$ADD", "$REM", "$CARD", "$NAMES", "$LIST", "$"];
+
+impl Dialect {
+    fn all() -> [Self; 3] {
+        [
+            ["HSET", "HDEL", "HLEN", "HRANDFIELD k 9999", "FIELDS", "H"],
+            ["SADD", "SREM", "SCARD", "SMEMBERS k", "MEMBERS", "S"],
+            ["ZADD", "ZREM", "ZCARD", "ZRANGE k 0 -1", "MEMBERS", "Z"],
+        ]
+        .map(|spellings| Self(std::array::from_fn(|index| (WORDS[index], spellings[index]))))
+    }
+
+    /// `$ADD k NAME` adds one member, with a value or score if the type needs one.
+    fn spell(&self, script: &str) -> String {
+        let spell_line = |line: &str| match (line.trim().strip_prefix("$ADD k "), self.0[0].1) {
+            (Some(name), "HSET") => format!("HSET k {name} v"),
+            (Some(name), "ZADD") => format!("ZADD k 1 {name}"),
+            _ => self.0.iter().fold(line.to_owned(), |line, (word, spelling)| line.replace(word, spelling)),
+        };
+        script.lines().map(spell_line).collect::<Vec<_>>().join("\n")
+    }
+}
+
+fn for_each_type(script: &str) {
+    Dialect::all().iter().for_each(|dialect| transcript(&dialect.spell(script)));
+}
+
+#[test]
+fn replies_tell_what_became_of_each_member() {
+    for_each_type(
+        "
+        $EXPIRE k 9 $LIST 1 a                       -> [:-2]
+        $ADD k a
+        $ADD k b
+        $EXPIRE k 900 XX $LIST 2 a z                -> [:0 :-2]
+        $EXPIRE k 900 GT $LIST 1 a                  -> [:0]
+        $PEXPIREAT k 4102444800001 $LIST 1 a LT     -> [:1]
+        $EXPIREAT k 4102444800 NX $LIST 1 a         -> [:0]
+        $EXPIRETIME k $LIST 3 a b z                 -> [:4102444801 :-1 :-2]
+        $PEXPIRETIME k $LIST 1 a                    -> [:4102444800001]
+        $PERSIST k $LIST 3 a a z                    -> [:1 :-1 :-2]
+        $TTL k $LIST 1 a                            -> [:-1]
+        $EXPIRE k 0 $LIST 3 a a b                   -> [:2 :-2 :2]
+        EXISTS k                                    -> :0
+        ",
+    );
+}
+
+#[test]
+fn bad_arguments_are_named() {
+    for_each_type(
+        "
+        $EXPIRE k -1 $LIST 1 a                      -> -ERR invalid expire time, must be >= 0
+        $PEXPIREAT k 70368744177664 $LIST 1 a       -> -ERR invalid expire time in...
+        $EXPIRE k 9223372036854775807 $LIST 1 a     -> -ERR invalid expire time in...
+        $EXPIRE k 9 $LIST 2 a                       -> -ERR wrong number of arguments
+        $EXPIRE k 9 $LIST 1 a b                     -> -ERR unknown argument: b
+        $EXPIRE k 9 NX GT $LIST 1 a                 -> -ERR Multiple condition flags specified
+        $EXPIRE k 9 $LIST 1 a $LIST 1 b             -> -ERR $LIST keyword specified multiple times
+        $TTL k $LIST 9223372036854775807 a          -> -ERR The `num...
+        SET k text
+        $PERSIST k $LIST 1 a                        -> -WRONGTYPE...
+        ",
+    );
+}
+
+#[test]
+fn idle_members_are_reclaimed_and_the_key_goes_with_the_last() {
+    for dialect in Dialect::all() {
+        let server = Server::start();
+        let mut client = server.client();
+        client.pipeline((1..=1500).map(|n| dialect.spell(&format!("$ADD k m{n}"))));
+        client.run(&dialect.spell("$PEXPIRE k 30 $LIST 1500 m{1..1500}"));
+        client.run("RENAME k elsewhere");
+        client.wait_for("DBSIZE", ":0");
+    }
+}
+
+/// What a replay of the log must restore.
+fn assert_holds(client: &mut Client, dialect: &Dialect, model: &BTreeMap<String, Option<i64>>) {
+    let mut names = client.run(&dialect.spell("$NAMES")).texts();
+    names.sort();
+    assert!(names.iter().eq(model.keys()), "{names:?} against {model:?}");
+    assert_eq!(client.run(&dialect.spell("$CARD k")).integer(), model.len() as i64);
+    for (name, deadline_ms) in model {
+        let command = dialect.spell(&format!("$PEXPIRETIME k $LIST 1 {name}"));
+        client.check(&command, &format!("[:{}]", deadline_ms.unwrap_or(-1)));
+    }
+}
+
+#[test]
+fn expiry_matches_a_model_and_survives_a_crash() {
+    for dialect in Dialect::all() {
+        let mut server = Server::with(&["--appendonly", "yes", "--hash-max-listpack-entries", "128"]);
+        let (mut rng, mut model) = (StdRng::seed_from_u64(1), BTreeMap::<String, Option<i64>>::new());
+        let mut client = server.client();
+        for step in 0..2000 {
+            let name = format!("m{}", rng.random_range(0..300));
+            let far_ms = 4_102_444_800_000 + rng.random_range(0..9);
+            let command = match (rng.random_range(0..12), model.get_mut(&name)) {
+                (_, None) => {
+                    model.insert(name.clone(), None);
+                    format!("$ADD k {name}")
+                }
+                (0, _) => {
+                    model.remove(&name);
+                    format!("$REM k {name}")
+                }
+                (1, _) => {
+                    model.remove(&name);
+                    client.run(&dialect.spell(&format!("$PEXPIRE k 1 $LIST 1 {name}")));
+                    client.wait_for(&dialect.spell(&format!("$PTTL k $LIST 1 {name}")), "[:-2]");
+                    format!("$PERSIST k $LIST 1 {name}")
+                }
+                (2, Some(deadline_ms)) => {
+                    *deadline_ms = None;
+                    format!("$PERSIST k $LIST 1 {name}")
+                }
+                (3..8, Some(deadline_ms)) => {
+                    *deadline_ms = Some(deadline_ms.map_or(far_ms, |old_ms| old_ms.min(far_ms)));
+                    format!("$PEXPIREAT k {far_ms} LT $LIST 1 {name}")
+                }
+                (_, Some(deadline_ms)) => {
+                    *deadline_ms = deadline_ms.map(|old_ms| old_ms.max(far_ms));
+                    format!("$PEXPIREAT k {far_ms} GT $LIST 1 {name}")
+                }
+            };
+            client.run(&dialect.spell(&command));
+            if step % 500 == 100 {
+                assert_holds(&mut client, &dialect, &model);
+            }
+        }
+        server.restart();
+        assert_holds(&mut server.client(), &dialect, &model);
+    }
+}
+
+#[test]
+fn a_removed_member_takes_its_deadline_with_it() {
+    transcript(
+        "
+        SADDEX s EXAT 4102444800 MEMBERS 3 a b c    -> :1
+        SADD s d
+        SREM s a
+        SMOVE s t b
+        SADD s a b c
+        SEXPIRETIME s MEMBERS 3 a b c               -> [:-1 :-1 :4102444800]
+        SEXPIRETIME t MEMBERS 1 b                   -> [:4102444800]
+        SUNIONSTORE t s
+        STTL t MEMBERS 1 c                          -> [:-1]
+        ZADD z 1 a 2 b 3 c 4 d
+        ZEXPIREAT z 4102444800 MEMBERS 4 a b c d    -> [:1 :1 :1 :1]
+        ZINCRBY z 10 d
+        ZPOPMIN z
+        ZREMRANGEBYSCORE z 2 2
+        ZADD z 5 a 6 b 7 c
+        ZEXPIRETIME z MEMBERS 4 a b c d             -> [:-1 :-1 :4102444800 :4102444800]
+        ",
+    );
+}
+
+#[test]
+fn algebra_and_ranks_skip_expired_members() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.transcript(
+        "
+        DEBUG SET-ACTIVE-EXPIRE 0
+        SADD s a b
+        SADD t a b c
+        ZADD z 1 a 2 b
+        SPEXPIRE s 1 MEMBERS 1 a
+        ZPEXPIRE z 1 MEMBERS 1 a
+        SET clock 1 PX 2
+        ",
+    );
+    client.wait_for("EXISTS clock", ":0");
+    client.transcript(
+        "
+        SINTER t s                                  -> [b]
+        ZRANK z b                                   -> :0
+        ",
+    );
+}
+
+#[test]
+fn setting_with_an_expiry_is_all_or_nothing() {
+    transcript(
+        "
+        HSETEX h FXX FIELDS 1 a 1                   -> :0
+        HSETEX h EXAT 4102444800 FIELDS 3 a 1 b 2 c 3 -> :1
+        HSETEX h FNX FIELDS 2 b 3 z 3               -> :0
+        HSETEX h KEEPTTL FXX FIELDS 1 a 9           -> :1
+        HSETEX h FIELDS 1 b 9                       -> :1
+        HGETEX h PERSIST FIELDS 2 c z               -> [3 nil]
+        HEXPIRETIME h FIELDS 4 a b c z              -> [:4102444800 :-1 :-1 :-2]
+        HGETEX h PXAT 1 FIELDS 2 a a                -> [9 nil]
+        HSETEX h EX 0 FIELDS 2 b 1 c 1              -> :1
+        EXISTS h                                    -> :0
+        SADDEX s MXX MEMBERS 1 a                    -> :0
+        SADDEX s MEMBERS 2 a b PXAT 4102444800000   -> :1
+        SADDEX s MNX MEMBERS 2 b c                  -> :0
+        SADDEX s KEEPTTL MEMBERS 2 a c              -> :1
+        SADDEX s MXX MEMBERS 1 b                    -> :1
+        SEXPIRETIME s MEMBERS 3 a b c               -> [:4102444800 :-1 :-1]
+        SADDEX s MNX MXX MEMBERS 1 a                -> -ERR Only one of MXX or MNX arguments can be specified
+        SADDEX s EXAT 1 MEMBERS 4 a b c d           -> :1
+        EXISTS s                                    -> :0
+        ",
+    );
+}
+
+#[test]
+fn effects_are_replayed_exactly() {
+    let mut server = Server::with(&["--appendonly", "yes"]);
+    let mut client = server.client();
+    client.transcript(
+        "
+        HSETEX h EXAT 4102444800 FIELDS 6 a 1 b 1 c 1 d 1 e 1 f 1
+        HINCRBYFLOAT h a 0.5
+        HSETEX h KEEPTTL FIELDS 2 b 2 g 2
+        HGETEX h PERSIST FIELDS 1 c
+        HGETDEL h FIELDS 1 d
+        HSETEX h FIELDS 1 e 2
+        HGETEX h EX 9000 FIELDS 1 f
+        SADDEX s PX 9000000 MEMBERS 4 a b c d
+        SADDEX s MEMBERS 1 a
+        SADDEX s KEEPTTL MEMBERS 2 b e
+        SMOVE s t c
+        SADD lottery {1..100}
+        SPOP lottery 30
+        SPOP lottery
+        ",
+    );
+    let state = [
+        "HGETALL h",
+        "HPEXPIRETIME h FIELDS 7 a b c d e f g",
+        "SPEXPIRETIME s MEMBERS 5 a b c d e",
+        "SPEXPIRETIME t MEMBERS 1 c",
+        "SMEMBERS lottery",
+    ];
+    let before = client.pipeline(state);
+    server.restart();
+    assert_eq!(server.client().pipeline(state), before);
+}

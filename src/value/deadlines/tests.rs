@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::value::hash::Hash;
 use crate::value::set::Set;
 
-fn expiry_matches_a_model<C: MemberExpiry>(payload: &[u8]) {
+fn expiry_matches_a_model<C: MemberExpiry + Default>(payload: &[u8]) {
     let (mut rng, config) = (SmallRng::seed_from_u64(1), Config::default());
     for universe in [10, 80, 2000] {
         let (mut collection, mut model) = (C::default(), BTreeMap::<Vec<u8>, Option<i64>>::new());
