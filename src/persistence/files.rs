@@ -1,0 +1,98 @@
+//! Changes to the data folder that survive a crash, and the lock that keeps a second server out of it.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+const DRAFT_PREFIX: &str = "temp-";
+/// A server that was just killed may take a moment to let go.
+const LOCK_ATTEMPTS: u32 = 25;
+const LOCK_PAUSE: Duration = Duration::from_millis(20);
+
+/// Locks the folder itself, so that there is no lock file to go stale. It is held until the handle is dropped.
+pub fn lock_folder(folder: &Path) -> io::Result<File> {
+    let handle = File::open(folder)?;
+    for _ in 0..LOCK_ATTEMPTS {
+        match handle.try_lock() {
+            Ok(()) => return Ok(handle),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+    Err(io::Error::other("another server is using it; give each server its own `dir`"))
+}
+
+/// A file that takes its real name only once it is whole and on the disk. Dropping it removes it.
+pub struct Draft(PathBuf);
+
+impl Draft {
+    /// The one draft that the process `pid` may have in `folder`.
+    pub fn of(pid: u32, folder: &Path) -> Self {
+        Self(Self::path(pid, folder))
+    }
+
+    /// Writes this process's draft, and leaves it for `of` to claim, here or in the parent.
+    pub fn prepare(folder: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+        let mut file = File::create(Self::path(std::process::id(), folder))?;
+        fill(&mut file)?;
+        file.sync_all()
+    }
+
+    pub fn write(folder: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<Self> {
+        let draft = Self::of(std::process::id(), folder);
+        Self::prepare(folder, fill).map(|()| draft)
+    }
+
+    pub fn open(&self) -> io::Result<File> {
+        File::open(&self.0)
+    }
+
+    pub fn publish(self, path: &Path) -> io::Result<()> {
+        let replaced = File::open(path);
+        fs::rename(&self.0, path)?;
+        close_in_background(replaced);
+        sync_name(path)
+    }
+
+    /// Removes the drafts that a crash left behind.
+    pub fn remove_all(folder: &Path) {
+        let is_draft =
+            |name: &str| Some(name.strip_prefix(DRAFT_PREFIX)?.strip_suffix(".rdb")?.parse::<u32>().is_ok());
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if entry.file_name().to_str().and_then(is_draft) == Some(true) {
+                remove(&entry.path());
+            }
+        }
+    }
+
+    fn path(pid: u32, folder: &Path) -> PathBuf {
+        folder.join(format!("{DRAFT_PREFIX}{pid}.rdb"))
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        remove(&self.0);
+    }
+}
+
+/// Makes the creation or renaming of `path` durable.
+pub fn sync_name(path: &Path) -> io::Result<()> {
+    File::open(path.parent().unwrap_or(path))?.sync_all()
+}
+
+/// Removes a file that is no longer needed, if it is there.
+pub fn remove(path: &Path) {
+    let Ok(file) = File::open(path) else { return };
+    if let Err(error) = fs::remove_file(path) {
+        tracing::warn!("Cannot remove {}: {error}", path.display());
+    }
+    close_in_background(Ok(file));
+}
+
+/// The last close of a removed file frees its blocks, which takes long for a large one.
+fn close_in_background(file: io::Result<File>) {
+    // Without a thread, the file is simply closed here.
+    let _ = file.and_then(|file| std::thread::Builder::new().spawn(|| drop(file)));
+}

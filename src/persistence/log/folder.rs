@@ -1,0 +1,172 @@
+//! The log's folder. A file counts only once the manifest lists it, and the manifest is replaced in one
+//! step, so a crash at any point leaves either the old set of files or the new one.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use super::Appender;
+use super::manifest::{Manifest, Part};
+use crate::config::Config;
+use crate::persistence::files::{self, Draft};
+
+const BASE: &str = "base.rdb";
+const INCREMENT: &str = "incr.aof";
+
+pub struct Folder {
+    path: PathBuf,
+    /// What the name of each file starts with.
+    stem: String,
+    manifest: Manifest,
+}
+
+impl Folder {
+    /// Reads the manifest, if there is one, and changes nothing.
+    pub fn read(config: &Config) -> io::Result<Self> {
+        let (path, stem) = (config.dir.join(&config.appenddirname), config.appendfilename.clone());
+        let mut folder = Self { path, stem, manifest: Manifest::default() };
+        let path = folder.manifest_path();
+        let refusal = |why: String| io::Error::other(format!("{}: {why}", path.display()));
+        match fs::read(&path) {
+            Ok(text) => {
+                folder.manifest =
+                    Manifest::parse(&text).map_err(|line| refusal(format!("line {line} is damaged")))?;
+            }
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(refusal(error.to_string())),
+            Err(_) if folder.strays().is_empty() => {}
+            Err(_) => return Err(refusal("it is missing, but the log's other files are there".into())),
+        }
+        Ok(folder)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The files to load, in order.
+    pub fn files(&self) -> Vec<PathBuf> {
+        self.manifest.parts().map(|part| self.path.join(&part.name)).collect()
+    }
+
+    /// The log's files that the manifest does not list.
+    pub fn strays(&self) -> Vec<PathBuf> {
+        let is_stray = |name: &str| {
+            let rest = name.strip_prefix(&self.stem)?.strip_prefix('.')?;
+            let (sequence, suffix) = rest.split_once('.')?;
+            let ours = sequence.parse::<u32>().is_ok() && [BASE, "base.aof", INCREMENT].contains(&suffix);
+            Some(ours && self.manifest.parts().all(|part| part.name != name))
+        };
+        let entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
+        let strays = entries.filter(|entry| entry.file_name().to_str().and_then(is_stray) == Some(true));
+        strays.map(|entry| entry.path()).collect()
+    }
+
+    pub fn was_rewritten(&self) -> bool {
+        self.manifest.base.as_ref().is_some_and(|base| base.sequence > 1)
+    }
+
+    pub fn base_bytes(&self) -> u64 {
+        self.manifest.base.as_ref().map_or(0, |base| self.size_of(base))
+    }
+
+    /// The size of the listed files, apart from `live`.
+    pub fn bytes_before(&self, live: &Part) -> u64 {
+        self.manifest.parts().filter(|&part| part != live).map(|part| self.size_of(part)).sum()
+    }
+
+    /// When the log was last written, or declared up to date by `touch`.
+    pub fn modified(&self) -> Option<SystemTime> {
+        let paths = self.files().into_iter().chain([self.manifest_path()]);
+        paths.filter_map(|path| path.metadata().and_then(|facts| facts.modified()).ok()).max()
+    }
+
+    pub fn touch(&self, time: SystemTime) -> io::Result<()> {
+        File::open(self.manifest_path())?.set_modified(time)
+    }
+
+    /// Opens the last increment for appending, and lists a new one if there is none.
+    pub fn resume(&mut self) -> io::Result<(Part, Appender)> {
+        let Some(part) = self.manifest.increments.last() else { return self.add_increment() };
+        Ok((part.clone(), Appender::new(File::options().append(true).open(self.path.join(&part.name))?)?))
+    }
+
+    pub fn add_increment(&mut self) -> io::Result<(Part, Appender)> {
+        let (part, appender) = self.create_increment()?;
+        let mut manifest = self.manifest.clone();
+        manifest.increments.push(part.clone());
+        self.publish(manifest).inspect_err(|_| self.discard(&part))?;
+        Ok((part, appender))
+    }
+
+    /// Creates an increment that stays unlisted until `rebase` gives it a base.
+    pub fn create_increment(&mut self) -> io::Result<(Part, Appender)> {
+        self.create()?;
+        let part = self.part_after(self.manifest.increments.last(), INCREMENT)?;
+        let file = File::options().append(true).create_new(true).open(self.path.join(&part.name))?;
+        Ok((part, Appender::new(file)?))
+    }
+
+    /// Removes an increment, unless it came to be listed.
+    pub fn discard(&self, increment: &Part) {
+        if !self.lists(increment) {
+            files::remove(&self.path.join(&increment.name));
+        }
+    }
+
+    pub fn lists(&self, increment: &Part) -> bool {
+        self.manifest.increments.contains(increment)
+    }
+
+    /// Makes `base` and `increment` the whole log.
+    pub fn rebase(&mut self, base: Draft, increment: Option<&Part>) -> io::Result<()> {
+        let part = self.part_after(self.manifest.base.as_ref(), BASE)?;
+        base.publish(&self.path.join(&part.name))?;
+        let replaced: Vec<_> = self.files();
+        self.publish(Manifest { base: Some(part), increments: increment.into_iter().cloned().collect() })?;
+        let kept = self.files();
+        replaced
+            .iter()
+            .chain(&self.strays())
+            .filter(|path| !kept.contains(path))
+            .for_each(|path| files::remove(path));
+        Ok(())
+    }
+
+    /// Makes the folder with an empty manifest, so that files without a manifest always mean damage.
+    pub fn create(&mut self) -> io::Result<()> {
+        if self.manifest_path().exists() {
+            return Ok(());
+        }
+        fs::create_dir_all(&self.path)?;
+        files::sync_name(&self.path)?;
+        self.publish(Manifest::default())
+    }
+
+    fn publish(&mut self, manifest: Manifest) -> io::Result<()> {
+        let (path, draft_path) =
+            (self.manifest_path(), self.path.join(format!("temp-{}.manifest", self.stem)));
+        let mut draft = File::create(&draft_path)?;
+        draft.write_all(manifest.to_string().as_bytes())?;
+        draft.sync_all()?;
+        fs::rename(draft_path, &path)?;
+        self.manifest = manifest;
+        files::sync_name(&path)
+    }
+
+    fn part_after(&self, last: Option<&Part>, suffix: &str) -> io::Result<Part> {
+        (last.map_or(0, |part| part.sequence)..=u32::MAX)
+            .skip(1)
+            .map(|sequence| Part { name: format!("{}.{sequence}.{suffix}", self.stem), sequence })
+            .find(|part| !self.path.join(&part.name).exists())
+            .ok_or_else(|| io::Error::other("the manifest has run out of sequence numbers"))
+    }
+
+    fn manifest_path(&self) -> PathBuf {
+        self.path.join(format!("{}.manifest", self.stem))
+    }
+
+    fn size_of(&self, part: &Part) -> u64 {
+        self.path.join(&part.name).metadata().map_or(0, |facts| facts.len())
+    }
+}

@@ -1,0 +1,11 @@
+//! The append log, in Redis's layout: a snapshot as its base, then files of commands, named by a manifest.
+
+mod appender;
+mod folder;
+mod manifest;
+mod reader;
+
+pub use appender::Appender;
+pub use folder::Folder;
+pub use manifest::Part;
+pub use reader::{Fault, read_commands, set_tail_aside};

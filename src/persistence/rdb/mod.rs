@@ -1,0 +1,21 @@
+//! RDB, the format of snapshots and of DUMP payloads.
+//!
+//! Every version up to 14 is read, and Valkey's 80, trusting nothing. What is written is the oldest version
+//! that holds the data, in its plainest layouts, so that as many other servers as possible can read it.
+
+mod error;
+mod format;
+mod input;
+mod load;
+mod lzf;
+mod output;
+mod packed;
+pub mod payload;
+mod save;
+#[cfg(test)]
+mod tests;
+mod types;
+
+pub use error::Error;
+pub use load::{ExpiredKeys, Loaded, is_snapshot, load};
+pub use save::Snapshot;
