@@ -1,0 +1,147 @@
+//! The scripts of EVAL and SCRIPT LOAD, by their SHA-1.
+//!
+//! An application that writes its values into the source sends a new script each time, so those that only
+//! EVAL has seen are evicted, least recently used first. SCRIPT LOAD is a promise, and its scripts stay.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use sha1::{Digest, Sha1};
+
+use super::engine::{Engine, Kind, Script};
+use super::host::Loader;
+use super::shebang::{self, Flags};
+use crate::resp::CommandError;
+
+const MAX_EVICTABLE: usize = 500;
+const MAX_EVICTABLE_SOURCE_BYTES: usize = 64 << 20;
+/// Some constructs take Lua's parser quadratic time, and nothing else is served meanwhile.
+const COMPILE_TIME_LIMIT: Duration = Duration::from_secs(5);
+
+type Sha = [u8; 40];
+
+pub fn sha1_hex(text: &[u8]) -> Sha {
+    let mut digits = [0; 40];
+    hex::encode_to_slice(Sha1::digest(text), &mut digits).expect("a digest is 20 bytes");
+    digits
+}
+
+struct Entry {
+    script: Rc<Script>,
+    last_use: Rc<Cell<u64>>,
+}
+
+struct Evictable {
+    sha: Sha,
+    source_bytes: usize,
+    last_use: Rc<Cell<u64>>,
+}
+
+pub struct ScriptCache {
+    engine: Rc<Engine>,
+    entries: BTreeMap<Sha, Entry>,
+    evictable: Vec<Evictable>,
+    uses: Cell<u64>,
+    pub evictions: u64,
+}
+
+impl Default for ScriptCache {
+    fn default() -> Self {
+        let engine = Engine::new(Kind::Eval);
+        Self { engine, entries: BTreeMap::new(), evictable: Vec::new(), uses: Cell::new(0), evictions: 0 }
+    }
+}
+
+impl ScriptCache {
+    /// The script with this SHA-1, in either case.
+    pub fn find(&self, sha: &[u8]) -> Option<&Rc<Script>> {
+        let entry = self.entry(sha)?;
+        self.uses.update(|uses| uses + 1);
+        entry.last_use.set(self.uses.get());
+        Some(&entry.script)
+    }
+
+    pub fn contains(&self, sha: &[u8]) -> bool {
+        self.entry(sha).is_some()
+    }
+
+    fn entry(&self, sha: &[u8]) -> Option<&Entry> {
+        let mut sha = Sha::try_from(sha).ok()?;
+        sha.make_ascii_lowercase();
+        self.entries.get(&sha)
+    }
+
+    /// The flags in a script's shebang, if it has a valid one.
+    pub fn declared_flags(source: &[u8]) -> Option<Flags> {
+        shebang::parse_script(source).ok()?.0
+    }
+
+    /// The script for EVAL.
+    pub fn find_or_compile(&mut self, source: &[u8]) -> Result<Rc<Script>, CommandError> {
+        let sha = sha1_hex(source);
+        if let Some(script) = self.find(&sha) {
+            return Ok(Rc::clone(script));
+        }
+        let entry = self.compile(sha, source)?;
+        let (script, last_use) = (Rc::clone(&entry.script), Rc::clone(&entry.last_use));
+        self.make_room(source.len());
+        self.evictable.push(Evictable { sha, source_bytes: source.len(), last_use });
+        Ok(script)
+    }
+
+    /// Keeps a script until the next flush, and returns its SHA-1.
+    pub fn load(&mut self, source: &[u8]) -> Result<Sha, CommandError> {
+        let sha = sha1_hex(source);
+        if self.contains(&sha) {
+            self.evictable.retain(|evictable| evictable.sha != sha);
+        } else {
+            self.compile(sha, source)?;
+        }
+        Ok(sha)
+    }
+
+    fn compile(&mut self, sha: Sha, source: &[u8]) -> Result<&Entry, CommandError> {
+        let (flags, code) = shebang::parse_script(source)?;
+        let mut loader = Loader::new(COMPILE_TIME_LIMIT, "ERR the script takes too long to compile");
+        let mut script =
+            self.engine.compile_script(&mut loader, String::from_utf8_lossy(&sha).into_owned(), code)?;
+        script.flags = flags;
+        self.uses.update(|uses| uses + 1);
+        let entry = Entry { script: Rc::new(script), last_use: Rc::new(self.uses.clone()) };
+        Ok(self.entries.entry(sha).or_insert(entry))
+    }
+
+    fn make_room(&mut self, source_bytes: usize) {
+        let mut total = source_bytes + self.evictable.iter().map(|script| script.source_bytes).sum::<usize>();
+        while (self.evictable.len() >= MAX_EVICTABLE || total > MAX_EVICTABLE_SOURCE_BYTES)
+            && let Some(oldest) =
+                (0..self.evictable.len()).min_by_key(|&at| self.evictable[at].last_use.get())
+        {
+            let evicted = self.evictable.swap_remove(oldest);
+            self.entries.remove(&evicted.sha);
+            total -= evicted.source_bytes;
+            self.evictions += 1;
+        }
+    }
+
+    pub fn flush(&mut self) {
+        *self = Self { evictions: self.evictions, ..Self::default() };
+    }
+
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// The interpreter's memory, compiled scripts included.
+    pub fn vm_bytes(&self) -> usize {
+        self.engine.used_bytes()
+    }
+
+    /// The memory of the index, outside the interpreter.
+    pub fn overhead_bytes(&self) -> usize {
+        self.count() * (2 * size_of::<Sha>() + size_of::<Entry>() + size_of::<Script>())
+            + self.evictable.capacity() * size_of::<Evictable>()
+    }
+}
