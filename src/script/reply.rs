@@ -95,10 +95,10 @@ pub fn describe_error<'s>(stack: &mut Stack<'s>, thrown: Value<'s>) -> (String, 
     let (code, text, is_counted) = match thrown {
         Value::Table(table) => {
             let (text, is_counted) = (stack.get(table, "err"), stack.get(table, COUNTED).is_true());
-            ("", stack.to_bytes(text).unwrap_or(b"ERR unknown error"), is_counted)
+            ("", stack.bytes_of(text).unwrap_or(b"ERR unknown error"), is_counted)
         }
         Value::Boolean(boolean) => ("ERR ", if boolean { &b"true"[..] } else { b"false" }, false),
-        _ => ("ERR ", stack.to_bytes(thrown).unwrap_or(thrown.type_name().as_bytes()), false),
+        _ => ("ERR ", stack.bytes_of(thrown).unwrap_or(thrown.type_name().as_bytes()), false),
     };
     (format!("{code}{}", String::from_utf8_lossy(before_nul(text))), is_counted)
 }

@@ -152,7 +152,7 @@ fn sha1hex(stack: &mut Stack) -> Outcome {
     if stack.arg_count() != 1 {
         return Err(refusal("wrong number of arguments"));
     }
-    let text = stack.to_bytes(stack.arg(1)).unwrap_or_default();
+    let text = stack.bytes_of(stack.arg(1)).unwrap_or_default();
     stack.charge(text.len())?;
     stack.give(sha1_hex(text).as_slice())
 }
@@ -191,7 +191,7 @@ fn log(stack: &mut Stack) -> Outcome {
     let mut line = String::new();
     for position in 2..=stack.arg_count() {
         stack.scope(|stack| {
-            let word = stack.to_bytes(stack.arg(position)).unwrap_or_default();
+            let word = stack.bytes_of(stack.arg(position)).unwrap_or_default();
             // A script must not be able to forge a line of the log.
             line.extend(String::from_utf8_lossy(word).chars().map(|c| if c.is_control() { ' ' } else { c }));
             line.push(' ');

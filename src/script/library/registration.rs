@@ -39,7 +39,7 @@ pub fn register_function(stack: &mut Stack) -> Outcome {
 }
 
 fn positional_arguments<'s>(stack: &mut Stack<'s>) -> Result<(Details, Value<'s>), Error> {
-    match (stack.to_bytes(stack.arg(1)), stack.arg(2)) {
+    match (stack.bytes_of(stack.arg(1)), stack.arg(2)) {
         (None, _) => Err(refusal("first argument to redis.register_function must be a string")),
         (name, callback @ Value::Function(_)) => {
             Ok((Details { name: name.map(Vec::from), ..Details::default() }, callback))
@@ -58,11 +58,11 @@ fn named_arguments<'s>(stack: &mut Stack<'s>) -> Result<(Details, Value<'s>), Er
     let (mut details, mut callback_key) = (Details::default(), None);
     stack.for_each(arguments, |stack, key, value| {
         let not_a_name = || refusal("named argument key given to redis.register_function is not a string");
-        let key = stack.to_bytes(key).ok_or_else(not_a_name)?;
+        let key = stack.bytes_of(key).ok_or_else(not_a_name)?;
         let name = String::from_utf8_lossy(key).to_ascii_lowercase();
         let must_be =
             |kind| refusal(&format!("{name} argument given to redis.register_function must be a {kind}"));
-        let text = stack.to_bytes(value).map(Vec::from).ok_or_else(|| must_be("string"));
+        let text = stack.bytes_of(value).map(Vec::from).ok_or_else(|| must_be("string"));
         match (name.as_str(), value) {
             ("function_name", _) => details.name = Some(text?),
             ("description", _) => details.description = Some(text?),
@@ -90,7 +90,7 @@ fn flags(stack: &mut Stack, names: Table) -> Result<Flags, Error> {
     let flag_at = |index| {
         stack.scope(|stack| match stack.get_index(names, index) {
             Nil => None,
-            name => Some(stack.to_bytes(name).and_then(|name| Flags::named(&name.to_ascii_lowercase()))),
+            name => Some(stack.bytes_of(name).and_then(|name| Flags::named(&name.to_ascii_lowercase()))),
         })
     };
     (1..).map_while(flag_at).collect::<Option<Flags>>().ok_or_else(|| refusal("unknown flag given"))

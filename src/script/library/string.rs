@@ -126,7 +126,7 @@ fn gsub(stack: &mut Stack) -> Outcome {
     let (subject, pattern) = (stack.bytes_arg(1)?, stack.bytes_arg(2)?);
     let limit = stack.integer_arg_or(4, i64::MAX)?.max(0) as usize;
     let replacement = stack.arg(3);
-    let template = stack.to_bytes(replacement);
+    let template = stack.bytes_of(replacement);
     if template.is_none() && !matches!(replacement, Value::Table(_) | Value::Function(_)) {
         return Err(Error::argument(3, "string/function/table expected"));
     }
@@ -209,5 +209,5 @@ fn computed_replacement<'s>(
         return Ok(None);
     }
     let invalid = || Error::Message(format!("invalid replacement value (a {})", value.type_name()));
-    stack.to_bytes(value).map(Some).ok_or_else(invalid)
+    stack.bytes_of(value).map(Some).ok_or_else(invalid)
 }

@@ -205,7 +205,7 @@ fn previous_size(stack: &mut Stack, previous: Option<Unpacked>) -> Result<usize,
         Unpacked::Number(number) => Some(number),
         Unpacked::Bytes(digits) => stack.scope(|stack| {
             let digits = stack.push(digits);
-            stack.to_number(digits)
+            stack.number_of(digits)
         }),
     });
     // A negative size becomes one that no data has.

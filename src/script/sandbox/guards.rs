@@ -44,7 +44,7 @@ pub fn load(stack: &mut Stack) -> Outcome {
         let piece_len = stack.scope(|stack| {
             let piece = match stack.call(reader, &[])? {
                 Nil => &[],
-                piece => stack.to_bytes(piece).ok_or("reader function must return a string")?,
+                piece => stack.bytes_of(piece).ok_or("reader function must return a string")?,
             };
             source.extend_from_slice(piece);
             stack.charge(piece.len()).map(|()| piece.len())

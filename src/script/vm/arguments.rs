@@ -15,11 +15,11 @@ impl<'s> Stack<'s> {
     }
 
     pub fn bytes_arg(&mut self, position: i32) -> Result<&'s [u8], Error> {
-        self.to_bytes(self.arg(position)).ok_or_else(|| self.expected(position, "string"))
+        self.bytes_of(self.arg(position)).ok_or_else(|| self.expected(position, "string"))
     }
 
     pub fn number_arg(&self, position: i32) -> Result<f64, Error> {
-        self.to_number(self.arg(position)).ok_or_else(|| self.expected(position, "number"))
+        self.number_of(self.arg(position)).ok_or_else(|| self.expected(position, "number"))
     }
 
     /// A number, cut towards zero.

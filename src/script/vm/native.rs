@@ -138,7 +138,7 @@ impl<'s> Stack<'s> {
         // SAFETY: there is room for the one string that this leaves.
         unsafe { ffi::luaL_where(self.state, 1) };
         let prefix = self.claim_value();
-        self.to_bytes(prefix).unwrap_or_default()
+        self.bytes_of(prefix).unwrap_or_default()
     }
 
     /// The name by which the running function was called, and whether as a method.

@@ -346,14 +346,14 @@ impl<'s> Stack<'s> {
 
     /// A string's bytes, or a number's digits.
     #[inline]
-    pub fn to_bytes(&mut self, value: Value<'s>) -> Option<&'s [u8]> {
+    pub fn bytes_of(&mut self, value: Value<'s>) -> Option<&'s [u8]> {
         match value {
             Value::String(bytes, _) => Some(bytes),
             Value::Number(number) => {
                 self.push(number);
                 // SAFETY: this turns the new slot, which nothing borrows, into a string.
                 unsafe { ffi::lua_tolstring(self.state, self.top, ptr::null_mut()) };
-                self.to_bytes(self.read(self.top))
+                self.bytes_of(self.read(self.top))
             }
             _ => None,
         }
@@ -361,7 +361,7 @@ impl<'s> Stack<'s> {
 
     /// A number, or a string that spells one.
     #[inline]
-    pub fn to_number(&self, value: Value) -> Option<f64> {
+    pub fn number_of(&self, value: Value) -> Option<f64> {
         match value {
             Value::Number(number) => Some(number),
             // SAFETY: the slot is valid, and neither call changes it.
