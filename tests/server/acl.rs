@@ -64,7 +64,8 @@ fn a_bad_rule_changes_nothing() {
 #[test]
 fn commands_keys_and_channels_are_checked() {
     let server = Server::start();
-    let (mut admin, mut user) = log_in(&server, "+@all -@dangerous -client|id -select +select|1 ~own:* %R~shared &news.*");
+    let (mut admin, mut user) =
+        log_in(&server, "+@all -@dangerous -client|id -select +select|1 ~own:* %R~shared &news.*");
     user.transcript(
         "
         FLUSHALL -> -NOPERM User ann has no permissions to run the 'flushall' command
@@ -95,7 +96,10 @@ fn one_selector_must_allow_the_whole_command() {
 fn sort_reads_other_keys_only_for_a_user_who_may_read_all() {
     let server = Server::start();
     let (mut admin, mut user) = log_in(&server, "+@all ~own");
-    user.check("SORT own GET secret:*", "-ERR GET option of SORT denied due to insufficient ACL permissions.");
+    user.check(
+        "SORT own GET secret:*",
+        "-ERR GET option of SORT denied due to insufficient ACL permissions.",
+    );
     admin.check("ACL SETUSER ann %R~*", "+OK");
     user.check("SORT own GET secret:*", "[]");
 }
@@ -130,7 +134,11 @@ fn the_log_groups_like_refusals_and_is_bounded() {
         user.check(&format!("GET {key}"), "-NOPERM...");
     }
     let log = admin.call("ACL LOG");
-    let entries: Vec<_> = log.items().iter().map(|entry| (entry.field("object").text(), entry.field("count").integer())).collect();
+    let entries: Vec<_> = log
+        .items()
+        .iter()
+        .map(|entry| (entry.field("object").text(), entry.field("count").integer()))
+        .collect();
     assert_eq!(entries, [("b".to_owned(), 2), ("c".to_owned(), 1)]);
     admin.transcript("ACL LOG RESET -> +OK \n ACL LOG -> []");
 }
@@ -141,7 +149,9 @@ fn losing_a_user_or_a_channel_closes_the_connection() {
     let (mut admin, mut subscriber) = log_in(&server, "+@all &a &b");
     let (_, mut idle) = log_in(&server, "");
     subscriber.check("SUBSCRIBE a", "[subscribe a :1]");
-    admin.transcript("ACL SETUSER ann resetchannels &a \n PUBLISH a kept -> :1 \n ACL SETUSER ann resetchannels");
+    admin.transcript(
+        "ACL SETUSER ann resetchannels &a \n PUBLISH a kept -> :1 \n ACL SETUSER ann resetchannels",
+    );
     subscriber.expect("[message a kept]");
     subscriber.expect("closed");
     idle.check("PING", "+PONG");
@@ -156,7 +166,9 @@ fn users_come_from_the_config_file_and_go_back_to_it() {
         "PING -> -NOAUTH... \n AUTH ann secret \n ACL SETUSER bob on >secret (+get ~a) \n CONFIG REWRITE",
     );
     server.restart();
-    server.client().transcript("PING -> -NOAUTH... \n AUTH bob secret \n GET a -> nil \n GET b -> -NOPERM...");
+    server
+        .client()
+        .transcript("PING -> -NOAUTH... \n AUTH bob secret \n GET a -> nil \n GET b -> -NOPERM...");
 }
 
 #[test]

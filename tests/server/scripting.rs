@@ -158,7 +158,9 @@ fn libraries_and_effects_survive_a_crash() {
         "#
     ));
     server.restart();
-    server.client().transcript("FCALL bump 1 n -> :2 \n EXISTS unlogged -> :0 \n SELECT 2 \n GET logged -> 1");
+    server
+        .client()
+        .transcript("FCALL bump 1 n -> :2 \n EXISTS unlogged -> :0 \n SELECT 2 \n GET logged -> 1");
 }
 
 /// Starts a command that never ends. Gives its connection and another, which has been told BUSY.
@@ -173,9 +175,13 @@ fn make_busy(server: &Server, command: &str) -> (Client, Client) {
 #[test]
 fn a_busy_script_can_be_killed_from_a_new_connection() {
     let server = Server::start();
-    let (mut runner, mut other) = make_busy(&server, r#"EVAL "while true do pcall(redis.call, 'PING') end" 0"#);
+    let (mut runner, mut other) =
+        make_busy(&server, r#"EVAL "while true do pcall(redis.call, 'PING') end" 0"#);
     runner.send("ECHO next");
-    other.check("FUNCTION KILL", "-BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.");
+    other.check(
+        "FUNCTION KILL",
+        "-BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.",
+    );
     server.client().check("SCRIPT KILL", "+OK");
     runner.expect("-ERR Script killed by user with SCRIPT KILL...");
     runner.expect("next");
@@ -188,7 +194,10 @@ fn a_busy_function_is_shown_and_can_be_killed() {
     let library = r##""#!lua name=lib\nredis.register_function('spin', function() while true do end end)""##;
     server.client().check(&format!("FUNCTION LOAD {library}"), "lib");
     let (mut runner, mut other) = make_busy(&server, "FCALL spin 0 x");
-    other.check("FUNCTION STATS", "[running_script [name spin command [FCALL spin 0 x] duration_ms ?] engines ?]");
+    other.check(
+        "FUNCTION STATS",
+        "[running_script [name spin command [FCALL spin 0 x] duration_ms ?] engines ?]",
+    );
     other.check("FUNCTION KILL", "+OK");
     runner.expect("-ERR Script killed by user...");
 }
@@ -196,7 +205,8 @@ fn a_busy_function_is_shown_and_can_be_killed() {
 #[test]
 fn a_script_that_wrote_ends_only_with_the_server() {
     let mut server = Server::with(&["--appendonly", "yes"]);
-    let (_runner, mut other) = make_busy(&server, r#"EVAL "redis.call('SET', 'half', 1) while true do end" 0"#);
+    let (_runner, mut other) =
+        make_busy(&server, r#"EVAL "redis.call('SET', 'half', 1) while true do end" 0"#);
     other.check("SCRIPT KILL", "-UNKILLABLE...");
     other.check("SHUTDOWN", "-BUSY...");
     other.check("SHUTDOWN NOSAVE", "closed");
