@@ -1,0 +1,107 @@
+//! From an element to a register, and from the registers to a count. The estimator is the improved one
+//! of Otmar Ertl's "New cardinality estimation algorithms for HyperLogLog sketches" (2017).
+
+use std::f64::consts::LN_2;
+
+use super::{INDEX_BITS, REGISTERS, Registers};
+use crate::value::bitmap::vectorized;
+
+const RANK_BITS: usize = 64 - INDEX_BITS as usize;
+
+/// How many registers have each rank.
+pub type Histogram = [u32; 64];
+
+/// An element's register, and its rank there: the position of the lowest set bit in the rest of its hash.
+#[inline]
+pub fn observe(element: &[u8]) -> (usize, u8) {
+    let hash = murmur_hash_64a(element, 0xadc8_3b19);
+    (hash as usize % REGISTERS, (hash >> INDEX_BITS | 1 << RANK_BITS).trailing_zeros() as u8 + 1)
+}
+
+#[inline]
+fn murmur_hash_64a(bytes: &[u8], seed: u64) -> u64 {
+    let scramble = |value: u64| value.wrapping_mul(0xc6a4_a793_5bd1_e995);
+    let fold = |value: u64| value ^ value >> 47;
+    let (words, tail) = bytes.as_chunks();
+    let mut hash = seed ^ scramble(bytes.len() as u64);
+    for word in words {
+        hash = scramble(hash ^ scramble(fold(scramble(u64::from_le_bytes(*word)))));
+    }
+    if !tail.is_empty() {
+        hash = scramble(hash ^ tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
+    }
+    fold(scramble(fold(hash)))
+}
+
+/// Ranks lie in a narrow band, so a vector pass for each beats one scalar pass whose increments collide.
+pub fn histogram(registers: &Registers) -> Histogram {
+    // Few enough that a count fits the byte lanes of the vectors.
+    const ROWS: usize = 128;
+    const LANES: usize = 64;
+    vectorized(
+        #[inline(always)]
+        || {
+            let mut histogram = [0; _];
+            for rows in registers.as_chunks::<LANES>().0.as_chunks::<ROWS>().0 {
+                let ranks = rows.as_flattened().iter();
+                let (lowest, highest) =
+                    ranks.fold((63, 0), |(low, high), &rank| (rank.min(low), rank.max(high)));
+                for rank in lowest..=highest {
+                    let mut counts = [0_u8; LANES];
+                    for row in rows {
+                        for lane in 0..LANES {
+                            counts[lane] += u8::from(row[lane] == rank);
+                        }
+                    }
+                    histogram[usize::from(rank)] += counts.iter().map(|&count| u32::from(count)).sum::<u32>();
+                }
+            }
+            histogram
+        },
+    )
+}
+
+pub fn estimate(histogram: &Histogram) -> i64 {
+    let registers = REGISTERS as f64;
+    let share = |rank: usize| f64::from(histogram[rank]) / registers;
+    let saturated = registers * tau(1.0 - share(RANK_BITS + 1));
+    let ranked =
+        histogram[1..=RANK_BITS].iter().rev().fold(saturated, |sum, &count| (sum + f64::from(count)) / 2.0);
+    (0.5 / LN_2 * registers * registers / (ranked + registers * sigma(share(0)))).round() as i64
+}
+
+/// The correction for registers that are still zero.
+fn sigma(share: f64) -> f64 {
+    if share == 1.0 {
+        return f64::INFINITY;
+    }
+    let (mut power, mut weight) = (share, 0.5);
+    sum_series(share, || {
+        (power, weight) = (power * power, weight * 2.0);
+        power * weight
+    })
+}
+
+/// The correction for registers at the highest rank.
+fn tau(share: f64) -> f64 {
+    if share == 0.0 {
+        return 0.0;
+    }
+    let (mut root, mut weight) = (share, 1.0);
+    let sum = sum_series(1.0 - share, || {
+        (root, weight) = (root.sqrt(), weight / 2.0);
+        -(1.0 - root).powi(2) * weight
+    });
+    sum / 3.0
+}
+
+/// Adds terms until they no longer change the sum.
+fn sum_series(mut sum: f64, mut next_term: impl FnMut() -> f64) -> f64 {
+    loop {
+        let next = sum + next_term();
+        if next == sum {
+            return sum;
+        }
+        sum = next;
+    }
+}
