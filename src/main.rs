@@ -1,1 +1,60 @@
-fn main() {}
+//! `zest-server`: reads the settings, sets the process up, and serves until told to stop.
+
+use std::error::Error;
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use clap::{Arg, ArgAction, Command, value_parser};
+use zest::config::{Config, Setting};
+use zest::server::{self, process};
+
+const EXAMPLES: &str = "\
+Examples:
+  zest-server
+  zest-server --port 7000 --maxmemory 1gb --maxmemory-policy allkeys-lru
+  zest-server /etc/redis/redis.conf --loglevel verbose";
+
+fn main() -> ExitCode {
+    let matches = command_line().get_matches();
+    let args: Vec<OsString> = matches.get_many("settings").into_iter().flatten().cloned().collect();
+    match serve(&args) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            process::report_failure(&error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn serve(args: &[OsString]) -> Result<(), Box<dyn Error>> {
+    let mut config = Config::from_args(args)?;
+    process::start(&mut config)?;
+    Ok(server::run(config)?)
+}
+
+/// The settings pass through clap unparsed, as the file and the flags share one reader.
+fn command_line() -> Command {
+    let settings = Arg::new("settings")
+        .value_parser(value_parser!(OsString))
+        .num_args(0..)
+        .allow_hyphen_values(true)
+        .trailing_var_arg(true)
+        .hide(true);
+    let version =
+        Arg::new("version").short('v').long("version").action(ArgAction::Version).help("Print version");
+    Command::new("zest-server")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .override_usage("zest-server [redis.conf | -] [--name value ...]")
+        .disable_version_flag(true)
+        .args([settings, version])
+        .after_help(EXAMPLES)
+        .after_long_help(format!("{EXAMPLES}\n\nSettings, with their defaults:\n{}", settings_help()))
+}
+
+fn settings_help() -> String {
+    let default = Config::default();
+    Setting::documented()
+        .map(|setting| format!("  --{}\n          {}\n", setting.line(&default), setting.help))
+        .collect()
+}

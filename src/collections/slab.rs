@@ -176,13 +176,7 @@ pub struct Slab<T = ()> {
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
-        Self {
-            pages: Vec::new(),
-            roomy: BTreeSet::new(),
-            retired: Vec::new(),
-            live_bytes: 0,
-            hole_bytes: 0,
-        }
+        Self { pages: Vec::new(), roomy: BTreeSet::new(), retired: Vec::new(), live_bytes: 0, hole_bytes: 0 }
     }
 }
 

@@ -30,6 +30,10 @@ pub struct Database {
 }
 
 impl Database {
+    pub(super) fn with_capacity(keys: usize) -> Self {
+        Self { table: Table::with_capacity(keys), ..Self::default() }
+    }
+
     pub fn len(&self) -> usize {
         self.table.len()
     }
@@ -129,7 +133,8 @@ impl Database {
         }
         let (start, slot) = (rng.random_range(0..self.pages()), rng.random::<u32>() as usize);
         let pages = (start..self.pages()).chain(0..start).filter(|&page| self.earliest_ms[page] != NEVER);
-        let mut entries = pages.filter_map(|page| Some(self.entry(self.table.slab().handle_near(page, slot)?)));
+        let mut entries =
+            pages.filter_map(|page| Some(self.entry(self.table.slab().handle_near(page, slot)?)));
         entries.find(|entry| entry.deadline_ms().is_some())
     }
 
@@ -219,7 +224,12 @@ impl Database {
     }
 
     /// Visits a page's expired keys, which the caller has to remove. Returns whether it had to be read.
-    pub(super) fn sweep_page(&mut self, page: usize, now_ms: i64, mut expired: impl FnMut(Handle, Key)) -> bool {
+    pub(super) fn sweep_page(
+        &mut self,
+        page: usize,
+        now_ms: i64,
+        mut expired: impl FnMut(Handle, Key),
+    ) -> bool {
         if self.earliest_ms[page] >= now_ms {
             return false;
         }

@@ -102,7 +102,14 @@ impl Effects {
     }
 
     /// The server has changed a key of its own accord, as `command` on the key and `members` would.
-    pub(super) fn record_own(&mut self, db: usize, key: &[u8], event: Event, command: &str, members: &[&[u8]]) {
+    pub(super) fn record_own(
+        &mut self,
+        db: usize,
+        key: &[u8],
+        event: Event,
+        command: &str,
+        members: &[&[u8]],
+    ) {
         self.journal.write_with(db, command, |record| _ = record.arg(key).args(members));
         self.changes_made += 1;
         self.name_members(members);

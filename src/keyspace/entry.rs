@@ -88,13 +88,21 @@ impl<'a> Entry<'a> {
 
     #[inline]
     pub fn deadline_ms(self) -> Option<i64> {
-        let bytes = (self.record.kind & VOLATILE != 0).then(|| self.record.bytes[DEADLINE_AT..].first_chunk())?;
+        let bytes =
+            (self.record.kind & VOLATILE != 0).then(|| self.record.bytes[DEADLINE_AT..].first_chunk())?;
         bytes.copied().map(i64::from_ne_bytes)
     }
 
     #[inline]
     pub fn is_expired(self, now_ms: i64) -> bool {
         self.deadline_ms().is_some_and(|deadline_ms| deadline_ms < now_ms)
+    }
+
+    /// Whether the key or one of its members has expired.
+    #[inline(always)]
+    pub fn is_due(self, now_ms: i64) -> bool {
+        let member_deadline_ms = self.attached.and_then(|value| value.as_ref().next_member_deadline_ms());
+        self.is_expired(now_ms) || member_deadline_ms.is_some_and(|deadline_ms| deadline_ms <= now_ms)
     }
 
     #[inline]

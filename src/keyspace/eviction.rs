@@ -57,7 +57,8 @@ impl Keyspace {
         while excess > 0 {
             let Some(freed) = may_evict.then(|| self.evict_one(config)).flatten() else { return Room::None };
             (excess, evicted) = (excess.saturating_sub(freed), evicted + 1);
-            if evicted % 16 == 0 && started.get_or_insert_with(Instant::now).elapsed() > time_allowed(config) {
+            if evicted % 16 == 0 && started.get_or_insert_with(Instant::now).elapsed() > time_allowed(config)
+            {
                 return Room::Coming;
             }
         }
@@ -97,7 +98,8 @@ impl Keyspace {
         for (db, database) in self.databases.iter().enumerate().filter(|(_, database)| !database.is_empty()) {
             for _ in 0..config.maxmemory_samples {
                 let rng = &mut self.rng;
-                let drawn = if is_volatile(policy) { database.random_volatile(rng) } else { database.random(rng) };
+                let drawn =
+                    if is_volatile(policy) { database.random_volatile(rng) } else { database.random(rng) };
                 let Some(entry) = drawn else { break };
                 let rank = rank_of(entry, self.now_ms, config).unwrap_or_else(|| rng.random());
                 self.candidates.offer(rank, db, entry.key());

@@ -55,7 +55,8 @@ impl Keyspace {
     #[inline]
     pub fn unhide(&mut self, config: &Config) {
         while let Some(Hidden { db, handle, members }) = self.hidden.pop() {
-            if let Some(collection) = self.databases[db].attached_mut(handle).and_then(Value::collection_mut) {
+            if let Some(collection) = self.databases[db].attached_mut(handle).and_then(Value::collection_mut)
+            {
                 collection.put_back(members, config);
             }
         }
@@ -131,19 +132,26 @@ impl Keyspace {
         let due = database.member_deadlines.first().filter(|(deadline_ms, _)| *deadline_ms <= self.now_ms);
         let Some(name) = due.map(|(_, name)| name.clone()) else { return false };
         let key = Key::new(&name);
-        database.find(key).map(|handle| self.settle(db, handle, key, OnExpired::Remove, STEP_MEMBERS)).is_some()
+        database
+            .find(key)
+            .map(|handle| self.settle(db, handle, key, OnExpired::Remove, STEP_MEMBERS))
+            .is_some()
     }
 
     fn compact_next(&mut self, db: usize) -> bool {
         let database = &mut self.databases[db];
         if let Some(name) = database.sparse.pop_first() {
             let value = database.find(Key::new(&name)).and_then(|handle| database.attached_mut(handle));
-            if value.and_then(Value::collection_mut).is_some_and(|collection| collection.compact(STEP_MEMBERS)) {
+            if value
+                .and_then(Value::collection_mut)
+                .is_some_and(|collection| collection.compact(STEP_MEMBERS))
+            {
                 database.sparse.insert(name);
             }
             return true;
         }
-        self.sweep.is_compacting = (self.sweep.is_compacting || database.is_sparse()) && database.compact(STEP_MEMBERS);
+        self.sweep.is_compacting =
+            (self.sweep.is_compacting || database.is_sparse()) && database.compact(STEP_MEMBERS);
         self.sweep.is_compacting
     }
 }

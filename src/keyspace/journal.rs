@@ -87,6 +87,10 @@ impl Journal {
         &self.out.bytes[..self.sealed]
     }
 
+    pub fn heap_bytes(&self) -> usize {
+        self.out.bytes.capacity()
+    }
+
     pub fn clear_sealed(&mut self) {
         self.out.bytes.drain(..self.sealed);
         self.out.bytes.shrink_to(KEPT_CAPACITY);

@@ -87,8 +87,22 @@ impl Keyspace {
         &self.databases
     }
 
+    /// Sizes an empty database for the keys that a snapshot announces.
+    pub fn reserve(&mut self, db: usize, keys: usize) {
+        if self.databases[db].is_empty() {
+            self.databases[db] = Database::with_capacity(keys);
+        }
+    }
+
     /// Adds a key from a snapshot, telling no one. Returns false, and adds nothing, if the key is there.
-    pub fn load(&mut self, db: usize, key: Key, value: Value, deadline_ms: Option<i64>, config: &Config) -> bool {
+    pub fn load(
+        &mut self,
+        db: usize,
+        key: Key,
+        value: Value,
+        deadline_ms: Option<i64>,
+        config: &Config,
+    ) -> bool {
         let (database, usage) = (&mut self.databases[db], Usage::fresh(self.now_ms, config));
         let is_new = database.find(key).is_none();
         if is_new {

@@ -134,7 +134,7 @@ impl<'a> ReadCtx<'a> {
     pub fn scan(&mut self, cursor: u64, count: usize, mut visit: impl FnMut(Entry)) -> u64 {
         let mut doubtful: Vec<Box<[u8]>> = Vec::new();
         let now_ms = self.now_ms();
-        let next = self.keyspace.databases[self.db].scan(cursor, count, |entry| match is_due(entry, now_ms) {
+        let next = self.keyspace.databases[self.db].scan(cursor, count, |entry| match entry.is_due(now_ms) {
             true => doubtful.push(entry.key().into()),
             false => visit(entry),
         });
@@ -147,7 +147,8 @@ impl<'a> ReadCtx<'a> {
     pub fn random_key(&mut self) -> Option<Box<[u8]>> {
         const DRAWS: usize = 100;
         for _ in 0..DRAWS {
-            let key: Box<[u8]> = self.keyspace.databases[self.db].random(&mut self.keyspace.rng)?.key().into();
+            let key: Box<[u8]> =
+                self.keyspace.databases[self.db].random(&mut self.keyspace.rng)?.key().into();
             if self.find(Key::new(&key)).is_some() {
                 return Some(key);
             }
@@ -169,7 +170,7 @@ impl<'a> ReadCtx<'a> {
         let handle = self.keyspace.databases[self.db].find(key)?;
         let entry = self.entry(handle);
         // A collection is empty only while all of its members are hidden.
-        if is_due(entry, self.now_ms()) || (self.on_expired == OnExpired::Hide && entry.value().is_spent()) {
+        if entry.is_due(self.now_ms()) || (self.on_expired == OnExpired::Hide && entry.value().is_spent()) {
             return self.keyspace.settle(self.db, handle, key, self.on_expired, usize::MAX);
         }
         Some(handle)
@@ -190,8 +191,10 @@ impl<'a> ReadCtx<'a> {
     #[inline(always)]
     fn read(&mut self, key: Key) -> Option<Handle> {
         let handle = self.find_counted(key)?;
-        let counts_only_writes =
-            matches!(self.config.maxmemory_policy, MaxmemoryPolicy::AllkeysLrm | MaxmemoryPolicy::VolatileLrm);
+        let counts_only_writes = matches!(
+            self.config.maxmemory_policy,
+            MaxmemoryPolicy::AllkeysLrm | MaxmemoryPolicy::VolatileLrm
+        );
         if !counts_only_writes {
             self.touch(handle);
         }
@@ -207,13 +210,6 @@ impl<'a> ReadCtx<'a> {
             databases[self.db].set_usage(handle, after);
         }
     }
-}
-
-/// Whether the key or one of its members has expired.
-#[inline(always)]
-fn is_due(entry: Entry, now_ms: i64) -> bool {
-    let member_deadline_ms = entry.attached.and_then(|value| value.as_ref().next_member_deadline_ms());
-    entry.is_expired(now_ms) || member_deadline_ms.is_some_and(|deadline_ms| deadline_ms <= now_ms)
 }
 
 #[inline(always)]

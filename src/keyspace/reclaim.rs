@@ -32,7 +32,9 @@ pub struct Reclaimer {
 impl Reclaimer {
     pub fn discard(&mut self, value: Value) {
         let bytes = value.heap_bytes();
-        if bytes >= if matches!(value, Value::String(_)) { LARGE_STRING_BYTES } else { LARGE_COLLECTION_BYTES } {
+        if bytes
+            >= if matches!(value, Value::String(_)) { LARGE_STRING_BYTES } else { LARGE_COLLECTION_BYTES }
+        {
             self.send(Garbage { contents: Box::new(value), objects: 1, bytes });
         }
     }

@@ -27,7 +27,11 @@ impl Usage {
 
     #[inline]
     pub fn fresh(now_ms: i64, config: &Config) -> Self {
-        if config.maxmemory_policy.is_lfu() { Self::with_frequency(FRESH_FREQUENCY, now_ms) } else { Self::at(now_ms) }
+        if config.maxmemory_policy.is_lfu() {
+            Self::with_frequency(FRESH_FREQUENCY, now_ms)
+        } else {
+            Self::at(now_ms)
+        }
     }
 
     #[inline]

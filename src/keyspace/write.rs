@@ -210,7 +210,8 @@ impl WriteCtx<'_> {
     pub fn take(&mut self, key: Key, event: Event) -> Option<(Value, Option<i64>)> {
         let (handle, db) = (self.find(key)?, self.db);
         let entry = self.entry(handle);
-        let (embedded, deadline_ms) = (entry.attached.is_none().then(|| entry.value().to_value()), entry.deadline_ms());
+        let (embedded, deadline_ms) =
+            (entry.attached.is_none().then(|| entry.value().to_value()), entry.deadline_ms());
         let attached = self.keyspace.databases[db].remove(handle, key);
         self.keyspace.effects.record(db, key.bytes, event);
         Some((attached.or(embedded)?, deadline_ms))
@@ -273,7 +274,8 @@ impl WriteCtx<'_> {
     fn split<'s>(&'s mut self, key: Key<'s>, is_new: bool) -> (&'s mut Database, Scope<'s>) {
         let ReadCtx { keyspace, config, db, .. } = &mut self.0;
         let Keyspace { databases, effects, now_ms, .. } = keyspace;
-        let scope = Scope { config, now_ms: *now_ms, effects, db: *db, key: key.bytes, is_new, is_changed: false };
+        let scope =
+            Scope { config, now_ms: *now_ms, effects, db: *db, key: key.bytes, is_new, is_changed: false };
         (&mut databases[*db], scope)
     }
 
@@ -357,11 +359,18 @@ fn unembed(database: &mut Database, handle: Handle, key: Key) -> Handle {
 impl Keyspace {
     /// Tidies up after a value has changed in place, and returns whether its key is still there.
     #[inline]
-    pub(super) fn after_edit(&mut self, db: usize, handle: Handle, key: Key, scheduled_ms: Option<i64>) -> bool {
+    pub(super) fn after_edit(
+        &mut self,
+        db: usize,
+        handle: Handle,
+        key: Key,
+        scheduled_ms: Option<i64>,
+    ) -> bool {
         let database = &mut self.databases[db];
         let value = database.entry(handle).value();
         let Some(collection) = value.collection() else { return true };
-        let (is_spent, is_sparse, next_ms) = (value.is_spent(), collection.is_sparse(), collection.next_deadline_ms());
+        let (is_spent, is_sparse, next_ms) =
+            (value.is_spent(), collection.is_sparse(), collection.next_deadline_ms());
         database.reschedule(key, scheduled_ms, next_ms);
         if is_spent {
             self.drop_entry(db, handle, key);

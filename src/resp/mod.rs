@@ -1,10 +1,12 @@
 //! The wire format: requests in, and replies out in RESP2 or RESP3.
 
+mod batch;
 mod error;
 mod reply;
 mod request;
 mod writer;
 
+pub use batch::Batch;
 pub use error::CommandError;
 pub use reply::{Replied, Reply};
 pub use request::{Limits, Parser, ProtocolError};

@@ -110,7 +110,9 @@ fn read_header(input: &[u8], at: usize, what: &'static str) -> Result<Option<Hea
     let digit = |byte: u8| i64::from(byte - b'0');
     match input[at..] {
         [_, a @ b'0'..=b'9', b'\r', _, ..] => Ok(Some((Some(digit(a)), at + 4))),
-        [_, a @ b'1'..=b'9', b @ b'0'..=b'9', b'\r', _, ..] => Ok(Some((Some(10 * digit(a) + digit(b)), at + 5))),
+        [_, a @ b'1'..=b'9', b @ b'0'..=b'9', b'\r', _, ..] => {
+            Ok(Some((Some(10 * digit(a) + digit(b)), at + 5)))
+        }
         _ => read_long_header(input, at, what),
     }
 }

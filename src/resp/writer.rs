@@ -100,7 +100,9 @@ impl Writer {
         match (&mut self.frames, usize::try_from(number)) {
             (Some(frames), _) => frames.push(Frame::Integer(number)),
             (None, Ok(number)) => write_header(&mut self.bytes, b':', number),
-            (None, Err(_)) => write_line(&mut self.bytes, b':', itoa::Buffer::new().format(number).as_bytes()),
+            (None, Err(_)) => {
+                write_line(&mut self.bytes, b':', itoa::Buffer::new().format(number).as_bytes())
+            }
         }
     }
 
@@ -243,14 +245,18 @@ impl Writer {
 
     /// An aggregate whose length is known only once `write` has written its elements and returned it.
     pub fn counted(&mut self, kind: Aggregate, write: impl FnOnce(&mut Self) -> usize) {
+        self.headed(write, |out, len| out.start(kind, len));
+    }
+
+    /// Writes a body, and then before it a head that depends on how the body turned out.
+    pub fn headed<T>(&mut self, body: impl FnOnce(&mut Self) -> T, head: impl FnOnce(&mut Self, T)) {
         let start = self.mark();
-        let len = write(self);
-        let end = self.bytes.len();
-        self.start(kind, len);
-        let header_len = self.bytes.len() - end;
+        let outcome = body(self);
+        let middle = self.mark();
+        head(self, outcome);
         match &mut self.frames {
-            Some(frames) => frames[start.frames..].rotate_right(1),
-            None => self.bytes[start.bytes..].rotate_right(header_len),
+            Some(frames) => frames[start.frames..].rotate_left(middle.frames - start.frames),
+            None => self.bytes[start.bytes..].rotate_left(middle.bytes - start.bytes),
         }
     }
 

@@ -6,6 +6,7 @@
 mod calls;
 mod counters;
 mod errors;
+mod hooks;
 mod latency;
 mod request;
 mod slowlog;

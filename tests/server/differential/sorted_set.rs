@@ -13,7 +13,10 @@ const RULES: &[(&str, &str)] = &[
     ("aggregate", "{||AGGREGATE {SUM|MIN|MAX|COUNT|MEAN}}"),
     ("input", "{{key}|{key}|{key}|plain|names}"),
     ("inputs", "{1 {input}|2 {2..2*{input}}|3 {3..3*{input}}|5 {5..5*{input}}|{index} {input}}"),
-    ("weighted", "{{inputs}|2 {2..2*{input}} WEIGHTS {2..2*{weight}}|3 {3..3*{input}} WEIGHTS {2..3*{weight}}}"),
+    (
+        "weighted",
+        "{{inputs}|2 {2..2*{input}} WEIGHTS {2..2*{weight}}|3 {3..3*{input}} WEIGHTS {2..3*{weight}}}",
+    ),
 ];
 
 /// Ranges by name are defined only where all scores are equal, so they have the key `names` to themselves.
@@ -58,5 +61,6 @@ fn agrees_with_redis() {
 #[test]
 #[ignore = "needs ZEST_TEST_REDIS"]
 fn agrees_with_redis_when_nearly_every_set_is_large() {
-    Family { flags: &["--zset-max-listpack-entries", "4"], rules: RULES, commands: COMMANDS }.compare_with_redis();
+    Family { flags: &["--zset-max-listpack-entries", "4"], rules: RULES, commands: COMMANDS }
+        .compare_with_redis();
 }

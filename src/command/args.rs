@@ -1,0 +1,215 @@
+//! A cursor over a request's arguments. Each method takes the next one, or fails as Redis does.
+
+use std::ops::{Deref, RangeBounds};
+
+use crate::collections::Hashed;
+use crate::keyspace::{Key, ReadCtx};
+use crate::resp::CommandError;
+use crate::text::{parse_float, parse_float_loosely, parse_integer};
+
+#[derive(Clone, Copy)]
+pub struct Args<'a> {
+    argv: &'a [&'a [u8]],
+    next: usize,
+    /// The table's name of the command, for error texts.
+    pub name: &'static str,
+    /// The hashes that prefetching has worked out, by position. Position 0 marks a free place.
+    hashes: [(usize, u64); 2],
+}
+
+impl<'a> Args<'a> {
+    #[inline]
+    pub fn new(name: &'static str, argv: &'a [&'a [u8]]) -> Self {
+        Self { argv, next: 1, name, hashes: [(0, 0); 2] }
+    }
+
+    /// Moves to a position of the request, in which the command's name is 0.
+    #[inline]
+    pub fn seek(&mut self, position: usize) {
+        self.next = position.min(self.argv.len());
+    }
+
+    /// The whole request, from the command's name on.
+    #[inline]
+    pub fn argv(&self) -> &'a [&'a [u8]] {
+        self.argv
+    }
+
+    /// The arguments that are left, without taking them.
+    #[inline]
+    pub fn rest(&self) -> &'a [&'a [u8]] {
+        &self.argv[self.next..]
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.rest().len()
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.next == self.argv.len()
+    }
+
+    #[inline]
+    pub fn peek(&self) -> Option<&'a [u8]> {
+        self.argv.get(self.next).copied()
+    }
+
+    #[inline]
+    pub fn bytes(&mut self) -> Result<&'a [u8], CommandError> {
+        Ok(self.take(1)?[0])
+    }
+
+    #[inline]
+    pub fn take(&mut self, count: usize) -> Result<&'a [&'a [u8]], CommandError> {
+        let Some(taken) = self.rest().get(..count) else { return Err(CommandError::Syntax) };
+        self.next += count;
+        Ok(taken)
+    }
+
+    #[inline]
+    pub fn key(&mut self) -> Result<Key<'a>, CommandError> {
+        self.member()
+    }
+
+    /// All that is left, as keys.
+    pub fn keys(&mut self) -> Vec<Key<'a>> {
+        (0..self.len()).map_while(|_| self.key().ok()).collect()
+    }
+
+    /// The same, with their cache misses overlapped, and with no allocation if there are only a few.
+    #[inline]
+    pub fn prefetched_keys(mut self, cx: &ReadCtx) -> impl Iterator<Item = Key<'a>> + use<'a> {
+        let many = if self.len() > self.hashes.len() { self.keys() } else { Vec::new() };
+        cx.prefetch(&many);
+        many.into_iter().chain(std::iter::from_fn(move || self.key().ok()))
+    }
+
+    /// A name that is looked up by its hash.
+    #[inline]
+    pub fn member(&mut self) -> Result<Hashed<'a>, CommandError> {
+        let (position, bytes) = (self.next, self.bytes()?);
+        if let Some(&(_, hash)) = self.hashes.iter().find(|(known, _)| *known == position) {
+            return Ok(Hashed { hash, bytes });
+        }
+        let hashed = Hashed::new(bytes);
+        if let Some(free) = self.hashes.iter_mut().find(|(known, _)| *known == 0) {
+            *free = (position, hashed.hash);
+        }
+        Ok(hashed)
+    }
+
+    #[inline]
+    pub fn integer(&mut self) -> Result<i64, CommandError> {
+        self.parsed(parse_integer, CommandError::NotInteger)
+    }
+
+    /// Fails with `ERR complaint` for anything but an integer in the range.
+    #[inline]
+    pub fn integer_in(
+        &mut self,
+        range: impl RangeBounds<i64>,
+        complaint: &'static str,
+    ) -> Result<i64, CommandError> {
+        self.parsed(
+            |text| parse_integer(text).filter(|number| range.contains(number)),
+            CommandError::Err(complaint),
+        )
+    }
+
+    /// Fails as `integer` does, or by naming the bounds.
+    pub fn integer_between(&mut self, least: i64, most: i64) -> Result<i64, CommandError> {
+        match self.integer()? {
+            number if (least..=most).contains(&number) => Ok(number),
+            _ => Err(CommandError::text(format_args!(
+                "ERR value is out of range, value must between {least} and {most}"
+            ))),
+        }
+    }
+
+    /// Zero or more.
+    #[inline]
+    pub fn count(&mut self) -> Result<usize, CommandError> {
+        self.parsed(|text| parse_integer(text)?.try_into().ok(), CommandError::NotPositive)
+    }
+
+    #[inline]
+    pub fn float(&mut self) -> Result<f64, CommandError> {
+        self.parsed(parse_float, CommandError::NotFloat)
+    }
+
+    #[inline]
+    pub fn parsed<T>(
+        &mut self,
+        parse: impl FnOnce(&'a [u8]) -> Option<T>,
+        error: CommandError,
+    ) -> Result<T, CommandError> {
+        parse(self.bytes()?).ok_or(error)
+    }
+
+    /// A timeout in seconds, as a deadline. Zero waits for ever.
+    pub fn timeout_in_seconds(&mut self, now_ms: i64) -> Result<Option<i64>, CommandError> {
+        let parse = |text: &[u8]| {
+            parse_float_loosely(text).filter(|_| text.first().is_some_and(u8::is_ascii_graphic))
+        };
+        let seconds = self.parsed(parse, CommandError::Err("timeout is not a float or out of range"))?;
+        deadline_after((seconds * 1000.0).ceil() as i64, now_ms)
+    }
+
+    pub fn timeout_in_ms(&mut self, now_ms: i64) -> Result<Option<i64>, CommandError> {
+        deadline_after(self.integer_in(.., "timeout is not an integer or out of range")?, now_ms)
+    }
+
+    /// Takes the next argument if it is this keyword, in any case.
+    #[inline]
+    pub fn eat(&mut self, keyword: &str) -> bool {
+        let is_next = self.peek().is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()));
+        self.next += usize::from(is_next);
+        is_next
+    }
+
+    /// Takes the next argument, if there is one, in capitals: `match &*word { b"NX" => ... }`.
+    #[inline]
+    pub fn keyword(&mut self) -> Option<Keyword<'a>> {
+        self.bytes().ok().map(Keyword::new)
+    }
+
+    /// Fails if anything is left.
+    #[inline]
+    pub fn finish(&self) -> Result<(), CommandError> {
+        if self.is_empty() { Ok(()) } else { Err(CommandError::Syntax) }
+    }
+}
+
+fn deadline_after(timeout_ms: i64, now_ms: i64) -> Result<Option<i64>, CommandError> {
+    match timeout_ms {
+        ..0 => Err(CommandError::Err("timeout is negative")),
+        0 => Ok(None),
+        _ => now_ms.checked_add(timeout_ms).map(Some).ok_or(CommandError::Err("timeout is out of range")),
+    }
+}
+
+/// Dereferences to an argument in capitals, or to nothing if it is too long to be a keyword.
+pub struct Keyword<'a> {
+    pub as_sent: &'a [u8],
+    capitals: [u8; 24],
+}
+
+impl<'a> Keyword<'a> {
+    #[inline]
+    pub fn new(as_sent: &'a [u8]) -> Self {
+        let mut capitals = [0; 24];
+        capitals.iter_mut().zip(as_sent).for_each(|(capital, byte)| *capital = byte.to_ascii_uppercase());
+        Self { as_sent, capitals }
+    }
+}
+
+impl Deref for Keyword<'_> {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        self.capitals.get(..self.as_sent.len()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,138 @@
+//! Opening, testing and ending a conversation.
+
+use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::{Answer, Args, Command, Flags, Group, Run};
+use crate::executor::{REDIS_VERSION, Session};
+use crate::resp::{CommandError, Protocol, Reply};
+
+pub const COMMANDS: &[Command] = &[
+    Command::new(Group::Connection, "ping", AtLeast(1), Run::Server(ping))
+        .docs("[message]", "Answers PONG, or the message.")
+        .flags(&[Flags::FAST, Flags::WHILE_SUBSCRIBED]),
+    Command::new(Group::Connection, "echo", Exactly(2), Run::Server(echo))
+        .docs("message", "Answers the message.")
+        .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST]),
+    Command::new(Group::Server, "time", Exactly(1), Run::Server(time))
+        .docs("", "Returns the server's Unix time, in seconds and microseconds.")
+        .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST]),
+    Command::new(Group::Connection, "auth", AtLeast(2), Run::Server(auth))
+        .docs("[username] password", "Logs in.")
+        .flags(ALWAYS),
+    Command::new(Group::Connection, "hello", AtLeast(1), Run::Server(hello))
+        .docs(
+            "[protocol:int [AUTH username password] [SETNAME name]]",
+            "Chooses RESP2 or RESP3, and describes the server.",
+        )
+        .flags(ALWAYS),
+    Command::new(Group::Connection, "quit", AtLeast(1), Run::Server(quit))
+        .docs("", "Closes the connection once the replies are sent.")
+        .flags(ALWAYS)
+        .flags(&[Flags::UNQUEUED, Flags::WHILE_SUBSCRIBED]),
+    Command::new(Group::Connection, "reset", Exactly(1), Run::Server(reset))
+        .docs("", "Makes the connection like a new one.")
+        .flags(ALWAYS)
+        .flags(&[Flags::UNQUEUED, Flags::WHILE_SUBSCRIBED]),
+];
+
+const ALWAYS: &[Flags] =
+    &[Flags::NOSCRIPT, Flags::LOADING, Flags::STALE, Flags::FAST, Flags::NO_AUTH, Flags::ALLOW_BUSY];
+
+fn ping(session: &mut Session, args: Args, reply: Reply) -> Answer {
+    Ok(match (args.rest(), session.client().is_resp2_subscriber()) {
+        ([_, _, ..], _) => return Err(CommandError::Arity(args.name)),
+        (_, true) => reply.bulks([b"pong", args.peek().unwrap_or_default()]),
+        ([message], false) => reply.bulk(message),
+        ([], false) => reply.status("PONG"),
+    })
+}
+
+fn echo(_: &mut Session, mut args: Args, reply: Reply) -> Answer {
+    Ok(reply.bulk(args.bytes()?))
+}
+
+fn time(session: &mut Session, _: Args, reply: Reply) -> Answer {
+    Ok(reply.with(|out| {
+        out.array(2);
+        out.bulk_integer(session.now_us / 1_000_000);
+        out.bulk_integer(session.now_us % 1_000_000);
+    }))
+}
+
+fn auth(session: &mut Session, args: Args, reply: Reply) -> Answer {
+    match args.rest() {
+        [password] => session.log_in(None, password)?,
+        [user, password] => session.log_in(Some(user), password)?,
+        _ => return Err(CommandError::Syntax),
+    }
+    Ok(reply.ok())
+}
+
+fn hello(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
+    let protocol = if args.is_empty() { session.client().output.protocol } else { protocol(&mut args)? };
+    let (mut login, mut name) = (None, None);
+    while let Some(word) = args.keyword() {
+        match (&*word, args.len()) {
+            (b"AUTH", 2..) => login = Some((args.bytes()?, args.bytes()?)),
+            (b"SETNAME", 1..) => name = Some(client_name(args.bytes()?)?),
+            _ => {
+                let option = CommandError::excerpt(word.as_sent);
+                return Err(CommandError::text(format_args!("ERR Syntax error in HELLO option '{option}'")));
+            }
+        }
+    }
+    if let Some((user, password)) = login {
+        session.log_in(Some(user), password)?;
+    }
+    if !session.is_logged_in(session.id) {
+        return Err(CommandError::text(
+            "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO <proto> \
+             AUTH <user> <pass> option can be used to authenticate the client and select the RESP protocol \
+             version at the same time",
+        ));
+    }
+    let (serial, is_replica) = (session.id.serial, session.replication.is_replica());
+    let client = session.client_mut();
+    client.output.protocol = protocol;
+    if let Some(name) = name {
+        client.name = name;
+    }
+    Ok(reply.with(|out| {
+        out.protocol = protocol;
+        out.map(7);
+        ["server", "redis", "version", REDIS_VERSION, "proto"].into_iter().for_each(|word| out.text(word));
+        out.integer(protocol as i64);
+        out.text("id");
+        out.integer(serial as i64);
+        let role = if is_replica { "replica" } else { "master" };
+        ["mode", "standalone", "role", role, "modules"].into_iter().for_each(|word| out.text(word));
+        out.array(0);
+    }))
+}
+
+fn protocol(args: &mut Args) -> Result<Protocol, CommandError> {
+    match args.integer_in(.., "Protocol version is not an integer or out of range")? {
+        2 => Ok(Protocol::Resp2),
+        3 => Ok(Protocol::Resp3),
+        _ => Err(CommandError::text("NOPROTO unsupported protocol version")),
+    }
+}
+
+/// A name has to fit in one word of CLIENT LIST.
+pub fn client_name(name: &[u8]) -> Result<Box<str>, CommandError> {
+    let word = str::from_utf8(name).ok().filter(|_| name.iter().all(u8::is_ascii_graphic));
+    word.map(Into::into)
+        .ok_or(CommandError::Err("Client names cannot contain spaces, newlines or special characters."))
+}
+
+fn quit(session: &mut Session, _: Args, reply: Reply) -> Answer {
+    session.executor.close_after_reply(session.id);
+    Ok(reply.ok())
+}
+
+fn reset(session: &mut Session, _: Args, reply: Reply) -> Answer {
+    session.executor.reset(session.id)?;
+    Ok(reply.with(|out| {
+        out.protocol = Protocol::Resp2;
+        out.status("RESET");
+    }))
+}

@@ -1,0 +1,9 @@
+//! Commands about the connection itself, and about the commands.
+
+mod greeting;
+
+pub(super) use greeting::client_name;
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[greeting::COMMANDS];

@@ -1,0 +1,77 @@
+//! Choosing, counting, emptying and swapping databases.
+
+use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::{Answer, Args, Categories, Command, Flags, Group, Run};
+use crate::config::Config;
+use crate::executor::Session;
+use crate::keyspace::{ReadCtx, WriteCtx};
+use crate::resp::{CommandError, Reply};
+
+pub const COMMANDS: &[Command] = &[
+    Command::new(Group::Connection, "select", Exactly(2), Run::Server(select))
+        .docs("index:int", "Chooses the connection's database.")
+        .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST]),
+    Command::new(Group::Server, "dbsize", Exactly(1), Run::Read(dbsize))
+        .docs("", "Counts the database's keys.")
+        .flags(&[Flags::FAST])
+        .in_categories(&[Categories::KEYSPACE]),
+    Command::new(Group::Server, "swapdb", Exactly(3), Run::Write(swapdb))
+        .docs("first:int second:int", "Exchanges the contents of two databases.")
+        .flags(&[Flags::FAST])
+        .in_categories(DANGEROUS),
+    Command::new(Group::Server, "flushdb", AtLeast(1), Run::Write(flushdb))
+        .docs("[ASYNC | SYNC]", "Deletes every key of the database.")
+        .in_categories(DANGEROUS),
+    Command::new(Group::Server, "flushall", AtLeast(1), Run::Server(flushall))
+        .docs("[ASYNC | SYNC]", "Deletes every key of every database.")
+        .flags(&[Flags::WRITE])
+        .in_categories(DANGEROUS),
+];
+
+const DANGEROUS: &[Categories] = &[Categories::KEYSPACE, Categories::DANGEROUS];
+const INDEXES: std::ops::RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
+
+pub(super) fn database(args: &mut Args, config: &Config) -> Result<usize, CommandError> {
+    existing(args.integer_between(*INDEXES.start(), *INDEXES.end())?, config)
+}
+
+fn existing(index: i64, config: &Config) -> Result<usize, CommandError> {
+    usize::try_from(index)
+        .ok()
+        .filter(|&db| db < config.databases)
+        .ok_or(CommandError::Err("DB index is out of range"))
+}
+
+fn select(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
+    session.client_mut().db = database(&mut args, &session.config)?;
+    Ok(reply.ok())
+}
+
+fn dbsize(cx: &mut ReadCtx, _: Args, reply: Reply) -> Answer {
+    Ok(reply.count(cx.key_count()))
+}
+
+fn swapdb(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    let first = args.integer_in(INDEXES, "invalid first DB index")?;
+    let second = args.integer_in(INDEXES, "invalid second DB index")?;
+    let (first, second) = (existing(first, cx.config)?, existing(second, cx.config)?);
+    cx.swap(first, second);
+    Ok(reply.ok())
+}
+
+fn flushdb(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
+    cx.flush(cx.db..cx.db + 1, is_async(args)?);
+    Ok(reply.ok())
+}
+
+fn flushall(session: &mut Session, args: Args, reply: Reply) -> Answer {
+    let all = 0..session.config.databases;
+    session.writer().flush(all, is_async(args)?);
+    session.after_flush_all();
+    Ok(reply.ok())
+}
+
+fn is_async(mut args: Args) -> Result<bool, CommandError> {
+    let is_async = !args.eat("SYNC") && args.eat("ASYNC");
+    args.finish().map(|()| is_async)
+}

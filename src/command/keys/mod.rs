@@ -1,0 +1,12 @@
+//! Commands on keys of any type, and on whole databases.
+
+mod databases;
+pub mod deadline;
+pub mod expire;
+mod inspect;
+mod manage;
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] =
+    &[databases::COMMANDS, expire::COMMANDS, inspect::COMMANDS, manage::COMMANDS];

@@ -1,0 +1,7 @@
+//! Strings.
+
+mod plain;
+
+use super::Command;
+
+pub const COMMANDS: &[&[Command]] = &[plain::COMMANDS];

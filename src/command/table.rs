@@ -1,0 +1,158 @@
+//! The table of all commands, and the way from a request's first words to its entry.
+
+use std::sync::LazyLock;
+
+use super::FAMILIES;
+use super::entry::{Arity, Command, Flags, Run};
+use crate::config::Rename;
+use crate::resp::{CommandError, Writer};
+
+/// Every command and subcommand, by name. A container's subcommands follow it.
+pub fn table() -> &'static [Command] {
+    static TABLE: LazyLock<Vec<Command>> = LazyLock::new(|| {
+        let mut all: Vec<Command> = FAMILIES.iter().copied().flatten().copied().flatten().copied().collect();
+        let containers: Vec<&str> = all.iter().filter_map(|it| Some(it.name.split_once('|')?.0)).collect();
+        let mut helps = Vec::new();
+        for command in &mut all {
+            command.has_subcommands = containers.contains(&command.name);
+            command.flags.set(Flags::MOVABLEKEYS, command.keys.iter().any(|spec| !spec.is_fixed()));
+            if command.has_subcommands {
+                let name = format!("{}|help", command.name).leak();
+                helps.push(
+                    Command::new(command.group, name, Arity::Exactly(2), Run::Help)
+                        .docs("", "Shows this list."),
+                );
+            }
+        }
+        all.extend(helps);
+        all.iter_mut().for_each(|it| it.first_word = it.name.split('|').next().unwrap_or_default());
+        all.sort_by_key(|command| (command.first_word, command.name));
+        all.iter_mut().enumerate().for_each(|(id, command)| command.id = id);
+        all
+    });
+    &TABLE
+}
+
+impl Command {
+    /// Finds a command by the table's name for it, in any case.
+    pub fn named(name: &[u8]) -> Option<&'static Self> {
+        table().iter().find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
+    }
+
+    pub fn subcommands(&self) -> impl Iterator<Item = &'static Self> {
+        table()[self.id + 1..].iter().take_while(|next| self.has_subcommands && next.is_subcommand())
+    }
+
+    /// Itself, or the subcommand of it that a request names.
+    #[inline]
+    pub fn narrowed(&'static self, argv: &[&[u8]]) -> Option<&'static Self> {
+        match argv.get(1) {
+            Some(word) if self.has_subcommands => self
+                .subcommands()
+                .find(|sub| sub.name.as_bytes()[self.name.len() + 1..].eq_ignore_ascii_case(word)),
+            _ => Some(self),
+        }
+    }
+
+    /// Answers `CONTAINER HELP`.
+    pub fn write_help(&self, out: &mut Writer) {
+        let container = self.first_word;
+        let mut lines =
+            vec![format!("{} <subcommand> [<arg> ...]. The subcommands are:", container.to_uppercase())];
+        for command in table().iter().filter(|it| it.is_subcommand() && it.first_word == container) {
+            let name = command.name[container.len() + 1..].to_uppercase();
+            lines.push(format!("{name} {}", super::syntax::plain(command.syntax)).trim_end().to_owned());
+            lines.push(format!("    {}", command.summary));
+        }
+        out.array(lines.len());
+        lines.iter().for_each(|line| out.status(line));
+    }
+}
+
+/// The names by which commands are called, which `rename-command` may have changed.
+pub struct Names {
+    /// An open-addressed table, sparse enough that a lookup seldom takes a second look.
+    slots: Vec<Option<(Box<[u8]>, &'static Command)>>,
+}
+
+const SLOT_BITS: u32 = 11;
+
+impl Names {
+    /// Fails with the name of a command that cannot be renamed so.
+    pub fn new(renames: &[Rename]) -> Result<Self, String> {
+        let mut named: Vec<(Box<[u8]>, _)> = table()
+            .iter()
+            .filter(|it| !it.is_subcommand())
+            .map(|it| (it.name.as_bytes().into(), it))
+            .collect();
+        for Rename { from, to } in renames {
+            let position =
+                |wanted: &[u8]| named.iter().position(|(name, _)| name.eq_ignore_ascii_case(wanted));
+            match (position(from), position(to)) {
+                (Some(index), _) if to.is_empty() => _ = named.swap_remove(index),
+                (Some(index), None) => named[index].0 = to.to_ascii_lowercase().into(),
+                (None, _) => {
+                    return Err(format!("rename-command: there is no command {}", from.escape_ascii()));
+                }
+                (_, Some(_)) => {
+                    return Err(format!("rename-command: the name {} is taken", to.escape_ascii()));
+                }
+            }
+        }
+        let mut slots = vec![None; (1 << SLOT_BITS) + named.len()];
+        for (name, command) in named {
+            let free = slots[slot_of(&name)..].iter_mut().find(|slot| slot.is_none());
+            *free.expect("there is a spare slot at the end for every name") = Some((name, command));
+        }
+        Ok(Self { slots })
+    }
+
+    /// The command or subcommand that a request names, whatever its arity.
+    #[inline]
+    pub fn find(&self, argv: &[&[u8]]) -> Option<&'static Command> {
+        self.find_word(argv.first()?)?.narrowed(argv)
+    }
+
+    /// Why `find` found nothing.
+    #[cold]
+    pub fn unknown(&self, argv: &[&[u8]]) -> CommandError {
+        let (name, arguments) = (argv[0], &argv[1..]);
+        if let (Some(_), [subcommand, ..]) = (self.find_word(name), arguments) {
+            let (subcommand, name) =
+                (CommandError::excerpt(subcommand), CommandError::excerpt(name).to_uppercase());
+            return CommandError::text(format_args!(
+                "ERR unknown subcommand '{subcommand}'. Try {name} HELP."
+            ));
+        }
+        let mut quoted = String::new();
+        for argument in arguments {
+            let Some(room @ 1..) = 128_usize.checked_sub(quoted.len()) else { break };
+            quoted += &format!("'{}' ", CommandError::excerpt(&argument[..argument.len().min(room)]));
+        }
+        let lead_in = if arguments.is_empty() { "" } else { ", with args beginning with: " };
+        CommandError::text(format_args!(
+            "ERR unknown command '{}'{lead_in}{quoted}",
+            CommandError::excerpt(name)
+        ))
+    }
+
+    #[inline]
+    fn find_word(&self, word: &[u8]) -> Option<&'static Command> {
+        let mut occupied = self.slots[slot_of(word)..].iter().map_while(Option::as_ref);
+        let is_word = |name: &[u8]| {
+            name.len() == word.len()
+                && name.iter().zip(word).all(|(ours, theirs)| *ours == theirs.to_ascii_lowercase())
+        };
+        occupied.find(|(name, _)| is_word(name)).map(|&(_, command)| command)
+    }
+}
+
+/// Mixes the length with a few of the letters, ignoring their case.
+#[inline]
+fn slot_of(word: &[u8]) -> usize {
+    let letter = |index: usize| word.get(index).map_or(0, |byte| byte | 0x20);
+    let (len, last) = (word.len(), word.len().wrapping_sub(1));
+    let sample =
+        u64::from_le_bytes([letter(0), letter(1), letter(len / 2), letter(last), len as u8, 0, 0, 0]);
+    (sample.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SLOT_BITS)) as usize
+}

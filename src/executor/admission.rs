@@ -1,0 +1,171 @@
+//! Whether a request may run now. The checks come in Redis's order, since clients see which fails first.
+
+use super::client::Origin;
+use super::clients::ClientId;
+use super::dispatch::{Caller, Request};
+use super::{Executor, Interruption, Session};
+use crate::command::{Command, Flags};
+use crate::keyspace::{Room, memory};
+use crate::resp::CommandError;
+
+pub(super) enum Admission {
+    Run(&'static Command),
+    Queue(&'static Command, Flags),
+    Postpone,
+}
+
+/// While clients are paused the data stands still: nothing expires and nothing is evicted.
+#[derive(Clone, Copy)]
+pub struct Pause {
+    pub until_ms: i64,
+    pub is_writes_only: bool,
+}
+
+impl Executor {
+    #[inline]
+    pub(super) fn admit(&mut self, id: ClientId, request: &Request) -> Result<Admission, CommandError> {
+        let (argv, client) = (request.args.argv(), &mut self.clients[id]);
+        let is_user = client.origin == Origin::User;
+        client.last_command = request.command;
+        client.total_commands += 1;
+        if client.origin == Origin::Primary && self.interruption.is_some() {
+            return Ok(Admission::Postpone);
+        }
+        // The log and a primary name commands as the table does, whatever they are renamed to here.
+        let command = self.check_shape(request.command.or_else(|| self.find_unrenamed(id, argv)), argv)?;
+        let flags = match command.flags_of_request {
+            Some(flags_of_request) => {
+                flags_of_request(&Session { executor: self, id, caller: Caller::Client }, argv)
+            }
+            None => command.flags,
+        };
+        if is_user {
+            self.check_user(id, command, flags, argv)?;
+            let holds =
+                |pause: Pause| !pause.is_writes_only || flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
+            if self.pause.is_some_and(holds) && self.clients[id].replica.is_none() {
+                return Ok(Admission::Postpone);
+            }
+        }
+        let is_queued = self.clients[id].transaction.is_some() && !flags.contains(Flags::UNQUEUED);
+        Ok(if is_queued { Admission::Queue(command, flags) } else { Admission::Run(command) })
+    }
+
+    /// Checks that a request names a command, and has a number of words that it takes.
+    #[inline]
+    pub fn check_shape(
+        &self,
+        found: Option<&'static Command>,
+        argv: &[&[u8]],
+    ) -> Result<&'static Command, CommandError> {
+        match found {
+            Some(command) if command.arity.allows(argv.len()) => Ok(command),
+            Some(command) => Err(CommandError::Arity(command.name)),
+            None => Err(self.names.unknown(argv)),
+        }
+    }
+
+    #[cold]
+    fn find_unrenamed(&self, id: ClientId, argv: &[&[u8]]) -> Option<&'static Command> {
+        let command = Command::named(argv[0]).filter(|_| self.clients[id].origin != Origin::User)?;
+        command.narrowed(argv)
+    }
+
+    #[inline]
+    fn check_user(
+        &mut self,
+        id: ClientId,
+        command: &'static Command,
+        flags: Flags,
+        argv: &[&[u8]],
+    ) -> Result<(), CommandError> {
+        if !flags.contains(Flags::NO_AUTH) && !self.is_logged_in(id) {
+            return Err(CommandError::text("NOAUTH Authentication required."));
+        }
+        if flags.contains(Flags::NO_MULTI) && self.clients[id].transaction.is_some() {
+            return Err(CommandError::Err("Command not allowed inside a transaction"));
+        }
+        self.check_access(id, command, argv, Caller::Client)?;
+        if self.interruption.is_none() {
+            self.is_out_of_memory = self.config.maxmemory > 0 && self.make_room() == Room::None;
+        }
+        if self.is_out_of_memory && flags.contains(Flags::DENYOOM) {
+            return Err(CommandError::OutOfMemory);
+        }
+        if flags.contains(Flags::WRITE) {
+            self.check_writable()?;
+        }
+        if self.clients[id].is_resp2_subscriber() && !flags.contains(Flags::WHILE_SUBSCRIBED) {
+            return Err(CommandError::text(format_args!(
+                "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in \
+                 this context",
+                command.name
+            )));
+        }
+        if !flags.contains(Flags::STALE) {
+            self.check_fresh()?;
+        }
+        match self.interruption {
+            Some(Interruption::Loading) if !flags.contains(Flags::LOADING) => {
+                Err(CommandError::text("LOADING Redis is loading the dataset in memory"))
+            }
+            Some(Interruption::Script(busy)) if !flags.contains(Flags::ALLOW_BUSY) => {
+                Err(CommandError::text(busy))
+            }
+            _ if self.clients[id].is_monitor
+                && flags.intersects(Flags::WRITE | Flags::READONLY | Flags::MAY_REPLICATE) =>
+            {
+                Err(CommandError::Err("Replica can't interact with the keyspace"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails if the disk or the state of replication rules out a user's writes.
+    #[inline]
+    pub fn check_writable(&self) -> Result<(), CommandError> {
+        self.storage.check_writable(&self.config)?;
+        self.check_replication_allows_writes()
+    }
+
+    pub(super) fn make_room(&mut self) -> Room {
+        let is_exempt = self.replication.is_replica() && self.config.replica_ignore_maxmemory;
+        if memory::used_bytes() <= self.config.maxmemory || is_exempt {
+            return Room::Enough;
+        }
+        let limit_bytes = self.config.maxmemory.saturating_add(self.uncounted_bytes());
+        let room = self.keyspace.make_room(limit_bytes, self.pause.is_none(), &self.config);
+        self.spread_news(None);
+        if room == Room::Coming {
+            self.schedule.work_soon(self.keyspace.now_ms);
+        }
+        room
+    }
+
+    /// Memory that does not count against `maxmemory`, because evicting would only make it grow.
+    pub fn uncounted_bytes(&self) -> usize {
+        self.keyspace.effects.journal.heap_bytes()
+            + self.storage.buffered_bytes()
+            + self.replica_output_bytes()
+    }
+
+    /// A second pause only ever adds to the first.
+    pub fn pause_clients(&mut self, new: Pause) {
+        let old = self.pause.unwrap_or(new);
+        let (until_ms, is_writes_only) =
+            (old.until_ms.max(new.until_ms), old.is_writes_only && new.is_writes_only);
+        self.pause = Some(Pause { until_ms, is_writes_only });
+    }
+
+    pub fn unpause_clients(&mut self) {
+        self.pause = None;
+        self.resume_postponed();
+    }
+
+    pub(super) fn resume_postponed(&mut self) {
+        for id in std::mem::take(&mut self.postponed) {
+            self.clients.get_mut(id).into_iter().for_each(|client| client.is_postponed = false);
+            self.clients.attend(id);
+        }
+    }
+}

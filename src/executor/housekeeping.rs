@@ -1,0 +1,86 @@
+//! What the executor does unasked, between turns: timeouts, the periodic tick, and the sweep.
+
+use std::time::{Duration, Instant};
+
+use super::Executor;
+use crate::keyspace::{Room, memory};
+
+/// How long the sweep holds clients up at a time, at the least `active-expire-effort`.
+const SLICE: Duration = Duration::from_micros(400);
+
+#[derive(Default)]
+pub(super) struct Schedule {
+    tick_ms: i64,
+    /// When the next slice of sweeping or eviction is due, if there is any left to do.
+    work_ms: Option<i64>,
+}
+
+impl Schedule {
+    pub fn tick_now(&mut self) {
+        self.tick_ms = 0;
+    }
+
+    pub fn work_soon(&mut self, now_ms: i64) {
+        self.work_ms.get_or_insert(now_ms + 1);
+    }
+}
+
+impl Executor {
+    /// When `keep_house` next has something to do.
+    pub fn next_duty_ms(&self) -> i64 {
+        let duties =
+            [self.schedule.work_ms, self.waiters.next_alarm_ms(), self.pause.map(|pause| pause.until_ms)];
+        duties.into_iter().flatten().fold(self.schedule.tick_ms, i64::min)
+    }
+
+    /// Whether the last turn left something for the next, such as a reply to a client that had its turn.
+    pub fn has_unfinished_turn(&self) -> bool {
+        self.clients.needs_attention()
+    }
+
+    /// Ends a turn's work. What it changes is committed with the turn's commands.
+    pub fn keep_house(&mut self) {
+        let (now_ms, period_ms) = (self.now_ms(), 1000 / i64::from(self.config.hz.clamp(1, 500)));
+        self.pause.take_if(|pause| pause.until_ms <= now_ms);
+        if self.pause.is_none() {
+            self.resume_postponed();
+        }
+        self.ring_alarms();
+        // The second test holds when the system's clock was set back.
+        if now_ms >= self.schedule.tick_ms || now_ms + period_ms < self.schedule.tick_ms {
+            (self.schedule.tick_ms, self.schedule.work_ms) = (now_ms + period_ms, Some(now_ms));
+            self.tick();
+        }
+        if self.schedule.work_ms.take_if(|work_ms| *work_ms <= now_ms).is_some() {
+            self.work_for_a_slice();
+        }
+        self.serve_waiters();
+        self.finish_tracking_turn();
+        self.finish_replication_turn();
+    }
+
+    fn tick(&mut self) {
+        self.stats.tick(self.now_ms() as u64, memory::used_bytes());
+        self.close_idle_clients();
+        self.evict_clients();
+        self.tick_storage();
+        self.tick_replication();
+    }
+
+    fn work_for_a_slice(&mut self) {
+        if self.config.maxmemory > 0 && self.make_room() == Room::Coming {
+            return;
+        }
+        let (started, slice) = (Instant::now(), SLICE + SLICE / 4 * (self.config.active_expire_effort - 1));
+        let may_expire = self.expires_actively && self.may_expire();
+        while self.keyspace.sweep_step(may_expire) {
+            self.keyspace.effects.journal.seal();
+            self.spread_news(None);
+            if started.elapsed() > slice {
+                self.schedule.work_soon(self.host.now_us() / 1000);
+                break;
+            }
+        }
+        self.stats.latency.record("expire-cycle", started.elapsed(), self.now_ms() as u64, &self.config);
+    }
+}

@@ -1,0 +1,173 @@
+//! The one thread that owns the keyspace: dispatch, and all that the server knows of its clients.
+//!
+//! It has no sockets. The server hands it requests, and takes the replies from each client's output.
+
+pub mod acl;
+mod admission;
+mod client;
+mod clients;
+mod connections;
+mod dispatch;
+mod housekeeping;
+mod key_queues;
+mod prefetch;
+pub mod pubsub;
+pub mod replication;
+pub mod scripts;
+mod session;
+pub mod stats;
+pub mod storage;
+pub mod tracking;
+mod transaction;
+mod waiters;
+
+use std::rc::Rc;
+
+pub use admission::Pause;
+pub use client::{Client, Closing, Origin, Peer, ReplyMode};
+pub use clients::{ClientId, Clients};
+pub use dispatch::{Caller, Request};
+pub use session::Session;
+pub use transaction::Transaction;
+pub use waiters::{Blocked, BlockedOn};
+
+use crate::command::{Names, table};
+use crate::config::Config;
+use crate::keyspace::{Keyspace, memory};
+
+/// The version whose behaviour Zest follows. Clients switch features on it.
+pub const REDIS_VERSION: &str = "8.8.0";
+
+/// What the executor needs of the server around it.
+pub trait Host {
+    fn now_us(&self) -> i64;
+
+    /// Gives the other connections a turn in the middle of long work. Cheap enough to call often.
+    fn serve_meanwhile(&self, executor: &mut Executor);
+
+    /// Puts changed settings for sockets and the process into effect, or says why not.
+    fn reconfigure(&self, old: &Config, new: &mut Config) -> Result<(), String>;
+}
+
+/// Long work, during which other clients are served only what does not get in its way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interruption {
+    Loading,
+    /// Holds the text of the BUSY error.
+    Script(&'static str),
+}
+
+pub struct Executor {
+    pub config: Config,
+    pub keyspace: Keyspace,
+    pub clients: Clients,
+    pub names: Names,
+    pub acl: acl::Acl,
+    pub pubsub: pubsub::PubSub,
+    pub tracking: tracking::Tracking,
+    pub scripts: scripts::Scripts,
+    pub storage: storage::Storage,
+    pub replication: replication::Replication,
+    pub stats: stats::Stats,
+    pub waiters: waiters::Waiters,
+    pub watchers: key_queues::KeyQueues,
+    pub pause: Option<Pause>,
+    pub interruption: Option<Interruption>,
+    /// Unix time, which stands still during an outermost call.
+    pub now_us: i64,
+    /// Whether eviction failed to make room before the running outermost call.
+    pub is_out_of_memory: bool,
+    /// DEBUG can stop the sweep from removing expired keys.
+    pub expires_actively: bool,
+    /// Set by a shutdown that has done all it has to. The server then sends what is left, and exits.
+    pub is_shut_down: bool,
+    pub host: Rc<dyn Host>,
+    /// The clients whose replies may not go out before the journal is written.
+    writers: Vec<ClientId>,
+    /// The clients whose next command waits for a pause or a script to end.
+    postponed: Vec<ClientId>,
+    schedule: housekeeping::Schedule,
+}
+
+impl Executor {
+    pub fn new(config: Config, host: Rc<dyn Host>) -> Result<Self, String> {
+        let now_us = host.now_us();
+        Ok(Self {
+            keyspace: Keyspace::new(config.databases, now_us / 1000),
+            clients: Clients::default(),
+            names: Names::new(&config.rename_command)?,
+            acl: acl::Acl::new(&config)?,
+            pubsub: pubsub::PubSub::default(),
+            tracking: tracking::Tracking::default(),
+            scripts: scripts::Scripts::default(),
+            storage: storage::Storage::default(),
+            replication: replication::Replication::default(),
+            stats: stats::Stats::new(table().len(), now_us as u64 / 1000, memory::used_bytes()),
+            waiters: waiters::Waiters::default(),
+            watchers: key_queues::KeyQueues::default(),
+            pause: None,
+            interruption: None,
+            now_us,
+            is_out_of_memory: false,
+            expires_actively: true,
+            is_shut_down: false,
+            host,
+            writers: Vec::new(),
+            postponed: Vec::new(),
+            schedule: housekeeping::Schedule::default(),
+            config,
+        })
+    }
+
+    #[inline]
+    pub fn now_ms(&self) -> i64 {
+        self.keyspace.now_ms
+    }
+
+    pub fn refresh_time(&mut self) {
+        self.now_us = self.host.now_us();
+        self.keyspace.now_ms = self.now_us / 1000;
+    }
+
+    /// Serves the other clients from within long work, refusing them what it rules out.
+    pub fn serve_meanwhile(&mut self, interruption: Interruption) {
+        let outer = self.interruption.replace(interruption);
+        Rc::clone(&self.host).serve_meanwhile(self);
+        self.interruption = outer;
+    }
+
+    /// Adopts the settings of a CONFIG SET. On `Err`, the old ones stay in effect.
+    pub fn reconfigure(&mut self, mut new: Config) -> Result<(), String> {
+        self.host.reconfigure(&self.config, &mut new)?;
+        let mut old = std::mem::replace(&mut self.config, new);
+        if let Err(reason) = self.reconfigure_storage(&old) {
+            _ = self.host.reconfigure(&self.config, &mut old);
+            self.config = old;
+            return Err(reason);
+        }
+        self.reconfigure_access(&old);
+        self.schedule.tick_now();
+        Ok(())
+    }
+
+    /// Turns the journal on or off, after the log or replication has started or stopped.
+    pub fn update_journal(&mut self) {
+        self.keyspace.effects.journal.is_enabled =
+            self.storage.is_logging() || self.replication.is_streaming();
+    }
+
+    /// Hands the effects of the finished calls to the log and to replicas. No reply goes out before this.
+    pub fn commit(&mut self) {
+        let journal = &mut self.keyspace.effects.journal;
+        if !journal.sealed().is_empty() {
+            let is_logged = self.storage.append(journal.sealed(), &self.config).is_ok();
+            self.replication.feed(journal.sealed(), &mut self.clients, &self.config);
+            journal.clear_sealed();
+            // A write that may be lost must not be acknowledged, and cannot be undone.
+            for &id in self.writers.iter().filter(|_| !is_logged) {
+                self.clients.close(id, Closing::Now);
+            }
+        }
+        self.writers.clear();
+    }
+}

@@ -1,0 +1,223 @@
+//! Clients blocked in a command. When a key that one waits for changes, its command simply runs again:
+//! oldest waiter first, after the outermost call, and with its first deadline.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use super::Executor;
+use super::clients::ClientId;
+use super::dispatch::Caller;
+use super::key_queues::KeyQueues;
+use super::replication::AwaitedAcks;
+use crate::command::{Args, Command, Flags};
+use crate::keyspace::{Change, Key, Wait};
+use crate::resp::CommandError;
+
+pub struct Blocked {
+    ticket: u64,
+    /// When the client needs a look even if nothing happens.
+    alarm_ms: Option<i64>,
+    pub deadline_ms: Option<i64>,
+    pub on: BlockedOn,
+}
+
+pub enum BlockedOn {
+    Keys { command: &'static Command, argv: Vec<Box<[u8]>>, wait: Wait, timeout_reply: Box<[u8]> },
+    Acks(AwaitedAcks),
+}
+
+#[derive(Default)]
+pub struct Waiters {
+    pub keys: KeyQueues,
+    /// Keys that have waiters and have changed.
+    ready: VecDeque<(usize, Box<[u8]>)>,
+    alarms: BTreeSet<(i64, ClientId)>,
+    /// How many waiters want to hear of a key that goes.
+    mourners: usize,
+    last_ticket: u64,
+}
+
+impl Waiters {
+    pub(super) fn notice(&mut self, change: &Change) {
+        self.keys.concerned(change, |db, key, _| {
+            if self.ready.back().is_none_or(|last| (last.0, &*last.1) != (db, key)) {
+                self.ready.push_back((db, key.into()));
+            }
+        });
+    }
+
+    pub(super) fn next_alarm_ms(&self) -> Option<i64> {
+        self.alarms.first().map(|&(alarm_ms, _)| alarm_ms)
+    }
+}
+
+impl Blocked {
+    pub fn wakes_on_loss(&self) -> bool {
+        matches!(&self.on, BlockedOn::Keys { wait, .. } if wait.wakes_on_loss)
+    }
+}
+
+impl Executor {
+    pub(super) fn start_waiting(
+        &mut self,
+        id: ClientId,
+        command: &'static Command,
+        argv: &[&[u8]],
+        mut wait: Wait,
+        timeout_reply: &[u8],
+    ) {
+        let argv = wait.rerun_as.take().unwrap_or_else(|| argv.iter().map(|&word| word.into()).collect());
+        let ticket = self.waiters.last_ticket + 1;
+        wait.keys.iter().for_each(|key| _ = self.waiters.keys.join(self.clients[id].db, key, ticket, id));
+        self.waiters.mourners += usize::from(wait.wakes_on_loss);
+        self.block(
+            id,
+            wait.deadline_ms,
+            BlockedOn::Keys { command, argv, wait, timeout_reply: timeout_reply.into() },
+        );
+    }
+
+    pub(super) fn block(&mut self, id: ClientId, deadline_ms: Option<i64>, on: BlockedOn) {
+        self.waiters.last_ticket += 1;
+        self.keep_blocked(
+            id,
+            Box::new(Blocked { ticket: self.waiters.last_ticket, alarm_ms: None, deadline_ms, on }),
+        );
+    }
+
+    fn keep_blocked(&mut self, id: ClientId, mut blocked: Box<Blocked>) {
+        let retry_at_ms =
+            if let BlockedOn::Keys { wait, .. } = &blocked.on { wait.retry_at_ms } else { None };
+        // The clock is cut to whole milliseconds, so a timeout is only sure to be over in the next.
+        let timeout_ms = blocked.deadline_ms.map(|deadline_ms| deadline_ms.saturating_add(1));
+        let alarm_ms =
+            timeout_ms.into_iter().chain(retry_at_ms.map(|at_ms| at_ms.max(self.now_ms() + 1))).min();
+        self.set_alarm(id, &mut blocked, alarm_ms);
+        self.clients[id].blocked = Some(blocked);
+    }
+
+    fn set_alarm(&mut self, id: ClientId, blocked: &mut Blocked, alarm_ms: Option<i64>) {
+        if let Some(old_ms) = std::mem::replace(&mut blocked.alarm_ms, alarm_ms) {
+            self.waiters.alarms.remove(&(old_ms, id));
+        }
+        self.waiters.alarms.extend(alarm_ms.map(|alarm_ms| (alarm_ms, id)));
+    }
+
+    /// Unblocks a client without answering it.
+    pub(super) fn stop_waiting(&mut self, id: ClientId) -> Option<Box<Blocked>> {
+        let mut blocked = self.clients[id].blocked.take()?;
+        self.set_alarm(id, &mut blocked, None);
+        if let BlockedOn::Keys { wait, .. } = &blocked.on {
+            wait.keys
+                .iter()
+                .for_each(|key| self.waiters.keys.leave(self.clients[id].db, key, blocked.ticket));
+            self.waiters.mourners -= usize::from(wait.wakes_on_loss);
+        }
+        self.clients.attend(id);
+        Some(blocked)
+    }
+
+    /// Answers a blocked client with an error, or else as if its time were up. Returns whether it was blocked.
+    pub fn unblock(&mut self, id: ClientId, error: Option<&CommandError>) -> bool {
+        let Some(blocked) = self.stop_waiting(id) else { return false };
+        self.with_output(id, |executor, out, _| {
+            let start = out.mark();
+            match (&blocked.on, error) {
+                (_, Some(error)) => executor.write_error(id, error, out),
+                (BlockedOn::Keys { timeout_reply, .. }, None) => out.bytes.extend_from_slice(timeout_reply),
+                (BlockedOn::Acks(awaited), None) => executor.write_acks(awaited, out),
+            }
+            executor.finish_reply(id, start, out);
+        });
+        if let BlockedOn::Keys { command, .. } = blocked.on {
+            self.end_unserved_call(command, error.is_some());
+        }
+        true
+    }
+
+    pub(super) fn ring_alarms(&mut self) {
+        while let Some(&(_, id)) =
+            self.waiters.alarms.first().filter(|&&(alarm_ms, _)| alarm_ms <= self.now_ms())
+        {
+            let deadline_ms = self.clients[id].blocked.as_ref().and_then(|blocked| blocked.deadline_ms);
+            if deadline_ms.is_some_and(|deadline_ms| deadline_ms < self.now_ms()) {
+                self.unblock(id, None);
+            } else {
+                self.rerun(id);
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn serve_waiters(&mut self) {
+        while self.interruption.is_none()
+            && let Some((db, key)) = self.waiters.ready.pop_front()
+        {
+            self.serve_waiters_of(db, Key::new(&key));
+        }
+    }
+
+    fn serve_waiters_of(&mut self, db: usize, key: Key) {
+        let mut after = 0;
+        while let Some((&ticket, &id)) =
+            self.waiters.keys.get(db, key.bytes).and_then(|queue| queue.range(after + 1..).next())
+        {
+            after = ticket;
+            let kind = self.keyspace.databases()[db].get(key).map(|entry| entry.value().kind());
+            if kind.is_none() && self.waiters.mourners == 0 {
+                return;
+            }
+            if let Some(BlockedOn::Keys { wait, .. }) =
+                self.clients[id].blocked.as_ref().map(|blocked| &blocked.on)
+                && (kind == Some(wait.kind) || wait.wakes_on_loss)
+            {
+                self.rerun(id);
+            }
+        }
+    }
+
+    fn rerun(&mut self, id: ClientId) {
+        if self.clients[id].closing.is_some() {
+            self.stop_waiting(id);
+            return;
+        }
+        let Some(mut blocked) = self.clients[id].blocked.take() else { return };
+        let BlockedOn::Keys { command, argv, wait, .. } = &mut blocked.on else { return };
+        let is_write = command.flags.contains(Flags::WRITE);
+        let still_waits = if let Some(pause) = self.pause.filter(|_| is_write) {
+            Some(Some(pause.until_ms.min(self.now_ms() + PAUSED_RETRY_MS)))
+        } else {
+            let argv: Vec<&[u8]> = argv.iter().map(|word| &**word).collect();
+            self.call_again(id, command, &argv).map(|again| again.retry_at_ms)
+        };
+        wait.retry_at_ms = still_waits.flatten();
+        self.keep_blocked(id, blocked);
+        if still_waits.is_none() {
+            self.stop_waiting(id);
+        }
+    }
+
+    fn call_again(&mut self, id: ClientId, command: &'static Command, argv: &[&[u8]]) -> Option<Box<Wait>> {
+        self.with_output(id, |executor, out, _| {
+            let start = out.mark();
+            let is_write = command.flags.contains(Flags::WRITE);
+            let allowed = executor.check_access(id, command, argv, Caller::Client);
+            let wait = match allowed.and_then(|()| if is_write { executor.check_writable() } else { Ok(()) })
+            {
+                Ok(()) => executor.call(id, command, Args::new(command.name, argv), Caller::Client, out),
+                Err(error) => {
+                    executor.reject(id, Some(command), &error, out);
+                    None
+                }
+            };
+            executor.finish_outermost(id);
+            match wait {
+                Some(_) => out.rewind(start),
+                None => executor.finish_reply(id, start, out),
+            }
+            wait
+        })
+    }
+}
+
+/// How often a waiter that could be served looks whether writes are still paused.
+const PAUSED_RETRY_MS: i64 = 10;

@@ -1,0 +1,80 @@
+//! Sockets, signals and timers around the executor, all on one thread.
+//!
+//! ```text
+//!   tokio ── wakes ──▶ Bells ──▶ one turn: read every ready connection
+//!                                          parse, prefetch and execute, client by client
+//!                                          write the log, once
+//!                                          send the replies
+//! ```
+//! tokio only says which sockets are ready. The sockets and their buffers belong to `Network`, not to
+//! tasks, so that a long script or load can take turns too, while tokio cannot be re-entered.
+
+mod bells;
+mod connection;
+mod listener;
+mod network;
+pub mod process;
+mod readiness;
+mod tls;
+mod transport;
+mod turn;
+
+use std::pin::pin;
+use std::rc::Rc;
+use std::time::Duration;
+
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::time::{Instant, sleep};
+use tracing::info;
+
+use crate::config::Config;
+use crate::executor::{Executor, Host};
+use bells::Token;
+use network::Server;
+
+/// Serves until told to shut down. Fails with a one-line cause.
+pub fn run(config: Config) -> Result<(), String> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    // A turn bounds its own work, so tokio's budget would only hide ready sockets from it.
+    runtime.map_err(|error| error.to_string())?.block_on(tokio::task::unconstrained(serve(config)))
+}
+
+async fn serve(config: Config) -> Result<(), String> {
+    info!("Zest {} is starting", env!("CARGO_PKG_VERSION"));
+    let server = Rc::new(Server::listen(&config)?);
+    let mut executor = Executor::new(config, Rc::clone(&server) as Rc<dyn Host>)?;
+    executor.open_storage()?;
+    executor.start_replication();
+    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
+        let mut arrivals = signal(kind).map_err(|error| error.to_string())?;
+        let bell = server.bells.waker(Token::Signal(kind));
+        tokio::spawn(async move {
+            while arrivals.recv().await.is_some() {
+                bell.wake_by_ref();
+            }
+        });
+    }
+    server.announce_ready(&executor.config);
+
+    let (mut timer, mut timer_ms) = (pin!(sleep(Duration::ZERO)), 0);
+    loop {
+        server.turn(&mut executor);
+        if executor.is_shut_down {
+            server.exit(&executor.config);
+        }
+        if server.bells.have_rung() || executor.has_unfinished_turn() {
+            tokio::task::yield_now().await;
+            continue;
+        }
+        if executor.next_duty_ms() != timer_ms || timer.is_elapsed() {
+            timer_ms = executor.next_duty_ms();
+            let wait_us = timer_ms.saturating_mul(1000) - server.now_us();
+            timer.as_mut().reset(Instant::now() + Duration::from_micros(wait_us.clamp(0, 1_000_000) as u64));
+        }
+        tokio::select! {
+            biased;
+            () = server.bells.rung() => {}
+            () = &mut timer => {}
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Sockets that tokio watches, but that the server reads and writes itself.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::task::{Context, Poll, Waker};
+
+use socket2::Socket;
+use tokio::io::unix::AsyncFd;
+
+pub struct Watched {
+    socket: AsyncFd<Socket>,
+    waker: Waker,
+}
+
+impl Watched {
+    pub fn new(socket: Socket, waker: Waker) -> io::Result<Self> {
+        socket.set_nonblocking(true)?;
+        // SAFETY: a `Socket` owns its one descriptor until it is dropped, and only `&Socket` is ever lent out.
+        Ok(Self { socket: unsafe { AsyncFd::register(socket) }?, waker })
+    }
+
+    #[inline]
+    pub fn socket(&self) -> &Socket {
+        self.socket.get_ref()
+    }
+
+    /// Says that the socket is drained, so that the waker rings when it has more. Returns false if the
+    /// other end has closed: it then never rings again, and has to be read to its end.
+    #[inline]
+    pub fn await_input(&self) -> bool {
+        while let Poll::Ready(guard) = self.socket.poll_read_ready(&mut Context::from_waker(&self.waker)) {
+            match guard {
+                Ok(mut guard) if !guard.ready().is_read_closed() => guard.clear_ready(),
+                _ => return false,
+            }
+        }
+        true
+    }
+
+    /// Says that the socket is full, so that the waker rings when it has room.
+    pub fn await_room(&self) -> io::Result<()> {
+        while let Poll::Ready(guard) = self.socket.poll_write_ready(&mut Context::from_waker(&self.waker)) {
+            let mut guard = guard?;
+            if guard.ready().is_write_closed() {
+                return Err(io::ErrorKind::BrokenPipe.into());
+            }
+            guard.clear_ready();
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! A connection's byte stream: TCP or a Unix socket, plain or under TLS. Nothing here blocks.
+
+use std::io::{self, ErrorKind, Read, Write};
+
+use super::readiness::Watched;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Flow {
+    /// The socket is drained, and the waker will say when it has more.
+    Drained,
+    More,
+    Ended,
+}
+
+pub struct Transport {
+    watched: Watched,
+    tls: Option<Box<rustls::Connection>>,
+}
+
+impl Transport {
+    pub fn new(watched: Watched, tls: Option<rustls::Connection>) -> Self {
+        Self { watched, tls: tls.map(Box::new) }
+    }
+
+    /// Reads once, by way of `scratch`, and appends what came to `input`.
+    #[inline]
+    pub fn receive(&mut self, input: &mut Vec<u8>, scratch: &mut [u8]) -> io::Result<Flow> {
+        let (len, is_ended) = match self.watched.socket().read(scratch) {
+            Ok(len) => (len, len == 0),
+            Err(error) if error.kind() == ErrorKind::WouldBlock => (0, false),
+            Err(error) => return Err(error),
+        };
+        let is_closed = match &mut self.tls {
+            Some(tls) => decrypt(tls, &scratch[..len], input)?,
+            None => {
+                input.extend_from_slice(&scratch[..len]);
+                false
+            }
+        };
+        if is_ended || is_closed {
+            return Ok(Flow::Ended);
+        }
+        Ok(if len < scratch.len() && self.watched.await_input() { Flow::Drained } else { Flow::More })
+    }
+
+    /// Returns how much of `bytes` was taken. If not all, the waker will say when there is room.
+    #[inline]
+    pub fn send(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let (mut socket, mut taken) = (self.watched.socket(), 0);
+        loop {
+            let step = match &mut self.tls {
+                Some(tls) if tls.wants_write() => tls.write_tls(&mut socket).map(|_| 0),
+                Some(tls) if tls.is_handshaking() => return Ok(taken),
+                _ if taken == bytes.len() => return Ok(taken),
+                Some(tls) => tls.writer().write(&bytes[taken..]),
+                None => socket.write(&bytes[taken..]),
+            };
+            match step {
+                Ok(len) => taken += len,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                    return self.watched.await_room().map(|()| taken);
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Whether TLS has bytes of its own to send.
+    #[inline]
+    pub fn is_pending(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.wants_write())
+    }
+
+    pub fn is_handshaking(&self) -> bool {
+        self.tls.as_ref().is_some_and(|tls| tls.is_handshaking())
+    }
+}
+
+impl Drop for Transport {
+    fn drop(&mut self) {
+        if let Some(tls) = &mut self.tls {
+            tls.send_close_notify();
+            _ = tls.write_tls(&mut self.watched.socket());
+        }
+    }
+}
+
+/// Returns whether the peer has ended the session.
+fn decrypt(tls: &mut rustls::Connection, mut records: &[u8], input: &mut Vec<u8>) -> io::Result<bool> {
+    loop {
+        let state = tls.process_new_packets().map_err(io::Error::other)?;
+        let start = input.len();
+        input.resize(start + state.plaintext_bytes_to_read(), 0);
+        tls.reader().read_exact(&mut input[start..])?;
+        if records.is_empty() || state.peer_has_closed() {
+            return Ok(state.peer_has_closed());
+        }
+        tls.read_tls(&mut records)?;
+    }
+}
