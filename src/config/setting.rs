@@ -27,6 +27,8 @@ bitflags! {
         const NO_EFFECT = 1 << 5;
         /// Names a feature that Zest lacks, so only its default is accepted.
         const UNSUPPORTED = 1 << 6;
+        /// Cannot change while the data is being loaded.
+        const NEEDS_DATA = 1 << 7;
     }
 }
 

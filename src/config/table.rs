@@ -144,7 +144,7 @@ settings! {
         // Persistence
 
         /// Folder for the snapshot and the append log.
-        dir: PathBuf = ".".into(), Plain, PROTECTED;
+        dir: PathBuf = ".".into(), Plain, PROTECTED, NEEDS_DATA;
         /// Name of the snapshot.
         dbfilename: String = "dump.rdb".into(), FileName("dbfilename can't be a path, just a filename"), PROTECTED;
         /// Pairs of seconds and changes after which a snapshot is saved; empty is never.
@@ -156,7 +156,7 @@ settings! {
         /// Write and check the snapshot's checksum.
         rdbchecksum: bool = true, Plain, IMMUTABLE;
         /// Log each write before it is acknowledged.
-        appendonly: bool = true, Plain;
+        appendonly: bool = true, Plain, NEEDS_DATA;
         /// When the log is forced to disk: always, everysec or no.
         appendfsync: AppendFsync = AppendFsync::Everysec, Plain;
         /// Stem of the names of the log's files.

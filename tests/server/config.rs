@@ -1,0 +1,151 @@
+//! Config files, flags and CONFIG, and the server as a process.
+
+use std::fs;
+use std::os::unix::net::UnixDatagram;
+use std::process::Command;
+use std::time::Duration;
+
+use crate::support::{Client, Launch, Server, free_port, transcript, wait_until};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_zest-server");
+
+#[test]
+fn get_takes_names_aliases_and_patterns() {
+    transcript(
+        "
+        CONFIG SET zset-max-ziplist-entries 7 maxmemory 1gb  -> +OK
+        CONFIG GET zset-max-listpack-entries                 -> [zset-max-listpack-entries 7]
+        CONFIG GET MAXMEMORY maxmemory                       -> [MAXMEMORY 1073741824]
+        !pairs CONFIG GET zset-max-*-entries nothing         -> [zset-max-listpack-entries 7 zset-max-ziplist-entries 7]
+        CONFIG GET key-load-*                                -> []
+        CONFIG GET key-load-delay                            -> [key-load-delay 0]
+        HELLO 3
+        CONFIG GET timeout                                   -> %[timeout 0]
+        ",
+    );
+}
+
+#[test]
+fn set_changes_all_or_nothing() {
+    transcript(
+        "
+        CONFIG SET timeout 9 maxmemory lots
+        -> -ERR CONFIG SET failed (possibly related to argument 'maxmemory') - argument must be a memory value
+        CONFIG SET timeout 9 TIMEOUT 8
+        -> -ERR CONFIG SET failed (possibly related to argument 'TIMEOUT') - duplicate parameter
+        CONFIG SET timeout 9 databases 1
+        -> -ERR CONFIG SET failed (possibly related to argument 'databases') - can't set immutable config
+        CONFIG SET timeout 9 dir /
+        -> -ERR CONFIG SET failed (possibly related to argument 'dir') - can't set protected config
+        CONFIG SET timeout 9 a b  -> -ERR Unknown option or number of arguments for CONFIG SET - 'a'
+        CONFIG SET timeout 9 hz   -> -ERR syntax error
+        CONFIG GET timeout        -> [timeout 0]
+        CONFIG REWRITE            -> -ERR The server is running without a config file
+        ",
+    );
+}
+
+#[test]
+fn a_new_port_takes_effect_and_a_busy_one_changes_nothing() {
+    let (server, other) = (Server::start(), Server::start());
+    let mut client = server.client();
+    client.check(&format!("CONFIG SET timeout 9 port {}", other.port()), "-ERR CONFIG SET failed...");
+    server.client().check("CONFIG GET timeout", "[timeout 0]");
+    let port = free_port();
+    client.run(&format!("CONFIG SET port {port}"));
+    Client::connect(port).unwrap().check("PING", "+PONG");
+}
+
+#[test]
+fn a_rewritten_file_keeps_its_comments_and_starts_the_same_server() {
+    let mut server = Launch::in_memory().config("# mine\ntimeout 5\nrename-command flushall wipe\n").start();
+    server.client().transcript(
+        "
+        CONFIG SET timeout 60 masterauth \"a b\\n\" requirepass secret
+        ACL SETUSER ann on >pw +ping
+        CONFIG REWRITE  -> +OK
+        ",
+    );
+    assert!(fs::read_to_string(server.dir().join("redis.conf")).unwrap().starts_with("# mine\ntimeout 60\n"));
+    server.restart();
+    server.client().transcript(
+        "
+        AUTH secret            -> +OK
+        CONFIG GET masterauth  -> [masterauth \"a b\\n\"]
+        FLUSHALL               -> -ERR unknown command...
+        WIPE                   -> +OK
+        AUTH ann pw            -> +OK
+        ",
+    );
+}
+
+#[test]
+fn a_mistake_stops_the_start_in_one_line() {
+    let log = Launch::in_memory().config("timeout 0\nrequirepas secret\n").try_start().err().unwrap();
+    assert!(log.ends_with("redis.conf line 2: 'requirepas': no such setting\n"), "{log}");
+    assert_eq!(log.lines().count(), 1);
+}
+
+#[test]
+fn a_setting_without_effect_is_kept_and_logged_once() {
+    let server = Server::with(&["--io-threads", "4"]);
+    server.client().transcript("CONFIG SET timeout 1000\nCONFIG GET io-threads -> [io-threads 4]");
+    assert_eq!(server.log().matches("io-threads has no effect").count(), 1);
+}
+
+#[test]
+fn the_log_file_survives_rotation_and_the_pid_file_goes_with_the_server() {
+    let mut server = Server::with(&["--logfile", "zest.log", "--pidfile", "zest.pid"]);
+    let (log, pidfile) = (server.dir().join("zest.log"), server.dir().join("zest.pid"));
+    assert_eq!(fs::read_to_string(&pidfile).unwrap(), format!("{}\n", server.pid()));
+    fs::remove_file(&log).unwrap();
+    server.client().run("CONFIG SET activedefrag yes");
+    assert!(fs::read_to_string(&log).unwrap().contains("activedefrag"));
+    server.signal("TERM");
+    assert!(server.wait_for_exit().success());
+    assert!(!pidfile.exists());
+}
+
+/// A command line for a server that the test must end itself.
+fn command_in(folder: &tempfile::TempDir, port: u16) -> Command {
+    let mut command = Command::new(PROGRAM);
+    command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--logfile", "log", "--dir"]);
+    command.arg(folder.path());
+    command
+}
+
+fn shut_down(port: u16) {
+    wait_until("the server listens", || Client::connect(port).is_ok());
+    Client::connect(port).unwrap().check("SHUTDOWN NOSAVE", "closed");
+}
+
+#[test]
+fn a_daemon_returns_at_once_and_serves() {
+    let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+    assert!(command_in(&folder, port).args(["--daemonize", "yes"]).output().unwrap().status.success());
+    shut_down(port);
+}
+
+#[test]
+fn systemd_hears_when_the_server_is_ready() {
+    let (folder, port) = (tempfile::tempdir().unwrap(), free_port());
+    let path = folder.path().join("notify");
+    let systemd = UnixDatagram::bind(&path).unwrap();
+    systemd.set_read_timeout(Some(Duration::from_secs(30))).unwrap();
+    let mut server = command_in(&folder, port)
+        .args(["--supervised", "systemd"])
+        .env("NOTIFY_SOCKET", path)
+        .spawn()
+        .unwrap();
+    let mut message = [0; 100];
+    let len = systemd.recv(&mut message);
+    shut_down(port);
+    assert!(server.wait().unwrap().success());
+    assert!(message[..len.unwrap()].ends_with(b"READY=1\n"));
+}
+
+#[test]
+fn help_lists_the_settings_with_their_defaults() {
+    let help = Command::new(PROGRAM).arg("--help").output().unwrap();
+    assert!(String::from_utf8(help.stdout).unwrap().contains("--maxmemory-policy noeviction"));
+}

@@ -1,0 +1,117 @@
+//! TLS, through a real client library.
+
+use std::fs;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use redis::{ClientTlsConfig, Commands, RedisResult, TlsCertificates};
+
+use crate::support::{Launch, Server, free_port, wait_until};
+
+struct Authority(CertifiedIssuer<'static, KeyPair>);
+
+impl Authority {
+    fn new() -> Self {
+        let mut params = CertificateParams::default();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.distinguished_name.push(rcgen::DnType::CommonName, "Test authority");
+        Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
+    }
+
+    fn issue(&self) -> ClientTlsConfig {
+        let key = KeyPair::generate().unwrap();
+        let certificate =
+            CertificateParams::new(["127.0.0.1".into()]).unwrap().signed_by(&key, &self.0).unwrap();
+        ClientTlsConfig { client_cert: certificate.pem().into(), client_key: key.serialize_pem().into() }
+    }
+
+    fn launch(&self, port: u16, flags: &[&str]) -> Launch {
+        let identity = self.issue();
+        Launch::in_memory()
+            .file("ca.pem", self.0.pem())
+            .file("cert.pem", identity.client_cert)
+            .file("key.pem", identity.client_key)
+            .config("tls-ca-cert-file ca.pem\ntls-cert-file cert.pem\ntls-key-file key.pem")
+            .flags(&["--tls-port", &port.to_string()])
+            .flags(flags)
+    }
+
+    fn serve(&self, flags: &[&str]) -> (Server, u16) {
+        let port = free_port();
+        (self.launch(port, flags).start(), port)
+    }
+
+    fn connect(&self, port: u16, identity: Option<ClientTlsConfig>) -> RedisResult<redis::Connection> {
+        let certificates = TlsCertificates { client_tls: identity, root_cert: Some(self.0.pem().into()) };
+        let mut connection =
+            redis::Client::build_with_tls(format!("rediss://127.0.0.1:{port}"), certificates)?
+                .get_connection()?;
+        connection.ping::<()>()?;
+        Ok(connection)
+    }
+}
+
+#[test]
+fn large_values_and_pipelines_cross_tls() {
+    let authority = Authority::new();
+    let (_server, port) = authority.serve(&[]);
+    let mut connection = authority.connect(port, Some(authority.issue())).unwrap();
+    let value: Vec<u8> = (0..3_000_000_u32).map(|n| n as u8).collect();
+    let () = connection.set("big", &value).unwrap();
+    assert!(connection.get::<_, Vec<u8>>("big").unwrap() == value);
+    let mut pipeline = redis::pipe();
+    for _ in 0..5000 {
+        pipeline.incr("n", 1);
+    }
+    assert_eq!(pipeline.query::<Vec<u64>>(&mut connection).unwrap(), (1..=5000).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_client_needs_a_certificate_from_the_authority_unless_that_is_optional() {
+    let authority = Authority::new();
+    let (server, port) = authority.serve(&[]);
+    assert!(authority.connect(port, None).is_err());
+    server.client().run("CONFIG SET tls-auth-clients optional");
+    assert!(authority.connect(port, None).is_ok());
+    assert!(authority.connect(port, Some(Authority::new().issue())).is_err());
+}
+
+#[test]
+fn tls_1_2_works_with_a_cipher_by_its_openssl_name() {
+    let authority = Authority::new();
+    let flags = ["--tls-protocols", "TLSv1.2", "--tls-ciphers", "ECDHE-ECDSA-AES256-GCM-SHA384"];
+    let (_server, port) = authority.serve(&flags);
+    authority.connect(port, Some(authority.issue())).unwrap();
+}
+
+#[test]
+fn setting_a_certificate_again_reloads_it_and_a_bad_one_changes_nothing() {
+    let (old, new) = (Authority::new(), Authority::new());
+    let (server, port) = old.serve(&["--tls-auth-clients", "no"]);
+    server.client().check("CONFIG SET tls-cert-file missing.pem", "-ERR CONFIG SET failed...");
+    old.connect(port, None).unwrap();
+    let identity = new.issue();
+    fs::write(server.dir().join("cert.pem"), identity.client_cert).unwrap();
+    fs::write(server.dir().join("key.pem"), identity.client_key).unwrap();
+    server.client().run("CONFIG SET tls-cert-file cert.pem");
+    new.connect(port, None).unwrap();
+}
+
+#[test]
+fn a_bad_tls_setting_stops_the_start_by_its_name() {
+    for (setting, value) in [("tls-key-file", "ca.pem"), ("tls-protocols", "TLSv1.1"), ("tls-ciphers", "RC4")]
+    {
+        let launch = Authority::new().launch(free_port(), &[&format!("--{setting}"), value]);
+        assert!(launch.try_start().err().unwrap().contains(setting));
+    }
+}
+
+#[test]
+fn a_replica_follows_its_primary_over_tls() {
+    let authority = Authority::new();
+    let (primary, port) = authority.serve(&["--repl-diskless-sync-delay", "0"]);
+    let (replica, _) =
+        authority.serve(&["--tls-replication", "yes", "--replicaof", "127.0.0.1", &port.to_string()]);
+    primary.client().run("SET k v");
+    wait_until("the link is up", || replica.client().info("master_link_status") == "up");
+    replica.client().wait_for("GET k", "v");
+}

@@ -1,3 +1,54 @@
-use super::Command;
+//! Commands for operators: settings, clients, and seeing inside the server.
 
-pub const COMMANDS: &[&[Command]] = &[];
+mod absent;
+mod client;
+mod client_list;
+mod config;
+mod debug;
+mod footprint;
+mod info;
+mod latency;
+mod memory;
+mod slowlog;
+
+use super::{Answer, Args, Arity, Command, Flags, Group, Run};
+use crate::executor::Session;
+use crate::resp::{CommandError, Reply};
+
+pub const COMMANDS: &[&[Command]] = &[
+    absent::COMMANDS,
+    client::COMMANDS,
+    client_list::COMMANDS,
+    config::COMMANDS,
+    debug::COMMANDS,
+    info::COMMANDS,
+    latency::COMMANDS,
+    memory::COMMANDS,
+    slowlog::COMMANDS,
+];
+
+type Handler = fn(&mut Session, Args, Reply) -> Answer;
+
+/// A command that is only for operators, and that works whatever state the data is in.
+const fn admin(group: Group, name: &'static str, arity: Arity, handler: Handler) -> Command {
+    Command::new(group, name, arity, Run::Server(handler)).flags(&[
+        Flags::ADMIN,
+        Flags::NOSCRIPT,
+        Flags::LOADING,
+        Flags::STALE,
+    ])
+}
+
+/// An error that quotes a word of the request between two pieces of text.
+fn quoting(before: &str, word: &[u8], after: &str) -> CommandError {
+    CommandError::text(format_args!("ERR {before} '{}'{after}", CommandError::excerpt(word)))
+}
+
+fn bad_subcommand(args: Args) -> CommandError {
+    let container = args.name.split('|').next().unwrap_or_default().to_uppercase();
+    quoting(
+        "unknown subcommand or wrong number of arguments for",
+        args.argv()[1],
+        &format!(". Try {container} HELP."),
+    )
+}

@@ -1,8 +1,11 @@
 //! What dispatch calls around each command.
 
+use std::time::Duration;
+
+use super::monitor::is_shown_first;
 use super::{Request, Timer};
 use crate::command::{Command, Flags};
-use crate::executor::{Caller, ClientId, Executor};
+use crate::executor::{Caller, ClientId, Executor, Origin};
 
 impl Executor {
     #[inline]
@@ -13,17 +16,17 @@ impl Executor {
     #[inline]
     pub(in crate::executor) fn begin_call(
         &mut self,
-        _id: ClientId,
+        id: ClientId,
         command: &Command,
         argv: &[&[u8]],
-        _caller: Caller,
+        caller: Caller,
     ) -> Timer {
+        if !self.stats.monitors.is_empty() && is_shown_first(command) {
+            self.show_to_monitors(id, command, argv, caller);
+        }
         let is_small = argv.len() <= 6 && argv[argv.len() - 1].len() < 4096;
-        self.stats.calls.begin(
-            command.id,
-            is_small && command.flags.intersects(Flags::FAST | Flags::LIGHT),
-            &self.config,
-        )
+        let is_light = is_small && command.flags.intersects(Flags::FAST | Flags::LIGHT);
+        self.stats.calls.begin(command.id, is_light, &self.config)
     }
 
     /// Not called for a command that blocks, until it is served.
@@ -33,23 +36,15 @@ impl Executor {
         id: ClientId,
         command: &Command,
         argv: &[&[u8]],
-        _caller: Caller,
+        caller: Caller,
         timer: Timer,
         reply_bytes: usize,
     ) {
-        if let Some(took) = self.stats.calls.end(timer, reply_bytes, &self.config)
-            && !command.flags.contains(Flags::SKIP_SLOWLOG)
-        {
-            let client = &self.clients[id];
-            let request = Request {
-                command: command.name,
-                words: argv.to_vec(),
-                now_us: self.now_us as u64,
-                db: client.db,
-                source: &client.peer.address,
-                client_name: client.name.as_bytes(),
-            };
-            self.stats.record_slow(&request, took, command.flags.contains(Flags::FAST), &self.config);
+        if let Some(took) = self.stats.calls.end(timer, reply_bytes, &self.config) {
+            self.record_slow(id, command, argv, took);
+        }
+        if !self.stats.monitors.is_empty() && !is_shown_first(command) {
+            self.show_to_monitors(id, command, argv, caller);
         }
     }
 
@@ -62,7 +57,24 @@ impl Executor {
         }
     }
 
-    pub(in crate::executor) fn stop_monitoring(&mut self, id: ClientId) {
-        self.clients[id].is_monitor = false;
+    /// Enters a call in SLOWLOG and in LATENCY, as their thresholds say.
+    #[cold]
+    fn record_slow(&mut self, id: ClientId, command: &Command, argv: &[&[u8]], took: Duration) {
+        let client = &self.clients[id];
+        if client.origin == Origin::Log {
+            return;
+        }
+        let event = if command.flags.contains(Flags::FAST) { "fast-command" } else { "command" };
+        self.stats.latency.record(event, took, self.now_us as u64 / 1000, &self.config);
+        if !command.flags.contains(Flags::SKIP_SLOWLOG) {
+            self.stats.slowlog.record(&Request::new(client, command, argv, self.now_us), took, &self.config);
+        }
+    }
+
+    /// CONFIG RESETSTAT. SLOWLOG and LATENCY have resets of their own.
+    pub fn reset_stats(&mut self) {
+        self.stats.reset();
+        self.keyspace.counters = Default::default();
+        self.keyspace.effects.reclaimer.reset_freed_objects();
     }
 }

@@ -1,28 +1,23 @@
 //! What the server counts and records about itself, for INFO, SLOWLOG, LATENCY and MONITOR.
-//!
-//! Dispatch wraps each call in [`Calls::begin`] and [`Calls::end`], and hands a slow one to
-//! [`Stats::record_slow`].
 
 mod calls;
 mod counters;
 mod errors;
 mod hooks;
 mod latency;
+mod monitor;
 mod request;
 mod slowlog;
+pub mod system;
 #[cfg(test)]
 mod tests;
-
-use std::time::Duration;
 
 pub use calls::{Calls, CommandStats, Timer};
 pub use counters::{Counters, Rates};
 pub use errors::Errors;
 pub use latency::{Latency, Stalls};
-pub use request::Request;
+use request::Request;
 pub use slowlog::Slowlog;
-
-use crate::config::Config;
 
 pub struct Stats {
     pub counters: Counters,
@@ -31,6 +26,7 @@ pub struct Stats {
     pub errors: Errors,
     pub slowlog: Slowlog,
     pub latency: Latency,
+    monitors: monitor::Monitors,
     pub started_ms: u64,
     /// Tells this run of the server from any other.
     pub run_id: String,
@@ -48,6 +44,7 @@ impl Stats {
             errors: Errors::default(),
             slowlog: Slowlog::default(),
             latency: Latency::default(),
+            monitors: monitor::Monitors::default(),
             started_ms: now_ms,
             run_id: hex::encode(rand::random::<[u8; 20]>()),
             startup_memory: used_memory,
@@ -61,19 +58,7 @@ impl Stats {
         self.rates.sample(now_ms, self.calls.total(), &self.counters);
     }
 
-    /// Enters a call that [`Calls::end`] found slow in SLOWLOG and in LATENCY, as their thresholds say.
-    pub fn record_slow(&mut self, request: &Request, took: Duration, is_fast: bool, config: &Config) {
-        self.slowlog.record(request, took, config);
-        self.latency.record(
-            if is_fast { "fast-command" } else { "command" },
-            took,
-            request.now_us / 1000,
-            config,
-        );
-    }
-
-    /// CONFIG RESETSTAT. SLOWLOG and LATENCY have resets of their own.
-    pub fn reset(&mut self) {
+    fn reset(&mut self) {
         self.counters = Counters::default();
         self.rates = Rates::default();
         self.errors = Errors::default();

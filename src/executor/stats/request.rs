@@ -2,16 +2,18 @@
 
 use std::fmt::Write;
 
+use crate::command::Command;
 use crate::config::{Setting, Traits};
+use crate::executor::Client;
 use crate::text::Quoted;
 
 const REDACTED: &[u8] = b"(redacted)";
 
-pub struct Request<'a> {
+pub(super) struct Request<'a> {
     /// The table's name for the command, such as `config|set`, whatever it was renamed to.
     pub command: &'a str,
     /// All the words as sent, the command's first.
-    pub words: Vec<&'a [u8]>,
+    pub words: &'a [&'a [u8]],
     pub now_us: u64,
     pub db: usize,
     /// The client's address, or `lua` for a script's call.
@@ -20,6 +22,17 @@ pub struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
+    pub fn new(client: &'a Client, command: &Command, words: &'a [&'a [u8]], now_us: i64) -> Self {
+        Self {
+            command: command.name,
+            words,
+            now_us: now_us as u64,
+            db: client.db,
+            source: &client.peer.address,
+            client_name: client.name.as_bytes(),
+        }
+    }
+
     /// The text of the status reply that monitors get.
     pub fn monitor_line(&self) -> String {
         let (seconds, micros) = (self.now_us / 1_000_000, self.now_us % 1_000_000);

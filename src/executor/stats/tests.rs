@@ -3,9 +3,10 @@ use std::time::Duration;
 use super::{Request, Stats};
 use crate::config::Config;
 
-fn request<'a>(command: &'a str, line: &'a str) -> Request<'a> {
-    let words = line.split(' ').map(str::as_bytes).collect();
-    Request { command, words, now_us: 1_000_002, db: 3, source: "lua", client_name: b"" }
+fn monitor_line(command: &str, line: &str) -> String {
+    let words: Vec<_> = line.split(' ').map(str::as_bytes).collect();
+    Request { command, words: &words, now_us: 1_000_002, db: 3, source: "lua", client_name: b"" }
+        .monitor_line()
 }
 
 #[test]
@@ -21,7 +22,7 @@ fn secrets_are_taken_out() {
             "config set hz 1 MasterAuth * requirepas *",
         ),
     ] {
-        let line = request(command, line).monitor_line().replace("(redacted)", "*").replace('"', "");
+        let line = monitor_line(command, line).replace("(redacted)", "*").replace('"', "");
         assert_eq!(line, format!("1.000002 [3 lua] {shown}"));
     }
 }
