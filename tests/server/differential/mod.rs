@@ -9,6 +9,7 @@ mod hash;
 mod hyperloglog;
 mod keys;
 mod list;
+mod scripting;
 mod set;
 mod sort;
 mod sorted_set;
