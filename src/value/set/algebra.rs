@@ -141,7 +141,7 @@ fn pour(sets: &[&Set], enough: usize) -> Members {
     let large = union.make_large(0);
     for set in sets.iter().skip(1) {
         if large.table.len() < enough {
-            large.extend(set.iter());
+            large.edit_all(set.iter(), Large::insert);
         }
     }
     union

@@ -4,8 +4,8 @@
 
 use rand::Rng;
 
-use super::Member;
-use crate::collections::{Handle, Layout, Record, Table, hash};
+use super::{Member, Name};
+use crate::collections::{Handle, Layout, Record, Table};
 use crate::text::parse_integer;
 
 /// How many lookups a bulk operation keeps in flight.
@@ -28,7 +28,7 @@ impl Layout for TextOrInteger {
 
     #[inline(always)]
     fn hash(record: Record) -> u64 {
-        decode(record).with_text(hash)
+        decode(record).text_hash()
     }
 }
 
@@ -66,7 +66,12 @@ pub struct Probe<'a> {
 impl<'a> Probe<'a> {
     #[inline(always)]
     pub fn new(member: Member<'a>) -> Self {
-        Self { member, hash: member.with_text(hash) }
+        Self { member, hash: member.text_hash() }
+    }
+
+    #[inline(always)]
+    pub fn of(name: &'a impl Name) -> Self {
+        Self { member: name.member(), hash: name.text_hash() }
     }
 }
 
@@ -151,15 +156,21 @@ impl Large {
         window.iter().for_each(|probe| _ = self.table.prefetch_record(probe.hash));
     }
 
-    pub fn extend<'a>(&mut self, members: impl Iterator<Item = Member<'a>>) {
+    /// Inserts or removes each of `members`, overlapping their cache misses.
+    #[inline]
+    pub fn edit_all<'a>(
+        &mut self,
+        members: impl Iterator<Item = Member<'a>>,
+        edit: impl Fn(&mut Self, Probe) -> bool,
+    ) {
         for_each_window(members, |window| {
             self.prefetch(window);
-            window.iter().for_each(|&probe| _ = self.insert(probe));
+            window.iter().for_each(|&probe| _ = edit(self, probe));
             true
         });
     }
 
-    /// Like `extend`, for members that are known to be distinct and absent.
+    /// Adds members that are known to be distinct and absent.
     pub fn extend_new<'a>(&mut self, members: impl Iterator<Item = Member<'a>>) {
         for_each_window(members, |window| {
             window.iter().for_each(|probe| self.table.prefetch_bucket(probe.hash));

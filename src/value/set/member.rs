@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use crate::collections::{Hashed, hash};
 use crate::text::parse_integer;
 
 /// `Text` may spell an integer too. One set hands a given member out in one form only.
@@ -42,5 +43,41 @@ impl<'a> From<&'a [u8]> for Member<'a> {
     #[inline(always)]
     fn from(text: &'a [u8]) -> Self {
         Self::Text(text)
+    }
+}
+
+/// A way to name a member, which may know its hash already.
+pub trait Name: Copy {
+    fn member(&self) -> Member<'_>;
+
+    #[inline(always)]
+    fn text_hash(&self) -> u64 {
+        self.member().with_text(hash)
+    }
+}
+
+impl Name for Member<'_> {
+    #[inline(always)]
+    fn member(&self) -> Member<'_> {
+        *self
+    }
+}
+
+impl Name for &[u8] {
+    #[inline(always)]
+    fn member(&self) -> Member<'_> {
+        Member::Text(self)
+    }
+}
+
+impl Name for Hashed<'_> {
+    #[inline(always)]
+    fn member(&self) -> Member<'_> {
+        Member::Text(self.bytes)
+    }
+
+    #[inline(always)]
+    fn text_hash(&self) -> u64 {
+        self.hash
     }
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rand::{Rng, RngExt};
 
-use super::Member;
 use super::large::{Large, Probe};
+use super::{Member, Name};
 use crate::collections::Listpack;
 use crate::collections::intset::IntSet;
 use crate::config::Config;
@@ -82,18 +82,20 @@ impl Members {
     }
 
     #[inline]
-    pub fn contains(&self, member: Member) -> bool {
+    pub fn contains(&self, name: impl Name) -> bool {
+        let member = name.member();
         match self {
             Self::Integers(integers) => member.as_integer().is_some_and(|value| integers.contains(value)),
             Self::Packed(pack) => find_packed(pack, member).is_some(),
-            Self::Large(large) => large.find(Probe::new(member)).is_some(),
+            Self::Large(large) => large.find(Probe::of(&name)).is_some(),
         }
     }
 
     #[inline]
-    pub fn insert(&mut self, member: Member, config: &Config) -> bool {
+    pub fn insert(&mut self, name: impl Name, config: &Config) -> bool {
+        let member = name.member();
         match self {
-            Self::Large(large) => large.insert(Probe::new(member)),
+            Self::Large(large) => large.insert(Probe::of(&name)),
             Self::Integers(integers) => match member.as_integer() {
                 Some(value) => {
                     let is_new = integers.insert(value);
@@ -109,7 +111,7 @@ impl Members {
                 member.with_text(|text| pack.push(&[text]));
                 true
             }
-            Self::Packed(_) => self.make_large(1).insert(Probe::new(member)),
+            Self::Packed(_) => self.make_large(1).insert(Probe::of(&name)),
         }
     }
 
@@ -133,11 +135,12 @@ impl Members {
     }
 
     #[inline]
-    pub fn remove(&mut self, member: Member) -> bool {
+    pub fn remove(&mut self, name: impl Name) -> bool {
+        let member = name.member();
         match self {
             Self::Integers(integers) => member.as_integer().is_some_and(|value| integers.remove(value)),
             Self::Packed(pack) => find_packed(pack, member).map(|span| pack.splice(span, 1, &[])).is_some(),
-            Self::Large(large) => large.remove(Probe::new(member)),
+            Self::Large(large) => large.remove(Probe::of(&name)),
         }
     }
 
@@ -149,18 +152,6 @@ impl Members {
             Self::Packed(pack) => pack.iter().nth(index()).map(Member::Text),
             Self::Large(large) => large.table.random(rng).map(|handle| large.get(handle)),
         }
-    }
-
-    /// Removes a uniform draw, and appends its text to `text`.
-    #[inline]
-    pub fn pop_random(&mut self, rng: &mut impl Rng, text: &mut Vec<u8>) -> Option<()> {
-        let start = text.len();
-        let mut append = |member: Member| member.with_text(|bytes| text.extend_from_slice(bytes));
-        if let Self::Large(large) = self {
-            return large.pop_random(rng, append);
-        }
-        append(self.random(rng)?);
-        self.remove(Member::Text(&text[start..])).then_some(())
     }
 }
 

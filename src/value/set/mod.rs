@@ -10,7 +10,8 @@ mod tests;
 use rand::Rng;
 
 pub use algebra::Combined;
-pub use member::Member;
+use large::{Large, for_each_window};
+pub use member::{Member, Name};
 use members::{Members, most_packed};
 
 use super::deadlines::{Deadlines, Expiring, MemberExpiry, expire_through_deadlines};
@@ -76,18 +77,29 @@ impl Set {
     }
 
     #[inline]
-    pub fn contains<'a>(&self, member: impl Into<Member<'a>>) -> bool {
-        self.0.contains(member.into())
+    pub fn contains(&self, name: impl Name) -> bool {
+        self.0.contains(name)
     }
 
-    /// Returns whether `member` is new. One that is not keeps its deadline.
+    /// Tells `answer` of each name in turn.
+    pub fn contains_each(&self, names: &[&[u8]], mut answer: impl FnMut(bool)) {
+        let Some(large) = self.0.as_large().filter(|_| names.len() >= SMALLEST_BATCH) else {
+            return names.iter().for_each(|&name| answer(self.contains(name)));
+        };
+        for_each_window(names.iter().copied().map(Member::Text), |window| {
+            large.prefetch(window);
+            window.iter().for_each(|&probe| answer(large.find(probe).is_some()));
+            true
+        });
+    }
+
+    /// Returns whether the member is new. One that is not keeps its deadline.
     #[inline]
-    pub fn insert<'a>(&mut self, member: impl Into<Member<'a>>, config: &Config) -> bool {
-        self.0.insert(member.into(), config)
+    pub fn insert(&mut self, name: impl Name, config: &Config) -> bool {
+        self.0.insert(name, config)
     }
 
     /// Returns how many were new.
-    #[inline]
     pub fn insert_all<'a>(
         &mut self,
         names: impl ExactSizeIterator<Item = &'a [u8]>,
@@ -96,16 +108,32 @@ impl Set {
         let before = self.len();
         self.reserve(names.len(), config);
         match &mut *self.0 {
-            Members::Large(large) if names.len() >= SMALLEST_BATCH => large.extend(names.map(Member::Text)),
-            members => names.for_each(|name| _ = members.insert(name.into(), config)),
+            Members::Large(large) if names.len() >= SMALLEST_BATCH => {
+                large.edit_all(names.map(Member::Text), Large::insert);
+            }
+            members => names.for_each(|name| _ = members.insert(name, config)),
         }
         self.len() - before
     }
 
     #[inline]
-    pub fn remove(&mut self, name: &[u8]) -> bool {
-        self.clear_deadline(name);
-        self.0.remove(name.into())
+    pub fn remove(&mut self, name: impl Name) -> bool {
+        if let Expiring::Timed(timed) = &mut self.0 {
+            name.member().with_text(|name| timed.1.remove(name));
+        }
+        self.0.remove(name)
+    }
+
+    /// Returns how many were there.
+    pub fn remove_all(&mut self, names: &[&[u8]]) -> usize {
+        let (before, names) = (self.len(), names.iter().copied());
+        match &mut self.0 {
+            Expiring::Plain(Members::Large(large)) if names.len() >= SMALLEST_BATCH => {
+                large.edit_all(names.map(Member::Text), Large::remove);
+            }
+            _ => names.for_each(|name| _ = self.remove(name)),
+        }
+        before - self.len()
     }
 
     /// An exactly uniform draw.
@@ -114,13 +142,15 @@ impl Set {
         self.0.random(rng)
     }
 
-    /// Removes an exactly uniform draw, and returns it as appended to `text`.
+    /// Removes an exactly uniform draw, and returns what `read` makes of it.
     #[inline]
-    pub fn pop_random<'t>(&mut self, rng: &mut impl Rng, text: &'t mut Vec<u8>) -> Option<&'t [u8]> {
-        let start = text.len();
-        self.0.pop_random(rng, text)?;
-        self.clear_deadline(&text[start..]);
-        Some(&text[start..])
+    pub fn pop_random<T>(&mut self, rng: &mut impl Rng, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        if let Expiring::Plain(Members::Large(large)) = &mut self.0 {
+            return large.pop_random(rng, |member| member.with_text(read));
+        }
+        let name = self.random(rng)?.to_text().into_owned();
+        self.remove(&*name);
+        Some(read(&name))
     }
 
     /// Visits about `count` members from `cursor` on, or all of a small set. Returns the next cursor.

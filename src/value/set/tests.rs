@@ -37,9 +37,9 @@ fn edits_match_a_model() {
             let member = name(if step < 50 { 0 } else { family }, rng.random_range(0..universe));
             assert_eq!(set.contains(&*member), model.contains(&member));
             match rng.random_range(0..if step < 4000 { 10 } else { 3 }) {
-                0 => assert_eq!(set.remove(&member), model.remove(&member)),
-                1 => match set.pop_random(&mut rng, &mut Vec::new()) {
-                    Some(popped) => assert!(model.remove(popped)),
+                0 => assert_eq!(set.remove(&*member), model.remove(&member)),
+                1 => match set.pop_random(&mut rng, <[u8]>::to_vec) {
+                    Some(popped) => assert!(model.remove(&popped)),
                     None => assert!(model.is_empty()),
                 },
                 2 => _ = set.compact(3),
