@@ -1,3 +1,85 @@
-use super::Command;
+//! The sorted-set commands.
 
-pub const COMMANDS: &[&[Command]] = &[];
+mod add;
+mod combine;
+mod lookup;
+mod pop;
+mod range;
+mod remove;
+mod selection;
+mod transfer;
+
+use super::{Args, Arity, Command, Group, Run};
+use crate::collections::Hashed;
+use crate::resp::Writer;
+
+pub const COMMANDS: &[&[Command]] = &[
+    add::COMMANDS,
+    combine::COMMANDS,
+    lookup::COMMANDS,
+    pop::COMMANDS,
+    range::COMMANDS,
+    remove::COMMANDS,
+    transfer::COMMANDS,
+];
+
+/// How many members of one request are fetched together.
+const LOOKAHEAD: usize = 16;
+
+const fn command(name: &'static str, arity: Arity, run: Run) -> Command {
+    Command::new(Group::SortedSet, name, arity, run)
+}
+
+/// Hashes the remaining arguments a few at a time, so that `visit` can fetch those members together.
+#[inline]
+fn in_batches<'a>(mut args: Args<'a>, mut visit: impl FnMut(&[Hashed<'a>])) {
+    while let Ok(first) = args.member() {
+        let (mut batch, mut len) = ([first; LOOKAHEAD], 1);
+        while len < LOOKAHEAD
+            && let Ok(name) = args.member()
+        {
+            batch[len] = name;
+            len += 1;
+        }
+        visit(&batch[..len]);
+    }
+}
+
+#[inline]
+fn write_members<'a>(
+    out: &mut Writer,
+    members: impl ExactSizeIterator<Item = (&'a [u8], f64)>,
+    with_scores: bool,
+) {
+    if !with_scores {
+        return out.bulks(members.map(|(name, _)| name));
+    }
+    out.pairs(members.len());
+    for member in members {
+        out.pair();
+        write_member(out, member);
+    }
+}
+
+/// Pairs that are nested in RESP2 too.
+fn write_nested<'a>(out: &mut Writer, members: impl ExactSizeIterator<Item = (&'a [u8], f64)>) {
+    out.array(members.len());
+    for member in members {
+        out.array(2);
+        write_member(out, member);
+    }
+}
+
+#[inline]
+fn write_member(out: &mut Writer, (name, score): (&[u8], f64)) {
+    out.bulk(name);
+    out.double(score);
+}
+
+#[inline]
+fn write_score(out: &mut Writer, score: Option<f64>) {
+    match score {
+        Some(score) => out.double(score),
+        None => out.null(),
+    }
+}

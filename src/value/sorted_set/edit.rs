@@ -4,8 +4,7 @@ use std::ops::Range;
 
 use super::large::Large;
 use super::packed::Packed;
-use super::{Builder, Direction, Form, SortedSet};
-use crate::collections::Hashed;
+use super::{Builder, Direction, Form, Name, SortedSet};
 use crate::config::Config;
 use crate::value::Collection;
 use crate::value::deadlines::MemberExpiry;
@@ -86,43 +85,45 @@ impl SortedSet {
         }
     }
 
-    pub fn insert(&mut self, name: &[u8], score: f64, config: &Config) -> Update {
+    pub fn insert<'a>(&mut self, name: impl Name<'a>, score: f64, config: &Config) -> Update {
         self.update(name, config, |_| Some(score))
     }
 
     /// Gives `decide` the member's score, if it has one, and stores the score it returns, which is not NaN.
     #[inline]
-    pub fn update(
+    pub fn update<'a>(
         &mut self,
-        name: &[u8],
+        name: impl Name<'a>,
         config: &Config,
         decide: impl FnOnce(Option<f64>) -> Option<f64>,
     ) -> Update {
         let packed = match self.form_mut() {
             Form::Packed(packed) => packed,
-            Form::Large(large) => return large.update(Hashed::new(name), decide),
+            Form::Large(large) => return large.update(name.hashed(), decide),
         };
-        let rank = packed.rank(name);
+        let rank = packed.rank(name.bytes());
         let update = Update::decided(rank.map(|rank| packed.score(rank)), decide);
         match (update.written(), rank) {
             (None, _) => {}
-            (Some(score), Some(rank)) => packed.rescore(rank, name, score),
-            (Some(score), None) if packed.has_room_for(name, config) => packed.insert(name, score),
-            (Some(score), None) => self.make_large().insert(Hashed::new(name), score),
+            (Some(score), Some(rank)) => packed.rescore(rank, name.bytes(), score),
+            (Some(score), None) if packed.has_room_for(name.bytes(), config) => {
+                packed.insert(name.bytes(), score)
+            }
+            (Some(score), None) => self.make_large().insert(name.hashed(), score),
         }
         update
     }
 
-    pub fn remove(&mut self, name: &[u8]) -> Option<f64> {
-        self.clear_deadline(name);
+    pub fn remove<'a>(&mut self, name: impl Name<'a>) -> Option<f64> {
+        self.clear_deadline(name.bytes());
         match self.form_mut() {
             Form::Packed(packed) => {
-                let rank = packed.rank(name)?;
+                let rank = packed.rank(name.bytes())?;
                 let score = packed.score(rank);
                 packed.remove_range(rank..rank + 1);
                 Some(score)
             }
-            Form::Large(large) => large.remove(Hashed::new(name)),
+            Form::Large(large) => large.remove(name.hashed()),
         }
     }
 

@@ -49,6 +49,36 @@ impl Default for Form {
     }
 }
 
+/// A member's name, with or without its hash. Only the large form needs one.
+pub trait Name<'a>: Copy {
+    fn bytes(self) -> &'a [u8];
+    fn hashed(self) -> Hashed<'a>;
+}
+
+impl<'a> Name<'a> for Hashed<'a> {
+    #[inline(always)]
+    fn bytes(self) -> &'a [u8] {
+        self.bytes
+    }
+
+    #[inline(always)]
+    fn hashed(self) -> Self {
+        self
+    }
+}
+
+impl<'a, T: AsRef<[u8]> + ?Sized> Name<'a> for &'a T {
+    #[inline(always)]
+    fn bytes(self) -> &'a [u8] {
+        self.as_ref()
+    }
+
+    #[inline(always)]
+    fn hashed(self) -> Hashed<'a> {
+        Hashed::new(self.as_ref())
+    }
+}
+
 impl From<Form> for SortedSet {
     fn from(form: Form) -> Self {
         Self(Expiring::Plain(form))
@@ -67,10 +97,23 @@ impl SortedSet {
     }
 
     #[inline]
-    pub fn score(&self, name: &[u8]) -> Option<f64> {
+    pub fn score<'a>(&self, name: impl Name<'a>) -> Option<f64> {
         match self.form() {
-            Form::Packed(packed) => packed.rank(name).map(|rank| packed.score(rank)),
-            Form::Large(large) => large.scores().find(Hashed::new(name)).map(|(_, score)| score),
+            Form::Packed(packed) => packed.rank(name.bytes()).map(|rank| packed.score(rank)),
+            Form::Large(large) => large.scores().find(name.hashed()).map(|(_, score)| score),
+        }
+    }
+
+    /// Overlaps the cache misses of several lookups that are about to be made.
+    #[inline]
+    pub fn prefetch_all<'a>(&self, touches: impl ExactSizeIterator<Item = Touch<'a>> + Clone) {
+        if let Form::Large(large) = self.form()
+            && touches.len() > 1
+        {
+            let mut step = 0;
+            while touches.clone().filter(|touch| large.prefetch(touch, step)).count() > 0 {
+                step += 1;
+            }
         }
     }
 

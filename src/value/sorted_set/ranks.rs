@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use super::score::key_of;
-use super::{Direction, Form, ScoreRange, SortedSet};
-use crate::collections::Hashed;
+use super::{Direction, Form, Name, ScoreRange, SortedSet};
 use crate::collections::skiplist::Records;
 use crate::value::Collection;
 
@@ -29,10 +28,10 @@ pub enum Ties {
 impl SortedSet {
     /// A member's rank, counted from 0 in `direction`, and its score.
     #[inline]
-    pub fn rank(&self, name: &[u8], direction: Direction) -> Option<(usize, f64)> {
+    pub fn rank<'a>(&self, name: impl Name<'a>, direction: Direction) -> Option<(usize, f64)> {
         let (rank, score) = match self.form() {
-            Form::Packed(packed) => packed.rank(name).map(|rank| (rank, packed.score(rank)))?,
-            Form::Large(large) => large.rank(Hashed::new(name))?,
+            Form::Packed(packed) => packed.rank(name.bytes()).map(|rank| (rank, packed.score(rank)))?,
+            Form::Large(large) => large.rank(name.hashed())?,
         };
         Some((if direction == Direction::Ascending { rank } else { self.len() - 1 - rank }, score))
     }

@@ -1,0 +1,174 @@
+//! Unions, intersections and differences: returned, counted or stored.
+
+use super::selection::Limit;
+use super::{command, write_members};
+use crate::command::Arity::AtLeast;
+use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
+use crate::keyspace::{Event, Expiry, Key, ReadCtx, WriteCtx};
+use crate::resp::{CommandError, Reply};
+use crate::text::parse_float;
+use crate::value::sorted_set::algebra::{self, Aggregate, Operand};
+use crate::value::sorted_set::{Builder, Direction};
+use crate::value::{Collection, ValueRef};
+
+const READS: &[KeySpec] = &[KeySpec::counted(1, Access::READ)];
+const STORES: &[KeySpec] = &[KeySpec::at(1, Access::OVERWRITE), KeySpec::counted(2, Access::READ)];
+const WEIGHTED_READ: &str = "numkeys:int key... [WEIGHTS weight:double...] [AGGREGATE <SUM | MIN | MAX | COUNT>] \
+    [REV] [LIMIT offset:int count:int] [WITHSCORES]";
+const WEIGHTED_STORE: &str =
+    "destination:key numkeys:int key... [WEIGHTS weight:double...] [AGGREGATE <SUM | MIN | MAX | COUNT>]";
+
+pub const COMMANDS: &[Command] = &[
+    command("zunion", AtLeast(3), Run::Read(|cx, args, reply| read(cx, args, reply, Operation::Union)))
+        .docs(WEIGHTED_READ, "Returns the members that are in any of the sets, or one page of them.")
+        .keys(READS),
+    command(
+        "zinter",
+        AtLeast(3),
+        Run::Read(|cx, args, reply| read(cx, args, reply, Operation::Intersection)),
+    )
+    .docs(WEIGHTED_READ, "Returns the members that are in all of the sets, or one page of them.")
+    .keys(READS),
+    command("zdiff", AtLeast(3), Run::Read(|cx, args, reply| read(cx, args, reply, Operation::Difference)))
+        .docs(
+            "numkeys:int key... [REV] [LIMIT offset:int count:int] [WITHSCORES]",
+            "Returns the members that only the first set has, or one page of them.",
+        )
+        .keys(READS),
+    command(
+        "zunionstore",
+        AtLeast(4),
+        Run::Write(|cx, args, reply| store(cx, args, reply, Operation::Union)),
+    )
+    .docs(WEIGHTED_STORE, "Stores the members that are in any of the sets.")
+    .flags(&[Flags::DENYOOM])
+    .keys(STORES),
+    command(
+        "zinterstore",
+        AtLeast(4),
+        Run::Write(|cx, args, reply| store(cx, args, reply, Operation::Intersection)),
+    )
+    .docs(WEIGHTED_STORE, "Stores the members that are in all of the sets.")
+    .flags(&[Flags::DENYOOM])
+    .keys(STORES),
+    command(
+        "zdiffstore",
+        AtLeast(4),
+        Run::Write(|cx, args, reply| store(cx, args, reply, Operation::Difference)),
+    )
+    .docs("destination:key numkeys:int key...", "Stores the members that only the first set has.")
+    .flags(&[Flags::DENYOOM])
+    .keys(STORES),
+    command("zintercard", AtLeast(3), Run::Read(zintercard))
+        .docs(
+            "numkeys:int key... [LIMIT limit:int]",
+            "Counts the members that are in all of the sets, up to a limit.",
+        )
+        .keys(READS),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Operation {
+    Union,
+    Intersection,
+    Difference,
+}
+
+struct Combination<'a> {
+    operation: Operation,
+    operands: Vec<Operand<'a>>,
+    aggregate: Aggregate,
+}
+
+impl<'a> Combination<'a> {
+    /// As in Redis, the keys are looked up before any option is read.
+    fn new(cx: &'a mut ReadCtx, args: &mut Args, operation: Operation) -> Result<Self, CommandError> {
+        let count @ 1.. = args.integer()? else {
+            return Err(CommandError::text(format_args!(
+                "ERR at least 1 input key is needed for '{}' command",
+                args.name
+            )));
+        };
+        let keys: Vec<Key> = args.take(count as usize)?.iter().map(|key| Key::new(key)).collect();
+        let operands = cx.values(&keys).into_iter().map(|value| match value {
+            None => Ok(Operand::default()),
+            Some(ValueRef::SortedSet(set)) => Ok(set.into()),
+            Some(ValueRef::Set(set)) => Ok(set.into()),
+            Some(_) => Err(CommandError::WrongType),
+        });
+        Ok(Self { operation, operands: operands.collect::<Result<_, _>>()?, aggregate: Aggregate::Sum })
+    }
+
+    /// Takes WEIGHTS or AGGREGATE, and fails on anything else.
+    fn take_option(&mut self, args: &mut Args) -> Result<(), CommandError> {
+        match args.keyword().as_deref().filter(|_| self.operation != Operation::Difference) {
+            Some(b"WEIGHTS") if args.len() >= self.operands.len() => {
+                for operand in &mut self.operands {
+                    *operand = operand.weighted(
+                        args.parsed(parse_float, CommandError::Err("weight value is not a float"))?,
+                    );
+                }
+            }
+            Some(b"AGGREGATE") => {
+                self.aggregate = match args.keyword().as_deref() {
+                    Some(b"SUM") => Aggregate::Sum,
+                    Some(b"MIN") => Aggregate::Min,
+                    Some(b"MAX") => Aggregate::Max,
+                    Some(b"COUNT") => Aggregate::Count,
+                    _ => return Err(CommandError::Syntax),
+                };
+            }
+            _ => return Err(CommandError::Syntax),
+        }
+        Ok(())
+    }
+
+    fn compute(mut self) -> Builder {
+        match self.operation {
+            Operation::Union => algebra::union(&mut self.operands, self.aggregate),
+            Operation::Intersection => algebra::intersection(&mut self.operands, self.aggregate),
+            Operation::Difference => algebra::difference(&mut self.operands),
+        }
+    }
+}
+
+fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, operation: Operation) -> Answer {
+    let mut combination = Combination::new(cx, &mut args, operation)?;
+    let (mut direction, mut limit, mut with_scores) = (Direction::Ascending, Limit::NONE, false);
+    while !args.is_empty() {
+        if args.eat("WITHSCORES") {
+            with_scores = true;
+        } else if args.eat("REV") {
+            direction = Direction::Descending;
+        } else if args.eat("LIMIT") {
+            limit = Limit::take(&mut args)?;
+        } else {
+            combination.take_option(&mut args)?;
+        }
+    }
+    let members = combination.compute();
+    let page = members.page(direction, limit.offset(), limit.count());
+    Ok(reply.with(|out| write_members(out, page.into_iter(), with_scores)))
+}
+
+fn store(cx: &mut WriteCtx, mut args: Args, reply: Reply, operation: Operation) -> Answer {
+    let (destination, config) = (args.key()?, cx.config);
+    let mut combination = Combination::new(cx, &mut args, operation)?;
+    while !args.is_empty() {
+        combination.take_option(&mut args)?;
+    }
+    let set = combination.compute().finish_valid(config);
+    let len = set.len();
+    cx.store(destination, set, Expiry::Never, Event::sorted_set(args.name));
+    Ok(reply.count(len))
+}
+
+fn zintercard(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
+    let mut operands = Combination::new(cx, &mut args, Operation::Intersection)?.operands;
+    let mut limit = 0;
+    while args.eat("LIMIT") {
+        limit = args.integer_in(0.., "LIMIT can't be negative")? as usize;
+    }
+    args.finish()?;
+    Ok(reply.count(algebra::intersection_len(&mut operands, if limit == 0 { usize::MAX } else { limit })))
+}

@@ -1,0 +1,161 @@
+//! Reading, counting and copying a run of members.
+
+use std::ops::Range;
+
+use super::selection::{By, Limit, Selection};
+use super::{command, write_members};
+use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
+use crate::keyspace::{Event, Expiry, ReadCtx, WriteCtx};
+use crate::resp::{CommandError, Reply};
+use crate::value::sorted_set::Direction::{self, Ascending, Descending};
+use crate::value::sorted_set::SortedSet;
+use crate::value::{Collection, Touch};
+
+const READS: &[KeySpec] = &[KeySpec::at(1, Access::READ)];
+
+/// The entry of a command that is ZRANGE with some of its options fixed.
+macro_rules! range_command {
+    ($name:literal, $by:expr, $direction:expr) => {
+        command($name, AtLeast(4), Run::Read(|cx, args, reply| read(cx, args, reply, $by, $direction)))
+            .keys(READS)
+            .lookahead(|args| Ok(Query::parse(args, $by, $direction)?.touch()))
+    };
+}
+
+pub const COMMANDS: &[Command] = &[
+    range_command!("zrange", None, None).docs(
+        "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset:int count:int] [WITHSCORES]",
+        "Returns the members in a range of indexes, scores or names.",
+    ),
+    range_command!("zrevrange", Some(By::Index), Some(Descending)).docs(
+        "key start:int stop:int [WITHSCORES]",
+        "Returns a range of indexes, counted from the highest score.",
+    ),
+    range_command!("zrangebyscore", Some(By::Score), Some(Ascending)).docs(
+        "key min:double max:double [WITHSCORES] [LIMIT offset:int count:int]",
+        "Returns the members between two scores, lowest first.",
+    ),
+    range_command!("zrevrangebyscore", Some(By::Score), Some(Descending)).docs(
+        "key max:double min:double [WITHSCORES] [LIMIT offset:int count:int]",
+        "Returns the members between two scores, highest first.",
+    ),
+    range_command!("zrangebylex", Some(By::Name), Some(Ascending))
+        .docs("key min max [LIMIT offset:int count:int]", "Returns the members between two names, in order."),
+    range_command!("zrevrangebylex", Some(By::Name), Some(Descending)).docs(
+        "key max min [LIMIT offset:int count:int]",
+        "Returns the members between two names, last first.",
+    ),
+    command("zrangestore", AtLeast(5), Run::Write(zrangestore))
+        .docs(
+            "dst:key src:key min max [BYSCORE | BYLEX] [REV] [LIMIT offset:int count:int]",
+            "Copies a range of members to a key of their own.",
+        )
+        .flags(&[Flags::DENYOOM])
+        .keys(&[KeySpec::at(1, Access::OVERWRITE), KeySpec::at(2, Access::READ)]),
+    command("zcount", Exactly(4), Run::Read(|cx, args, reply| count(cx, args, reply, By::Score)))
+        .docs("key min:double max:double", "Counts the members between two scores.")
+        .flags(&[Flags::FAST])
+        .keys(READS)
+        .lookahead(|args| Ok(Selection::take(args, By::Score)?.touch(Ascending))),
+    command("zlexcount", Exactly(4), Run::Read(|cx, args, reply| count(cx, args, reply, By::Name)))
+        .docs("key min max", "Counts the members between two names.")
+        .flags(&[Flags::FAST])
+        .keys(READS),
+];
+
+struct Query<'a> {
+    selection: Selection<'a>,
+    direction: Direction,
+    limit: Limit,
+    with_scores: bool,
+}
+
+impl<'a> Query<'a> {
+    /// An option may set `by` or `direction` only if the command leaves it open.
+    #[inline]
+    fn parse(
+        args: &mut Args<'a>,
+        mut by: Option<By>,
+        mut direction: Option<Direction>,
+    ) -> Result<Self, CommandError> {
+        let (from, to) = (args.bytes()?, args.bytes()?);
+        let (mut limit, mut with_scores) = (Limit::NONE, false);
+        while !args.is_empty() {
+            if args.eat("WITHSCORES") {
+                with_scores = true;
+                if args.name == "zrangestore" {
+                    return Err(CommandError::Syntax);
+                }
+            } else if args.eat("LIMIT") {
+                limit = Limit::take(args)?;
+            } else if direction.is_none() && args.eat("REV") {
+                direction = Some(Descending);
+            } else if by.is_none() && args.eat("BYSCORE") {
+                by = Some(By::Score);
+            } else if by.is_none() && args.eat("BYLEX") {
+                by = Some(By::Name);
+            } else {
+                return Err(CommandError::Syntax);
+            }
+        }
+        let (by, direction) = (by.unwrap_or(By::Index), direction.unwrap_or(Ascending));
+        let (selection, limit) = match (by, direction) {
+            (By::Index, _) if !limit.is_ignorable() => return Err(LIMIT_OF_INDEXES),
+            (By::Name, _) if with_scores => return Err(SCORES_OF_NAMES),
+            (By::Index, _) => (Selection::parse(by, from, to)?, Limit::NONE),
+            (_, Ascending) => (Selection::parse(by, from, to)?, limit),
+            (_, Descending) => (Selection::parse(by, to, from)?, limit),
+        };
+        Ok(Self { selection, direction, limit, with_scores })
+    }
+
+    #[inline]
+    fn ranks(&self, set: &SortedSet) -> Range<usize> {
+        self.direction.window(
+            self.selection.ranks(set, self.direction),
+            self.limit.offset(),
+            self.limit.count(),
+        )
+    }
+
+    #[inline]
+    fn touch(&self) -> Touch<'a> {
+        self.selection.touch(self.direction)
+    }
+}
+
+const LIMIT_OF_INDEXES: CommandError =
+    CommandError::Err("syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX");
+const SCORES_OF_NAMES: CommandError =
+    CommandError::Err("syntax error, WITHSCORES not supported in combination with BYLEX");
+
+fn read(
+    cx: &mut ReadCtx,
+    mut args: Args,
+    reply: Reply,
+    by: Option<By>,
+    direction: Option<Direction>,
+) -> Answer {
+    let (key, query) = (args.key()?, Query::parse(&mut args, by, direction)?);
+    let set = cx.get::<SortedSet>(key)?;
+    Ok(reply.with(|out| match set {
+        Some(set) => write_members(out, set.range(query.ranks(set), query.direction), query.with_scores),
+        None => out.array(0),
+    }))
+}
+
+fn zrangestore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    let (destination, source, query) = (args.key()?, args.key()?, Query::parse(&mut args, None, None)?);
+    let config = cx.config;
+    let copy =
+        cx.get::<SortedSet>(source)?.map(|set| set.slice(query.ranks(set), config)).unwrap_or_default();
+    let len = copy.len();
+    cx.store(destination, copy, Expiry::Never, Event::sorted_set("zrangestore"));
+    Ok(reply.count(len))
+}
+
+fn count(cx: &mut ReadCtx, mut args: Args, reply: Reply, by: By) -> Answer {
+    let (key, selection) = (args.key()?, Selection::take(&mut args, by)?);
+    Ok(reply.count(cx.get::<SortedSet>(key)?.map_or(0, |set| selection.ranks(set, Ascending).len())))
+}

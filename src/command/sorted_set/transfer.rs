@@ -1,0 +1,172 @@
+//! Moving members from one sorted set to another. To the log and to subscribers, a move is a ZREM and a ZADD.
+
+use super::add::{ADDED, NX_WITH_XX};
+use super::pop::{Pop, end, positive_count};
+use super::remove::{REMOVED, remove_ranks};
+use super::selection::{By, Selection};
+use super::{command, write_nested};
+use crate::command::Arity::AtLeast;
+use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
+use crate::keyspace::{Edit, Key, Scope, Wait, WriteCtx};
+use crate::resp::{CommandError, Reply};
+use crate::value::Type;
+use crate::value::sorted_set::{Direction, SortedSet};
+
+const KEYS: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE), KeySpec::at(2, Access::CHANGE)];
+
+pub const COMMANDS: &[Command] = &[
+    command("zmove", AtLeast(4), Run::Write(zmove))
+        .docs(
+            "source:key destination:key <MIN | MAX | BYSCORE min:double max:double> [COUNT count:int]",
+            "Moves members, with their scores, from an end or a range of one set to another set.",
+        )
+        .flags(&[Flags::DENYOOM])
+        .keys(KEYS),
+    command("bzmove", AtLeast(5), Run::Write(bzmove))
+        .docs(
+            "source:key destination:key <MIN | MAX> timeout:double [COUNT count:int]",
+            "Moves members from an end of one set to another set, or waits until there are some.",
+        )
+        .flags(&[Flags::DENYOOM, Flags::BLOCKING])
+        .keys(KEYS),
+    command("zmovemember", AtLeast(6), Run::Write(zmovemember))
+        .docs(
+            "source:key destination:key [NX | XX] MEMBERS nummembers:int member...",
+            "Moves the named members, with their scores, to another set.",
+        )
+        .flags(&[Flags::DENYOOM])
+        .keys(KEYS),
+];
+
+type Moved = Vec<(Box<[u8]>, f64)>;
+
+#[derive(Clone, Copy)]
+struct Route<'a> {
+    source: Key<'a>,
+    destination: Key<'a>,
+}
+
+impl<'a> Route<'a> {
+    fn take(args: &mut Args<'a>) -> Result<Self, CommandError> {
+        Ok(Self { source: args.key()?, destination: args.key()? })
+    }
+
+    /// Whether anything could move. Both types are checked here, so that a move cannot fail halfway.
+    fn is_open(self, cx: &mut WriteCtx) -> Result<bool, CommandError> {
+        if cx.current::<SortedSet>(self.source)?.is_none() {
+            return Ok(false);
+        }
+        cx.current::<SortedSet>(self.destination)?;
+        Ok(self.source != self.destination)
+    }
+
+    /// Moves what `take` removes from the source, and replies with it. The route is open.
+    fn carry(
+        self,
+        cx: &mut WriteCtx,
+        reply: Reply,
+        take: impl FnOnce(&mut SortedSet, &mut Scope) -> Moved,
+    ) -> Answer {
+        let moved = cx.update(self.source, |set: &mut SortedSet, scope| {
+            let moved = take(set, scope);
+            Ok(Edit::changed_if(!moved.is_empty(), moved, REMOVED))
+        })?;
+        let Some(moved) = moved.filter(|moved| !moved.is_empty()) else { return Ok(reply.null_array()) };
+        let members = moved.iter().map(|(name, score)| (&**name, *score));
+        cx.upsert(self.destination, |set: &mut SortedSet, scope| {
+            set.reserve(moved.len(), scope.config);
+            let written =
+                members.clone().filter_map(|(name, score)| set.insert(name, score, scope.config).written());
+            Ok(Edit::changed_if(written.count() > 0, (), ADDED))
+        })?;
+        cx.log_as("ZREM", |record| {
+            _ = record.arg(self.source.bytes).args(members.clone().map(|(name, _)| name))
+        });
+        cx.log_as("ZADD", |record| {
+            record.arg(self.destination.bytes);
+            members.clone().for_each(|(name, score)| _ = record.double(score).arg(name));
+        });
+        Ok(reply.with(|out| write_nested(out, members)))
+    }
+
+    fn carry_popped(self, cx: &mut WriteCtx, reply: Reply, pop: Pop) -> Answer {
+        self.carry(cx, reply, |set, scope| {
+            let ranks = pop.ranks(set);
+            let moved =
+                set.range(ranks.clone(), pop.direction).map(|(name, score)| (name.into(), score)).collect();
+            remove_ranks(set, ranks, scope);
+            moved
+        })
+    }
+}
+
+fn zmove(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    let route = Route::take(&mut args)?;
+    let mut pop = if args.eat("BYSCORE") {
+        Pop {
+            direction: Direction::Ascending,
+            within: Selection::take(&mut args, By::Score)?,
+            count: Some(usize::MAX),
+        }
+    } else {
+        Pop::one(end(&mut args)?)
+    };
+    if args.eat("COUNT") {
+        pop.count = Some(args.count()?);
+    }
+    args.finish()?;
+    if route.is_open(cx)? { route.carry_popped(cx, reply, pop) } else { Ok(reply.null_array()) }
+}
+
+fn bzmove(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    let (route, mut pop) = (Route::take(&mut args)?, Pop::one(end(&mut args)?));
+    let deadline_ms = args.timeout_in_seconds(cx.now_ms())?;
+    if args.eat("COUNT") {
+        pop.count = Some(positive_count(&mut args)?);
+    }
+    args.finish()?;
+    if route.is_open(cx)? {
+        route.carry_popped(cx, reply, pop)
+    } else if route.source == route.destination {
+        Ok(reply.null_array())
+    } else {
+        Ok(cx.wait_for(Wait::new(&[route.source.bytes], Type::SortedSet, deadline_ms), reply.null_array()))
+    }
+}
+
+fn zmovemember(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    let (route, (names, must_be_there)) = (Route::take(&mut args)?, named_members(args)?);
+    if !route.is_open(cx)? {
+        return Ok(reply.null_array());
+    }
+    let destination = cx.current::<SortedSet>(route.destination)?;
+    let is_there = |name: &[u8]| destination.is_some_and(|set| set.score(name).is_some());
+    let names: Vec<_> =
+        names.iter().filter(|name| must_be_there.is_none_or(|must| must == is_there(name))).collect();
+    route.carry(cx, reply, |set, _| {
+        names.into_iter().filter_map(|&name| Some((name.into(), set.remove(name)?))).collect()
+    })
+}
+
+type Names<'a> = &'a [&'a [u8]];
+
+/// The names, and whether each must be in the destination (XX) or must not (NX).
+fn named_members(mut args: Args<'_>) -> Result<(Names<'_>, Option<bool>), CommandError> {
+    let (mut names, mut must_be_there) = (None, None);
+    while let Some(word) = args.keyword() {
+        match &*word {
+            condition @ (b"NX" | b"XX") => {
+                let must = condition == b"XX";
+                if must_be_there.replace(must) == Some(!must) {
+                    return Err(NX_WITH_XX);
+                }
+            }
+            b"MEMBERS" if names.is_none() => {
+                let count = args.integer_in(1.., "Number of members must be a positive integer")?;
+                names = Some(args.take(count as usize)?);
+            }
+            _ => return Err(CommandError::Syntax),
+        }
+    }
+    Ok((names.ok_or(CommandError::Syntax)?, must_be_there))
+}
