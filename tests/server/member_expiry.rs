@@ -173,7 +173,7 @@ fn a_removed_member_takes_its_deadline_with_it() {
 
 #[test]
 fn algebra_and_ranks_skip_expired_members() {
-    let server = Server::start();
+    let server = Server::with(&["--enable-debug-command", "yes"]);
     let mut client = server.client();
     client.transcript(
         "

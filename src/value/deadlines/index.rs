@@ -6,6 +6,7 @@ use std::ops::Range;
 use crate::collections::{Handle, Hashed, Layout, Listpack, Record, Table};
 
 const MOST_PACKED: usize = 32;
+const LONGEST_PACKED_NAME: usize = 128;
 const DEADLINE_BYTES: usize = size_of::<i64>();
 /// Records moved for each removal while the table is sparse. More than one, so that compaction catches up.
 const COMPACTION_PACE: usize = 4;
@@ -62,11 +63,14 @@ impl Deadlines {
 
     pub(super) fn insert(&mut self, name: &[u8], deadline_ms: i64) {
         match &mut self.0 {
-            Form::Packed(pack) if pack.len() < MOST_PACKED => {
+            Form::Packed(pack) if pack.len() < MOST_PACKED && name.len() <= LONGEST_PACKED_NAME => {
                 remove_packed(pack, name);
                 let later = span_where(pack, |(other_ms, _)| other_ms > deadline_ms);
                 let offset = later.map_or(pack.end(), |span| span.start);
-                pack.splice(offset..offset, 0, &[&[&deadline_ms.to_ne_bytes(), name].concat()]);
+                let entry = &mut [0; DEADLINE_BYTES + LONGEST_PACKED_NAME][..DEADLINE_BYTES + name.len()];
+                entry[..DEADLINE_BYTES].copy_from_slice(&deadline_ms.to_ne_bytes());
+                entry[DEADLINE_BYTES..].copy_from_slice(name);
+                pack.splice(offset..offset, 0, &[entry]);
             }
             Form::Packed(pack) => {
                 let mut index = Box::<Index>::default();

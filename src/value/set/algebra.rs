@@ -7,8 +7,9 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use super::large::{Large, for_each_window};
-use super::members::{Members, most_packed};
+use super::members::{Members, most_small};
 use super::{Member, Set};
+use crate::collections::Handle;
 use crate::config::Config;
 use crate::value::deadlines::Expiring;
 
@@ -97,15 +98,17 @@ impl<'a> Combined<'a> {
 
     /// A set of these members, none of which expires.
     pub fn into_set(self, config: &Config) -> Set {
-        let is_large = self.len() > config.set_max_intset_entries.max(most_packed(config));
         let members = match &*self.whole {
             // A table is copied page by page, with nothing hashed.
-            Members::Large(large) if is_large && !large.table.is_sparse() => {
+            Members::Large(large) if self.len() > most_small(config) && !large.table.is_sparse() => {
                 let mut members = self.whole.into_owned();
                 members.make_large(0).extend_new(self.more.into_iter());
                 members
             }
             Members::Integers(integers) if integers.is_empty() => Members::from_distinct(&self.more, config),
+            Members::Integers(_) if self.more.is_empty() && self.len() <= config.set_max_intset_entries => {
+                self.whole.into_owned()
+            }
             _ => Members::from_distinct(&Vec::from_iter(self.iter()), config),
         };
         Set(Expiring::Plain(members))
@@ -118,6 +121,13 @@ enum Keep {
     Common,
     /// Members that no other set has.
     Unique,
+}
+
+impl Keep {
+    #[inline(always)]
+    fn admits(self, is_in_other: bool) -> bool {
+        is_in_other == (self == Self::Common)
+    }
 }
 
 /// Gathers `others` into one table first if they are many, or slow to search, for the size of `first`.
@@ -148,38 +158,40 @@ fn pour(sets: &[&Set], enough: usize) -> Members {
 }
 
 fn sift<'a>(first: &'a Set, others: &[&Set], keep: Keep, enough: usize) -> Vec<Member<'a>> {
-    let keeps_found = keep == Keep::Common;
     if others.iter().all(|other| other.members().as_large().is_none()) {
-        let is_kept = |&member: &Member| others.iter().all(|other| other.contains(member) == keeps_found);
+        let is_kept = |&member: &Member| others.iter().all(|other| keep.admits(other.contains(member)));
         return first.iter().filter(is_kept).take(enough).collect();
     }
     // A join cannot stop early.
     if let (Some(ours), Some(theirs)) = (first.members().as_large(), others[0].members().as_large())
         && enough >= ours.table.len()
     {
-        return join(ours, theirs, &others[1..], keeps_found);
+        return match (join(ours, theirs, keep), &others[1..]) {
+            (kept, []) => kept,
+            (kept, rest) => probe(kept.into_iter(), rest, keep, enough),
+        };
     }
-    probe(first.iter(), others, keeps_found, enough)
+    probe(first.iter(), others, keep, enough)
 }
 
-fn join<'a>(ours: &'a Large, theirs: &Large, rest: &[&Set], keeps_found: bool) -> Vec<Member<'a>> {
-    let mut kept = Vec::with_capacity(ours.table.len() / 2);
+fn join<'a>(ours: &'a Large, theirs: &Large, keep: Keep) -> Vec<Member<'a>> {
+    // Whether a member is kept is often a coin toss, so it moves the end of the list and is not a branch.
+    let (mut handles, mut kept) = (vec![Handle::default(); ours.table.len()], 0);
     ours.table.join(
         &theirs.table,
         |ours, theirs| ours == theirs,
         |handle, twin| {
-            if twin.is_some() == keeps_found {
-                kept.push(ours.get(handle));
-            }
+            handles[kept] = handle;
+            kept += usize::from(keep.admits(twin.is_some()));
         },
     );
-    if rest.is_empty() { kept } else { probe(kept.into_iter(), rest, keeps_found, usize::MAX) }
+    handles[..kept].iter().map(|&handle| ours.get(handle)).collect()
 }
 
 fn probe<'a>(
     members: impl Iterator<Item = Member<'a>>,
     others: &[&Set],
-    keeps_found: bool,
+    keep: Keep,
     enough: usize,
 ) -> Vec<Member<'a>> {
     let mut kept = Vec::new();
@@ -189,9 +201,9 @@ fn probe<'a>(
                 _ if window.is_empty() => break,
                 Members::Large(large) => {
                     large.prefetch(window);
-                    window.retain(|&probe| large.find(probe).is_some() == keeps_found);
+                    window.retain(|&probe| keep.admits(large.find(probe).is_some()));
                 }
-                small => window.retain(|probe| small.contains(probe.member) == keeps_found),
+                small => window.retain(|probe| keep.admits(small.contains(probe.member))),
             }
         }
         kept.extend(window.iter().map(|probe| probe.member));

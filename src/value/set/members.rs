@@ -27,7 +27,12 @@ impl Default for Members {
     }
 }
 
-pub fn most_packed(config: &Config) -> usize {
+/// The most members that any form but a table holds.
+pub fn most_small(config: &Config) -> usize {
+    config.set_max_intset_entries.max(most_packed(config))
+}
+
+fn most_packed(config: &Config) -> usize {
     match config.set_max_listpack_entries {
         0 => MOST_PACKED_BY_DEFAULT,
         entries => entries,
@@ -96,6 +101,10 @@ impl Members {
         let member = name.member();
         match self {
             Self::Large(large) => large.insert(Probe::of(&name)),
+            Self::Integers(none) if none.is_empty() => {
+                *self = Self::from_distinct(&[member], config);
+                true
+            }
             Self::Integers(integers) => match member.as_integer() {
                 Some(value) => {
                     let is_new = integers.insert(value);
@@ -104,7 +113,10 @@ impl Members {
                     }
                     is_new
                 }
-                None => self.rebuild_with(member, config),
+                None => {
+                    *self = Self::from_distinct(&Vec::from_iter(self.iter().chain([member])), config);
+                    true
+                }
             },
             Self::Packed(pack) if find_packed(pack, member).is_some() => false,
             Self::Packed(pack) if pack.len() < most_packed(config) && is_packable(member, config) => {
@@ -115,12 +127,17 @@ impl Members {
         }
     }
 
-    fn rebuild_with(&mut self, new: Member, config: &Config) -> bool {
-        *self = match self.len() {
-            0 => Self::from_distinct(&[new], config),
-            _ => Self::from_distinct(&Vec::from_iter(self.iter().chain([new])), config),
-        };
-        true
+    /// Moves at once to the form that a batch of `count` members, from `first` on, most likely needs.
+    pub fn prepare_for(&mut self, first: Member, count: usize, config: &Config) {
+        let suits_integers = count <= config.set_max_intset_entries;
+        match self {
+            Self::Integers(some) if suits_integers && (!some.is_empty() || first.as_integer().is_some()) => {}
+            Self::Integers(none) if none.is_empty() && count <= most_packed(config) => {
+                *self = Self::Packed(Listpack::default());
+            }
+            Self::Packed(_) if count <= most_packed(config) => {}
+            _ => _ = self.make_large(count),
+        }
     }
 
     /// Moves to the large form, if it is not there yet, with room for `additional` members.

@@ -12,7 +12,7 @@ use rand::Rng;
 pub use algebra::Combined;
 use large::{Large, for_each_window};
 pub use member::{Member, Name};
-use members::{Members, most_packed};
+use members::{Members, most_small};
 
 use super::deadlines::{Deadlines, Expiring, MemberExpiry, expire_through_deadlines};
 use super::hash::lookup::prefetch_table;
@@ -32,7 +32,9 @@ impl Set {
     /// An empty set in the form that `members` members will need, as far as their number tells.
     pub fn with_capacity(members: usize, config: &Config) -> Self {
         let mut set = Self::default();
-        set.reserve(members, config);
+        if members > most_small(config) {
+            set.0.make_large(members);
+        }
         set
     }
 
@@ -44,19 +46,6 @@ impl Set {
             members.make_large(0);
         }
         Self(Expiring::Plain(members))
-    }
-
-    fn reserve(&mut self, additional: usize, config: &Config) {
-        let most = match self.members() {
-            Members::Integers(none) if none.is_empty() => {
-                config.set_max_intset_entries.max(most_packed(config))
-            }
-            Members::Integers(_) => config.set_max_intset_entries,
-            _ => most_packed(config),
-        };
-        if additional > most {
-            self.0.make_large(additional);
-        }
     }
 
     #[inline(always)]
@@ -106,7 +95,10 @@ impl Set {
         config: &Config,
     ) -> usize {
         let before = self.len();
-        self.reserve(names.len(), config);
+        let mut names = names.peekable();
+        if let Some(&first) = names.peek() {
+            self.0.prepare_for(first.into(), names.len(), config);
+        }
         match &mut *self.0 {
             Members::Large(large) if names.len() >= SMALLEST_BATCH => {
                 large.edit_all(names.map(Member::Text), Large::insert);

@@ -14,7 +14,7 @@ fn agrees_with_redis() {
             ("pairs", "{FIELDS 1 {field} {value}|FIELDS 3 {3..3*{field} {value}}|{broken}}"),
             ("broken", "{FIELDS|fields|x} {|{0..2}|{odd}} {0..3*f{0..5}}"),
             ("time", "{{future}|{future}|{future}|4102444800|0|-1|{odd}}"),
-            ("expiry", "{EXAT {time}|PXAT {time}000|EX 0|PERSIST|KEEPTTL|}"),
+            ("expiry", "{EXAT {time}|PXAT {{future}000|{odd}}|EX 0|PERSIST|KEEPTTL|}"),
             ("condition", "{||NX|XX|GT|LT}"),
         ],
         commands: "
