@@ -8,33 +8,32 @@ use rand::{RngExt, SeedableRng};
 use crate::support::{Client, Server, transcript};
 
 /// How one type spells the commands of a script.
-struct Dialect([(&'static str, &'static str); 6]);
+struct Dialect([&'static str; 6]);
 
-const WORDS: [&str; 6] = ["$ADD", "$REM", "$CARD", "$NAMES", "$LIST", "$"];
+const PLACEHOLDERS: [&str; 6] = ["$ADD", "$REM", "$CARD", "$NAMES", "$LIST", "$"];
+const DIALECTS: [Dialect; 3] = [
+    Dialect(["HSET", "HDEL", "HLEN", "HKEYS k", "FIELDS", "H"]),
+    Dialect(["SADD", "SREM", "SCARD", "SMEMBERS k", "MEMBERS", "S"]),
+    Dialect(["ZADD", "ZREM", "ZCARD", "ZRANGE k 0 -1", "MEMBERS", "Z"]),
+];
 
 impl Dialect {
-    fn all() -> [Self; 3] {
-        [
-            ["HSET", "HDEL", "HLEN", "HRANDFIELD k 9999", "FIELDS", "H"],
-            ["SADD", "SREM", "SCARD", "SMEMBERS k", "MEMBERS", "S"],
-            ["ZADD", "ZREM", "ZCARD", "ZRANGE k 0 -1", "MEMBERS", "Z"],
-        ]
-        .map(|spellings| Self(std::array::from_fn(|index| (WORDS[index], spellings[index]))))
-    }
-
     /// `$ADD k NAME` adds one member, with a value or score if the type needs one.
     fn spell(&self, script: &str) -> String {
-        let spell_line = |line: &str| match (line.trim().strip_prefix("$ADD k "), self.0[0].1) {
+        let spell_line = |line: &str| match (line.trim().strip_prefix("$ADD k "), self.0[0]) {
             (Some(name), "HSET") => format!("HSET k {name} v"),
             (Some(name), "ZADD") => format!("ZADD k 1 {name}"),
-            _ => self.0.iter().fold(line.to_owned(), |line, (word, spelling)| line.replace(word, spelling)),
+            _ => PLACEHOLDERS
+                .iter()
+                .zip(self.0)
+                .fold(line.to_owned(), |line, (from, to)| line.replace(from, to)),
         };
         script.lines().map(spell_line).collect::<Vec<_>>().join("\n")
     }
 }
 
 fn for_each_type(script: &str) {
-    Dialect::all().iter().for_each(|dialect| transcript(&dialect.spell(script)));
+    DIALECTS.iter().for_each(|dialect| transcript(&dialect.spell(script)));
 }
 
 #[test]
@@ -78,17 +77,22 @@ fn bad_arguments_are_named() {
 
 #[test]
 fn idle_members_are_reclaimed_and_the_key_goes_with_the_last() {
-    for dialect in Dialect::all() {
+    for dialect in DIALECTS {
         let server = Server::start();
         let mut client = server.client();
         client.pipeline((1..=1500).map(|n| dialect.spell(&format!("$ADD k m{n}"))));
-        client.run(&dialect.spell("$PEXPIRE k 30 $LIST 1500 m{1..1500}"));
-        client.run("RENAME k elsewhere");
+        client.transcript(&dialect.spell(
+            "
+            MULTI
+            $PEXPIRE k 30 $LIST 1500 m{1..1500}
+            RENAME k elsewhere
+            EXEC                                    -> [? +OK]
+            ",
+        ));
         client.wait_for("DBSIZE", ":0");
     }
 }
 
-/// What a replay of the log must restore.
 fn assert_holds(client: &mut Client, dialect: &Dialect, model: &BTreeMap<String, Option<i64>>) {
     let mut names = client.run(&dialect.spell("$NAMES")).texts();
     names.sort();
@@ -102,7 +106,7 @@ fn assert_holds(client: &mut Client, dialect: &Dialect, model: &BTreeMap<String,
 
 #[test]
 fn expiry_matches_a_model_and_survives_a_crash() {
-    for dialect in Dialect::all() {
+    for dialect in DIALECTS {
         let mut server = Server::with(&["--appendonly", "yes", "--hash-max-listpack-entries", "128"]);
         let (mut rng, mut model) = (StdRng::seed_from_u64(1), BTreeMap::<String, Option<i64>>::new());
         let mut client = server.client();
