@@ -79,6 +79,13 @@ fn list(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
     Ok(reply.verbatim(lines.as_bytes()))
 }
 
+impl Executor {
+    /// The client's line of CLIENT LIST, for ACL LOG.
+    pub fn describe_client(&self, id: ClientId) -> String {
+        describe(self, id).trim_end().to_owned()
+    }
+}
+
 /// Clients parse this line, so it has all of Redis's fields. Those for buffers that Zest lacks are zero.
 fn describe(executor: &Executor, id: ClientId) -> String {
     let client = &executor.clients[id];
@@ -166,7 +173,7 @@ impl<'a> Filter<'a> {
                 b"ADDR" => filter.address = Some(args.bytes()?),
                 b"LADDR" => filter.local_address = Some(args.bytes()?),
                 b"USER" => match args.bytes()? {
-                    user if user == b"default" => filter.user = Some(user),
+                    user if session.acl.user(user).is_some() => filter.user = Some(user),
                     user => return Err(quoting("No such user", user, "")),
                 },
                 b"MAXAGE" => match args.integer_in(.., "maxage is not an integer or out of range")? {

@@ -98,7 +98,7 @@ fn rewrite(session: &mut Session, _: Args, reply: Reply) -> Answer {
         .file
         .as_ref()
         .ok_or(CommandError::Err("The server is running without a config file"))?;
-    let rewritten = session.config.rewrite(path, &[]);
+    let rewritten = session.config.rewrite(path, &session.acl.config_lines(&session.config));
     rewritten.map_err(|error| CommandError::text(format_args!("ERR Rewriting config file: {error}")))?;
     info!("CONFIG REWRITE wrote {}", path.display());
     Ok(reply.ok())
@@ -106,5 +106,7 @@ fn rewrite(session: &mut Session, _: Args, reply: Reply) -> Answer {
 
 fn reset_stats(session: &mut Session, _: Args, reply: Reply) -> Answer {
     session.reset_stats();
+    session.acl.log.reset_counts();
+    session.scripts.cache.evictions = 0;
     Ok(reply.ok())
 }

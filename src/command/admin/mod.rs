@@ -44,6 +44,11 @@ fn quoting(before: &str, word: &[u8], after: &str) -> CommandError {
     CommandError::text(format_args!("ERR {before} '{}'{after}", CommandError::excerpt(word)))
 }
 
+/// For a subcommand whose last arguments are optional.
+pub(super) fn at_most(count: usize, args: Args) -> Result<(), CommandError> {
+    if args.len() > count { Err(bad_subcommand(args)) } else { Ok(()) }
+}
+
 fn bad_subcommand(args: Args) -> CommandError {
     let container = args.name.split('|').next().unwrap_or_default().to_uppercase();
     quoting(

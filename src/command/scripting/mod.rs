@@ -1,3 +1,15 @@
-use super::Command;
+//! EVAL, FCALL, SCRIPT and FUNCTION.
 
-pub const COMMANDS: &[&[Command]] = &[];
+mod call;
+mod function;
+mod script;
+
+use super::{Args, Command};
+
+pub const COMMANDS: &[&[Command]] = &[call::COMMANDS, script::COMMANDS, function::COMMANDS];
+
+/// Whether the arguments are those of a FLUSH. Both modes free the interpreter at once.
+fn is_flush_mode(mut args: Args) -> bool {
+    _ = args.eat("SYNC") || args.eat("ASYNC");
+    args.is_empty()
+}

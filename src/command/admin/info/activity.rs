@@ -1,6 +1,7 @@
 //! The sections about clients and what they have asked for.
 
 use super::Report;
+use crate::executor::acl::Reason;
 use crate::command::admin::client_list::connections;
 use crate::command::table;
 use crate::executor::{Client, Executor};
@@ -49,6 +50,7 @@ pub fn stats(executor: &mut Executor, report: &mut Report) {
         ("expired_keys", keyspace.expired_keys),
         ("evicted_keys", keyspace.evicted_keys),
         ("evicted_clients", counters.evicted_clients),
+        ("evicted_scripts", executor.scripts.cache.evictions),
         ("keyspace_hits", keyspace.hits),
         ("keyspace_misses", keyspace.misses),
         ("total_error_replies", stats.errors.total),
@@ -56,6 +58,10 @@ pub fn stats(executor: &mut Executor, report: &mut Report) {
         ("total_writes_processed", counters.writes),
         ("client_query_buffer_limit_disconnections", counters.query_buffer_disconnections),
         ("client_output_buffer_limit_disconnections", counters.output_buffer_disconnections),
+        ("acl_access_denied_auth", executor.acl.log.count(Reason::Auth)),
+        ("acl_access_denied_cmd", executor.acl.log.count(Reason::Command)),
+        ("acl_access_denied_key", executor.acl.log.count(Reason::Key)),
+        ("acl_access_denied_channel", executor.acl.log.count(Reason::Channel)),
     ]);
 }
 

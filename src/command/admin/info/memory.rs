@@ -3,6 +3,7 @@
 use super::Report;
 use crate::command::admin::footprint::{Footprint, human};
 use crate::executor::Executor;
+use crate::executor::scripts::Scripts;
 use crate::executor::stats::system::{self, Allocator};
 
 impl Report {
@@ -28,6 +29,7 @@ pub fn memory(executor: &mut Executor, report: &mut Report) {
     if let Some(bytes) = system::total_memory_bytes() {
         report.size("total_system_memory", bytes);
     }
+    scripts(&executor.scripts, report);
     report.size("maxmemory", executor.config.maxmemory);
     report.field("maxmemory_policy", executor.config.maxmemory_policy.name());
     let layers = ["allocator_frag", "allocator_rss", "rss_overhead", "mem_fragmentation"];
@@ -42,6 +44,19 @@ pub fn memory(executor: &mut Executor, report: &mut Report) {
     report.field("mem_allocator", format_args!("jemalloc-{}", Allocator::version()));
     report.field("lazyfree_pending_objects", executor.keyspace.effects.reclaimer.pending_objects());
     report.field("lazyfreed_objects", executor.keyspace.effects.reclaimer.freed_objects());
+}
+
+fn scripts(Scripts { cache, libraries, .. }: &Scripts, report: &mut Report) {
+    report.size("used_memory_lua", cache.vm_bytes());
+    report.field("used_memory_vm_eval", cache.vm_bytes());
+    report.field("used_memory_scripts_eval", cache.overhead_bytes());
+    report.field("number_of_cached_scripts", cache.count());
+    report.field("number_of_functions", libraries.function_count());
+    report.field("number_of_libraries", libraries.iter().len());
+    report.field("used_memory_vm_functions", libraries.vm_bytes());
+    report.size("used_memory_vm_total", cache.vm_bytes() + libraries.vm_bytes());
+    report.field("used_memory_functions", libraries.overhead_bytes());
+    report.size("used_memory_scripts", cache.overhead_bytes() + libraries.overhead_bytes());
 }
 
 pub fn keyspace(executor: &mut Executor, report: &mut Report) {

@@ -1,0 +1,98 @@
+//! Users from the `user` lines of redis.conf or of the ACL file, and back.
+//!
+//! The errors may reach the log, so they quote a rule only where it cannot be a password.
+
+use std::fs;
+use std::path::Path;
+use std::rc::Rc;
+
+use tracing::warn;
+
+use super::user::{BadRule, DEFAULT_USER, RuleError, User};
+use super::{Acl, Users};
+use crate::config::{Config, UserLine};
+use crate::text::Quoted;
+
+/// All the users that the settings call for, the default one included.
+pub fn load_users(config: &Config) -> Result<Users, String> {
+    let lines = match &config.aclfile {
+        Some(_) if !config.users.is_empty() => {
+            return Err("Define users either in the aclfile or in the config file, but not both.".into());
+        }
+        Some(path) => read_lines(path)?,
+        None => config.users.clone(),
+    };
+    let mut users = Users::new();
+    for line in &lines {
+        let user = build(line, config).map_err(|reason| format!("{}: {reason}.", line.origin))?;
+        if users.insert(user.name.clone(), Rc::new(user)).is_some() {
+            return Err(format!("{}: Duplicate user '{}' found.", line.origin, line.name.escape_ascii()));
+        }
+    }
+    let default = users.entry(DEFAULT_USER.to_vec()).or_insert_with(|| Rc::new(User::stock_default(config)));
+    if config
+        .requirepass
+        .as_ref()
+        .is_some_and(|password| default.needs_no_password || !default.accepts(password))
+    {
+        warn!("'requirepass' has no effect, because a 'user default' line takes its place");
+    }
+    Ok(users)
+}
+
+fn build(line: &UserLine, config: &Config) -> Result<User, String> {
+    User::new(&line.name, config)?.with_rules(&line.rules, config).map_err(|BadRule { rule, error }| {
+        match error {
+            RuleError::UnknownName => {
+                format!("Error in applying operation '{}': {error}", rule.escape_ascii())
+            }
+            _ => error.to_string(),
+        }
+    })
+}
+
+/// Unlike redis.conf, the file has no quoting: a word is whatever lies between spaces.
+fn read_lines(path: &Path) -> Result<Vec<UserLine>, String> {
+    let text = fs::read(path)
+        .map_err(|error| format!("Error loading ACLs, opening file '{}': {error}.", path.display()))?;
+    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let mut users = Vec::new();
+    for (number, line) in (1..).zip(text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii)) {
+        let origin = format!("{}:{number}", path.display());
+        // A file that hid its users in one long comment would leave the server open.
+        if line.contains(&b'\r') || line.contains(&0) {
+            return Err(format!("{origin}: the file must be UTF-8 text, with lines that end in LF or CRLF."));
+        }
+        let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
+        match (words.next(), words.next()) {
+            (None | Some([b'#', ..]), _) => {}
+            (Some(keyword), Some(name)) if keyword.eq_ignore_ascii_case(b"user") => {
+                users.push(UserLine { origin, name: name.to_vec(), rules: words.map(Vec::from).collect() });
+            }
+            _ => return Err(format!("{origin} should start with user keyword followed by the username.")),
+        }
+    }
+    Ok(users)
+}
+
+impl Acl {
+    /// Each user's line, as ACL LIST shows it and the ACL file holds it.
+    pub fn file_lines(&self) -> Vec<Vec<u8>> {
+        self.users().map(|user| user.words().join(&b' ')).collect()
+    }
+
+    /// The `user` lines for CONFIG REWRITE: none, if an ACL file holds the users.
+    pub fn config_lines(&self, config: &Config) -> Vec<Vec<u8>> {
+        let quoted = |word: Vec<u8>| match word.iter().any(|byte| matches!(byte, b'"' | b'\'')) {
+            true => Quoted(&word).to_string().into_bytes(),
+            false => word,
+        };
+        // A line that only repeats what is implied would later override a new `requirepass`.
+        let implied = User::stock_default(config).words();
+        let lines = self
+            .users()
+            .map(|user| user.words())
+            .filter(|words| config.aclfile.is_none() && *words != implied);
+        lines.map(|words| words.into_iter().map(quoted).collect::<Vec<_>>().join(&b' ')).collect()
+    }
+}
