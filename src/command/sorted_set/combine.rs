@@ -7,7 +7,7 @@ use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Event, Expiry, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::text::parse_float;
-use crate::value::sorted_set::algebra::{self, Aggregate, Operand};
+use crate::value::sorted_set::algebra::{self, Aggregate, Operand, Presence};
 use crate::value::sorted_set::{Builder, Direction};
 use crate::value::{Collection, ValueRef};
 
@@ -123,6 +123,20 @@ impl<'a> Combination<'a> {
         Ok(())
     }
 
+    /// At least the first `wanted` members in `direction`.
+    fn compute_first(mut self, wanted: usize, direction: Direction) -> Builder {
+        let leaders = match self.operation {
+            Operation::Union => {
+                algebra::leaders(&mut self.operands, self.aggregate, Presence::Any, direction, wanted)
+            }
+            Operation::Intersection => {
+                algebra::leaders(&mut self.operands, self.aggregate, Presence::All, direction, wanted)
+            }
+            Operation::Difference => None,
+        };
+        leaders.unwrap_or_else(|| self.compute())
+    }
+
     fn compute(mut self) -> Builder {
         match self.operation {
             Operation::Union => algebra::union(&mut self.operands, self.aggregate),
@@ -146,7 +160,7 @@ fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, operation: Operation) ->
             combination.take_option(&mut args)?;
         }
     }
-    let members = combination.compute();
+    let members = combination.compute_first(limit.offset().saturating_add(limit.count()), direction);
     let page = members.page(direction, limit.offset(), limit.count());
     Ok(reply.with(|out| write_members(out, page.into_iter(), with_scores)))
 }

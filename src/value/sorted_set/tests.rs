@@ -2,10 +2,11 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 
 use rand::rngs::StdRng;
+use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::Direction::{Ascending, Descending};
-use super::algebra::{self, Aggregate, Operand};
+use super::algebra::{self, Aggregate, Operand, Presence};
 use super::{BuildError, Builder, Form, NameEdge, ScoreRange, SortedSet, Ties};
 use crate::config::Config;
 use crate::value::Collection;
@@ -245,4 +246,52 @@ fn algebra_follows_maps_across_forms() {
         });
         assert_eq!(algebra::intersection_len(&mut operands(), 3), common.min(3));
     }
+}
+
+#[test]
+fn leaders_hold_the_first_page_of_the_whole_result() {
+    let mut rng = StdRng::seed_from_u64(7);
+    let sets = [(20_000, 1e6), (15_000, 50.0), (40, 1e6)].map(|(len, spread)| {
+        let mut builder = Builder::with_capacity(len);
+        for number in 0..len {
+            let score = if number == 7 {
+                f64::INFINITY
+            } else {
+                ((rng.random::<f64>() - 0.3) * spread).round() / 3.0
+            };
+            builder.push((number * 20_000 / len).to_string().as_bytes(), score);
+        }
+        builder.finish_valid(&Config::default())
+    });
+    let plain = Set::from_integers(0..12_000, &Config::default());
+    let (inputs, mut shortcuts) =
+        ([(&sets[0]).into(), (&sets[1]).into(), (&sets[2]).into(), Operand::from(&plain)], 0);
+    for _ in 0..100 {
+        let mut operands = Vec::new();
+        for _ in 0..rng.random_range(1..4) {
+            operands.push(
+                inputs
+                    .choose(&mut rng)
+                    .unwrap()
+                    .weighted(*[1.0, 1.0, 0.1, 7.5, -2.0, 0.0].choose(&mut rng).unwrap()),
+            );
+        }
+        let aggregate =
+            *[Aggregate::Sum, Aggregate::Sum, Aggregate::Min, Aggregate::Max].choose(&mut rng).unwrap();
+        let (direction, wanted) =
+            (*[Ascending, Descending].choose(&mut rng).unwrap(), rng.random_range(0..12));
+        let (presence, whole): (_, fn(&mut [Operand], Aggregate) -> Builder) = if rng.random() {
+            (Presence::Any, algebra::union)
+        } else {
+            (Presence::All, algebra::intersection)
+        };
+        if let Some(leaders) = algebra::leaders(&mut operands, aggregate, presence, direction, wanted) {
+            assert_eq!(
+                leaders.page(direction, 0, wanted),
+                whole(&mut operands, aggregate).page(direction, 0, wanted)
+            );
+            shortcuts += 1;
+        }
+    }
+    assert!(shortcuts > 30, "{shortcuts}");
 }

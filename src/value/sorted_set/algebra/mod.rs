@@ -3,153 +3,17 @@
 //! Two tables are matched bucket by bucket, with no hashing. Otherwise a member is hashed once, and looked up
 //! in prefetched batches. Nothing is put in order until the result is known.
 
+mod leaders;
+mod operand;
+
+pub use self::leaders::{Presence, leaders};
+pub use self::operand::{Aggregate, Operand};
+use self::operand::{Source, zero_if_nan};
 use super::builder::{BATCH, Builder};
-use super::packed::Packed;
-use super::roster::{Lookup, Roster};
+use super::roster::Roster;
 use super::score::Width;
 use super::scores::Scores;
-use super::{Form, SortedSet};
 use crate::collections::{Handle, Hashed};
-use crate::value::Collection;
-use crate::value::set::Set;
-
-/// The score of every member of a plain set.
-const PLAIN_SCORE: f64 = 1.0;
-
-/// How the weighted scores of a member combine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Aggregate {
-    #[default]
-    Sum,
-    Min,
-    Max,
-    /// Sums the weights alone.
-    Count,
-}
-
-impl Aggregate {
-    #[inline]
-    fn weigh(self, score: f64, weight: f64) -> f64 {
-        if self == Self::Count { weight } else { score * weight }
-    }
-
-    /// `next` may be NaN, from an infinite score with no weight.
-    #[inline]
-    fn combine(self, so_far: f64, next: f64) -> f64 {
-        match self {
-            Self::Sum | Self::Count => zero_if_nan(so_far + next),
-            Self::Min if next < so_far => next,
-            Self::Max if next > so_far => next,
-            Self::Min | Self::Max => so_far,
-        }
-    }
-}
-
-#[inline]
-fn zero_if_nan(score: f64) -> f64 {
-    if score.is_nan() { 0.0 } else { score }
-}
-
-/// One input. The default is an empty one.
-#[derive(Clone, Copy)]
-pub struct Operand<'a> {
-    source: Source<'a>,
-    weight: f64,
-}
-
-#[derive(Clone, Copy)]
-enum Source<'a> {
-    Empty,
-    Packed(&'a Packed),
-    Table(&'a Scores),
-    Plain(&'a Set),
-}
-
-impl Operand<'_> {
-    pub fn weighted(self, weight: f64) -> Self {
-        Self { weight, ..self }
-    }
-}
-
-impl Default for Operand<'_> {
-    fn default() -> Self {
-        Self { source: Source::Empty, weight: 1.0 }
-    }
-}
-
-impl<'a> From<&'a SortedSet> for Operand<'a> {
-    fn from(set: &'a SortedSet) -> Self {
-        let source = match set.form() {
-            Form::Packed(packed) => Source::Packed(packed),
-            Form::Large(large) => Source::Table(large.scores()),
-        };
-        Self { source, ..Self::default() }
-    }
-}
-
-impl<'a> From<&'a Set> for Operand<'a> {
-    fn from(set: &'a Set) -> Self {
-        Self { source: Source::Plain(set), ..Self::default() }
-    }
-}
-
-impl Source<'_> {
-    fn len(self) -> usize {
-        match self {
-            Self::Empty => 0,
-            Self::Packed(packed) => packed.len(),
-            Self::Table(scores) => scores.len(),
-            Self::Plain(set) => set.len(),
-        }
-    }
-
-    #[inline]
-    fn score(self, name: Hashed) -> Option<f64> {
-        match self {
-            Self::Empty => None,
-            Self::Packed(packed) => packed.rank(name.bytes).map(|rank| packed.score(rank)),
-            Self::Table(scores) => scores.find(name).map(|(_, score)| score),
-            Self::Plain(set) => set.contains(name.bytes).then_some(PLAIN_SCORE),
-        }
-    }
-
-    /// Visits members until `visit` returns false.
-    #[inline]
-    fn visit_while(self, mut visit: impl FnMut(&[u8], f64) -> bool) {
-        match self {
-            Self::Empty => true,
-            Self::Packed(packed) => {
-                (0..packed.len()).all(|rank| visit(packed.name(rank), packed.score(rank)))
-            }
-            Self::Table(scores) => scores.iter().all(|(name, score)| visit(name, score)),
-            Self::Plain(set) => set.iter().all(|member| member.with_text(|name| visit(name, PLAIN_SCORE))),
-        };
-    }
-
-    #[inline]
-    fn for_each(self, mut visit: impl FnMut(&[u8], f64)) {
-        self.visit_while(|name, score| {
-            visit(name, score);
-            true
-        });
-    }
-}
-
-impl Lookup for Source<'_> {
-    #[inline]
-    fn prefetch_bucket(&self, name: Hashed) {
-        if let Self::Table(scores) = self {
-            scores.prefetch_bucket(name);
-        }
-    }
-
-    #[inline]
-    fn prefetch_record(&self, name: Hashed) {
-        if let Self::Table(scores) = self {
-            scores.prefetch_record(name);
-        }
-    }
-}
 
 /// Scores combine from the smallest operand to the largest, as in Redis, so that sums round alike.
 pub fn union(operands: &mut [Operand], aggregate: Aggregate) -> Builder {
@@ -160,7 +24,7 @@ fn unite(operands: &mut [Operand], aggregate: Aggregate) -> Scores {
     operands.sort_by_key(|operand| operand.source.len());
     let weighted = |score, weight| zero_if_nan(aggregate.weigh(score, weight));
     // Two scores combine alike in either order, so the result can start as a copy of the larger table.
-    if let [rest @ .., Operand { source: Source::Table(largest), weight }] = &*operands
+    if let [rest @ .., Operand { source: Source::Table(largest), weight, .. }] = &*operands
         && rest.len() <= 1
     {
         let mut united = largest.rescored(|score| weighted(score, *weight));
@@ -267,7 +131,7 @@ fn sift(
     meet: impl Fn(f64, Option<f64>, f64) -> Option<f64>,
 ) -> Roster {
     let mut kept = Roster::default();
-    if let (Source::Table(ours), [Operand { source: Source::Table(theirs), weight }, later @ ..]) =
+    if let (Source::Table(ours), [Operand { source: Source::Table(theirs), weight, .. }, later @ ..]) =
         (first, rest)
     {
         ours.join(theirs, |handle, twin| {
@@ -280,7 +144,7 @@ fn sift(
     } else {
         first.for_each(|name, score| kept.push(name, weigh(score)));
     }
-    for &Operand { mut source, weight } in rest {
+    for &Operand { mut source, weight, .. } in rest {
         kept.sift(&mut source, |source, name, score| meet(score, source.score(name), weight));
     }
     kept
