@@ -67,3 +67,9 @@ impl Deref for IdText {
         &self.bytes[..self.len]
     }
 }
+
+impl AsRef<[u8]> for IdText {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
