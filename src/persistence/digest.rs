@@ -8,10 +8,10 @@ use std::hash::Hash;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::keyspace::{Entry, Keyspace};
-use crate::value::ValueRef;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::Direction;
 use crate::value::stream::{Id, Stream};
+use crate::value::{ValueRef, hyperloglog};
 
 pub fn of_data(keyspace: &Keyspace, libraries: impl IntoIterator<Item: AsRef<[u8]>>, now_ms: i64) -> u128 {
     let keys = keyspace.databases().iter().enumerate().flat_map(|(db, database)| {
@@ -24,7 +24,8 @@ fn of_entry(entry: Entry, now_ms: i64) -> Option<u128> {
     let value = entry.value();
     let contents = match value {
         _ if entry.is_expired(now_ms) => None,
-        ValueRef::String(string) => Some(of(string)),
+        // Servers may lay the same HyperLogLog out differently.
+        ValueRef::String(string) => Some(hyperloglog::count(string).map_or_else(|_| of(string), of)),
         ValueRef::List(list) => {
             unordered(list.iter().enumerate().map(|(at, it)| it.with_bytes(|it| of((at, it)))))
         }

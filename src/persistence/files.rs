@@ -3,7 +3,7 @@
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 const DRAFT_PREFIX: &str = "temp-";
 /// A server that was just killed may take a moment to let go.
@@ -44,8 +44,8 @@ impl Draft {
         Self::prepare(folder, fill).map(|()| draft)
     }
 
-    pub fn open(&self) -> io::Result<File> {
-        File::open(&self.0)
+    pub fn set_modified(&self, time: SystemTime) -> io::Result<()> {
+        File::open(&self.0)?.set_modified(time)
     }
 
     pub fn publish(self, path: &Path) -> io::Result<()> {

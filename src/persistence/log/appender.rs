@@ -70,17 +70,17 @@ impl Appender {
         Ok(())
     }
 
-    /// Starts a sync on another thread, unless one is under way or none is needed.
-    pub fn start_sync(&mut self) -> io::Result<()> {
+    /// Starts a sync on another thread, unless one is under way or none is needed. Returns whether it did.
+    pub fn start_sync(&mut self) -> io::Result<bool> {
         if self.is_syncing() || self.synced == self.size {
-            return Ok(());
+            return Ok(false);
         }
         let file = Arc::clone(&self.file);
         match thread::Builder::new().name("log-sync".into()).spawn(move || file.sync_data()) {
             Ok(thread) => self.syncing = Some((thread, self.size)),
             Err(_) => self.sync()?,
         }
-        Ok(())
+        Ok(true)
     }
 
     /// Takes the outcome of the background sync, if it has ended.

@@ -10,6 +10,7 @@ use super::Appender;
 use super::manifest::{Manifest, Part};
 use crate::config::Config;
 use crate::persistence::files::{self, Draft};
+use crate::persistence::rdb;
 
 const BASE: &str = "base.rdb";
 const INCREMENT: &str = "incr.aof";
@@ -62,8 +63,19 @@ impl Folder {
         strays.map(|entry| entry.path()).collect()
     }
 
-    pub fn was_rewritten(&self) -> bool {
-        self.manifest.base.as_ref().is_some_and(|base| base.sequence > 1)
+    /// Whether the log has never held anything, as opposed to having been emptied.
+    pub fn is_blank(&self) -> bool {
+        let is_empty =
+            |part: &Part| self.path.join(&part.name).metadata().is_ok_and(|facts| facts.len() == 0);
+        let is_first_and_empty = |base: &Part| {
+            base.sequence == 1 && (is_empty(base) || rdb::holds_nothing(&self.path.join(&base.name)))
+        };
+        self.manifest.base.iter().all(is_first_and_empty) && self.manifest.increments.iter().all(is_empty)
+    }
+
+    /// Tells this state of the log from any other.
+    pub fn position(&self) -> String {
+        self.manifest.parts().map(|part| format!("{}:{};", part.sequence, self.size_of(part))).collect()
     }
 
     pub fn base_bytes(&self) -> u64 {

@@ -1,6 +1,8 @@
 //! Reads a snapshot into a keyspace of its own, so that a failure leaves the running one as it was.
 
+use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
 use super::error::{Error, Result, ensure};
 use super::format::{Version, kind, opcode};
@@ -24,7 +26,7 @@ pub struct Loaded {
     pub keyspace: Keyspace,
     /// The source of each function library.
     pub libraries: Vec<Vec<u8>>,
-    aux: Vec<(Vec<u8>, Vec<u8>)>,
+    pub aux: Aux,
     pub keys: u64,
     pub expired_keys: u64,
     /// The snapshot's size. The source may have been read further.
@@ -32,8 +34,49 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    pub fn empty(keyspace: Keyspace) -> Self {
+        Self { keyspace, libraries: Vec::new(), aux: Aux::default(), keys: 0, expired_keys: 0, bytes: 0 }
+    }
+
     pub fn aux(&self, name: &str) -> Option<&[u8]> {
-        self.aux.iter().find(|(found, _)| found == name.as_bytes()).map(|(_, value)| &**value)
+        self.aux.get(name)
+    }
+}
+
+/// The named facts at the start of a snapshot.
+#[derive(Default)]
+pub struct Aux(Vec<(Vec<u8>, Vec<u8>)>);
+
+impl Aux {
+    pub fn get(&self, name: &str) -> Option<&[u8]> {
+        self.0.iter().find(|(found, _)| found == name.as_bytes()).map(|(_, value)| &**value)
+    }
+
+    fn read_one(&mut self, input: &mut Input) -> Result<()> {
+        self.0.push((input.string()?.to_vec(), input.string()?.to_vec()));
+        Ok(())
+    }
+}
+
+pub fn read_aux(path: &Path) -> Option<Aux> {
+    read_start(path).ok().map(|(aux, _)| aux)
+}
+
+/// Whether a file is a snapshot with no key and no library.
+pub fn holds_nothing(path: &Path) -> bool {
+    matches!(read_start(path), Ok((_, opcode::END)))
+}
+
+/// Also returns the first byte of the next record.
+fn read_start(path: &Path) -> Result<(Aux, u8)> {
+    let mut file = File::open(path)?;
+    let (mut input, mut aux) = (Input::new(&mut file, None), Aux::default());
+    read_header(&mut input)?;
+    loop {
+        match input.byte()? {
+            opcode::AUX => aux.read_one(&mut input)?,
+            next => return Ok((aux, next)),
+        }
     }
 }
 
@@ -52,9 +95,7 @@ pub fn load(
 ) -> Result<Loaded> {
     let mut input = Input::new(source, size);
     let version = read_header(&mut input)?;
-    let keyspace = Keyspace::new(config.databases, now_ms);
-    let loaded =
-        Loaded { keyspace, libraries: Vec::new(), aux: Vec::new(), keys: 0, expired_keys: 0, bytes: 0 };
+    let loaded = Loaded::empty(Keyspace::new(config.databases, now_ms));
     let mut loader =
         Loader { input, version, expired, config, loaded, db: 0, names: Vec::new(), waiting: Vec::new() };
     match loader.read_records() {
@@ -77,7 +118,8 @@ fn read_header(input: &mut Input) -> Result<Version> {
 #[derive(Default)]
 struct Preface {
     deadline_ms: Option<i64>,
-    usage: Option<Usage>,
+    idle_seconds: Option<i64>,
+    frequency: Option<u8>,
 }
 
 struct Loader<'a> {
@@ -94,30 +136,26 @@ struct Loader<'a> {
 
 impl Loader<'_> {
     fn read_records(&mut self) -> Result<()> {
-        let (mut preface, now_ms) = (Preface::default(), self.loaded.keyspace.now_ms);
+        let mut preface = Preface::default();
         loop {
             let input = &mut self.input;
             match input.byte()? {
                 opcode::END => return self.finish(),
                 opcode::DATABASE => self.select()?,
-                opcode::DATABASE_SIZES => _ = (input.length()?, input.length()?),
+                opcode::DATABASE_SIZES => {
+                    let (keys, _volatile_keys) = (input.length()?, input.length()?);
+                    self.loaded.keyspace.reserve(self.db, input.room_for(keys, 4));
+                }
                 opcode::SLOT_SIZES => _ = (input.length()?, input.length()?, input.length()?),
-                opcode::AUX => self.loaded.aux.push((input.string()?.to_vec(), input.string()?.to_vec())),
+                opcode::AUX => self.loaded.aux.read_one(input)?,
                 opcode::LIBRARY => self.loaded.libraries.push(input.string()?.to_vec()),
                 opcode::MODULE_DATA => skip_module_data(input)?,
                 opcode::DEADLINE_MS => preface.deadline_ms = Some(input.time_ms()?),
                 opcode::DEADLINE_SECONDS => {
                     preface.deadline_ms = Some(1000 * i64::from(i32::from_le_bytes(input.array()?)));
                 }
-                opcode::IDLE => {
-                    let usage =
-                        Usage::at(now_ms.saturating_sub_unsigned(input.length()?.saturating_mul(1000)));
-                    preface.usage = (!self.config.maxmemory_policy.is_lfu()).then_some(usage);
-                }
-                opcode::FREQUENCY => {
-                    let usage = Usage::with_frequency(input.byte()?, now_ms);
-                    preface.usage = self.config.maxmemory_policy.is_lfu().then_some(usage);
-                }
+                opcode::IDLE => preface.idle_seconds = input.length()?.try_into().ok(),
+                opcode::FREQUENCY => preface.frequency = Some(input.byte()?),
                 kind @ ..=kind::SORTED_SET_DEADLINES => self.read_key(kind, std::mem::take(&mut preface))?,
                 unknown => return Err(Error::Opcode(unknown)),
             }
@@ -162,7 +200,8 @@ impl Loader<'_> {
             if !keyspace.load(*db, key, value, preface.deadline_ms, config) {
                 return Err(in_key(key.bytes, Error::Damaged("it is there twice")));
             }
-            if let Some(usage) = preface.usage {
+            if preface.idle_seconds.is_some() || preface.frequency.is_some() {
+                let usage = restored_usage(preface.idle_seconds, preface.frequency, keyspace.now_ms, config);
                 WriteCtx(ReadCtx::new(keyspace, config, *db, OnExpired::Keep)).set_usage(key, usage);
             }
             *count += 1;
@@ -178,6 +217,20 @@ impl Loader<'_> {
         }
         let (found, stored) = (self.input.checksum(), u64::from_le_bytes(self.input.array()?));
         if stored == 0 || stored == found || !self.config.rdbchecksum { Ok(()) } else { Err(Error::Checksum) }
+    }
+}
+
+/// A stored measure of use counts only under the kind of eviction policy that it is for.
+pub fn restored_usage(
+    idle_seconds: Option<i64>,
+    frequency: Option<u8>,
+    now_ms: i64,
+    config: &Config,
+) -> Usage {
+    match (config.maxmemory_policy.is_lfu(), idle_seconds, frequency) {
+        (true, _, Some(frequency)) => Usage::with_frequency(frequency, now_ms),
+        (false, Some(seconds), _) => Usage::at(now_ms.saturating_sub(seconds.saturating_mul(1000))),
+        _ => Usage::fresh(now_ms, config),
     }
 }
 

@@ -17,5 +17,5 @@ mod tests;
 mod types;
 
 pub use error::Error;
-pub use load::{ExpiredKeys, Loaded, is_snapshot, load};
+pub use load::{Aux, ExpiredKeys, Loaded, holds_nothing, is_snapshot, load, read_aux, restored_usage};
 pub use save::Snapshot;

@@ -1,0 +1,121 @@
+//! Saves, rewrites and shutdowns.
+
+use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::{Answer, Args, Categories, Command, Flags, Group, Run};
+use crate::config::ShutdownFlags;
+use crate::executor::storage::Purpose;
+use crate::executor::{Caller, Interruption, Session};
+use crate::resp::{CommandError, Reply};
+
+pub const COMMANDS: &[Command] = &[
+    Command::new(Group::Server, "save", Exactly(1), Run::Server(save))
+        .docs("", "Writes a snapshot while every client waits.")
+        .flags(&[WRITES_FILES, Flags::NO_MULTI]),
+    Command::new(Group::Server, "bgsave", AtLeast(1), Run::Server(bgsave))
+        .docs("[SCHEDULE]", "Writes a snapshot in the background.")
+        .flags(&[WRITES_FILES]),
+    Command::new(Group::Server, "bgrewriteaof", Exactly(1), Run::Server(bgrewriteaof))
+        .docs("", "Shortens the append log in the background.")
+        .flags(&[WRITES_FILES]),
+    Command::new(Group::Server, "lastsave", Exactly(1), Run::Server(lastsave))
+        .docs("", "Gives the Unix time of the last snapshot.")
+        .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST])
+        .in_categories(&[Categories::ADMIN, Categories::DANGEROUS]),
+    Command::new(Group::Server, "shutdown", AtLeast(1), Run::Server(shutdown))
+        .docs("[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stores the data and ends the server.")
+        .flags(&[
+            Flags::ADMIN,
+            Flags::NOSCRIPT,
+            Flags::LOADING,
+            Flags::STALE,
+            Flags::NO_MULTI,
+            Flags::ALLOW_BUSY,
+        ]),
+];
+
+const WRITES_FILES: Flags = Flags::ADMIN.union(Flags::NOSCRIPT).union(Flags::NO_ASYNC_LOADING);
+const SAVING: CommandError = CommandError::Err("Background save already in progress");
+
+fn save(session: &mut Session, _: Args, reply: Reply) -> Answer {
+    if session.storage.running() == Some(Purpose::Save) {
+        return Err(SAVING);
+    }
+    session.save().map_err(cannot_save)?;
+    Ok(reply.ok())
+}
+
+fn bgsave(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
+    let may_wait = args.eat("SCHEDULE");
+    args.finish()?;
+    match (session.storage.running(), session.caller) {
+        (Some(Purpose::Save), _) => Err(SAVING),
+        (None, Caller::Client) => {
+            session.start_job(Purpose::Save).map_err(cannot_save)?;
+            Ok(reply.status("Background saving started"))
+        }
+        (Some(Purpose::Rewrite), Caller::Client) if !may_wait => Err(CommandError::Err(
+            "Another child process is active (AOF?): can't BGSAVE right now. Use BGSAVE SCHEDULE in order to \
+             schedule a BGSAVE whenever possible.",
+        )),
+        _ => {
+            session.storage.schedule(Purpose::Save);
+            Ok(reply.status("Background saving scheduled"))
+        }
+    }
+}
+
+fn cannot_save(error: std::io::Error) -> CommandError {
+    CommandError::text(format_args!("ERR cannot save the snapshot: {error}"))
+}
+
+fn bgrewriteaof(session: &mut Session, _: Args, reply: Reply) -> Answer {
+    const FAILED: &str =
+        "Can't execute an AOF background rewriting. Please check the server logs for more information.";
+    match (session.storage.running(), session.caller) {
+        (Some(Purpose::Rewrite), _) => {
+            Err(CommandError::Err("Background append only file rewriting already in progress"))
+        }
+        (None, Caller::Client) => {
+            session.start_job(Purpose::Rewrite).map_err(|_| CommandError::Err(FAILED))?;
+            Ok(reply.status("Background append only file rewriting started"))
+        }
+        _ => {
+            session.storage.schedule(Purpose::Rewrite);
+            Ok(reply.status("Background append only file rewriting scheduled"))
+        }
+    }
+}
+
+fn lastsave(session: &mut Session, _: Args, reply: Reply) -> Answer {
+    Ok(reply.integer(session.storage.last_save_ms() / 1000))
+}
+
+fn shutdown(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
+    let (mut flags, mut aborts) = (ShutdownFlags::empty(), false);
+    while let Some(word) = args.keyword() {
+        match &*word {
+            b"NOSAVE" => flags |= ShutdownFlags::NOSAVE,
+            b"SAVE" => flags |= ShutdownFlags::SAVE,
+            b"NOW" => flags |= ShutdownFlags::NOW,
+            b"FORCE" => flags |= ShutdownFlags::FORCE,
+            b"ABORT" => aborts = true,
+            _ => return Err(CommandError::Syntax),
+        }
+    }
+    if flags.contains(ShutdownFlags::SAVE | ShutdownFlags::NOSAVE) || (aborts && !flags.is_empty()) {
+        return Err(CommandError::Syntax);
+    }
+    if aborts {
+        return Err(CommandError::Err("No shutdown in progress."));
+    }
+    if let Some(Interruption::Script(busy)) =
+        session.interruption.filter(|_| !flags.contains(ShutdownFlags::NOSAVE))
+    {
+        return Err(CommandError::text(busy));
+    }
+    session.shut_down(flags);
+    if !session.is_shut_down {
+        return Err(CommandError::Err("Errors trying to SHUTDOWN. Check logs."));
+    }
+    Ok(reply.with(|_| {}))
+}

@@ -1,0 +1,106 @@
+//! Replacing the log with a snapshot of the data: to shorten it, to turn it on, or to repair it.
+
+use std::io;
+
+use tracing::warn;
+
+use super::history::RETRY_MS;
+use super::{Executor, Log, Purpose};
+use crate::persistence::files::Draft;
+use crate::persistence::log::Folder;
+
+impl Executor {
+    /// Writes the log anew before it returns, for data that has been replaced. If that fails, the old log is
+    /// not continued, and writes are refused until a rewrite succeeds.
+    pub fn restart_log(&mut self) -> io::Result<()> {
+        self.storage.stop(Purpose::Rewrite);
+        if !self.config.appendonly {
+            return Ok(());
+        }
+        self.commit_all();
+        self.storage.log = None;
+        self.replace_log().inspect_err(|error| {
+            self.note_failure(Purpose::Rewrite, error);
+            self.storage.sync_error = Some(error.kind().into());
+        })
+    }
+
+    /// Changes nothing unless it succeeds.
+    fn replace_log(&mut self) -> io::Result<()> {
+        let mut log = Log::begin(&self.config)?;
+        log.rebase(Draft::write(&self.config.dir, |file| self.write_data(file))?)?;
+        (self.storage.log, self.storage.sync_error, self.storage.rewrites.failures) = (Some(log), None, 0);
+        self.note_new_increment();
+        Ok(())
+    }
+
+    pub(super) fn reconfigure_log(&mut self, has_moved: bool) -> io::Result<()> {
+        if !self.config.appendonly {
+            self.commit();
+            self.storage.stop(Purpose::Rewrite);
+            _ = self.storage.sync_log();
+            (self.storage.log, self.storage.sync_error, self.storage.rewrites.is_scheduled) =
+                (None, None, false);
+            self.warn_of_no_log();
+            return Ok(());
+        }
+        let mut folder = Folder::read(&self.config)?;
+        if !has_moved {
+            // The next tick starts it, as this may be the middle of a transaction.
+            self.storage.rewrites.failures = 0;
+            return folder.create();
+        }
+        if !folder.files().is_empty() {
+            return Err(io::Error::other(format!("{} holds a log already", folder.path().display())));
+        }
+        self.commit_all();
+        self.replace_log()
+    }
+
+    pub(super) fn warn_of_no_log(&self) {
+        warn!("appendonly is off, so a crash loses every write since the last snapshot");
+    }
+
+    pub(super) fn awaits_log(&self) -> bool {
+        self.config.appendonly && self.storage.log.is_none()
+    }
+
+    pub(super) fn is_rewrite_due(&self) -> bool {
+        let (history, config) = (&self.storage.rewrites, &self.config);
+        let Some(log) = &self.storage.log else {
+            return history.is_scheduled || (self.awaits_log() && history.may_try(self.now_ms(), RETRY_MS));
+        };
+        let growth_percent = (log.bytes() * 100 / log.base_bytes().max(1)).saturating_sub(100);
+        let has_grown = log.bytes() > config.auto_aof_rewrite_min_size as u64
+            && (1..=growth_percent).contains(&config.auto_aof_rewrite_percentage);
+        // Each attempt leaves one more increment, so they get rarer.
+        let may_try = history.may_try(self.now_ms(), RETRY_MS << history.failures.min(9));
+        log.write_error().is_none() && (history.is_scheduled || (has_grown && may_try))
+    }
+
+    /// Sends what follows the coming fork to a file of its own.
+    pub(super) fn begin_increment(&mut self) -> io::Result<()> {
+        self.storage.sync_log()?;
+        match &mut self.storage.log {
+            Some(log) => log.rotate()?,
+            None if self.config.appendonly => self.storage.log = Some(Log::begin(&self.config)?),
+            None => Folder::read(&self.config)?.create()?,
+        }
+        self.note_new_increment();
+        Ok(())
+    }
+
+    pub(super) fn publish_base(&mut self, base: Draft) -> io::Result<()> {
+        match &mut self.storage.log {
+            Some(log) => log.rebase(base)?,
+            None => Folder::read(&self.config)?.rebase(base, None)?,
+        }
+        (self.storage.sync_error, self.storage.rewrites.failures) = (None, 0);
+        Ok(())
+    }
+
+    fn note_new_increment(&mut self) {
+        self.keyspace.effects.journal.forget_database();
+        self.update_journal();
+    }
+}

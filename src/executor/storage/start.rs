@@ -1,0 +1,182 @@
+//! Which files a start believes. Neither the log nor the snapshot may silently hide newer data in the other.
+//!
+//! | The newer is | `appendonly yes` | `appendonly no` |
+//! |---|---|---|
+//! | the log | the log | the log |
+//! | the snapshot | the log if both hold the same data, or else no start | the snapshot |
+//!
+//! A log that has never held anything counts as none.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Instant, SystemTime};
+
+use tracing::{info, warn};
+
+use super::loading::TornTail;
+use super::log::POSITION;
+use super::{Executor, Log, lock_folder};
+use crate::keyspace::{Database, Keyspace};
+use crate::persistence::digest;
+use crate::persistence::files::Draft;
+use crate::persistence::log::{Folder, set_tail_aside};
+use crate::persistence::rdb::{self, Aux, ExpiredKeys};
+
+impl Executor {
+    /// Loads the data and opens the log. Fails, having changed no file, if the folder cannot be trusted.
+    /// Returns the fields of a snapshot that holds exactly the loaded data, if there is one.
+    pub fn open_storage(&mut self) -> Result<Aux, String> {
+        self.storage.folder_lock = Some(lock_folder(&self.config)?);
+        let (started, folder) =
+            (Instant::now(), Folder::read(&self.config).map_err(|error| error.to_string())?);
+        let aux = match self.load_folder(folder) {
+            Err(_) if self.is_shut_down => return Ok(Aux::default()),
+            outcome => outcome?,
+        };
+        info!("Loaded {} keys in {:.3} s", self.key_count(), started.elapsed().as_secs_f64());
+        Draft::remove_all(&self.config.dir);
+        (self.storage.last_save_ms, self.storage.changes_saved) =
+            (self.now_ms(), self.keyspace.effects.changes_made);
+        if !self.config.appendonly {
+            self.warn_of_no_log();
+        } else if self.awaits_log() {
+            self.restart_log().map_err(|error| self.cannot_log(error))?;
+        }
+        self.update_journal();
+        Ok(aux)
+    }
+
+    /// Replaces the data with the snapshot's, which `saves_first` brings up to date.
+    pub fn reload_snapshot(&mut self, saves_first: bool) -> Result<(), String> {
+        if saves_first {
+            self.save().map_err(|error| error.to_string())?;
+        }
+        let paths = [self.snapshot_path()];
+        self.while_loading(&paths, |executor| executor.load_snapshot(&paths[0], ExpiredKeys::Keep))?;
+        if saves_first { Ok(()) } else { self.restart_log().map_err(|error| self.cannot_log(error)) }
+    }
+
+    /// Replaces the data with the log's. A log that fails to load ends the server, as half of it is applied.
+    pub fn reload_log(&mut self) -> Result<(), String> {
+        self.commit_all();
+        let paths = Folder::read(&self.config).map_err(|error| error.to_string())?.files();
+        let replayed = self.while_loading(&paths, |executor| {
+            executor
+                .adopt(rdb::Loaded::empty(Keyspace::new(executor.config.databases, executor.now_ms())))?;
+            executor.replay_log(&paths)
+        });
+        self.is_shut_down |= replayed.is_err();
+        replayed.map(drop).inspect_err(|error| warn!("Exiting: {error}"))
+    }
+
+    fn load_folder(&mut self, folder: Folder) -> Result<Aux, String> {
+        let (snapshot, single_file) =
+            (self.snapshot_path(), self.config.dir.join(&self.config.appendfilename));
+        for stray in folder.strays() {
+            warn!(
+                "{} is not in the manifest, so it is not loaded, and the next rewrite removes it",
+                stray.display()
+            );
+        }
+        let snapshot_time = modified(&snapshot)?;
+        if !folder.is_blank() {
+            let is_stale = snapshot_time > folder.modified();
+            if !is_stale || self.config.appendonly {
+                return self.load_log_folder(folder, is_stale);
+            }
+            warn_of_older_log(folder.path());
+        } else if let Some(time) = modified(&single_file)? {
+            let is_stale = snapshot_time > Some(time);
+            if !is_stale || self.config.appendonly {
+                self.load_log(&single_file, vec![single_file.clone()], is_stale)?;
+                return Ok(Aux::default());
+            }
+            warn_of_older_log(&single_file);
+        }
+        if snapshot_time.is_none() {
+            return Ok(Aux::default());
+        }
+        info!("Loading {}", snapshot.display());
+        let expired = if self.config.replicaof.is_some() { ExpiredKeys::Keep } else { ExpiredKeys::Drop };
+        let aux =
+            self.while_loading(std::slice::from_ref(&snapshot), |it| it.load_snapshot(&snapshot, expired))?;
+        Ok(if self.storage.last_load.expired_keys == 0 { aux } else { Aux::default() })
+    }
+
+    fn load_log_folder(&mut self, folder: Folder, is_stale: bool) -> Result<Aux, String> {
+        let base_aux = self.load_log(folder.path(), folder.files(), is_stale)?;
+        let position = folder.position();
+        let aux =
+            rdb::read_aux(&self.snapshot_path()).filter(|aux| aux.get(POSITION) == Some(position.as_bytes()));
+        if self.config.appendonly {
+            let log = Log::resume(folder).map_err(|error| self.cannot_log(error))?;
+            if is_stale {
+                log.touch(SystemTime::now()).map_err(|error| self.cannot_log(error))?;
+            }
+            self.storage.log = Some(log);
+        }
+        Ok(aux.unwrap_or(base_aux))
+    }
+
+    /// A log that `is_stale` is older than the snapshot, and has to agree with it.
+    fn load_log(&mut self, name: &Path, paths: Vec<PathBuf>, is_stale: bool) -> Result<Aux, String> {
+        let (snapshot, now_ms) = (self.snapshot_path(), self.now_ms());
+        let aside =
+            if self.config.appendonly { "" } else { ", as no snapshot is newer, though appendonly is off" };
+        info!("Loading {}{aside}", name.display());
+        let all: Vec<_> = paths.iter().cloned().chain(is_stale.then(|| snapshot.clone())).collect();
+        let replayed = self.while_loading(&all, |executor| {
+            let rival = is_stale.then(|| executor.read_snapshot(&snapshot, ExpiredKeys::Drop)).transpose()?;
+            let rival = rival.map(|loaded| digest::of_data(&loaded.keyspace, &loaded.libraries, now_ms));
+            let replayed = executor.replay_log(&paths)?;
+            let own = || digest::of_data(&executor.keyspace, executor.scripts.libraries.sources(), now_ms);
+            if rival.is_some_and(|rival| rival != own()) {
+                Err(disagreement(&snapshot, name))
+            } else {
+                Ok(replayed)
+            }
+        })?;
+        if let Some(TornTail { path, offset }) = replayed.torn_tail {
+            let side = set_tail_aside(&path, offset)
+                .map_err(|error| format!("cannot cut {}: {error}", path.display()))?;
+            warn!(
+                "{} ended in mid-command, and is cut at offset {offset}. The rest is in {}",
+                path.display(),
+                side.display()
+            );
+        }
+        Ok(replayed.aux)
+    }
+
+    fn key_count(&self) -> usize {
+        self.keyspace.databases().iter().map(Database::len).sum()
+    }
+
+    fn cannot_log(&self, error: io::Error) -> String {
+        format!(
+            "cannot write the log in {}: {error}",
+            self.config.dir.join(&self.config.appenddirname).display()
+        )
+    }
+}
+
+/// None if there is no such file.
+fn modified(path: &Path) -> Result<Option<SystemTime>, String> {
+    match path.metadata().and_then(|facts| facts.modified()) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        time => time.map(Some).map_err(|error| format!("cannot read {}: {error}", path.display())),
+    }
+}
+
+fn warn_of_older_log(log: &Path) {
+    warn!("{} is not loaded, as it is older than the snapshot and appendonly is off", log.display());
+}
+
+fn disagreement(snapshot: &Path, log: &Path) -> String {
+    format!(
+        "{} is newer than {} and holds other data. No file was changed. Move the one that you do not want out of \
+         the folder, and start again",
+        snapshot.display(),
+        log.display()
+    )
+}
