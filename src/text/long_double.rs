@@ -2,6 +2,7 @@
 //! Its extra bits are why 0.1 + 0.2 prints as 0.3.
 
 use std::fmt;
+use std::ops::Neg;
 
 use rustc_apfloat::Float;
 use rustc_apfloat::ieee::X87DoubleExtended as Extended;
@@ -19,6 +20,10 @@ pub struct LongDouble(Extended);
 
 impl LongDouble {
     pub const ZERO: Self = Self(Extended::ZERO);
+
+    pub fn largest() -> Self {
+        Self(Extended::largest())
+    }
 
     /// Takes the same grammar as [`parse_float`](super::parse_float), with a wider range.
     pub fn parse(text: &[u8]) -> Option<Self> {
@@ -41,6 +46,14 @@ impl LongDouble {
     fn parts(self) -> (u64, i32) {
         let bits = self.0.to_bits();
         (bits as u64, ((bits >> 64) as i32 & 0x7fff) - EXPONENT_BIAS)
+    }
+}
+
+impl Neg for LongDouble {
+    type Output = Self;
+
+    fn neg(self) -> Self {
+        Self(-self.0)
     }
 }
 

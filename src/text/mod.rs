@@ -1,11 +1,13 @@
 //! Numbers, words and patterns as Redis reads and writes them: pure functions on bytes.
 
+mod alignment;
 mod float;
 mod glob;
 mod integer;
 mod long_double;
 mod words;
 
+pub use alignment::{Alignment, Match};
 pub use float::{FloatBuffer, parse_float, parse_float_loosely};
 pub use glob::Glob;
 pub use integer::parse_integer;

@@ -1,7 +1,19 @@
 //! Strings.
 
+mod condition;
+mod counter;
+mod increx;
+mod lcs;
+mod many;
+mod options;
+pub mod part;
 mod plain;
 
-use super::Command;
+use super::{Arity, Command, Group, Run};
 
-pub const COMMANDS: &[&[Command]] = &[plain::COMMANDS];
+pub const COMMANDS: &[&[Command]] =
+    &[counter::COMMANDS, increx::COMMANDS, lcs::COMMANDS, many::COMMANDS, part::COMMANDS, plain::COMMANDS];
+
+const fn command(name: &'static str, arity: Arity, run: Run) -> Command {
+    Command::new(Group::String, name, arity, run)
+}
