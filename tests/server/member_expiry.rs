@@ -187,7 +187,8 @@ fn algebra_and_ranks_skip_expired_members() {
         ZADD z 1 a 2 b
         SPEXPIRE s 1 MEMBERS 1 a
         ZPEXPIRE z 1 MEMBERS 1 a
-        SET clock 1 PX 2
+        SET clock 1
+        PEXPIRE clock 2
         ",
     );
     client.wait_for("EXISTS clock", ":0");

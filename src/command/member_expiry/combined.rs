@@ -44,7 +44,7 @@ pub const COMMANDS: &[Command] = &[
             concat!("key [MNX | MXX] ", expiry_or!("KEEPTTL"), " MEMBERS nummembers:int member..."),
             "Adds members to a set, and sets when they expire.",
         )
-        .flags(&[Flags::DENYOOM, Flags::FAST])
+        .flags(&[Flags::DENYOOM, Flags::FAST, Flags::MEMBER_EXPIRY])
         .keys(&[KeySpec::at(1, Access::CHANGE)]),
 ];
 

@@ -71,9 +71,9 @@ macro_rules! commands {
 pub const OF_HASHES: &[Command] =
     commands!(Hash, "h", "fields", "FIELDS numfields:int field...", Flags::empty());
 pub const OF_SETS: &[Command] =
-    commands!(Set, "s", "members", "MEMBERS nummembers:int member...", Flags::empty());
+    commands!(Set, "s", "members", "MEMBERS nummembers:int member...", Flags::MEMBER_EXPIRY);
 pub const OF_SORTED_SETS: &[Command] =
-    commands!(SortedSet, "z", "members", "MEMBERS nummembers:int member...", Flags::empty());
+    commands!(SortedSet, "z", "members", "MEMBERS nummembers:int member...", Flags::MEMBER_EXPIRY);
 
 /// A member's deadline, or else the code for why it has none.
 fn deadline_or_code(collection: &impl Dialect, name: &[u8]) -> Result<i64, i64> {
