@@ -72,6 +72,10 @@ impl List {
         self.range(index..self.len()).next()
     }
 
+    pub fn outermost(&self, end: End) -> Option<Element<'_>> {
+        end.next(&mut end.next(&mut self.blocks())?.iter())
+    }
+
     /// The indexes of `element` among the `depth` elements nearest to `end`, nearest first.
     pub fn positions(&self, element: Element, end: End, depth: usize) -> impl Iterator<Item = usize> {
         let (mut elements, len) = (self.iter(), self.len());
