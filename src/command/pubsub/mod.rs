@@ -1,3 +1,13 @@
-use super::Command;
+//! Subscribing, publishing, and asking who listens.
 
-pub const COMMANDS: &[&[Command]] = &[];
+mod channels;
+mod subscribe;
+
+use super::{Arity, Command, Flags, Group, Run};
+
+pub const COMMANDS: &[&[Command]] = &[channels::COMMANDS, subscribe::COMMANDS, super::tracking::COMMANDS];
+
+/// None of them depends on the data.
+const fn command(name: &'static str, arity: Arity, run: Run) -> Command {
+    Command::new(Group::PubSub, name, arity, run).flags(&[Flags::PUBSUB, Flags::LOADING, Flags::STALE])
+}

@@ -1,21 +1,108 @@
+//! Publish and subscribe.
+//!
+//! A message is encoded once: the protocols differ only in its first byte.
+
+mod notifications;
+mod topics;
+
+use std::collections::BTreeSet;
+use std::mem;
+
+use topics::{Audience, Topics};
+pub use topics::{Kind, Name};
+
 use super::{ClientId, Executor};
-use crate::keyspace::KeyChange;
+use crate::resp::Writer;
+
+/// The buffer in which messages are encoded is kept up to this size.
+const KEPT_BUFFER_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
-pub struct PubSub {}
+pub struct PubSub {
+    pub topics: Topics,
+    encoded: Writer,
+}
 
+/// What one client listens to.
 #[derive(Default)]
-pub struct Subscriptions {}
+pub struct Subscriptions {
+    names: [BTreeSet<Name>; 3],
+    /// An estimate, with their share of the topics.
+    pub heap_bytes: usize,
+}
 
 impl Subscriptions {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        true
+        self.heap_bytes == 0
+    }
+
+    pub fn names(&self, kind: Kind) -> &BTreeSet<Name> {
+        &self.names[kind as usize]
+    }
+
+    /// Every name, and whether it is a pattern.
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], bool)> {
+        Kind::ALL
+            .into_iter()
+            .flat_map(|kind| self.names(kind).iter().map(move |name| (&**name, kind == Kind::Pattern)))
+    }
+
+    fn bytes_for(name: &[u8]) -> usize {
+        name.len() + size_of::<(Name, ClientId)>()
     }
 }
 
 impl Executor {
-    /// Gets every recorded change. Whether its class is published is yet to be checked.
-    pub(super) fn notify(&mut self, _change: &KeyChange) {}
-    pub(super) fn unsubscribe_from_all(&mut self, _id: ClientId) {}
+    pub fn subscribe(&mut self, id: ClientId, kind: Kind, name: &[u8]) {
+        let subscriptions = &mut self.clients[id].subscriptions;
+        if subscriptions.names[kind as usize].insert(self.pubsub.topics.join(kind, name, id)) {
+            subscriptions.heap_bytes += Subscriptions::bytes_for(name);
+        }
+    }
+
+    pub fn unsubscribe(&mut self, id: ClientId, kind: Kind, name: &[u8]) {
+        let subscriptions = &mut self.clients[id].subscriptions;
+        if subscriptions.names[kind as usize].remove(name) {
+            subscriptions.heap_bytes -= Subscriptions::bytes_for(name);
+            self.pubsub.topics.leave(kind, name, id);
+        }
+    }
+
+    pub(super) fn unsubscribe_from_all(&mut self, id: ClientId) {
+        let Subscriptions { names, .. } = mem::take(&mut self.clients[id].subscriptions);
+        for (kind, names) in Kind::ALL.into_iter().zip(names) {
+            names.iter().for_each(|name| self.pubsub.topics.leave(kind, name, id));
+        }
+    }
+
+    /// Sends a message on a channel or a shard channel, and returns how many subscriptions it reached.
+    pub fn publish(&mut self, kind: Kind, channel: &[u8], message: &[u8]) -> usize {
+        let PubSub { topics, mut encoded } = mem::take(&mut self.pubsub);
+        let mut reached = 0;
+        if let Some(audience) = topics.audience(kind, channel) {
+            let label: &[u8] = if kind == Kind::Shard { b"smessage" } else { b"message" };
+            reached += self.push_to(audience, &[label, channel, message], &mut encoded);
+        }
+        if kind == Kind::Channel {
+            for (pattern, audience) in topics.patterns_matching(channel) {
+                reached += self.push_to(audience, &[b"pmessage", pattern, channel, message], &mut encoded);
+            }
+        }
+        self.pubsub = PubSub { topics, encoded };
+        reached
+    }
+
+    fn push_to(&mut self, audience: &Audience, words: &[&[u8]], encoded: &mut Writer) -> usize {
+        words.iter().for_each(|word| encoded.bulk(word));
+        for &id in audience {
+            self.deliver(id, |out| {
+                out.push(words.len());
+                out.bytes.extend_from_slice(&encoded.bytes);
+            });
+        }
+        encoded.bytes.clear();
+        encoded.bytes.shrink_to(KEPT_BUFFER_BYTES);
+        audience.len()
+    }
 }

@@ -10,6 +10,7 @@ const RULES: &[(&str, &str)] = &[
     ("keys", "{1 {key}|2 {key} {key}|3 {key} {key} {key}|{count} {key}}"),
 ];
 
+// LSET gets no huge index, which Redis cuts to 32 bits in a short list.
 const COMMANDS: &str = "
     {LPUSH|RPUSH} {key} {1..3*{item}}
     {LPUSH|RPUSH} {key} {1..40*{item}}
@@ -25,7 +26,7 @@ const COMMANDS: &str = "
     LINDEX {key} {index}
     LRANGE {key} {{index} {index}|0 -1}
     LPOS {key} {item} {0..3*{RANK {index}|COUNT {count}|MAXLEN {count}}} {|||||RANK}
-    LSET {key} {index} {item}
+    LSET {key} {{-6..6}|{-200..200}|x} {item}
     LINSERT {key} {BEFORE|AFTER|after|AT} {item} {item}
     LREM {key} {index} {item}
     LTRIM {key} {{index} {index}|1 -2}
