@@ -43,7 +43,7 @@ fn setuser(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         Some(user) => user.clone(),
         None => User::new(name, &session.config).map_err(CommandError::Err)?,
     };
-    let user = user.with_rules(args.rest(), &session.config).map_err(|BadRule { rule, error }| {
+    let user = user.with_rules(args.rest(), &session.config).map_err(|BadRule { rule, error, .. }| {
         let rule = CommandError::excerpt(&rule);
         match error {
             RuleError::Unclosed => CommandError::text(format_args!("ERR {error} starting at '{rule}'.")),

@@ -41,14 +41,14 @@ pub fn load_users(config: &Config) -> Result<Users, String> {
 }
 
 fn build(line: &UserLine, config: &Config) -> Result<User, String> {
-    User::new(&line.name, config)?.with_rules(&line.rules, config).map_err(|BadRule { rule, error }| {
-        match error {
+    User::new(&line.name, config)?.with_rules(&line.rules, config).map_err(
+        |BadRule { number, rule, error }| match error {
             RuleError::UnknownName => {
                 format!("Error in applying operation '{}': {error}", rule.escape_ascii())
             }
-            _ => error.to_string(),
-        }
-    })
+            _ => format!("{error} (rule {number} of the line)"),
+        },
+    )
 }
 
 /// Unlike redis.conf, the file has no quoting: a word is whatever lies between spaces.

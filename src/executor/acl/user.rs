@@ -41,6 +41,8 @@ pub enum RuleError {
 
 #[derive(Debug)]
 pub struct BadRule {
+    /// Counted from 1.
+    pub number: usize,
     /// It may hold a password.
     pub rule: Vec<u8>,
     pub error: RuleError,
@@ -90,8 +92,8 @@ impl User {
 
     /// A selector, in its parentheses, may be one rule or span several.
     pub fn with_rules(mut self, rules: &[impl AsRef<[u8]>], config: &Config) -> Result<Self, BadRule> {
-        for rule in join_selectors(rules)? {
-            self.apply(&rule, config).map_err(|error| BadRule { rule, error })?;
+        for (number, rule) in (1..).zip(join_selectors(rules)?) {
+            self.apply(&rule, config).map_err(|error| BadRule { number, rule, error })?;
         }
         let is_unrestricted = self.all_selectors().any(Selector::is_unrestricted);
         Ok(Self { is_unrestricted, ..self })
@@ -238,7 +240,11 @@ fn join_selectors(mut words: &[impl AsRef<[u8]>]) -> Result<Vec<Vec<u8>>, BadRul
     while let Some(first) = words.first().map(AsRef::as_ref) {
         let is_last = |word: &[u8]| !first.starts_with(b"(") || word.ends_with(b")");
         let last = words.iter().position(|word| is_last(word.as_ref()));
-        let last = last.ok_or_else(|| BadRule { rule: first.to_vec(), error: RuleError::Unclosed })?;
+        let last = last.ok_or_else(|| BadRule {
+            number: rules.len() + 1,
+            rule: first.to_vec(),
+            error: RuleError::Unclosed,
+        })?;
         rules.push(words[..=last].iter().map(AsRef::as_ref).collect::<Vec<_>>().join(&b' '));
         words = &words[last + 1..];
     }
