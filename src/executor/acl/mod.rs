@@ -101,7 +101,9 @@ impl Executor {
 }
 
 fn keeps_subscriptions(client: &Client, user: &User) -> bool {
-    client.subscriptions.is_empty() || user.is_unrestricted
+    let is_allowed =
+        |(name, is_pattern)| user.all_selectors().any(|selector| selector.allows_channel(name, is_pattern));
+    client.subscriptions.iter().all(is_allowed)
 }
 
 impl Session<'_> {
