@@ -1,3 +1,0 @@
-use super::Command;
-
-pub const COMMANDS: &[&[Command]] = &[];

@@ -1,0 +1,120 @@
+//! WAIT and WAITAOF, and the acknowledgements that they count.
+
+use std::collections::VecDeque;
+
+use crate::executor::{BlockedOn, ClientId, Executor};
+use crate::resp::{Writer, write_request};
+
+const MOST_CHECKPOINTS: usize = 1024;
+
+/// What a client in WAIT or WAITAOF waits for.
+#[derive(Clone, Copy)]
+pub struct AwaitedAcks {
+    offset: u64,
+    replicas: i64,
+    /// For WAITAOF: how much of the local log has to be on the disk, and whether that is waited for.
+    on_disk: Option<(u64, bool)>,
+}
+
+#[derive(Default)]
+pub(super) struct Acks {
+    waiting: Vec<ClientId>,
+    should_ask: bool,
+    /// On a replica: lengths of the log that are yet to reach the disk, and the offsets that they stand for.
+    checkpoints: VecDeque<(u64, u64)>,
+    fsynced_offset: u64,
+}
+
+impl Acks {
+    pub fn forget_checkpoints(&mut self) {
+        self.checkpoints.clear();
+        self.fsynced_offset = 0;
+    }
+}
+
+impl Executor {
+    /// Answers once `replicas` have the client's writes. With `local` they have to have them on disk, and
+    /// if that is true, so has this server.
+    pub fn await_acks(&mut self, id: ClientId, replicas: i64, local: Option<bool>, patience: Option<Option<i64>>, out: &mut Writer) {
+        let log_bytes = self.storage.appended_bytes() + self.keyspace.effects.journal.len() as u64;
+        let awaited = AwaitedAcks { offset: self.clients[id].write_offset, replicas, on_disk: local.map(|local| (log_bytes, local)) };
+        match patience.filter(|_| !self.is_satisfied(&awaited)) {
+            Some(deadline_ms) => {
+                self.block(id, deadline_ms, BlockedOn::Acks(awaited));
+                self.replication.acks.waiting.push(id);
+                self.replication.acks.should_ask = true;
+            }
+            None => self.write_acks(&awaited, out),
+        }
+    }
+
+    pub(in crate::executor) fn write_acks(&self, awaited: &AwaitedAcks, out: &mut Writer) {
+        if awaited.on_disk.is_some() {
+            out.array(2);
+            out.integer(self.is_on_local_disk(awaited).into());
+        }
+        out.integer(self.count_acks(awaited));
+    }
+
+    fn is_satisfied(&self, awaited: &AwaitedAcks) -> bool {
+        let needs_local = awaited.on_disk.is_some_and(|(_, local)| local);
+        self.count_acks(awaited) >= awaited.replicas && (!needs_local || self.is_on_local_disk(awaited))
+    }
+
+    fn is_on_local_disk(&self, awaited: &AwaitedAcks) -> bool {
+        self.storage.is_logging() && awaited.on_disk.is_some_and(|(bytes, _)| self.storage.synced_bytes() >= bytes)
+    }
+
+    fn count_acks(&self, awaited: &AwaitedAcks) -> i64 {
+        let reached = self.online_replicas().map(|(_, it)| if awaited.on_disk.is_some() { it.fsynced_offset } else { Some(it.acked_offset) });
+        reached.filter(|&offset| offset >= Some(awaited.offset)).count() as i64
+    }
+
+    /// Tells the primary how far this replica has got.
+    pub fn send_ack(&mut self) {
+        let Some(upstream) = &mut self.replication.upstream else { return };
+        let Some(id) = upstream.client() else { return };
+        upstream.acked_ms = self.keyspace.now_ms;
+        let mut words = vec!["ACK".to_owned(), self.replication.history.offset.to_string()];
+        if self.storage.is_logging() {
+            words.extend(["FACK".to_owned(), self.replication.acks.fsynced_offset.to_string()]);
+        }
+        self.deliver(id, |out| write_request(&mut out.bytes, "REPLCONF", &words));
+    }
+
+    #[inline]
+    pub(super) fn advance_acks(&mut self) {
+        if self.replication.is_replica() && self.storage.is_logging() {
+            self.follow_fsyncs();
+        }
+        if self.replication.acks.waiting.is_empty() {
+            return;
+        }
+        self.commit();
+        if std::mem::take(&mut self.replication.acks.should_ask) && !self.replication.replicas.is_empty() && self.pause.is_none() {
+            self.stream_command("REPLCONF", &["GETACK", "*"]);
+        }
+        let mut waiting = std::mem::take(&mut self.replication.acks.waiting);
+        waiting.retain(|&id| match self.clients.get(id).and_then(|client| client.blocked.as_ref()).map(|blocked| &blocked.on) {
+            Some(BlockedOn::Acks(awaited)) => !(self.is_satisfied(awaited) && self.unblock(id, None)),
+            _ => false,
+        });
+        self.replication.acks.waiting = waiting;
+    }
+
+    fn follow_fsyncs(&mut self) {
+        self.commit();
+        let (acks, now) = (&mut self.replication.acks, (self.storage.appended_bytes(), self.replication.history.offset));
+        if acks.checkpoints.back().map_or(acks.fsynced_offset, |&(_, offset)| offset) != now.1 {
+            acks.checkpoints.truncate(MOST_CHECKPOINTS - 1);
+            acks.checkpoints.push_back(now);
+        }
+        let before = acks.fsynced_offset;
+        while let Some((_, offset)) = acks.checkpoints.pop_front_if(|(bytes, _)| *bytes <= self.storage.synced_bytes()) {
+            acks.fsynced_offset = offset;
+        }
+        if acks.fsynced_offset != before {
+            self.send_ack();
+        }
+    }
+}
