@@ -1,10 +1,10 @@
 //! The commands that set replication up, carry it on, and wait for it.
 
 use super::Arity::{AtLeast, Exactly};
-use super::{Answer, Args, Command, Flags, Group, Keyword, Run};
+use super::{Answer, Args, Categories, Command, Flags, Group, Keyword, Run};
 use crate::config::Primary;
 use crate::executor::replication::{Announced, Failover, MEMBER_EXPIRY_CAPABILITY};
-use crate::executor::{Caller, Origin, Session};
+use crate::executor::{Origin, Session};
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[&[Command]] = &[&[
@@ -98,7 +98,7 @@ fn replconf(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
             }
             b"GETACK" => {
                 if session.client().origin == Origin::Primary {
-                    session.replication.request_ack();
+                    session.send_ack();
                 }
                 return Ok(reply.nothing());
             }

@@ -61,6 +61,7 @@ pub struct Client {
     pub watched: Watched,
     pub blocked: Option<Box<Blocked>>,
     pub is_postponed: bool,
+    pub announced: Option<Box<replication::Announced>>,
     pub replica: Option<Box<replication::Replica>>,
     /// How far a replica has to have got to have this client's writes.
     pub write_offset: u64,
@@ -121,6 +122,8 @@ impl Client {
     pub(super) fn output_limit(&self, config: &Config) -> OutputLimit {
         let limits = &config.client_output_buffer_limit;
         match self {
+            // A replica that resumes is handed up to a whole backlog at once.
+            Self { replica: Some(_), .. } if limits.replica.hard > 0 => OutputLimit { hard: limits.replica.hard.max(config.repl_backlog_size + 2 * OUTPUT_BACKLOG_BYTES), ..limits.replica },
             Self { replica: Some(_), .. } => limits.replica,
             // Neither can be held back, as others make their output.
             _ if self.is_monitor || !self.subscriptions.is_empty() => limits.pubsub,

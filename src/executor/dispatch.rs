@@ -43,12 +43,17 @@ impl Executor {
         self.clients[id].last_active_ms = self.now_ms();
         self.with_output(id, |executor, out, sent_bytes| {
             out.bytes.reserve(64 * requests.len());
-            let mut takes = |request: &&Request| {
-                executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
-                    && !executor.is_shut_down
-                    && executor.take_request(id, request, out)
-            };
-            requests.iter().take_while(|request| takes(request)).count()
+            let is_primary = executor.clients[id].origin == Origin::Primary;
+            for (index, request) in requests.iter().enumerate() {
+                let is_ready = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes) && !executor.is_shut_down;
+                if !is_ready || !executor.take_request(id, request, out) {
+                    return index;
+                }
+                if is_primary {
+                    executor.note_applied(id, batch.raw(index));
+                }
+            }
+            requests.len()
         })
     }
 
@@ -218,6 +223,7 @@ impl Executor {
         args.seek(1 + usize::from(command.is_subcommand()));
         let (reply, mut wait) = (Reply::new(out), None);
         let answer = match command.run {
+ _ if command.flags.contains(Flags::MEMBER_EXPIRY) && let Err(error) = self.permit_member_expiry(id) => Err(error),
             Run::Read(handler) => {
                 let mut cx = self.context(id, false);
                 cx.can_wait = can_wait;
@@ -275,7 +281,7 @@ impl Executor {
         }
         let journal = &mut self.keyspace.effects.journal;
         if journal.seal() && self.clients[id].origin == Origin::User {
-            self.clients[id].write_offset = self.replication.offset + journal.sealed().len() as u64;
+            self.clients[id].write_offset = self.replication.history.offset + journal.sealed().len() as u64;
             if self.writers.last() != Some(&id) {
                 self.writers.push(id);
             }

@@ -87,6 +87,16 @@ impl Journal {
         &self.out.bytes[..self.sealed]
     }
 
+    /// The bytes that are yet to be handed on, those of the running call included.
+    pub fn pending_bytes(&self) -> usize {
+        self.out.bytes.len()
+    }
+
+    /// The database that the last record was for.
+    pub fn database(&self) -> Option<usize> {
+        self.selected
+    }
+
     pub fn heap_bytes(&self) -> usize {
         self.out.bytes.capacity()
     }

@@ -115,6 +115,7 @@ impl Keyspace {
     pub fn replace_data(&mut self, loaded: Self) {
         let old = std::mem::replace(&mut self.databases, loaded.databases);
         self.effects.reclaimer.discard_all(old.iter().map(Database::len).sum(), old);
+        self.effects.changes_made += self.databases.iter().map(Database::len).sum::<usize>() as u64 + 1;
         self.effects.announce(Change::Flushed(0..self.databases.len()));
     }
 }

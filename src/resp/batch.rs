@@ -5,6 +5,7 @@ use bumpalo::Bump;
 use super::request::{Limits, Parser, ProtocolError};
 
 pub struct Batch<'a> {
+    input: &'a [u8],
     arguments: Vec<&'a [u8]>,
     /// Where each request ends, in `arguments` and in the input.
     ends: Vec<(usize, usize)>,
@@ -25,7 +26,7 @@ impl<'a> Batch<'a> {
     ) -> Self {
         let expected = most.min(1 + input.len() / 16);
         let mut batch = Self {
-            arguments: Vec::with_capacity(4 * expected),
+            input, arguments: Vec::with_capacity(4 * expected),
             ends: Vec::with_capacity(expected),
             error: None,
         };
@@ -55,6 +56,11 @@ impl<'a> Batch<'a> {
     pub fn requests(&self) -> impl ExactSizeIterator<Item = &[&'a [u8]]> {
         let mut start = 0;
         self.ends.iter().map(move |&(end, _)| &self.arguments[std::mem::replace(&mut start, end)..end])
+    }
+
+    /// One request as it came.
+    pub fn raw(&self, request: usize) -> &'a [u8] {
+        &self.input[self.bytes_of(request)..self.bytes_of(request + 1)]
     }
 
     /// The input that the first `requests` take up.

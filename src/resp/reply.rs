@@ -26,6 +26,11 @@ impl<'a> Reply<'a> {
         write(self.0).map(Replied)
     }
 
+    /// For the few commands that have no reply.
+    pub fn nothing(self) -> Replied {
+        Replied(())
+    }
+
     #[inline]
     pub fn ok(self) -> Replied {
         self.status("OK")

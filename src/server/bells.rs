@@ -11,6 +11,8 @@ use crate::executor::ClientId;
 pub enum Token {
     Connection(ClientId),
     Listeners,
+    /// Another thread has news.
+    Thread,
     Signal(SignalKind),
 }
 

@@ -11,6 +11,7 @@
 
 mod bells;
 mod connection;
+mod dial;
 mod listener;
 mod network;
 pub mod process;

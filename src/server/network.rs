@@ -11,6 +11,7 @@ use tracing::{debug, info, warn};
 
 use super::bells::{Bells, Token};
 use super::connection::Connection;
+use super::dial::{Answered, Dial, Progress};
 use super::listener::{Listener, prepare};
 use super::process::{self, Pidfile, Supervisor};
 use super::readiness::Watched;
@@ -18,6 +19,7 @@ use super::tls;
 use super::transport::Transport;
 use super::turn::Scratch;
 use crate::config::Config;
+use crate::executor::replication::{Call, Link};
 use crate::executor::{ClientId, Executor, Host};
 
 const ACCEPTS_A_TURN: usize = 64;
@@ -32,7 +34,8 @@ pub struct Server {
     pub(super) scratch: Cell<Scratch>,
     pub(super) turns: Cell<u64>,
     pub(super) accept_again_ms: Cell<Option<i64>>,
-    listeners: RefCell<Vec<Listener>>,
+    dial: RefCell<Option<Dial>>,
+listeners: RefCell<Vec<Listener>>,
     listener_waker: Waker,
     tls: RefCell<Option<Arc<rustls::ServerConfig>>>,
     pidfile: Cell<Option<Pidfile>>,
@@ -56,7 +59,8 @@ impl Server {
             scratch: Cell::default(),
             turns: Cell::new(0),
             accept_again_ms: Cell::new(None),
-            listeners: listeners.into(),
+            dial: RefCell::default(),
+listeners: listeners.into(),
             listener_waker,
             tls: tls.into(),
             pidfile: Pidfile::create(config).into(),
@@ -107,6 +111,26 @@ impl Server {
         let tls = tls.transpose().map_err(io::Error::other)?.map(Into::into);
         let id = executor.connect(prepare(&socket, &executor.config)?);
         self.adopt(id, socket, tls, Vec::new(), executor)
+    }
+
+    pub(super) fn hear_from_primary(&self, executor: &mut Executor) {
+        loop {
+            let Some(progress) = self.dial.borrow_mut().as_mut().and_then(Dial::poll) else { return };
+            match progress {
+                Progress::Connected(_) | Progress::Syncing => executor.set_link(Link::Syncing),
+                Progress::Done(outcome) => {
+                    if let Err(error) = outcome.and_then(|answered| self.link_up(*answered, executor)) {
+                        executor.call_failed(&error.to_string());
+                    }
+                }
+            }
+        }
+    }
+
+    fn link_up(&self, Answered { resync, line, input }: Answered, executor: &mut Executor) -> io::Result<()> {
+        let socket = Socket::from(line.socket);
+        let id = executor.call_answered(prepare(&socket, &executor.config)?, resync).map_err(io::Error::other)?;
+        self.adopt(id, socket, line.tls.map(Into::into), input, executor)
     }
 
     /// Starts serving a client over a socket, of whose input some may have been read already.
@@ -171,6 +195,14 @@ impl Host for Server {
             // The long work keeps most of the time, however many connections there are to look at.
             self.next_interim_turn.set(started + 10 * started.elapsed());
         }
+    }
+
+    fn waker(&self) -> Waker {
+        self.bells.waker(Token::Thread)
+    }
+
+    fn call_primary(&self, call: Option<Call>, config: &Config) {
+        self.dial.replace(call.map(|call| Dial::start(call, config.clone(), self.now_us() / 1000, self.waker())));
     }
 
     fn reconfigure(&self, old: &Config, new: &mut Config) -> Result<(), String> {

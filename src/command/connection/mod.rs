@@ -1,9 +1,10 @@
 //! Commands about the connection itself, and about the commands.
 
 mod greeting;
+mod introspection;
 
 pub(super) use greeting::client_name;
 
 use super::Command;
 
-pub const COMMANDS: &[&[Command]] = &[greeting::COMMANDS];
+pub const COMMANDS: &[&[Command]] = &[greeting::COMMANDS, introspection::COMMANDS];

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::executor::{BlockedOn, ClientId, Executor};
+use crate::executor::{BlockedOn, Caller, ClientId, Executor, Session};
 use crate::resp::{Writer, write_request};
 
 const MOST_CHECKPOINTS: usize = 1024;
@@ -32,22 +32,22 @@ impl Acks {
     }
 }
 
-impl Executor {
+impl Session<'_> {
     /// Answers once `replicas` have the client's writes. With `local` they have to have them on disk, and
     /// if that is true, so has this server.
-    pub fn await_acks(&mut self, id: ClientId, replicas: i64, local: Option<bool>, patience: Option<Option<i64>>, out: &mut Writer) {
-        let log_bytes = self.storage.appended_bytes() + self.keyspace.effects.journal.len() as u64;
-        let awaited = AwaitedAcks { offset: self.clients[id].write_offset, replicas, on_disk: local.map(|local| (log_bytes, local)) };
-        match patience.filter(|_| !self.is_satisfied(&awaited)) {
-            Some(deadline_ms) => {
-                self.block(id, deadline_ms, BlockedOn::Acks(awaited));
-                self.replication.acks.waiting.push(id);
-                self.replication.acks.should_ask = true;
-            }
-            None => self.write_acks(&awaited, out),
+    pub fn await_acks(&mut self, replicas: i64, local: Option<bool>, deadline_ms: Option<i64>, out: &mut Writer) {
+        let log_bytes = self.storage.appended_bytes() + self.keyspace.effects.journal.pending_bytes() as u64;
+        let awaited = AwaitedAcks { offset: self.client().write_offset, replicas, on_disk: local.map(|local| (log_bytes, local)) };
+        if self.caller != Caller::Client || self.is_satisfied(&awaited) {
+            return self.write_acks(&awaited, out);
         }
+        self.executor.block(self.id, deadline_ms, BlockedOn::Acks(awaited));
+        self.executor.replication.acks.waiting.push(self.id);
+        self.replication.acks.should_ask = true;
     }
+}
 
+impl Executor {
     pub(in crate::executor) fn write_acks(&self, awaited: &AwaitedAcks, out: &mut Writer) {
         if awaited.on_disk.is_some() {
             out.array(2);

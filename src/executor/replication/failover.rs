@@ -35,7 +35,7 @@ impl Executor {
         if let Some((_, refusal)) = refusals.into_iter().find(|&(holds, _)| holds) {
             return Err(CommandError::Err(refusal));
         }
-        self.stream_command("REPLCONF", &["GETACK", "*"]);
+        
         self.replication.failover = Some(failover);
         self.pause_clients(Pause { until_ms: i64::MAX, is_writes_only: true });
         Ok(())

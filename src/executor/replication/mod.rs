@@ -30,6 +30,8 @@ pub struct Replication {
     upstream: Option<upstream::Upstream>,
     acks: acks::Acks,
     failover: Option<Failover>,
+    /// The stream's database in a snapshot that the server is starting from.
+    resumed_db: Option<usize>,
     last_ping_ms: i64,
     last_replica_seen_ms: i64,
     /// A replica that lacks member expiry cannot resume from before here.

@@ -39,6 +39,7 @@ pub struct Replica {
     pub(super) acknowledges: bool,
     pub(super) stage: Stage,
     pub(super) held_back: Vec<u8>,
+    pub(super) has_acked: bool,
     pub(super) acked_offset: u64,
     pub(super) fsynced_offset: Option<u64>,
     /// When it last showed progress.
@@ -75,6 +76,13 @@ impl Executor {
     pub(super) fn good_replicas(&self) -> usize {
         let lag_seconds = |replica: &Replica| (self.now_ms() - replica.heard_ms) / 1000;
         self.online_replicas().filter(|(_, it)| lag_seconds(it) <= self.config.min_replicas_max_lag as i64).count()
+    }
+
+    /// Whether a replica has yet to confirm some of the stream. Each does so once a second.
+    pub fn replicas_lag(&mut self) -> bool {
+        self.commit();
+        let offset = self.replication.history.offset;
+        self.online_replicas().any(|(_, replica)| replica.acknowledges && replica.acked_offset < offset)
     }
 
     /// Where a replica takes connections.
@@ -119,7 +127,7 @@ impl Executor {
         };
         let (acknowledges, heard_ms) = (position.is_some(), self.now_ms());
         let replica =
-            Replica { announced, acknowledges, stage, held_back: Vec::new(), acked_offset: 0, fsynced_offset: None, heard_ms };
+            Replica { announced, acknowledges, stage, held_back: Vec::new(), has_acked: false, acked_offset: 0, fsynced_offset: None, heard_ms };
         self.clients[id].replica = Some(Box::new(replica));
         self.replication.replicas.push(id);
         Ok(())
@@ -136,7 +144,7 @@ impl Executor {
         let now_ms = self.now_ms();
         let Some(replica) = &mut self.clients[id].replica else { return };
         replica.acked_offset = replica.acked_offset.max(offset);
-        (replica.fsynced_offset, replica.heard_ms) = (fsynced_offset, now_ms);
+        (replica.has_acked, replica.fsynced_offset, replica.heard_ms) = (true, fsynced_offset, now_ms);
         if replica.stage == Stage::Loading {
             self.put_online(id);
         }
@@ -160,7 +168,7 @@ impl Executor {
             return Err(CommandError::Err("a replica is attached that does not support member expiry"));
         }
         unable.into_iter().for_each(|id| self.drop_client(id, "it is a replica without member expiry"));
-        let pending = self.keyspace.effects.journal.len() + self.unapplied_bytes();
+        let pending = self.keyspace.effects.journal.pending_bytes() + self.unapplied_bytes();
         self.replication.last_member_expiry_offset = Some(self.replication.history.offset + pending as u64);
         Ok(())
     }

@@ -81,7 +81,7 @@ impl Executor {
         let snapshot = Snapshot {
             keyspace: if form.omits_keys { &no_keys } else { &self.keyspace },
             config: &self.config,
-            libraries: if form.omits_functions { Vec::new() } else { self.library_sources() },
+            libraries: if form.omits_functions { Vec::new() } else { self.scripts.libraries.sources() },
             aux: self.replication_aux(),
         };
         let child = Child::spawn(Some(writer.as_raw_fd()), || match form.is_marked {
@@ -132,7 +132,7 @@ impl Executor {
         }
         for &id in receivers {
             let Some(replica) = &self.clients[id].replica else { continue };
-            // One that has loaded the snapshot by now has said so too early to be let in for it.
+            
             if replica.announced.wants_snapshot_only {
                 self.clients.close(id, Closing::AfterReply);
             } else if is_marked && !replica.has_acked {

@@ -5,9 +5,10 @@ use tracing::{error, info, warn};
 use super::history::{History, random_id};
 use crate::config::Primary;
 use crate::executor::{ClientId, Closing, Executor, Origin, Peer};
-use crate::keyspace::Keyspace;
+
 use crate::persistence::rdb::Loaded;
 use crate::resp::CommandError;
+use crate::script::{self, OnClash};
 
 const REDIAL_MS: i64 = 1000;
 
@@ -70,7 +71,7 @@ impl Executor {
     pub fn replication_aux(&self) -> Vec<(&'static str, String)> {
         let (history, db) = (&self.replication.history, self.replication.upstream.as_ref().map_or(0, |it| it.db));
         // On a primary the journal may be ahead of the stream, and the data is where the journal is.
-        let pending = if self.replication.is_replica() { 0 } else { self.keyspace.effects.journal.len() };
+        let pending = if self.replication.is_replica() { 0 } else { self.keyspace.effects.journal.pending_bytes() };
         let db = self.keyspace.effects.journal.database().filter(|_| !self.replication.is_replica()).unwrap_or(db);
         let offset = history.offset + pending as u64;
         let fields = [("repl-stream-db", db.to_string()), ("repl-id", history.id.clone()), ("repl-offset", offset.to_string())];
@@ -164,7 +165,8 @@ impl Executor {
     }
 
     fn adopt_snapshot(&mut self, history: History, loaded: Loaded) -> Result<(), String> {
-        self.replace_libraries(&loaded.libraries)?;
+        let restored = self.scripts.libraries.restore(&loaded.libraries, OnClash::Flush, script::Origin::Storage);
+ restored.map_err(|error| error.to_string())?;
         let db = loaded.aux("repl-stream-db").and_then(|db| str::from_utf8(db).ok()?.parse().ok());
         let db = db.filter(|&db| db < self.config.databases).unwrap_or(0);
         self.replication.upstream.iter_mut().for_each(|upstream| upstream.db = db);
@@ -173,7 +175,7 @@ impl Executor {
         self.drop_replicas();
         (self.replication.history, self.replication.last_member_expiry_offset) = (history, None);
         self.replication.acks.forget_checkpoints();
-        Keyspace::replace_data(&mut self.keyspace, loaded.keyspace);
+        self.keyspace.replace_data(loaded.keyspace);
         self.spread_news(None);
         self.restart_log();
         Ok(())
