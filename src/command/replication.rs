@@ -15,7 +15,10 @@ pub const COMMANDS: &[&[Command]] = &[&[
         .docs("<host port:int> | <NO ONE>", "The older name of REPLICAOF.")
         .flags(&[Flags::ADMIN, Flags::NOSCRIPT, Flags::STALE, Flags::NO_ASYNC_LOADING]),
     Command::new(Group::Server, "psync", AtLeast(3), Run::Server(psync))
-        .docs("replication-id offset:int", "Asks for the stream of changes from an offset on, or else a snapshot.")
+        .docs(
+            "replication-id offset:int",
+            "Asks for the stream of changes from an offset on, or else a snapshot.",
+        )
         .flags(&[Flags::ADMIN, Flags::NOSCRIPT, Flags::NO_ASYNC_LOADING, Flags::NO_MULTI]),
     Command::new(Group::Server, "sync", Exactly(1), Run::Server(sync))
         .docs("", "Asks for a snapshot and then the stream of changes.")
@@ -28,14 +31,20 @@ pub const COMMANDS: &[&[Command]] = &[&[
         .flags(&[Flags::NOSCRIPT, Flags::LOADING, Flags::STALE, Flags::FAST])
         .in_categories(&[Categories::ADMIN, Categories::DANGEROUS]),
     Command::new(Group::Server, "failover", AtLeast(1), Run::Server(failover))
-        .docs("[TO host port:int [FORCE]] [ABORT] [TIMEOUT milliseconds:int]", "Changes places with a replica, losing no write.")
+        .docs(
+            "[TO host port:int [FORCE]] [ABORT] [TIMEOUT milliseconds:int]",
+            "Changes places with a replica, losing no write.",
+        )
         .flags(&[Flags::ADMIN, Flags::NOSCRIPT, Flags::STALE]),
     Command::new(Group::Generic, "wait", Exactly(3), Run::Server(wait))
         .docs("replicas:int timeout:int", "Waits until so many replicas have the connection's writes.")
         .flags(&[Flags::BLOCKING])
         .in_categories(&[Categories::CONNECTION]),
     Command::new(Group::Generic, "waitaof", Exactly(4), Run::Server(waitaof))
-        .docs("local:int replicas:int timeout:int", "Waits until the connection's writes are on so many disks.")
+        .docs(
+            "local:int replicas:int timeout:int",
+            "Waits until the connection's writes are on so many disks.",
+        )
         .flags(&[Flags::BLOCKING])
         .in_categories(&[Categories::CONNECTION]),
 ]];
@@ -65,8 +74,12 @@ fn address(args: &mut Args, bad_port: &'static str) -> Result<Primary, CommandEr
 
 /// It will stand in INFO and in the config file, so it has to be one plain word.
 fn host(args: &mut Args) -> Result<String, CommandError> {
-    let is_plain = |host: &&str| host.len() <= 255 && host.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',');
-    args.parsed(|text| str::from_utf8(text).ok().filter(is_plain).map(Into::into), CommandError::Err("Invalid host"))
+    let is_plain =
+        |host: &&str| host.len() <= 255 && host.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',');
+    args.parsed(
+        |text| str::from_utf8(text).ok().filter(is_plain).map(Into::into),
+        CommandError::Err("Invalid host"),
+    )
 }
 
 /// What a replica is sent is no reply, so it goes by way of its output.
@@ -92,7 +105,8 @@ fn replconf(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         match &*option {
             b"ACK" => {
                 let offset = args.count().unwrap_or(0) as u64;
-                let fsynced_offset = args.eat("FACK").then(|| args.count().ok()).flatten().map(|offset| offset as u64);
+                let fsynced_offset =
+                    args.eat("FACK").then(|| args.count().ok()).flatten().map(|offset| offset as u64);
                 session.executor.take_ack(session.id, offset, fsynced_offset);
                 return Ok(reply.nothing());
             }
@@ -188,7 +202,9 @@ fn waitaof(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         ));
     }
     if needs_local && !session.config.appendonly {
-        return Err(CommandError::Err("WAITAOF cannot be used when numlocal is set but appendonly is disabled."));
+        return Err(CommandError::Err(
+            "WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
+        ));
     }
     Ok(reply.with(|out| session.await_acks(replicas, Some(needs_local), deadline_ms, out)))
 }

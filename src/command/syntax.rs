@@ -10,7 +10,9 @@ const KEY_NAMES: [&str; 4] = ["key", "newkey", "source", "destination"];
 pub fn plain(syntax: &str) -> String {
     let mut pieces = syntax.split(':');
     let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |text, piece| text + piece.trim_start_matches(|letter: char| letter.is_ascii_lowercase()))
+    pieces.fold(first, |text, piece| {
+        text + piece.trim_start_matches(|letter: char| letter.is_ascii_lowercase())
+    })
 }
 
 #[derive(Default)]
@@ -26,7 +28,8 @@ pub struct Argument {
 pub fn parse(syntax: &'static str) -> Vec<Argument> {
     let is_sign = |letter: char| "[]<>|".contains(letter);
     let pieces = syntax.split_whitespace().flat_map(|word| word.split_inclusive(is_sign));
-    let words = pieces.flat_map(|piece| <[_; 2]>::from(piece.split_at(piece.trim_end_matches(is_sign).len())));
+    let words =
+        pieces.flat_map(|piece| <[_; 2]>::from(piece.split_at(piece.trim_end_matches(is_sign).len())));
     let words = words.flat_map(|word| <[_; 2]>::from(word.split_at(word.trim_end_matches("...").len())));
     alternatives(&mut words.filter(|word| !word.is_empty()).peekable())
 }
@@ -47,7 +50,9 @@ fn alternatives(words: &mut Peekable<impl Iterator<Item = &'static str>>) -> Vec
         argument.repeats |= words.next_if_eq(&"...").is_some();
         // A keyword belongs to the argument that it introduces.
         let takes_token = argument.token.is_none() && !argument.is_optional;
-        if let Some(keyword) = run.pop_if(|last| takes_token && last.kind == "pure-token" && !last.is_optional) {
+        if let Some(keyword) =
+            run.pop_if(|last| takes_token && last.kind == "pure-token" && !last.is_optional)
+        {
             argument.token = keyword.token;
         }
         run.push(argument);
@@ -69,7 +74,12 @@ impl Argument {
             None if word.contains(char::is_lowercase) => (word, "string"),
             None => (word, "pure-token"),
         };
-        Self { name: name.to_lowercase(), kind, token: (kind == "pure-token").then_some(word), ..Self::default() }
+        Self {
+            name: name.to_lowercase(),
+            kind,
+            token: (kind == "pure-token").then_some(word),
+            ..Self::default()
+        }
     }
 
     fn block(parts: Vec<Self>) -> Self {
@@ -88,7 +98,12 @@ impl Argument {
 
     fn write(&self, out: &mut Writer) {
         let display_text = self.parts.is_empty().then_some(self.name.as_str());
-        let texts = [("name", Some(&*self.name)), ("type", Some(self.kind)), ("display_text", display_text), ("token", self.token)];
+        let texts = [
+            ("name", Some(&*self.name)),
+            ("type", Some(self.kind)),
+            ("display_text", display_text),
+            ("token", self.token),
+        ];
         let texts: Vec<_> = texts.into_iter().filter_map(|(field, text)| Some([field, text?])).collect();
         let flags = [("optional", self.is_optional), ("multiple", self.repeats)];
         let flags: Vec<_> = flags.into_iter().filter_map(|(flag, holds)| holds.then_some(flag)).collect();

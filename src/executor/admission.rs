@@ -134,7 +134,8 @@ impl Executor {
             return Room::Enough;
         }
         let limit_bytes = self.config.maxmemory.saturating_add(self.uncounted_bytes());
-        let room = self.keyspace.make_room(limit_bytes, self.pause.is_none(), &self.config);
+        let may_evict = self.may_change_data();
+        let room = self.keyspace.make_room(limit_bytes, may_evict, &self.config);
         self.spread_news(None);
         if room == Room::Coming {
             self.schedule.work_soon(self.keyspace.now_ms);

@@ -123,7 +123,10 @@ impl Client {
         let limits = &config.client_output_buffer_limit;
         match self {
             // A replica that resumes is handed up to a whole backlog at once.
-            Self { replica: Some(_), .. } if limits.replica.hard > 0 => OutputLimit { hard: limits.replica.hard.max(config.repl_backlog_size + 2 * OUTPUT_BACKLOG_BYTES), ..limits.replica },
+            Self { replica: Some(_), .. } if limits.replica.hard > 0 => OutputLimit {
+                hard: limits.replica.hard.max(config.repl_backlog_size + 2 * OUTPUT_BACKLOG_BYTES),
+                ..limits.replica
+            },
             Self { replica: Some(_), .. } => limits.replica,
             // Neither can be held back, as others make their output.
             _ if self.is_monitor || !self.subscriptions.is_empty() => limits.pubsub,

@@ -134,7 +134,8 @@ impl Executor {
     pub(super) fn enforce_output_limit(&mut self, id: ClientId) {
         let (now_ms, client) = (self.now_ms(), &mut self.clients[id]);
         let limit = client.output_limit(&self.config);
- let unsent = client.unsent_bytes() + client.replica.as_ref().map_or(0, |replica| replica.held_back_bytes());
+        let unsent =
+            client.unsent_bytes() + client.replica.as_ref().map_or(0, |replica| replica.held_back_bytes());
         let is_over = |limit_bytes: usize| (1..=unsent).contains(&limit_bytes);
         let since_ms = is_over(limit.soft).then(|| client.over_soft_limit_since_ms.unwrap_or(now_ms));
         client.over_soft_limit_since_ms = since_ms;

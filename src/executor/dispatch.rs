@@ -8,7 +8,7 @@ use super::client::{Closing, Origin, ReplyMode};
 use super::clients::ClientId;
 use super::{Executor, Session};
 use crate::command::{Args, Command, Flags, Run};
-use crate::keyspace::{Change, OnExpired, ReadCtx, Wait, WriteCtx};
+use crate::keyspace::{Change, Event, OnExpired, ReadCtx, Wait, WriteCtx};
 use crate::resp::{Batch, CommandError, Mark, Parser, ProtocolError, Reply, Writer};
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,8 @@ impl Executor {
             out.bytes.reserve(64 * requests.len());
             let is_primary = executor.clients[id].origin == Origin::Primary;
             for (index, request) in requests.iter().enumerate() {
-                let is_ready = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes) && !executor.is_shut_down;
+                let is_ready = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
+                    && !executor.is_shut_down;
                 if !is_ready || !executor.take_request(id, request, out) {
                     return index;
                 }
@@ -223,7 +224,11 @@ impl Executor {
         args.seek(1 + usize::from(command.is_subcommand()));
         let (reply, mut wait) = (Reply::new(out), None);
         let answer = match command.run {
- _ if command.flags.contains(Flags::MEMBER_EXPIRY) && let Err(error) = self.permit_member_expiry(id) => Err(error),
+            _ if command.flags.contains(Flags::MEMBER_EXPIRY)
+                && let Err(error) = self.permit_member_expiry(id) =>
+            {
+                Err(error)
+            }
             Run::Read(handler) => {
                 let mut cx = self.context(id, false);
                 cx.can_wait = can_wait;
@@ -270,7 +275,12 @@ impl Executor {
     /// Whether the server may remove keys of its own accord.
     #[inline]
     pub(super) fn may_expire(&self) -> bool {
-        !self.replication.is_replica() && self.pause.is_none()
+        !self.replication.is_replica() && self.may_change_data()
+    }
+
+    #[inline]
+    pub(super) fn may_change_data(&self) -> bool {
+        self.pause.is_none() && self.storage.log_error().is_none()
     }
 
     /// Ends a call that was not made by another: its effects now replay as one.
@@ -306,6 +316,8 @@ impl Executor {
             self.disturb_watchers(change);
             self.waiters.notice(change);
             self.invalidate(change, author);
+        } else if matches!(change, Change::Key(change) if change.event == Event::UNNAMED) {
+            self.waiters.notice(change);
         }
         if let Change::Key(change) = change {
             self.notify(change);

@@ -9,7 +9,7 @@ use super::{Key, Keyspace, OnExpired};
 use crate::collections::Handle;
 use crate::config::{Config, MaxmemoryPolicy};
 use crate::resp::{CommandError, Replied};
-use crate::value::{Readable, Touch, Type, ValueRef};
+use crate::value::{Readable, Touch, Type, Value, ValueRef};
 
 /// What a command that found nothing to do waits for. It then simply runs again.
 pub struct Wait {
@@ -107,6 +107,18 @@ impl<'a> ReadCtx<'a> {
     pub fn peek(&mut self, key: Key) -> Option<Entry<'_>> {
         let handle = self.find(key)?;
         Some(self.entry(handle))
+    }
+
+    /// Refreshes a cache that a string keeps in its own bytes. Clients can see those, so it is logged.
+    /// A short string does without.
+    pub fn refresh_cache(&mut self, key: Key, refresh: impl FnOnce(&mut [u8])) {
+        if self.on_expired != OnExpired::Hide
+            && let Some(handle) = self.find(key)
+            && let Some(Value::String(bytes)) = self.keyspace.databases[self.db].attached_mut(handle)
+        {
+            refresh(bytes);
+            self.keyspace.effects.record(self.db, key.bytes, Event::UNNAMED);
+        }
     }
 
     /// Overlaps the cache misses of keys that are about to be used.

@@ -5,7 +5,7 @@
 
 use std::ops::{Deref, DerefMut, Range};
 
-use super::effects::{Change, Effects, Event};
+use super::effects::{Change, Effects, Event, KeyChange};
 use super::journal::Record;
 use super::read::{ReadCtx, as_type};
 use super::usage::Usage;
@@ -78,6 +78,18 @@ impl Scope<'_> {
     /// Publishes an event that modifies nothing that readers see.
     pub fn notify(&mut self, event: Event) {
         self.effects.tell(self.db, self.key, event, false);
+    }
+
+    /// Has the key's waiters run again, though nothing that readers see has changed.
+    pub fn wake_waiters(&mut self) {
+        let (db, key) = (self.db, self.key.into());
+        self.effects.announce(Change::Key(KeyChange {
+            db,
+            key,
+            event: Event::UNNAMED,
+            modifies: false,
+            members: Vec::new(),
+        }));
     }
 
     /// Names the members that the next event concerns.

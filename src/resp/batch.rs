@@ -26,7 +26,8 @@ impl<'a> Batch<'a> {
     ) -> Self {
         let expected = most.min(1 + input.len() / 16);
         let mut batch = Self {
-            input, arguments: Vec::with_capacity(4 * expected),
+            input,
+            arguments: Vec::with_capacity(4 * expected),
             ends: Vec::with_capacity(expected),
             error: None,
         };

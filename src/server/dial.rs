@@ -12,7 +12,7 @@ use rustls::{ClientConnection, Stream};
 
 use super::tls;
 use crate::config::Config;
-use crate::executor::replication::{Call, MEMBER_EXPIRY_CAPABILITY, Resync};
+use crate::executor::replication::{Call, MEMBER_EXPIRY_CAPABILITY, Resync, is_history_id};
 use crate::persistence::rdb::{self, ExpiredKeys, Loaded};
 use crate::resp::write_request;
 
@@ -102,7 +102,8 @@ impl Line {
         socket.set_write_timeout(Some(timeout))?;
         let tls = config.tls_replication.then(|| {
             let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
-            ClientConnection::new(tls::client_config(config).map_err(io::Error::other)?, name).map_err(io::Error::other)
+            ClientConnection::new(tls::client_config(config).map_err(io::Error::other)?, name)
+                .map_err(io::Error::other)
         });
         Ok(Self { socket, tls: tls.transpose()? })
     }
@@ -135,14 +136,24 @@ fn converse(call: &Call, config: &Config, now_ms: i64, reporter: &Reporter) -> i
     };
     position.extend(call.is_failover.then(|| "FAILOVER".into()));
     let answer = ask(&mut link, "PSYNC", &position)?;
-    let is_id = |word: &str| word.len() == MARK_LEN && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+
     let resync = match *answer.split(' ').collect::<Vec<_>>() {
         ["+CONTINUE"] if call.position.is_some() => Resync::Partial { new_id: None },
-        ["+CONTINUE", id] if call.position.is_some() && is_id(id) => Resync::Partial { new_id: Some(id.into()) },
-        ["+FULLRESYNC", id, offset] if is_id(id) => {
-            let offset = offset.parse::<i64>().ok().and_then(|it| it.try_into().ok()).ok_or_else(|| refusal("PSYNC", &answer))?;
+        ["+CONTINUE", id] if call.position.is_some() && is_history_id(id) => {
+            Resync::Partial { new_id: Some(id.into()) }
+        }
+        ["+FULLRESYNC", id, offset] if is_history_id(id) => {
+            let offset = offset
+                .parse::<i64>()
+                .ok()
+                .and_then(|it| it.try_into().ok())
+                .ok_or_else(|| refusal("PSYNC", &answer))?;
             reporter.report(Progress::Syncing)?;
-            Resync::Full { id: id.into(), offset, loaded: Box::new(receive_snapshot(&mut link, config, now_ms)?) }
+            Resync::Full {
+                id: id.into(),
+                offset,
+                loaded: Box::new(receive_snapshot(&mut link, config, now_ms)?),
+            }
         }
         _ => return Err(refusal("PSYNC", &answer)),
     };
@@ -194,10 +205,13 @@ fn receive_snapshot(link: &mut BufReader<Line>, config: &Config, now_ms: i64) ->
     let size = header.strip_prefix('$').and_then(|size| size.parse().ok());
     let mut snapshot: Box<dyn Read> = match (size, header.strip_prefix("$EOF:")) {
         (Some(size), _) => Box::new(link.take(size)),
-        (_, Some(mark)) if mark.len() == MARK_LEN => Box::new(UntilMark { source: link, mark: mark.as_bytes(), tail: Vec::new() }),
+        (_, Some(mark)) if mark.len() == MARK_LEN => {
+            Box::new(UntilMark { source: link, mark: mark.as_bytes(), tail: Vec::new() })
+        }
         _ => return Err(refusal("PSYNC", &header)),
     };
-    let loaded = rdb::load(&mut snapshot, size, ExpiredKeys::Keep, now_ms, config).map_err(io::Error::other)?;
+    let loaded =
+        rdb::load(&mut snapshot, size, ExpiredKeys::Keep, now_ms, config).map_err(io::Error::other)?;
     io::copy(&mut snapshot, &mut io::sink())?;
     Ok(loaded)
 }

@@ -44,8 +44,8 @@ async fn serve(config: Config) -> Result<(), String> {
     info!("Zest {} is starting", env!("CARGO_PKG_VERSION"));
     let server = Rc::new(Server::listen(&config)?);
     let mut executor = Executor::new(config, Rc::clone(&server) as Rc<dyn Host>)?;
-    executor.open_storage()?;
-    executor.start_replication();
+    let aux = executor.open_storage()?;
+    executor.start_replication(&aux);
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let mut arrivals = signal(kind).map_err(|error| error.to_string())?;
         let bell = server.bells.waker(Token::Signal(kind));

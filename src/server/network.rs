@@ -35,7 +35,7 @@ pub struct Server {
     pub(super) turns: Cell<u64>,
     pub(super) accept_again_ms: Cell<Option<i64>>,
     dial: RefCell<Option<Dial>>,
-listeners: RefCell<Vec<Listener>>,
+    listeners: RefCell<Vec<Listener>>,
     listener_waker: Waker,
     tls: RefCell<Option<Arc<rustls::ServerConfig>>>,
     pidfile: Cell<Option<Pidfile>>,
@@ -60,7 +60,7 @@ impl Server {
             turns: Cell::new(0),
             accept_again_ms: Cell::new(None),
             dial: RefCell::default(),
-listeners: listeners.into(),
+            listeners: listeners.into(),
             listener_waker,
             tls: tls.into(),
             pidfile: Pidfile::create(config).into(),
@@ -129,7 +129,8 @@ listeners: listeners.into(),
 
     fn link_up(&self, Answered { resync, line, input }: Answered, executor: &mut Executor) -> io::Result<()> {
         let socket = Socket::from(line.socket);
-        let id = executor.call_answered(prepare(&socket, &executor.config)?, resync).map_err(io::Error::other)?;
+        let id =
+            executor.call_answered(prepare(&socket, &executor.config)?, resync).map_err(io::Error::other)?;
         self.adopt(id, socket, line.tls.map(Into::into), input, executor)
     }
 
@@ -202,7 +203,8 @@ impl Host for Server {
     }
 
     fn call_primary(&self, call: Option<Call>, config: &Config) {
-        self.dial.replace(call.map(|call| Dial::start(call, config.clone(), self.now_us() / 1000, self.waker())));
+        self.dial
+            .replace(call.map(|call| Dial::start(call, config.clone(), self.now_us() / 1000, self.waker())));
     }
 
     fn reconfigure(&self, old: &Config, new: &mut Config) -> Result<(), String> {

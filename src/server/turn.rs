@@ -35,7 +35,7 @@ impl Server {
             match token {
                 Token::Connection(id) => scratch.ids.push(id),
                 Token::Listeners => has_callers = true,
- Token::Thread => self.hear_from_primary(executor),
+                Token::Thread => self.hear_from_primary(executor),
                 Token::Signal(kind) => executor.shut_down_on_signal(kind == SignalKind::interrupt()),
             }
         }

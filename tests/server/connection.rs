@@ -1,0 +1,137 @@
+use std::io::{Read, Write};
+use std::net::Shutdown;
+use std::os::unix::net::UnixStream;
+
+use zest::command::table;
+
+use crate::support::{Launch, Server, encode, transcript, wait_until};
+
+#[test]
+fn inline_and_framed_requests_mix_and_may_come_a_byte_at_a_time() {
+    let server = Server::start();
+    let mut client = server.client();
+    let requests =
+        [b"*0\r\n\r\nSET k \"a\\r\\nb\"\r\n".as_slice(), &encode(&["GET", "k"]), b"ping\n"].concat();
+    requests.iter().for_each(|&byte| client.send_raw([byte]));
+    ["+OK", "\"a\\r\\nb\"", "+PONG"].into_iter().for_each(|reply| client.expect(reply));
+}
+
+#[test]
+fn a_malformed_frame_ends_the_connection_after_the_earlier_replies() {
+    let server = Server::start();
+    let long = "a".repeat(70_000);
+    for frame in [
+        "*x\r\n",
+        "*1\r\n$-5\r\n",
+        "*1\r\n:1\r\n",
+        "*1\r\n\r\n",
+        "*1\r\n$536870913\r\n",
+        "GET \"a\r\n",
+        &long,
+    ] {
+        let mut client = server.client();
+        client.send_raw(format!("PING\r\n{frame}"));
+        ["+PONG", "-ERR Protocol error...", "closed"].into_iter().for_each(|reply| client.expect(reply));
+    }
+}
+
+#[test]
+fn a_client_that_sends_everything_before_it_reads_is_served() {
+    let server = Server::start();
+    let (mut client, message) = (server.client(), "x".repeat(100));
+    client.send_raw(encode(&["ECHO", &message]).repeat(300_000));
+    client.stream().get_ref().shutdown(Shutdown::Write).unwrap();
+    let mut replies = String::new();
+    client.stream().read_to_string(&mut replies).unwrap();
+    assert!(replies == format!("$100\r\n{message}\r\n").repeat(300_000));
+}
+
+#[test]
+fn a_client_that_never_reads_is_held_back() {
+    let server = Server::start();
+    let (mut deaf, mut other) = (server.client(), server.client());
+    deaf.run("SETRANGE big 1000000 x");
+    deaf.send_raw("GET big\r\n".repeat(2000));
+    other.expect_quiet();
+    assert!(other.info("used_memory").parse::<usize>().unwrap() < 32 << 20);
+}
+
+#[test]
+fn waiters_are_served_oldest_first_and_one_that_left_takes_nothing() {
+    let server = Server::start();
+    let [mut gone, mut first, mut second, mut writer] = [(); 4].map(|()| server.client());
+    [&mut gone, &mut first, &mut second].into_iter().for_each(|client| client.block("BZPOPMIN other z 0"));
+    first.send("PING");
+    drop(gone);
+    wait_until("the hang-up", || writer.info("blocked_clients") == "2");
+    writer.run("ZADD z 1 a 2 b 3 c");
+    first.expect("[z a 1]");
+    first.expect("+PONG");
+    second.expect("[z b 2]");
+    writer.check("BZPOPMIN other 0.01", "nil-array");
+}
+
+#[test]
+fn hello_and_reset_switch_the_protocol() {
+    transcript(
+        "HELLO 4 -> -NOPROTO unsupported protocol version
+         HELLO 3 SETNAME me -> %[server redis version 8.8.0 proto :3 id ? mode standalone role master modules []]
+         GET none -> null
+         RESET -> +RESET
+         CLIENT GETNAME -> nil
+         NONESUCH \"a\\nb\" -> -\"ERR unknown command 'NONESUCH', with args beginning with: 'a b' \"
+         QUIT -> +OK
+         -> closed",
+    );
+}
+
+#[test]
+fn an_http_request_runs_nothing() {
+    let server = Server::start();
+    let mut browser = server.client();
+    browser.send_raw("POST / HTTP/1.1\r\nHost: localhost\r\n\r\nSET owned 1\r\n");
+    browser.expect("closed");
+    server.client().check("DBSIZE", ":0");
+}
+
+#[test]
+fn it_serves_a_unix_socket_and_removes_it_on_sigterm() {
+    let mut server = Server::with(&["--unixsocket", "zest.sock"]);
+    let path = server.dir().join("zest.sock");
+    let (mut socket, mut reply) = (UnixStream::connect(&path).unwrap(), String::new());
+    socket.write_all(b"PING\r\nQUIT\r\n").and_then(|()| socket.read_to_string(&mut reply)).unwrap();
+    assert_eq!(reply, "+PONG\r\n+OK\r\n");
+    server.signal("TERM");
+    assert!(server.wait_for_exit().success() && !path.exists());
+}
+
+#[test]
+fn a_port_in_use_stops_the_start() {
+    let first = Server::start();
+    let second = Launch::in_memory().flags(&["--unixsocket", "no/such/folder/zest.sock"]).try_start();
+    assert!(second.err().unwrap().contains("cannot listen on no/such/folder/zest.sock"));
+    let (server, port) = (Server::start(), first.port());
+    server.client().check(&format!("CONFIG SET port {port}"), "-ERR CONFIG SET failed...");
+    server.client().check("PING", "+PONG");
+}
+
+#[test]
+fn a_renamed_command_answers_only_to_its_new_name() {
+    let server = Launch::in_memory().config("rename-command GET fetch\nrename-command KEYS \"\"\n").start();
+    server
+        .client()
+        .transcript("FETCH k -> nil\nGET k -> -ERR unknown command...\nKEYS * -> -ERR unknown command...");
+}
+
+#[test]
+fn command_describes_the_table() {
+    assert!(table().iter().all(|command| command.summary.ends_with('.')));
+    transcript(
+        "COMMAND GETKEYS ZUNIONSTORE out 2 a b WEIGHTS 1 2 -> [out a b]
+         COMMAND GETKEYSANDFLAGS RENAME a b -> [[a [+RW +access +delete]] [b [+OW +update]]]
+         COMMAND GETKEYS ZUNION 3 a -> -ERR Invalid arguments specified for command
+         COMMAND LIST FILTERBY PATTERN pexpire* -> [pexpire pexpireat pexpiretime]
+         COMMAND INFO mset nonesuch -> [[mset :-3 [+write +denyoom] :1 :-1 :2 [+@write +@string +@slow] [] ? []] nil]
+         COMMAND DOCS flushdb -> [flushdb [summary ? group server arguments [[name ? type oneof flags [+optional] arguments [? ?]]]]]",
+    );
+}

@@ -1,0 +1,212 @@
+use std::io::{BufRead, Read, Write};
+use std::net::TcpListener;
+
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
+
+use crate::support::{Client, Launch, Reply, Server, encode, wait_until};
+
+const PROMPT: &[&str] = &["--repl-diskless-sync-delay", "0"];
+
+fn replica_of(primary: &Server, launch: Launch) -> Server {
+    let replica =
+        launch.flags(PROMPT).flags(&["--replicaof", "127.0.0.1", &primary.port().to_string()]).start();
+    wait_for_link(&replica);
+    replica
+}
+
+fn wait_for_link(replica: &Server) {
+    wait_until("the link", || replica.client().info("master_link_status") == "up");
+}
+
+fn pair() -> (Server, Server) {
+    let primary = Server::with(PROMPT);
+    let replica = replica_of(&primary, Launch::in_memory());
+    (primary, replica)
+}
+
+fn syncs(primary: &Server) -> [String; 2] {
+    ["sync_full", "sync_partial_ok"].map(|field| primary.client().info(field))
+}
+
+/// Writes whose effects depend on chance, on the clock and on the order.
+fn churn(client: &mut Client, step: usize) {
+    let commands = [
+        format!("SADD s {step}a {step}b {step}c"),
+        "SPOP s".into(),
+        format!("SET timed {step} EX 1000"),
+        "MULTI".into(),
+        "INCRBYFLOAT float 0.1".into(),
+        "SELECT 3".into(),
+        format!("RPUSH list {step}"),
+        "SELECT 0".into(),
+        format!("ZINCRBY z 1 {}", step % 300),
+        "EXEC".into(),
+        "XADD stream * f v".into(),
+    ];
+    client.pipeline(commands.iter().cycle().take(10 * commands.len()));
+}
+
+fn contents(server: &Server) -> Vec<Reply> {
+    let reads = [
+        "SORT_RO s ALPHA",
+        "PEXPIRETIME timed",
+        "GET float",
+        "ZRANGE z 0 -1 WITHSCORES",
+        "XRANGE stream - +",
+    ];
+    server.client().pipeline(reads.into_iter().chain(["SELECT 3", "LRANGE list 0 -1"]))
+}
+
+fn assert_caught_up(primary: &Server, replica: &Server) {
+    let mark = rand::random::<u64>();
+    primary.client().run(&format!("SET mark m{mark}"));
+    replica.client().wait_for("GET mark", &format!("m{mark}"));
+    assert!(contents(primary) == contents(replica));
+}
+
+#[test]
+fn a_chain_stays_equal_under_load_while_links_are_cut_at_random() {
+    for (diskless, backlog) in [("yes", "1mb"), ("no", "16kb")] {
+        let primary = Launch::in_memory()
+            .flags(PROMPT)
+            .flags(&["--repl-diskless-sync", diskless, "--repl-backlog-size", backlog])
+            .start();
+        let middle = replica_of(&primary, Launch::in_memory());
+        let last = replica_of(&middle, Launch::in_memory());
+        let (mut writer, mut rng) = (primary.client(), SmallRng::seed_from_u64(1));
+        for step in 0..150 {
+            churn(&mut writer, step);
+            let cuts = [(&primary, "replica"), (&middle, "master"), (&middle, "replica"), (&last, "master")];
+            if let Some((server, kind)) = cuts.get(rng.random_range(0..20)) {
+                server.client().run(&format!("CLIENT KILL TYPE {kind}"));
+            }
+        }
+        assert_caught_up(&primary, &middle);
+        assert_caught_up(&primary, &last);
+    }
+}
+
+#[test]
+fn a_replica_refuses_writes_and_only_hides_what_has_expired() {
+    let (primary, replica) = pair();
+    primary.client().transcript("SET k v PX 400\nSADD s a b\nSPEXPIRE s 400 MEMBERS 1 a\nWAIT 1 0 -> :1");
+    primary.signal("STOP");
+    let mut reader = replica.client();
+    reader.wait_for("SMEMBERS s", "[b]");
+    reader.transcript("GET k -> nil\nSCARD s -> :1\nDBSIZE -> :2\nSET k v -> -READONLY...");
+    primary.signal("CONT");
+    reader.wait_for("DBSIZE", ":1");
+}
+
+#[test]
+fn wait_and_waitaof_count_the_replicas_that_have_the_write() {
+    let primary = Launch::bare().flags(PROMPT).start();
+    let replica = replica_of(&primary, Launch::bare().flags(&["--appendfsync", "always"]));
+    let mut client = primary.client();
+    client.transcript("SET k 1\nWAIT 1 0 -> :1\nWAIT 2 50 -> :1\nWAITAOF 1 1 0 -> [:1 :1]");
+    replica.signal("STOP");
+    client.transcript(
+        "SET k 2\nWAIT 1 50 -> :0\nCONFIG SET min-replicas-to-write 2\nSET k 3 -> -NOREPLICAS...",
+    );
+}
+
+#[test]
+fn a_failover_swaps_the_roles_without_a_full_sync_and_survives_a_kill() {
+    let old = Server::with(PROMPT);
+    let mut new = Launch::bare().start();
+    churn(&mut old.client(), 0);
+    new.client().run(&format!("REPLICAOF 127.0.0.1 {}", old.port()));
+    wait_for_link(&new);
+    churn(&mut old.client(), 1);
+    old.client().check("FAILOVER", "+OK");
+    wait_until("the failover", || old.client().info("master_failover_state") == "no-failover");
+    churn(&mut new.client(), 2);
+    assert_caught_up(&new, &old);
+    assert_eq!(syncs(&new), ["0", "1"]);
+    let before = contents(&new);
+    new.restart();
+    assert!(contents(&new) == before);
+}
+
+#[test]
+fn either_side_resumes_after_a_clean_restart() {
+    let mut primary = Launch::bare().flags(PROMPT).start();
+    let mut replica = replica_of(&primary, Launch::bare());
+    churn(&mut primary.client(), 0);
+    assert_caught_up(&primary, &replica);
+    replica.signal("TERM");
+    replica.wait_for_exit();
+    churn(&mut primary.client(), 1);
+    replica.restart();
+    assert_caught_up(&primary, &replica);
+    assert_eq!(syncs(&primary), ["1", "1"]);
+    primary.signal("TERM");
+    primary.wait_for_exit();
+    primary.restart();
+    assert_caught_up(&primary, &replica);
+    assert_eq!(syncs(&primary), ["0", "1"]);
+}
+
+#[test]
+fn member_expiry_is_refused_while_a_replica_without_it_is_attached() {
+    let primary = Server::with(PROMPT);
+    let (mut plain, mut client) = (primary.client(), primary.client());
+    client.run("SADD s a");
+    plain.send("PSYNC ? -1");
+    wait_until("the replica", || client.info("connected_slaves") == "1");
+    client
+        .check("SEXPIRE s 100 MEMBERS 1 a", "-ERR a replica is attached that does not support member expiry");
+    drop(plain);
+    client.wait_for("SEXPIRE s 100 MEMBERS 1 a", "[:1]");
+    replica_of(&primary, Launch::in_memory())
+        .client()
+        .check("SPEXPIRETIME s MEMBERS 1 a", &client.call("SPEXPIRETIME s MEMBERS 1 a").to_string());
+}
+
+/// Plays a primary as far as the start of a snapshot.
+fn accept_replica(replica: &Server) -> Client {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    replica.client().run(&format!("REPLICAOF 127.0.0.1 {}", listener.local_addr().unwrap().port()));
+    let mut link = Client::over(listener.accept().unwrap().0).unwrap();
+    while link.read().texts()[0] != "PSYNC" {
+        link.send_raw("+OK\r\n");
+    }
+    link.send_raw(format!("+FULLRESYNC {} 0\r\n", "a".repeat(40)));
+    link
+}
+
+/// As `redis-cli --rdb` fetches it, with its length before it.
+fn snapshot_with(command: &str) -> Vec<u8> {
+    let source = Server::start();
+    let (mut client, mut header) = (source.client(), String::new());
+    client.run(command);
+    client.send("SYNC");
+    while header.trim().is_empty() {
+        header.clear();
+        client.stream().read_line(&mut header).unwrap();
+    }
+    let mut snapshot = header.clone().into_bytes();
+    client.stream().take(header[1..].trim().parse().unwrap()).read_to_end(&mut snapshot).unwrap();
+    snapshot
+}
+
+#[test]
+fn a_sync_that_fails_halfway_leaves_the_old_data() {
+    let (replica, snapshot) = (Server::start(), snapshot_with("MSET \"new{1..500} v\""));
+    replica.client().run("SET old 1");
+    accept_replica(&replica).stream().get_mut().write_all(&snapshot[..snapshot.len() / 2]).unwrap();
+    wait_until("the failure", || replica.log().contains("Could not sync"));
+    replica.client().check("KEYS *", "[old]");
+}
+
+#[test]
+fn a_command_that_cannot_be_applied_stops_the_link() {
+    let replica = Server::start();
+    let mut link = accept_replica(&replica);
+    link.send_raw(snapshot_with("SET a 1"));
+    link.send_raw([encode(&["ARSET", "k", "0", "v"]), encode(&["SET", "after", "1"])].concat());
+    wait_until("the stop", || replica.log().contains("Replication has stopped"));
+    assert!(replica.client().info("master_link_stopped_by").contains("ARSET"));
+    replica.client().check("KEYS *", "[a]");
+}

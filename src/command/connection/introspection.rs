@@ -2,7 +2,9 @@
 
 use crate::command::Arity::{self, AtLeast, Exactly};
 use crate::command::syntax::{self, Argument};
-use crate::command::{Access, Answer, Args, Begin, Categories, Command, Find, Flags, Group, KeySpec, Run, table};
+use crate::command::{
+    Access, Answer, Args, Begin, Categories, Command, Find, Flags, Group, KeySpec, Run, table,
+};
 use crate::executor::Session;
 use crate::resp::{CommandError, Reply, Writer};
 use crate::text::Glob;
@@ -12,14 +14,20 @@ pub const COMMANDS: &[Command] = &[
     entry("command|count", Exactly(2), count).docs("", "Counts the commands."),
     entry("command|info", AtLeast(2), info).docs("[name]...", "Gives the arity, flags and keys of commands."),
     entry("command|docs", AtLeast(2), docs).docs("[name]...", "Gives the summary and syntax of commands."),
-    entry("command|list", AtLeast(2), list)
-        .docs("[FILTERBY <MODULE name | ACLCAT category | PATTERN pattern:pattern>]", "Lists the names of commands."),
+    entry("command|list", AtLeast(2), list).docs(
+        "[FILTERBY <MODULE name | ACLCAT category | PATTERN pattern:pattern>]",
+        "Lists the names of commands.",
+    ),
     entry("command|getkeys", AtLeast(3), getkeys).docs("command [arg]...", "Finds the keys in a request."),
     entry("command|getkeysandflags", AtLeast(3), getkeysandflags)
         .docs("command [arg]...", "Finds the keys in a request, and says what it does with each."),
 ];
 
-const fn entry(name: &'static str, arity: Arity, handler: fn(&mut Session, Args, Reply) -> Answer) -> Command {
+const fn entry(
+    name: &'static str,
+    arity: Arity,
+    handler: fn(&mut Session, Args, Reply) -> Answer,
+) -> Command {
     Command::new(Group::Server, name, arity, Run::Server(handler))
         .flags(&[Flags::LOADING, Flags::STALE])
         .in_categories(&[Categories::CONNECTION])
@@ -35,7 +43,8 @@ fn chosen(session: &Session, args: Args) -> Vec<Option<&'static Command>> {
     if args.is_empty() {
         return offered(session).filter(|command| !command.is_subcommand()).map(Some).collect();
     }
-    let named = |name: &[u8]| offered(session).find(|command| command.name.as_bytes().eq_ignore_ascii_case(name));
+    let named =
+        |name: &[u8]| offered(session).find(|command| command.name.as_bytes().eq_ignore_ascii_case(name));
     args.rest().iter().map(|name| named(name)).collect()
 }
 
@@ -47,7 +56,8 @@ fn list(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
     let mut commands: Vec<&Command> = offered(session).collect();
     if args.eat("FILTERBY") {
         let (by, wanted) = (args.keyword().ok_or(CommandError::Syntax)?, args.bytes()?);
-        let category = Categories::from_name(&String::from_utf8_lossy(wanted).to_uppercase()).unwrap_or_default();
+        let category =
+            Categories::from_name(&String::from_utf8_lossy(wanted).to_uppercase()).unwrap_or_default();
         let pattern = Glob::ignoring_case(wanted);
         match &*by {
             b"MODULE" => commands.clear(),
@@ -127,10 +137,20 @@ fn write_key_spec(spec: &KeySpec, out: &mut Writer) {
     out.text("find_keys");
     match spec.find {
         Find::Range { last, step, share } => {
-            write_method("range", None, &[("lastkey", last), ("keystep", step as isize), ("limit", share as isize)], out);
+            write_method(
+                "range",
+                None,
+                &[("lastkey", last), ("keystep", step as isize), ("limit", share as isize)],
+                out,
+            );
         }
         Find::Counted { step } => {
-            write_method("keynum", None, &[("keynumidx", 0), ("firstkey", 1), ("keystep", step as isize)], out);
+            write_method(
+                "keynum",
+                None,
+                &[("keynumidx", 0), ("firstkey", 1), ("keystep", step as isize)],
+                out,
+            );
         }
         Find::Unknown => write_method("unknown", None, &[], out),
     }
@@ -157,7 +177,9 @@ fn write_docs(commands: &[&Command], out: &mut Writer) {
     for command in commands {
         out.text(command.name);
         out.map(2 + usize::from(!command.syntax.is_empty()) + usize::from(command.has_subcommands));
-        ["summary", command.summary, "group", command.group.describe().0].into_iter().for_each(|word| out.text(word));
+        ["summary", command.summary, "group", command.group.describe().0]
+            .into_iter()
+            .for_each(|word| out.text(word));
         if !command.syntax.is_empty() {
             out.text("arguments");
             Argument::write_all(&syntax::parse(command.syntax), out);

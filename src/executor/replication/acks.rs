@@ -35,9 +35,19 @@ impl Acks {
 impl Session<'_> {
     /// Answers once `replicas` have the client's writes. With `local` they have to have them on disk, and
     /// if that is true, so has this server.
-    pub fn await_acks(&mut self, replicas: i64, local: Option<bool>, deadline_ms: Option<i64>, out: &mut Writer) {
+    pub fn await_acks(
+        &mut self,
+        replicas: i64,
+        local: Option<bool>,
+        deadline_ms: Option<i64>,
+        out: &mut Writer,
+    ) {
         let log_bytes = self.storage.appended_bytes() + self.keyspace.effects.journal.pending_bytes() as u64;
-        let awaited = AwaitedAcks { offset: self.client().write_offset, replicas, on_disk: local.map(|local| (log_bytes, local)) };
+        let awaited = AwaitedAcks {
+            offset: self.client().write_offset,
+            replicas,
+            on_disk: local.map(|local| (log_bytes, local)),
+        };
         if self.caller != Caller::Client || self.is_satisfied(&awaited) {
             return self.write_acks(&awaited, out);
         }
@@ -62,11 +72,14 @@ impl Executor {
     }
 
     fn is_on_local_disk(&self, awaited: &AwaitedAcks) -> bool {
-        self.storage.is_logging() && awaited.on_disk.is_some_and(|(bytes, _)| self.storage.synced_bytes() >= bytes)
+        self.storage.is_logging()
+            && awaited.on_disk.is_some_and(|(bytes, _)| self.storage.synced_bytes() >= bytes)
     }
 
     fn count_acks(&self, awaited: &AwaitedAcks) -> i64 {
-        let reached = self.online_replicas().map(|(_, it)| if awaited.on_disk.is_some() { it.fsynced_offset } else { Some(it.acked_offset) });
+        let reached = self
+            .online_replicas()
+            .map(|(_, it)| if awaited.on_disk.is_some() { it.fsynced_offset } else { Some(it.acked_offset) });
         reached.filter(|&offset| offset >= Some(awaited.offset)).count() as i64
     }
 
@@ -91,26 +104,34 @@ impl Executor {
             return;
         }
         self.commit();
-        if std::mem::take(&mut self.replication.acks.should_ask) && !self.replication.replicas.is_empty() && self.pause.is_none() {
+        if std::mem::take(&mut self.replication.acks.should_ask)
+            && !self.replication.replicas.is_empty()
+            && self.pause.is_none()
+        {
             self.stream_command("REPLCONF", &["GETACK", "*"]);
         }
         let mut waiting = std::mem::take(&mut self.replication.acks.waiting);
-        waiting.retain(|&id| match self.clients.get(id).and_then(|client| client.blocked.as_ref()).map(|blocked| &blocked.on) {
-            Some(BlockedOn::Acks(awaited)) => !(self.is_satisfied(awaited) && self.unblock(id, None)),
-            _ => false,
+        waiting.retain(|&id| {
+            match self.clients.get(id).and_then(|client| client.blocked.as_ref()).map(|blocked| &blocked.on) {
+                Some(BlockedOn::Acks(awaited)) => !(self.is_satisfied(awaited) && self.unblock(id, None)),
+                _ => false,
+            }
         });
         self.replication.acks.waiting = waiting;
     }
 
     fn follow_fsyncs(&mut self) {
         self.commit();
-        let (acks, now) = (&mut self.replication.acks, (self.storage.appended_bytes(), self.replication.history.offset));
+        let (acks, now) =
+            (&mut self.replication.acks, (self.storage.appended_bytes(), self.replication.history.offset));
         if acks.checkpoints.back().map_or(acks.fsynced_offset, |&(_, offset)| offset) != now.1 {
             acks.checkpoints.truncate(MOST_CHECKPOINTS - 1);
             acks.checkpoints.push_back(now);
         }
         let before = acks.fsynced_offset;
-        while let Some((_, offset)) = acks.checkpoints.pop_front_if(|(bytes, _)| *bytes <= self.storage.synced_bytes()) {
+        while let Some((_, offset)) =
+            acks.checkpoints.pop_front_if(|(bytes, _)| *bytes <= self.storage.synced_bytes())
+        {
             acks.fsynced_offset = offset;
         }
         if acks.fsynced_offset != before {

@@ -20,7 +20,12 @@ impl Executor {
     }
 
     pub fn start_failover(&mut self, failover: Failover) -> Result<(), CommandError> {
-        let is_target = |&(id, replica): &_| failover.target.as_ref().is_none_or(|it| (it.host.clone(), it.port) == self.address_of(id, replica));
+        let is_target = |&(id, replica): &_| {
+            failover
+                .target
+                .as_ref()
+                .is_none_or(|it| (it.host.clone(), it.port) == self.address_of(id, replica))
+        };
         let refusals = [
             (self.is_failing_over(), "FAILOVER already in progress."),
             (self.replication.is_replica(), "FAILOVER is not valid when server is a replica."),
@@ -30,12 +35,15 @@ impl Executor {
                 "FAILOVER with force option requires both a timeout and target HOST and IP.",
             ),
             (!self.replicas().any(|it| is_target(&it)), "FAILOVER target HOST and PORT is not a replica."),
-            (failover.target.is_some() && !self.online_replicas().any(|it| is_target(&it)), "FAILOVER target replica is not online."),
+            (
+                failover.target.is_some() && !self.online_replicas().any(|it| is_target(&it)),
+                "FAILOVER target replica is not online.",
+            ),
         ];
         if let Some((_, refusal)) = refusals.into_iter().find(|&(holds, _)| holds) {
             return Err(CommandError::Err(refusal));
         }
-        
+
         self.replication.failover = Some(failover);
         self.pause_clients(Pause { until_ms: i64::MAX, is_writes_only: true });
         Ok(())
@@ -76,8 +84,10 @@ impl Executor {
         self.pause_clients(Pause { until_ms: i64::MAX, is_writes_only: true });
         self.commit();
         let Some(Failover { target, deadline_ms, is_forced }) = &self.replication.failover else { return };
-        let caught_up = self.online_replicas().filter(|(_, it)| it.acked_offset == self.replication.history.offset);
-        let mut addresses = caught_up.map(|(id, it)| self.address_of(id, it)).map(|(host, port)| Primary { host, port });
+        let caught_up =
+            self.online_replicas().filter(|(_, it)| it.acked_offset == self.replication.history.offset);
+        let mut addresses =
+            caught_up.map(|(id, it)| self.address_of(id, it)).map(|(host, port)| Primary { host, port });
         let is_late = deadline_ms.is_some_and(|deadline_ms| deadline_ms <= self.now_ms());
         let heir = addresses.find(|address| target.as_ref().is_none_or(|target| target == address));
         drop(addresses);

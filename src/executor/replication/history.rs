@@ -16,6 +16,10 @@ pub(super) fn random_id() -> String {
     hex::encode(rand::random::<[u8; 20]>())
 }
 
+pub fn is_history_id(word: &str) -> bool {
+    word.len() == 40 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 impl Default for History {
     fn default() -> Self {
         Self { id: random_id(), offset: 0, parent: None, backlog: None }
@@ -67,7 +71,10 @@ impl History {
     /// What a replica lacks that has followed history `id` up to `offset`, if all of it is still here.
     pub(super) fn since(&self, id: &[u8], offset: u64) -> Option<Vec<u8>> {
         let is_shared = id.eq_ignore_ascii_case(self.id.as_bytes())
-            || self.parent.as_ref().is_some_and(|(parent, end)| id.eq_ignore_ascii_case(parent.as_bytes()) && offset <= *end);
+            || self
+                .parent
+                .as_ref()
+                .is_some_and(|(parent, end)| id.eq_ignore_ascii_case(parent.as_bytes()) && offset <= *end);
         let backlog = self.backlog.as_ref().filter(|_| is_shared)?;
         let start = backlog.len().checked_sub(self.offset.checked_sub(offset)?.try_into().ok()?)?;
         Some(backlog.range(start..).copied().collect())

@@ -24,8 +24,10 @@ impl Executor {
     }
 
     fn describe_upstream(&self, upstream: &Upstream, fields: &mut Fields) {
-        let seconds_since = |then_ms: Option<i64>| then_ms.map_or(-1, |then_ms| (self.now_ms() - then_ms) / 1000);
-        let (client, offset) = (upstream.client().map(|id| &self.clients[id]), self.replication.history.offset);
+        let seconds_since =
+            |then_ms: Option<i64>| then_ms.map_or(-1, |then_ms| (self.now_ms() - then_ms) / 1000);
+        let (client, offset) =
+            (upstream.client().map(|id| &self.clients[id]), self.replication.history.offset);
         add(fields, "master_host", upstream.primary.host.escape_debug());
         add(fields, "master_port", upstream.primary.port);
         add(fields, "master_link_status", if client.is_some() { "up" } else { "down" });
@@ -56,8 +58,10 @@ impl Executor {
                 Stage::Receiving => "send_bulk",
                 Stage::Loading | Stage::Online => "online",
             };
-            let ((host, port), lag) = (self.address_of(id, replica), (self.now_ms() - replica.heard_ms) / 1000);
-            let line = format!("ip={host},port={port},state={state},offset={},lag={lag}", replica.acked_offset);
+            let ((host, port), lag) =
+                (self.address_of(id, replica), (self.now_ms() - replica.heard_ms) / 1000);
+            let line =
+                format!("ip={host},port={port},state={state},offset={},lag={lag}", replica.acked_offset);
             add(fields, format!("slave{index}"), line);
         }
     }
@@ -71,9 +75,17 @@ impl Executor {
         };
         add(fields, "master_failover_state", failover);
         add(fields, "master_replid", &history.id);
-        add(fields, "master_replid2", history.parent.as_ref().map_or_else(|| "0".repeat(40), |(id, _)| id.clone()));
+        add(
+            fields,
+            "master_replid2",
+            history.parent.as_ref().map_or_else(|| "0".repeat(40), |(id, _)| id.clone()),
+        );
         add(fields, "master_repl_offset", history.offset);
-        add(fields, "second_repl_offset", history.parent.as_ref().map_or(-1, |&(_, end)| i128::from(end) + 1));
+        add(
+            fields,
+            "second_repl_offset",
+            history.parent.as_ref().map_or(-1, |&(_, end)| i128::from(end) + 1),
+        );
         add(fields, "repl_backlog_active", u8::from(history.has_backlog()));
         add(fields, "repl_backlog_size", self.config.repl_backlog_size);
         let first_byte = history.offset + 1 - history.backlog_len() as u64;

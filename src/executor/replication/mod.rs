@@ -13,6 +13,7 @@ mod upstream;
 
 pub use acks::AwaitedAcks;
 pub use failover::Failover;
+pub use history::is_history_id;
 pub use replicas::{Announced, MEMBER_EXPIRY_CAPABILITY, Replica};
 pub use upstream::{Call, Link, Resync};
 
@@ -30,8 +31,7 @@ pub struct Replication {
     upstream: Option<upstream::Upstream>,
     acks: acks::Acks,
     failover: Option<Failover>,
-    /// The stream's database in a snapshot that the server is starting from.
-    resumed_db: Option<usize>,
+
     last_ping_ms: i64,
     last_replica_seen_ms: i64,
     /// A replica that lacks member expiry cannot resume from before here.
@@ -78,9 +78,11 @@ impl Executor {
     #[inline]
     pub fn check_fresh(&self) -> Result<(), CommandError> {
         match &self.replication.upstream {
-            Some(upstream) if upstream.client().is_none() && !self.config.replica_serve_stale_data => Err(
-                CommandError::text("MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'."),
-            ),
+            Some(upstream) if upstream.client().is_none() && !self.config.replica_serve_stale_data => {
+                Err(CommandError::text(
+                    "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
+                ))
+            }
             _ => Ok(()),
         }
     }
@@ -98,7 +100,9 @@ impl Executor {
 
     #[inline]
     fn needs_good_replicas(&self) -> bool {
-        self.config.min_replicas_to_write > 0 && self.config.min_replicas_max_lag > 0 && !self.replication.is_replica()
+        self.config.min_replicas_to_write > 0
+            && self.config.min_replicas_max_lag > 0
+            && !self.replication.is_replica()
     }
 
     /// Starts streaming from the next outermost call on, as part of this history.

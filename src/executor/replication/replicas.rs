@@ -75,7 +75,9 @@ impl Executor {
 
     pub(super) fn good_replicas(&self) -> usize {
         let lag_seconds = |replica: &Replica| (self.now_ms() - replica.heard_ms) / 1000;
-        self.online_replicas().filter(|(_, it)| lag_seconds(it) <= self.config.min_replicas_max_lag as i64).count()
+        self.online_replicas()
+            .filter(|(_, it)| lag_seconds(it) <= self.config.min_replicas_max_lag as i64)
+            .count()
     }
 
     /// Whether a replica has yet to confirm some of the stream. Each does so once a second.
@@ -93,11 +95,17 @@ impl Executor {
     }
 
     pub fn replica_output_bytes(&self) -> usize {
-        self.replicas().map(|(id, it)| self.clients[id].output.bytes.capacity() + it.held_back.capacity()).sum()
+        self.replicas()
+            .map(|(id, it)| self.clients[id].output.bytes.capacity() + it.held_back.capacity())
+            .sum()
     }
 
     /// Makes a client a replica. With PSYNC it names the history that it has followed, and its next byte.
-    pub fn serve_replica(&mut self, id: ClientId, position: Option<(&[u8], i64)>) -> Result<(), CommandError> {
+    pub fn serve_replica(
+        &mut self,
+        id: ClientId,
+        position: Option<(&[u8], i64)>,
+    ) -> Result<(), CommandError> {
         if self.clients[id].replica.is_some() || self.clients[id].origin != Origin::User {
             return Ok(());
         }
@@ -126,8 +134,16 @@ impl Executor {
             Stage::Queued
         };
         let (acknowledges, heard_ms) = (position.is_some(), self.now_ms());
-        let replica =
-            Replica { announced, acknowledges, stage, held_back: Vec::new(), has_acked: false, acked_offset: 0, fsynced_offset: None, heard_ms };
+        let replica = Replica {
+            announced,
+            acknowledges,
+            stage,
+            held_back: Vec::new(),
+            has_acked: false,
+            acked_offset: 0,
+            fsynced_offset: None,
+            heard_ms,
+        };
         self.clients[id].replica = Some(Box::new(replica));
         self.replication.replicas.push(id);
         Ok(())
@@ -162,8 +178,11 @@ impl Executor {
     /// would skip that. What a primary has done cannot be refused, so such a replica is dropped instead.
     #[cold]
     pub fn permit_member_expiry(&mut self, id: ClientId) -> Result<(), CommandError> {
-        let lacks_it = |replica: &Replica| !replica.announced.has_member_expiry && !replica.announced.wants_snapshot_only;
-        let unable: Vec<ClientId> = self.replicas().filter(|(_, it)| lacks_it(it)).map(|(id, _)| id).collect();
+        let lacks_it = |replica: &Replica| {
+            !replica.announced.has_member_expiry && !replica.announced.wants_snapshot_only
+        };
+        let unable: Vec<ClientId> =
+            self.replicas().filter(|(_, it)| lacks_it(it)).map(|(id, _)| id).collect();
         if self.clients[id].origin == Origin::User && !unable.is_empty() {
             return Err(CommandError::Err("a replica is attached that does not support member expiry"));
         }
@@ -187,7 +206,8 @@ impl Executor {
     }
 
     pub(super) fn enforce_replica_limits(&mut self) {
-        (0..self.replication.replicas.len()).for_each(|index| self.enforce_output_limit(self.replication.replicas[index]));
+        (0..self.replication.replicas.len())
+            .for_each(|index| self.enforce_output_limit(self.replication.replicas[index]));
     }
 
     pub(super) fn tick_replicas(&mut self) {
@@ -195,7 +215,8 @@ impl Executor {
         let seconds_since = |then_ms: i64| (now_ms - then_ms).max(0) as u64 / 1000;
         if self.replication.replicas.is_empty() {
             let unused_seconds = seconds_since(self.replication.last_replica_seen_ms);
-            if self.replication.is_streaming() && (1..=unused_seconds).contains(&self.config.repl_backlog_ttl) {
+            if self.replication.is_streaming() && (1..=unused_seconds).contains(&self.config.repl_backlog_ttl)
+            {
                 self.replication.history.forget();
                 self.update_journal();
             }
@@ -204,12 +225,17 @@ impl Executor {
         }
         self.replication.last_replica_seen_ms = now_ms;
         // A pause keeps the offset still, so that a replica can catch up with it exactly.
-        if seconds_since(self.replication.last_ping_ms) >= self.config.repl_ping_replica_period && self.pause.is_none() {
+        if seconds_since(self.replication.last_ping_ms) >= self.config.repl_ping_replica_period
+            && self.pause.is_none()
+        {
             self.replication.last_ping_ms = now_ms;
             self.stream_command("PING", &[]);
         }
-        let is_due = |it: &Replica| it.stage == Stage::Receiving || (it.stage != Stage::Queued && it.acknowledges);
-        let silent = self.replicas().filter(|(_, it)| is_due(it) && seconds_since(it.heard_ms) > self.config.repl_timeout);
+        let is_due =
+            |it: &Replica| it.stage == Stage::Receiving || (it.stage != Stage::Queued && it.acknowledges);
+        let silent = self
+            .replicas()
+            .filter(|(_, it)| is_due(it) && seconds_since(it.heard_ms) > self.config.repl_timeout);
         for id in silent.map(|(id, _)| id).collect::<Vec<_>>() {
             self.drop_client(id, "it is a replica that has been silent for repl-timeout");
         }

@@ -38,7 +38,11 @@ struct Form {
 impl Executor {
     fn form_for(&self, announced: &Announced) -> Form {
         let Announced { takes_marked_snapshot, omits_keys, omits_functions, .. } = *announced;
-        Form { is_marked: takes_marked_snapshot && self.config.repl_diskless_sync, omits_keys, omits_functions }
+        Form {
+            is_marked: takes_marked_snapshot && self.config.repl_diskless_sync,
+            omits_keys,
+            omits_functions,
+        }
     }
 
     fn replicas_at(&self, stage: Stage) -> Vec<ClientId> {
@@ -68,8 +72,11 @@ impl Executor {
     fn start_transfer(&mut self, form: Form) -> io::Result<()> {
         self.commit();
         self.open_backlog();
-        let sharing = self.replicas().filter(|(_, it)| it.stage == Stage::Queued && self.form_for(&it.announced) == form);
-        let greeting = format!("FULLRESYNC {} {}", self.replication.history.id, self.replication.history.offset);
+        let sharing = self
+            .replicas()
+            .filter(|(_, it)| it.stage == Stage::Queued && self.form_for(&it.announced) == form);
+        let greeting =
+            format!("FULLRESYNC {} {}", self.replication.history.id, self.replication.history.offset);
         for (id, acknowledges) in sharing.map(|(id, it)| (id, it.acknowledges)).collect::<Vec<_>>() {
             self.set_stage(id, Stage::Receiving);
             if acknowledges {
@@ -78,12 +85,9 @@ impl Executor {
         }
         let ((reader, mut writer), mark) = (io::pipe()?, random_id());
         let no_keys = Keyspace::new(0, 0);
-        let snapshot = Snapshot {
-            keyspace: if form.omits_keys { &no_keys } else { &self.keyspace },
-            config: &self.config,
-            libraries: if form.omits_functions { Vec::new() } else { self.scripts.libraries.sources() },
-            aux: self.replication_aux(),
-        };
+        let mut snapshot = self.snapshot(self.replication_aux());
+        snapshot.keyspace = if form.omits_keys { &no_keys } else { snapshot.keyspace };
+        snapshot.libraries.retain(|_| !form.omits_functions);
         let child = Child::spawn(Some(writer.as_raw_fd()), || match form.is_marked {
             true => write_marked(&snapshot, &mark, &mut writer),
             false => write_measured(&snapshot, &mut writer),
@@ -91,7 +95,8 @@ impl Executor {
         let ((sender, chunks), waker) = (sync_channel(CHUNKS_AHEAD), self.host.waker());
         std::thread::Builder::new().name("sync".into()).spawn(move || relay(reader, sender, &waker))?;
         info!("Sending a snapshot to replicas from process {}", child.id());
-        self.replication.transfer = Some(Transfer { child, chunks, is_marked: form.is_marked, has_begun: false });
+        self.replication.transfer =
+            Some(Transfer { child, chunks, is_marked: form.is_marked, has_begun: false });
         self.keyspace.is_forked = true;
         Ok(())
     }
@@ -101,7 +106,9 @@ impl Executor {
         if receivers.is_empty() {
             return self.end_transfer();
         }
-        let has_room = |executor: &Self, id: ClientId| executor.clients[id].unsent_bytes() < CHUNKS_AHEAD * CHUNK_BYTES as usize;
+        let has_room = |executor: &Self, id: ClientId| {
+            executor.clients[id].unsent_bytes() < CHUNKS_AHEAD * CHUNK_BYTES as usize
+        };
         for &id in &receivers {
             if has_room(self, id) {
                 self.set_stage(id, Stage::Receiving);
@@ -112,7 +119,9 @@ impl Executor {
             match transfer.chunks.try_recv() {
                 Ok(chunk) => {
                     transfer.has_begun = true;
-                    receivers.iter().for_each(|&id| self.deliver(id, |out| out.bytes.extend_from_slice(&chunk)));
+                    receivers
+                        .iter()
+                        .for_each(|&id| self.deliver(id, |out| out.bytes.extend_from_slice(&chunk)));
                     // Sending may make room without any socket ringing.
                     self.host.waker().wake();
                 }
@@ -132,7 +141,7 @@ impl Executor {
         }
         for &id in receivers {
             let Some(replica) = &self.clients[id].replica else { continue };
-            
+
             if replica.announced.wants_snapshot_only {
                 self.clients.close(id, Closing::AfterReply);
             } else if is_marked && !replica.has_acked {
@@ -151,7 +160,7 @@ impl Executor {
 
     pub(super) fn end_transfer(&mut self) {
         if self.replication.transfer.take().is_some() {
-            self.keyspace.is_forked = self.storage.is_forked();
+            self.keyspace.is_forked = self.storage.running().is_some();
         }
     }
 

@@ -1,14 +1,15 @@
 //! The replica's side: following a primary.
 
+use std::str::FromStr;
+
 use tracing::{error, info, warn};
 
-use super::history::{History, random_id};
+use super::history::{History, is_history_id, random_id};
 use crate::config::Primary;
 use crate::executor::{ClientId, Closing, Executor, Origin, Peer};
 
-use crate::persistence::rdb::Loaded;
+use crate::persistence::rdb::{Aux, Loaded};
 use crate::resp::CommandError;
-use crate::script::{self, OnClash};
 
 const REDIAL_MS: i64 = 1000;
 
@@ -23,13 +24,21 @@ pub struct Call {
 
 /// How a call was answered.
 pub enum Resync {
-    Partial { new_id: Option<String> },
+    Partial {
+        new_id: Option<String>,
+    },
     /// The snapshot was loaded aside, so a sync that fails leaves the old data in place.
-    Full { id: String, offset: u64, loaded: Box<Loaded> },
+    Full {
+        id: String,
+        offset: u64,
+        loaded: Box<Loaded>,
+    },
 }
 
 pub enum Link {
-    Down { redial_ms: i64 },
+    Down {
+        redial_ms: i64,
+    },
     Calling,
     Syncing,
     Up(ClientId),
@@ -55,42 +64,53 @@ impl Upstream {
 }
 
 impl Executor {
-    pub fn start_replication(&mut self) {
-        let resumed_db = self.replication.resumed_db.take();
+    /// `aux` is from a snapshot that holds exactly the data that the server starts with, or is empty.
+    pub fn start_replication(&mut self, aux: &Aux) {
+        let id = parsed::<String>(aux, "repl-id").filter(|id| is_history_id(id));
+        let offset = parsed::<i64>(aux, "repl-offset").and_then(|offset| offset.try_into().ok());
+        if let (Some(id), Some(offset)) = (id, offset) {
+            self.replication.history = History::resumed(id, offset);
+        }
         if let Some(primary) = self.config.replicaof.clone() {
             self.follow(primary);
-            self.replication.upstream.iter_mut().for_each(|upstream| upstream.db = resumed_db.unwrap_or(0));
-        } else if resumed_db.is_some() {
+            self.select_as_in(aux);
+        } else if self.replication.history.has_backlog() {
             // Writes after the snapshot may have reached replicas, and then been lost here.
             self.replication.history.branch(random_id());
             self.open_backlog();
         }
     }
 
-    /// Where the stream stands, for a snapshot to record.
-    pub fn replication_aux(&self) -> Vec<(&'static str, String)> {
-        let (history, db) = (&self.replication.history, self.replication.upstream.as_ref().map_or(0, |it| it.db));
-        // On a primary the journal may be ahead of the stream, and the data is where the journal is.
-        let pending = if self.replication.is_replica() { 0 } else { self.keyspace.effects.journal.pending_bytes() };
-        let db = self.keyspace.effects.journal.database().filter(|_| !self.replication.is_replica()).unwrap_or(db);
-        let offset = history.offset + pending as u64;
-        let fields = [("repl-stream-db", db.to_string()), ("repl-id", history.id.clone()), ("repl-offset", offset.to_string())];
-        fields.into_iter().filter(|_| history.has_backlog()).collect()
+    fn select_as_in(&mut self, aux: &Aux) {
+        if let Some(upstream) = &mut self.replication.upstream {
+            upstream.db = parsed(aux, "repl-stream-db").filter(|&db| db < self.config.databases).unwrap_or(0);
+        }
     }
 
-    /// Takes up the position in a snapshot that holds exactly the data that the server starts with.
-    pub fn resume_replication<'a>(&mut self, aux: impl Fn(&str) -> Option<&'a [u8]>) {
-        let field = |name| str::from_utf8(aux(name)?).ok();
-        let id = field("repl-id").filter(|id| id.len() == 40 && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
-        let db = field("repl-stream-db").and_then(|db| db.parse().ok()).filter(|&db| db < self.config.databases);
-        if let (Some(id), Some(Ok(offset @ ..=MOST_OFFSET)), Some(_)) = (id, field("repl-offset").map(str::parse), db) {
-            (self.replication.history, self.replication.resumed_db) = (History::resumed(id.into(), offset), db);
-        }
+    /// Where the stream stands, for a snapshot to record.
+    pub fn replication_aux(&self) -> Vec<(&'static str, String)> {
+        let (history, db) =
+            (&self.replication.history, self.replication.upstream.as_ref().map_or(0, |it| it.db));
+        // On a primary the journal may be ahead of the stream, and the data is where the journal is.
+        let pending =
+            if self.replication.is_replica() { 0 } else { self.keyspace.effects.journal.pending_bytes() };
+        let db =
+            self.keyspace.effects.journal.database().filter(|_| !self.replication.is_replica()).unwrap_or(db);
+        let offset = history.offset + pending as u64;
+        let fields = [
+            ("repl-stream-db", db.to_string()),
+            ("repl-id", history.id.clone()),
+            ("repl-offset", offset.to_string()),
+        ];
+        fields.into_iter().filter(|_| history.has_backlog()).collect()
     }
 
     /// Whether the server follows this primary, or is trying to.
     pub fn is_following(&self, primary: &Primary) -> bool {
-        self.replication.upstream.as_ref().is_some_and(|it| it.primary == *primary && !matches!(it.link, Link::Halted(_)))
+        self.replication
+            .upstream
+            .as_ref()
+            .is_some_and(|it| it.primary == *primary && !matches!(it.link, Link::Halted(_)))
     }
 
     pub fn follow(&mut self, primary: Primary) {
@@ -99,10 +119,19 @@ impl Executor {
         let db = self.hang_up().map_or(0, |old| old.db);
         self.config.replicaof = Some(primary.clone());
         let link = Link::Down { redial_ms: 0 };
-        self.replication.upstream = Some(Upstream { primary, link, down_since_ms: None, acked_ms: 0, db, unapplied: Vec::new() });
+        self.replication.upstream =
+            Some(Upstream { primary, link, down_since_ms: None, acked_ms: 0, db, unapplied: Vec::new() });
         self.update_journal();
-        let error = CommandError::text("UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)");
-        for id in self.clients.iter().filter(|(_, client)| client.blocked.is_some()).map(|(id, _)| id).collect::<Vec<_>>() {
+        let error = CommandError::text(
+            "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)",
+        );
+        for id in self
+            .clients
+            .iter()
+            .filter(|(_, client)| client.blocked.is_some())
+            .map(|(id, _)| id)
+            .collect::<Vec<_>>()
+        {
             self.unblock(id, Some(&error));
             self.close_after_reply(id);
         }
@@ -147,7 +176,9 @@ impl Executor {
     /// Returns the client that the rest of the link's input is from.
     pub fn call_answered(&mut self, peer: Peer, resync: Resync) -> Result<ClientId, String> {
         match resync {
-            Resync::Full { id, offset, loaded } => self.adopt_snapshot(History::resumed(id, offset), *loaded)?,
+            Resync::Full { id, offset, loaded } => {
+                self.adopt_snapshot(History::resumed(id, offset), *loaded)?
+            }
             Resync::Partial { new_id } => {
                 info!("Resumed the primary's stream at offset {}", self.replication.history.offset);
                 if let Some(id) = new_id.filter(|id| *id != self.replication.history.id) {
@@ -165,26 +196,26 @@ impl Executor {
     }
 
     fn adopt_snapshot(&mut self, history: History, loaded: Loaded) -> Result<(), String> {
-        let restored = self.scripts.libraries.restore(&loaded.libraries, OnClash::Flush, script::Origin::Storage);
- restored.map_err(|error| error.to_string())?;
-        let db = loaded.aux("repl-stream-db").and_then(|db| str::from_utf8(db).ok()?.parse().ok());
-        let db = db.filter(|&db| db < self.config.databases).unwrap_or(0);
-        self.replication.upstream.iter_mut().for_each(|upstream| upstream.db = db);
-        info!("Synced {} keys from the primary", loaded.keys);
         self.commit();
+        let keys = loaded.keys;
+        let aux = self.adopt(loaded)?;
+        info!("Synced {keys} keys from the primary");
+        self.select_as_in(&aux);
         self.drop_replicas();
         (self.replication.history, self.replication.last_member_expiry_offset) = (history, None);
         self.replication.acks.forget_checkpoints();
-        self.keyspace.replace_data(loaded.keyspace);
-        self.spread_news(None);
-        self.restart_log();
+        if let Err(error) = self.restart_log() {
+            warn!("Could not start the log anew from the synced data: {error}");
+        }
         Ok(())
     }
 
     /// Adds a request that the primary sent, and that has now been taken, to the history.
     pub(in crate::executor) fn note_applied(&mut self, id: ClientId, request: &[u8]) {
         let client = &self.clients[id];
-        let Some(upstream) = self.replication.upstream.as_mut().filter(|_| client.fault.is_none()) else { return };
+        let Some(upstream) = self.replication.upstream.as_mut().filter(|_| client.fault.is_none()) else {
+            return;
+        };
         upstream.unapplied.extend_from_slice(request);
         if client.transaction.is_none() {
             upstream.db = client.db;
@@ -192,7 +223,10 @@ impl Executor {
             self.replication.stream(&applied, &mut self.clients, &self.config);
             applied.clear();
             applied.shrink_to(4096);
-            self.replication.upstream.iter_mut().for_each(|upstream| upstream.unapplied = std::mem::take(&mut applied));
+            self.replication
+                .upstream
+                .iter_mut()
+                .for_each(|upstream| upstream.unapplied = std::mem::take(&mut applied));
         }
     }
 
@@ -206,7 +240,9 @@ impl Executor {
         }
         if let Some(fault) = self.clients[id].fault.take() {
             let reason = fault.escape_debug().to_string();
-            error!("Replication has stopped at a command of the primary's: {reason}. REPLICAOF starts a full sync.");
+            error!(
+                "Replication has stopped at a command of the primary's: {reason}. REPLICAOF starts a full sync."
+            );
             // Part of a transaction may have run, so the data no longer stands at any offset.
             self.replication.history.forget();
             self.drop_replicas();
@@ -224,11 +260,17 @@ impl Executor {
         match upstream.link {
             Link::Down { redial_ms } if redial_ms <= now_ms => {
                 let position = history.has_backlog().then(|| (history.id.clone(), history.offset));
-                let call = Call { primary: upstream.primary.clone(), position, is_failover: self.replication.failover.is_some() };
+                let call = Call {
+                    primary: upstream.primary.clone(),
+                    position,
+                    is_failover: self.replication.failover.is_some(),
+                };
                 self.host.call_primary(Some(call), &self.config);
                 self.set_link(Link::Calling);
             }
-            Link::Up(id) if (now_ms - self.clients[id].last_active_ms) / 1000 > self.config.repl_timeout as i64 => {
+            Link::Up(id)
+                if (now_ms - self.clients[id].last_active_ms) / 1000 > self.config.repl_timeout as i64 =>
+            {
                 self.drop_client(id, "it is the primary, and has been silent for repl-timeout");
             }
             Link::Up(_) if now_ms - upstream.acked_ms >= 1000 => self.send_ack(),
@@ -237,5 +279,6 @@ impl Executor {
     }
 }
 
-/// Offsets are signed on the wire.
-const MOST_OFFSET: u64 = i64::MAX as u64;
+fn parsed<T: FromStr>(aux: &Aux, name: &str) -> Option<T> {
+    str::from_utf8(aux.get(name)?).ok()?.parse().ok()
+}
