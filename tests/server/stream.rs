@@ -1,6 +1,8 @@
 //! Streams: entries, consumer groups, blocking reads, and what a restart keeps of them.
 
-use crate::support::{Client, Reply, Server, transcript, wait_until};
+use std::fs;
+
+use crate::support::{Client, Launch, Reply, Server, encode, transcript, wait_until, words};
 
 /// A stream `s` of the entries 1 to `len`, with a group `g` that has read none.
 fn filled(server: &Server, len: usize) -> Client {
@@ -244,4 +246,99 @@ fn only_changes_to_entries_break_a_watch() {
         EXEC         -> nil-array
         ",
     );
+}
+
+#[test]
+fn a_release_wakes_a_blocked_claim() {
+    let server = Server::start();
+    let (mut ann, mut bob) = (filled(&server, 1), server.client());
+    ann.run("XREADGROUP GROUP g ann STREAMS s >");
+    bob.block("XREADGROUP GROUP g bob BLOCK 0 CLAIM 1000000 STREAMS s >");
+    ann.run("XNACK s g FAIL IDS 1 1");
+    bob.expect("[[s [[1-0 [n 1] ? :1]]]]");
+}
+
+/// All that XINFO tells of `s`, apart from its blocks and from when its consumers were last there.
+fn state(server: &Server) -> String {
+    fn lasting(reply: &Reply) -> String {
+        let is_passing = |name: &Reply| {
+            ["radix-tree-", "seen-time", "active-time"].iter().any(|start| name.text().starts_with(start))
+        };
+        match reply {
+            Reply::Map(items) => {
+                items.chunks(2).filter(|pair| !is_passing(&pair[0])).flatten().map(lasting).collect()
+            }
+            Reply::Array(items) => items.iter().map(lasting).collect(),
+            _ => format!("{reply} "),
+        }
+    }
+    lasting(&server.resp3_client().run("XINFO STREAM s FULL COUNT 0"))
+}
+
+/// Runs the commands, and checks that the log gives back their state after a crash. Returns the log.
+fn survives_a_crash(commands: &str) -> (Server, String) {
+    let mut server = Server::with(&["--appendonly", "yes", "--stream-node-max-entries", "3"]);
+    filled(&server, 20).transcript(commands);
+    let before = state(&server);
+    server.try_restart(&["--stream-node-max-entries", "100"]).unwrap();
+    assert_eq!(state(&server), before);
+    let log = fs::read(server.dir().join("appendonlydir/appendonly.aof.1.incr.aof")).unwrap();
+    (server, String::from_utf8_lossy(&log).to_uppercase())
+}
+
+#[test]
+fn the_log_replays_in_commands_that_older_servers_know() {
+    let (_, log) = survives_a_crash(
+        "
+        XADD s MAXLEN ~ 16 * n now
+        XGROUP CREATE s h 10 ENTRIESREAD 10
+        XREADGROUP GROUP g ann COUNT 12 STREAMS s >
+        XREADGROUP GROUP h bob COUNT 2 NOACK STREAMS s >
+        XREADGROUP GROUP h bob COUNT 3 STREAMS s >
+        XREADGROUP GROUP h cat STREAMS s 0
+        XREADGROUP GROUP g ann COUNT 9 STREAMS s 0
+        XREADGROUP GROUP g dan CLAIM 0 COUNT 2 STREAMS s >
+        XACKDEL s g IDS 1 4
+        XTRIM s MINID 6 DELREF
+        XACK s g 6
+        XTRIM s MINID 8 ACKED      -> :1
+        XDELEX s DELREF IDS 1 14
+        XDELEX s IDS 1 8
+        XAUTOCLAIM s g eve 0 - COUNT 3
+        XCLAIM s h eve 0 13 20 IDLE 5000 FORCE LASTID 18
+        ",
+    );
+    for word in ["XACKDEL", "XDELEX", "XREADGROUP", "DELREF", "ACKED", "~"] {
+        assert!(!log.contains(word), "the log has {word}");
+    }
+}
+
+#[test]
+fn the_log_keeps_what_only_redis_8_can_say() {
+    let (server, _) = survives_a_crash(
+        "
+        XCFGSET s IDMP-MAXSIZE 5
+        XADD s IDMPAUTO p * n 1
+        XADD s IDMPAUTO p * n 1
+        XREADGROUP GROUP g ann COUNT 9 STREAMS s >
+        XNACK s g SILENT IDS 2 3 1
+        XACK s g 2 4 8
+        XTRIM s MAXLEN 0 ACKED     -> :3
+        ",
+    );
+    server.client().transcript("XADD s IDMPAUTO p * n 1\n XLEN s -> :18");
+}
+
+#[test]
+fn a_log_from_redis_replays_as_it_first_ran() {
+    let commands = [
+        "XADD s 1-0 n 1",
+        "XADD s IDMP p a 2-0 n 2",
+        // A duplicate, whose token has long expired, and then the token used anew.
+        "XADD s IDMP p a * n 2",
+        "XADD s MAXLEN = 2 LIMIT 1 IDMP p a 3-0 n 3",
+    ];
+    let log = commands.map(|command| encode(&words(command))).concat();
+    let server = Launch::in_memory().flags(&["--appendonly", "yes"]).file("appendonly.aof", log).start();
+    server.client().check("XRANGE s - +", "[[2-0 [n 2]] [3-0 [n 3]]]");
 }
