@@ -20,7 +20,7 @@ mod sampling;
 mod scan;
 mod scripting;
 mod set;
-mod sort;
+pub mod sort;
 mod sorted_set;
 mod stream;
 mod string;

@@ -26,7 +26,6 @@ use std::time::Duration;
 
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep};
-use tracing::info;
 
 use crate::config::Config;
 use crate::executor::{Executor, Host};
@@ -41,7 +40,6 @@ pub fn run(config: Config) -> Result<(), String> {
 }
 
 async fn serve(config: Config) -> Result<(), String> {
-    info!("Zest {} is starting", env!("CARGO_PKG_VERSION"));
     let server = Rc::new(Server::listen(&config)?);
     let mut executor = Executor::new(config, Rc::clone(&server) as Rc<dyn Host>)?;
     let aux = executor.open_storage()?;
