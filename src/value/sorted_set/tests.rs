@@ -280,11 +280,8 @@ fn leaders_hold_the_first_page_of_the_whole_result() {
             *[Aggregate::Sum, Aggregate::Sum, Aggregate::Min, Aggregate::Max].choose(&mut rng).unwrap();
         let (direction, wanted) =
             (*[Ascending, Descending].choose(&mut rng).unwrap(), rng.random_range(0..12));
-        let (presence, whole): (_, fn(&mut [Operand], Aggregate) -> Builder) = if rng.random() {
-            (Presence::Any, algebra::union)
-        } else {
-            (Presence::All, algebra::intersection)
-        };
+        let presence = *[Presence::Any, Presence::All].choose(&mut rng).unwrap();
+        let whole = if presence == Presence::Any { algebra::union } else { algebra::intersection };
         if let Some(leaders) = algebra::leaders(&mut operands, aggregate, presence, direction, wanted) {
             assert_eq!(
                 leaders.page(direction, 0, wanted),
