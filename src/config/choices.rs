@@ -53,8 +53,6 @@ choices! {
     TlsAuthClients { No = "no", Yes = "yes", Optional = "optional" }
     /// The channels that a new ACL user starts with.
     AclPubsubDefault { AllChannels = "allchannels", ResetChannels = "resetchannels" }
-    /// When a replica reads a snapshot straight from the socket.
-    DisklessLoad { Disabled = "disabled", OnEmptyDb = "on-empty-db", Swapdb = "swapdb", Flushdb = "flushdb" }
 }
 
 impl MaxmemoryPolicy {

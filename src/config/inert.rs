@@ -70,11 +70,13 @@ settings! {
         rdb_save_incremental_fsync: bool = true, Plain;
         aof_disable_auto_gc: bool = false, Plain, HIDDEN;
         aof_load_corrupt_tail_max_size: i64 = 0, Integer(0, LONG);
+        key_load_delay: i64 = 0, Integer(-INT - 1, INT), HIDDEN;
         loading_process_events_interval_bytes: i64 = 512 << 10, Integer(1024, INT), HIDDEN;
 
         /// Zest has one way to replicate, and a replica stops at what it cannot apply.
         rdb_del_sync_files: bool = false, Plain;
         repl_disable_tcp_nodelay: bool = false, Plain;
+        repl_diskless_load: &'static str = "disabled", OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]);
         repl_rdb_channel: bool = true, Plain, HIDDEN;
         replica_full_sync_buffer_limit: usize = 0, Size(0, LONG);
         replica_ignore_disk_write_errors: bool = false, Plain;

@@ -18,8 +18,7 @@ mod tests;
 mod values;
 
 pub use choices::{
-    AclPubsubDefault, AppendFsync, DisklessLoad, LogLevel, MaxmemoryPolicy, Permission, Supervised,
-    TlsAuthClients,
+    AclPubsubDefault, AppendFsync, LogLevel, MaxmemoryPolicy, Permission, Supervised, TlsAuthClients,
 };
 pub use events::EventClasses;
 pub use format::Invalid;

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 
 use super::choices::{
-    AclPubsubDefault, AppendFsync, DisklessLoad, LogLevel, MaxmemoryPolicy, Permission, Supervised,
-    TlsAuthClients,
+    AclPubsubDefault, AppendFsync, LogLevel, MaxmemoryPolicy, Permission, Supervised, TlsAuthClients,
 };
 use super::events::EventClasses;
 use super::format::{Clamped, FileName, INT, Integer, LONG, Mode, Plain, Size, Words};
@@ -175,8 +174,6 @@ settings! {
         aof_load_truncated: bool = true, Plain;
         /// Microseconds to pause after saving each key, for tests.
         rdb_key_save_delay: i64 = 0, Integer(-INT - 1, INT), HIDDEN;
-        /// Microseconds to pause after loading each key, for tests.
-        key_load_delay: i64 = 0, Integer(-INT - 1, INT), HIDDEN;
 
         // Replication
 
@@ -214,8 +211,6 @@ settings! {
         repl_diskless_sync_delay: u64 = 5, Integer(0, INT);
         /// Waiting replicas at which that delay ends early; 0 is never.
         repl_diskless_sync_max_replicas: usize = 0, Integer(0, INT);
-        /// When to load a full sync straight from the socket: disabled, on-empty-db, swapdb or flushdb.
-        repl_diskless_load: DisklessLoad = DisklessLoad::Disabled, Plain;
         /// Refuse writes with fewer replicas than this in step.
         min_replicas_to_write or "min-slaves-to-write": usize = 0, Integer(0, INT);
         /// Seconds since its last acknowledgement for which a replica counts as in step.

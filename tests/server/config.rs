@@ -110,7 +110,7 @@ fn the_log_file_survives_rotation_and_the_pid_file_goes_with_the_server() {
 fn command_in(folder: &tempfile::TempDir, port: u16) -> Command {
     let mut command = Command::new(PROGRAM);
     command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--logfile", "log", "--dir"]);
-    command.arg(folder.path());
+    command.arg(folder.path()).args(["--appendonly", "no"]);
     command
 }
 

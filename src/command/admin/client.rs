@@ -1,6 +1,6 @@
 //! CLIENT: a connection's own name and modes, and holding up or releasing others.
 
-use super::{Handler, admin, bad_subcommand, quoting};
+use super::{Handler, admin, at_most, quoting};
 use crate::command::Arity::{self, AtLeast, Exactly};
 use crate::command::connection::client_name;
 use crate::command::{Answer, Args, Command, Flags, Group, Run};
@@ -29,7 +29,7 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 /// A command about the connection that sends it.
-pub(super) const fn own(name: &'static str, arity: Arity, handler: Handler) -> Command {
+pub const fn own(name: &'static str, arity: Arity, handler: Handler) -> Command {
     Command::new(Group::Connection, name, arity, Run::Server(handler)).flags(&[
         Flags::NOSCRIPT,
         Flags::LOADING,
@@ -96,7 +96,7 @@ fn on_or_off(mut args: Args) -> Result<bool, CommandError> {
 }
 
 fn pause(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
-    let ([_] | [_, _]) = args.rest() else { return Err(bad_subcommand(args)) };
+    at_most(2, args)?;
     let until_ms = args.timeout_in_ms(session.now_ms())?.unwrap_or(session.now_ms());
     let is_writes_only = match args.keyword().as_deref() {
         Some(b"WRITE") => true,
@@ -113,7 +113,7 @@ fn unpause(session: &mut Session, _: Args, reply: Reply) -> Answer {
 }
 
 fn unblock(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
-    let ([_] | [_, _]) = args.rest() else { return Err(bad_subcommand(args)) };
+    at_most(2, args)?;
     let serial = args.integer();
     let error = match args.keyword().as_deref() {
         Some(b"TIMEOUT") | None => None,

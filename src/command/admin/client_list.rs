@@ -6,7 +6,7 @@ use super::client::own;
 use super::{admin, quoting};
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Command, Group, Keyword};
-use crate::executor::{Client, ClientId, Closing, Executor, Origin, Session};
+use crate::executor::{Client, ClientId, Closing, Executor, Origin, Session, pubsub, tracking};
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command] = &[
@@ -91,7 +91,7 @@ fn describe(executor: &Executor, id: ClientId) -> String {
     let client = &executor.clients[id];
     let seconds_since = |then_ms: i64| (executor.now_ms() - then_ms) / 1000;
     let (transaction, peer) = (client.transaction.as_ref(), &client.peer);
-    let (channels, patterns, shard_channels, redirect) = (0, 0, 0, -1);
+    let subscriptions = |kind| client.subscriptions.names(kind).len();
     let fields: [(&str, &dyn std::fmt::Display); _] = [
         ("id", &id.serial),
         ("addr", &peer.address),
@@ -102,9 +102,9 @@ fn describe(executor: &Executor, id: ClientId) -> String {
         ("idle", &seconds_since(client.last_active_ms)),
         ("flags", &flags(client)),
         ("db", &client.db),
-        ("sub", &channels),
-        ("psub", &patterns),
-        ("ssub", &shard_channels),
+        ("sub", &subscriptions(pubsub::Kind::Channel)),
+        ("psub", &subscriptions(pubsub::Kind::Pattern)),
+        ("ssub", &subscriptions(pubsub::Kind::Shard)),
         ("multi", &transaction.map_or(-1, |queue| queue.len() as i64)),
         ("watch", &client.watched.len()),
         ("qbuf", &client.input_bytes),
@@ -120,7 +120,7 @@ fn describe(executor: &Executor, id: ClientId) -> String {
         ("events", &if client.unsent_bytes() > 0 { "rw" } else { "r" }),
         ("cmd", &client.last_command.map_or("NULL", |command| command.name)),
         ("user", &String::from_utf8_lossy(executor.user_name(id))),
-        ("redir", &redirect),
+        ("redir", &client.tracking.redirect_id()),
         ("resp", &(client.output.protocol as u8)),
         ("lib-name", &client.lib_name),
         ("lib-ver", &client.lib_version),
@@ -140,6 +140,9 @@ fn flags(client: &Client) -> String {
         ('P', !client.subscriptions.is_empty()),
         ('x', client.transaction.is_some()),
         ('b', client.blocked.is_some() || client.is_postponed),
+        ('t', client.tracking.mode != tracking::Mode::Off),
+        ('R', client.tracking.is_redirect_broken),
+        ('B', client.tracking.mode == tracking::Mode::Broadcast),
         ('d', client.watched.is_disturbed),
         ('c', client.closing.is_some()),
         ('U', client.peer.is_unix),

@@ -106,7 +106,5 @@ fn rewrite(session: &mut Session, _: Args, reply: Reply) -> Answer {
 
 fn reset_stats(session: &mut Session, _: Args, reply: Reply) -> Answer {
     session.reset_stats();
-    session.acl.log.reset_counts();
-    session.scripts.cache.evictions = 0;
     Ok(reply.ok())
 }

@@ -7,7 +7,7 @@ use tracing::warn;
 use super::{admin, bad_subcommand};
 use crate::command::Arity::AtLeast;
 use crate::command::{Answer, Args, Command, Group};
-use crate::executor::Session;
+use crate::executor::{Caller, Executor, Session};
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command] = &[admin(Group::Server, "debug", AtLeast(2), debug)
@@ -19,10 +19,14 @@ const NOT_ALLOWED: &str = "DEBUG command not allowed. If the enable-debug-comman
 
 const HELP: &[&str] = &[
     "DEBUG <subcommand> [<arg> ...]. The subcommands are:",
+    "LOADAOF",
+    "    Replaces the data with what the append log holds.",
     "LOG message",
     "    Writes a line to the server's log.",
     "OBJECT key",
     "    Shows how a key is stored.",
+    "RELOAD [NOSAVE]",
+    "    Saves a snapshot, unless told not to, and replaces the data with what it holds.",
     "SET-ACTIVE-EXPIRE <0 | 1>",
     "    Stops or resumes the removal of expired keys that no command meets.",
     "SLEEP seconds",
@@ -42,11 +46,22 @@ fn debug(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         }
         (b"OBJECT", 1) => return object(session, args, reply),
         (b"LOG", 1) => warn!("DEBUG LOG: {}", args.bytes()?.escape_ascii()),
+        (b"LOADAOF", 0) => reload(session, Executor::reload_log)?,
+        (b"RELOAD", 0) => reload(session, |executor| executor.reload_snapshot(true))?,
+        (b"RELOAD", 1) if args.eat("NOSAVE") => reload(session, |executor| executor.reload_snapshot(false))?,
         (b"SET-ACTIVE-EXPIRE", 1) => session.expires_actively = args.integer()? != 0,
         (b"SLEEP", 1) => std::thread::sleep(Duration::try_from_secs_f64(args.float()?).unwrap_or_default()),
         _ => return Err(bad_subcommand(args)),
     }
     Ok(reply.ok())
+}
+
+/// A load serves other clients as it goes, so it may not start within another load or a transaction.
+fn reload(session: &mut Session, load: fn(&mut Executor) -> Result<(), String>) -> Result<(), CommandError> {
+    if session.interruption.is_some() || session.caller != Caller::Client {
+        return Err(CommandError::Err("the data cannot be reloaded during a load or in a transaction"));
+    }
+    load(session).map_err(|cause| CommandError::text(format_args!("ERR {cause}")))
 }
 
 fn object(session: &mut Session, mut args: Args, reply: Reply) -> Answer {

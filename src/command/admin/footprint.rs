@@ -14,6 +14,7 @@ pub struct Footprint {
     pub allocator: Allocator,
     pub clients: usize,
     pub replicas: usize,
+    pub backlog: usize,
     pub log_buffer: usize,
 }
 
@@ -37,12 +38,13 @@ impl Footprint {
             allocator,
             clients: of_clients(false),
             replicas: of_clients(true),
+            backlog: executor.replication.history.backlog_heap_bytes(),
             log_buffer: executor.uncounted_bytes() - executor.replica_output_bytes(),
         }
     }
 
     pub fn overhead(&self) -> usize {
-        (self.startup + self.clients + self.replicas + self.log_buffer).min(self.used)
+        (self.startup + self.clients + self.replicas + self.backlog + self.log_buffer).min(self.used)
     }
 
     pub fn dataset(&self) -> usize {

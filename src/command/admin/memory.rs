@@ -48,6 +48,7 @@ fn stats(session: &mut Session, _: Args, reply: Reply) -> Answer {
         ("peak.allocated", memory.peak),
         ("total.allocated", memory.used),
         ("startup.allocated", memory.startup),
+        ("replication.backlog", memory.backlog),
         ("clients.slaves", memory.replicas),
         ("clients.normal", memory.clients),
         ("aof.buffer", memory.log_buffer),

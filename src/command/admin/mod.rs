@@ -11,6 +11,8 @@ mod latency;
 mod memory;
 mod slowlog;
 
+pub(super) use client::own;
+
 use super::{Answer, Args, Arity, Command, Flags, Group, Run};
 use crate::executor::Session;
 use crate::resp::{CommandError, Reply};
@@ -49,7 +51,7 @@ pub(super) fn at_most(count: usize, args: Args) -> Result<(), CommandError> {
     if args.len() > count { Err(bad_subcommand(args)) } else { Ok(()) }
 }
 
-fn bad_subcommand(args: Args) -> CommandError {
+pub(super) fn bad_subcommand(args: Args) -> CommandError {
     let container = args.name.split('|').next().unwrap_or_default().to_uppercase();
     quoting(
         "unknown subcommand or wrong number of arguments for",

@@ -1,6 +1,6 @@
 //! SLOWLOG: reading the most recent slow commands.
 
-use super::{Handler, bad_subcommand};
+use super::{Handler, at_most};
 use crate::command::Arity::{self, AtLeast, Exactly};
 use crate::command::{Answer, Args, Command, Flags, Group, Run};
 use crate::executor::Session;
@@ -23,10 +23,11 @@ const fn slowlog(name: &'static str, arity: Arity, handler: Handler) -> Command 
 }
 
 fn get(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
-    let count = match args.len() {
-        0 => 10,
-        1 => args.integer_in(-1.., "count should be greater than or equal to -1")?,
-        _ => return Err(bad_subcommand(args)),
+    at_most(1, args)?;
+    let count = if args.is_empty() {
+        10
+    } else {
+        args.integer_in(-1.., "count should be greater than or equal to -1")?
     };
     let entries = session.stats.slowlog.entries.iter().take(count.try_into().unwrap_or(usize::MAX));
     Ok(reply.with(|out| {

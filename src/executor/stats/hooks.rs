@@ -76,5 +76,8 @@ impl Executor {
         self.stats.reset();
         self.keyspace.counters = Default::default();
         self.keyspace.effects.reclaimer.reset_freed_objects();
+        self.replication.counters = Default::default();
+        self.acl.log.reset_counts();
+        (self.storage.total_forks, self.storage.latest_fork_us, self.scripts.cache.evictions) = (0, 0, 0);
     }
 }

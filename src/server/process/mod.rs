@@ -39,6 +39,7 @@ pub fn start(config: &mut Config) -> Result<(), Error> {
         system::daemonize().map_err(Error::Daemonize)?;
     }
     info!("Zest {} is starting, with pid {}", env!("CARGO_PKG_VERSION"), std::process::id());
+    system::survive_file_size_limit();
     let room = room_for_clients(config.maxclients)?;
     if room < config.maxclients {
         warn!("maxclients is lowered from {} to {room}, to fit `ulimit -n`", config.maxclients);

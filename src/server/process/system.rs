@@ -27,6 +27,12 @@ pub(super) fn raise_open_files(wanted: usize) -> usize {
     usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
 }
 
+/// Makes a write past `ulimit -f` an error, as a full disk is, where it would end the process.
+pub(super) fn survive_file_size_limit() {
+    // SAFETY: ignoring a signal installs no handler.
+    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+}
+
 pub(super) fn disable_huge_pages() -> io::Result<()> {
     #[cfg(target_os = "linux")]
     // SAFETY: this option of `prctl` takes only integers.

@@ -1,9 +1,10 @@
 //! The sections about clients and what they have asked for.
 
 use super::Report;
-use crate::executor::acl::Reason;
 use crate::command::admin::client_list::connections;
 use crate::command::table;
+use crate::executor::acl::Reason;
+use crate::executor::pubsub::Kind;
 use crate::executor::{Client, Executor};
 
 pub fn clients(executor: &mut Executor, report: &mut Report) {
@@ -17,6 +18,7 @@ pub fn clients(executor: &mut Executor, report: &mut Report) {
         ("client_recent_max_input_buffer", all().map(|client| client.input_bytes).max().unwrap_or(0)),
         ("client_recent_max_output_buffer", all().map(Client::unsent_bytes).max().unwrap_or(0)),
         ("blocked_clients", count(|client| client.blocked.is_some() || client.is_postponed)),
+        ("tracking_clients", executor.tracking.clients.len()),
         ("pubsub_clients", count(|client| !client.subscriptions.is_empty())),
         ("watching_clients", count(|client| !client.watched.is_empty())),
         (
@@ -34,7 +36,7 @@ pub fn clients(executor: &mut Executor, report: &mut Report) {
 
 pub fn stats(executor: &mut Executor, report: &mut Report) {
     let (stats, keyspace) = (&executor.stats, &executor.keyspace.counters);
-    let (counters, rates) = (&stats.counters, &stats.rates);
+    let (counters, rates, syncs) = (&stats.counters, &stats.rates, &executor.replication.counters);
     report.fields([
         ("total_connections_received", counters.connections_received),
         ("total_commands_processed", stats.calls.total()),
@@ -46,6 +48,9 @@ pub fn stats(executor: &mut Executor, report: &mut Report) {
     report.field("instantaneous_output_kbps", format_args!("{:.2}", rates.output_bytes / 1024.0));
     report.fields([
         ("rejected_connections", counters.connections_rejected),
+        ("sync_full", syncs.full_syncs),
+        ("sync_partial_ok", syncs.partial_syncs),
+        ("sync_partial_err", syncs.refused_partial_syncs),
         ("expired_subkeys", keyspace.expired_members),
         ("expired_keys", keyspace.expired_keys),
         ("evicted_keys", keyspace.evicted_keys),
@@ -53,6 +58,8 @@ pub fn stats(executor: &mut Executor, report: &mut Report) {
         ("evicted_scripts", executor.scripts.cache.evictions),
         ("keyspace_hits", keyspace.hits),
         ("keyspace_misses", keyspace.misses),
+        ("latest_fork_usec", executor.storage.latest_fork_us),
+        ("total_forks", executor.storage.total_forks),
         ("total_error_replies", stats.errors.total),
         ("total_reads_processed", counters.reads),
         ("total_writes_processed", counters.writes),
@@ -62,6 +69,19 @@ pub fn stats(executor: &mut Executor, report: &mut Report) {
         ("acl_access_denied_cmd", executor.acl.log.count(Reason::Command)),
         ("acl_access_denied_key", executor.acl.log.count(Reason::Key)),
         ("acl_access_denied_channel", executor.acl.log.count(Reason::Channel)),
+    ]);
+    registries(executor, report);
+}
+
+fn registries(Executor { pubsub, tracking, storage, .. }: &Executor, report: &mut Report) {
+    report.fields([
+        ("pubsub_channels", pubsub.topics.names(Kind::Channel).len()),
+        ("pubsub_patterns", pubsub.topics.names(Kind::Pattern).len()),
+        ("pubsubshard_channels", pubsub.topics.names(Kind::Shard).len()),
+        ("tracking_total_keys", tracking.readers.key_count()),
+        ("tracking_total_items", tracking.readers.item_count()),
+        ("tracking_total_prefixes", tracking.prefixes.count()),
+        ("migrate_cached_sockets", storage.targets.count()),
     ]);
 }
 

@@ -38,6 +38,7 @@ pub fn memory(executor: &mut Executor, report: &mut Report) {
         report.field(format_args!("{layer}_bytes"), bytes);
     }
     report.field("mem_not_counted_for_evict", executor.uncounted_bytes());
+    report.field("mem_replication_backlog", memory.backlog);
     report.field("mem_clients_slaves", memory.replicas);
     report.field("mem_clients_normal", memory.clients);
     report.field("mem_aof_buffer", memory.log_buffer);

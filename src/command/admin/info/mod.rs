@@ -23,7 +23,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Server", true, server::server),
     ("Clients", true, activity::clients),
     ("Memory", true, memory::memory),
-    ("Persistence", true, |_, report| report.field("loading", 0)),
+    ("Persistence", true, |executor, report| report.fields(executor.persistence_info())),
     ("Stats", true, activity::stats),
     ("Replication", true, |executor, report| report.fields(executor.replication_info())),
     ("CPU", true, server::cpu),
