@@ -117,7 +117,7 @@ impl<T> Page<T> {
         }
     }
 
-    /// Takes the first free slot. A page grows by an eighth, or by `spare_bytes` if that is more.
+    /// Takes the first free slot. A page grows to the allocator's next size, or by `spare_bytes` if that is more.
     #[inline]
     fn claim(&mut self, spare_bytes: impl FnOnce() -> usize) -> usize {
         let slot = if self.len == self.slots {
@@ -136,7 +136,11 @@ impl<T> Page<T> {
         let (slot, stride) = (usize::from(self.slots), self.class.stride());
         if self.bytes.capacity() - self.bytes.len() < stride {
             let left = usize::from(self.most_slots) - slot;
-            self.bytes.reserve_exact(stride * left.min(1 + (slot / 8).max(spare_bytes() / stride)));
+            // The allocator has four sizes a doubling. Growing by less than one would gain nothing.
+            let least = (slot + 1) * stride;
+            let fitted = least.next_multiple_of(least.next_power_of_two().div_ceil(8));
+            let spare = (fitted - least).max(spare_bytes());
+            self.bytes.reserve_exact(stride * left.min(1 + spare / stride));
         }
         self.bytes.resize((slot + 1) * stride, 0);
         self.live.resize(slot / 64 + 1, 0);

@@ -175,6 +175,15 @@ impl<'a> Args<'a> {
         self.bytes().ok().map(Keyword::new)
     }
 
+    /// The error for a subcommand whose arguments fit none of its forms.
+    pub fn bad_subcommand(&self) -> CommandError {
+        let (container, name) =
+            (CommandError::excerpt(self.argv[0]).to_uppercase(), CommandError::excerpt(self.argv[1]));
+        CommandError::text(format_args!(
+            "ERR unknown subcommand or wrong number of arguments for '{name}'. Try {container} HELP."
+        ))
+    }
+
     /// Fails if anything is left.
     #[inline]
     pub fn finish(&self) -> Result<(), CommandError> {

@@ -99,7 +99,12 @@ impl Client {
 
     pub fn memory_bytes(&self) -> usize {
         let queued = self.transaction.as_ref().map_or(0, Transaction::heap_bytes);
-        size_of::<Self>() + self.output.bytes.capacity() + self.input_bytes + queued + self.watched.heap_bytes
+        size_of::<Self>()
+            + self.output.bytes.capacity()
+            + self.input_bytes
+            + queued
+            + self.watched.heap_bytes
+            + self.subscriptions.heap_bytes
     }
 
     /// Whether its next command may run.

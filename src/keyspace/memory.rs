@@ -9,9 +9,10 @@ use tikv_jemallocator::Jemalloc;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-/// Freed pages go back to the system within about a second, from a thread of jemalloc's.
+/// Freed pages go back to the system within about a second, from a thread of jemalloc's. A large allocation
+/// is not padded by a page to vary its alignment.
 #[unsafe(export_name = "_rjem_malloc_conf")]
-static OPTIONS: &[u8; 37] = b"dirty_decay_ms:1000,muzzy_decay_ms:0\0";
+static OPTIONS: &[u8; 59] = b"dirty_decay_ms:1000,muzzy_decay_ms:0,cache_oblivious:false\0";
 
 static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
 

@@ -53,6 +53,7 @@ pub struct Scope<'a> {
     key: &'a [u8],
     is_new: bool,
     is_changed: bool,
+    weight: u64,
 }
 
 impl Scope<'_> {
@@ -78,6 +79,12 @@ impl Scope<'_> {
     /// Publishes an event that modifies nothing that readers see.
     pub fn notify(&mut self, event: Event) {
         self.effects.tell(self.db, self.key, event, false);
+    }
+
+    /// Counts this edit as so many changes for the `save` rules, where it would be one.
+    #[inline]
+    pub fn counts_as(&mut self, changes: usize) {
+        self.weight = changes as u64;
     }
 
     /// Has the key's waiters run again, though nothing that readers see has changed.
@@ -118,6 +125,7 @@ impl Scope<'_> {
             Edit::Unchanged(answer) => answer,
             Edit::Changed(answer, event) => {
                 self.record(event);
+                self.effects.changes_made = self.effects.changes_made - 1 + self.weight;
                 answer
             }
             Edit::Noted(answer) => {
@@ -209,6 +217,17 @@ impl WriteCtx<'_> {
         });
     }
 
+    /// Like `store`, for a value that comes from another key or a dump. The caller announces it as `NEW`,
+    /// whatever was there, and what it replaces is told last, as in Redis.
+    pub fn install(&mut self, key: Key, value: Value, expiry: Expiry, event: Event) {
+        let (old, kind) = (self.find(key), value.as_ref().kind());
+        let old_kind = self.put(old, expiry, |database, deadline_ms, usage| {
+            database.put_value(old, key, value, deadline_ms, usage)
+        });
+        self.0.keyspace.effects.record(self.0.db, key.bytes, event);
+        self.notify_replaced(key, old_kind, kind);
+    }
+
     /// Returns whether the key was there.
     #[inline]
     pub fn remove(&mut self, key: Key, event: Event) -> bool {
@@ -286,8 +305,16 @@ impl WriteCtx<'_> {
     fn split<'s>(&'s mut self, key: Key<'s>, is_new: bool) -> (&'s mut Database, Scope<'s>) {
         let ReadCtx { keyspace, config, db, .. } = &mut self.0;
         let Keyspace { databases, effects, now_ms, .. } = keyspace;
-        let scope =
-            Scope { config, now_ms: *now_ms, effects, db: *db, key: key.bytes, is_new, is_changed: false };
+        let scope = Scope {
+            config,
+            now_ms: *now_ms,
+            effects,
+            db: *db,
+            key: key.bytes,
+            is_new,
+            is_changed: false,
+            weight: 1,
+        };
         (&mut databases[*db], scope)
     }
 
@@ -336,26 +363,45 @@ impl WriteCtx<'_> {
         event: Event,
         put: impl FnOnce(&mut Database, Option<Handle>, Option<i64>, Usage) -> Option<Value>,
     ) {
-        let old = self.find(key).inspect(|&handle| self.touch(handle));
-        let (database, mut scope) = self.split(key, old.is_none());
-        let entry = old.map(|handle| database.entry(handle));
+        let old = self.find(key);
+        match self.put(old, expiry, |database, deadline_ms, usage| put(database, old, deadline_ms, usage)) {
+            None => self.notify(key, Event::NEW),
+            old_kind => self.notify_replaced(key, old_kind, kind),
+        }
+        self.0.keyspace.effects.record(self.0.db, key.bytes, event);
+    }
+
+    /// Returns the type of the value that was at `old`.
+    #[inline]
+    fn put(
+        &mut self,
+        old: Option<Handle>,
+        expiry: Expiry,
+        put: impl FnOnce(&mut Database, Option<i64>, Usage) -> Option<Value>,
+    ) -> Option<Type> {
+        old.inspect(|&handle| self.touch(handle));
+        let (db, entry) = (self.db, old.map(|handle| self.entry(handle)));
         let old_kind = entry.map(|entry| entry.value().kind());
-        let usage = entry.map_or_else(|| Usage::fresh(scope.now_ms, scope.config), |entry| entry.usage());
+        let usage = entry.map_or_else(|| Usage::fresh(self.now_ms(), self.config), |entry| entry.usage());
         let deadline_ms = match expiry {
             Expiry::Never => None,
             Expiry::Keep => entry.and_then(|entry| entry.deadline_ms()),
             Expiry::AtMs(deadline_ms) => Some(deadline_ms),
         };
-        if let Some(displaced) = put(database, old, deadline_ms, usage) {
-            scope.discard(displaced);
+        if let Some(displaced) = put(&mut self.keyspace.databases[db], deadline_ms, usage) {
+            self.keyspace.effects.reclaimer.discard(displaced);
         }
-        if let Some(old_kind) = old_kind {
-            scope.notify(Event::OVERWRITTEN);
-            if old_kind != kind {
-                scope.notify(Event::TYPE_CHANGED);
-            }
+        old_kind
+    }
+
+    #[inline]
+    fn notify_replaced(&mut self, key: Key, old_kind: Option<Type>, kind: Type) {
+        if old_kind.is_some() {
+            self.notify(key, Event::OVERWRITTEN);
         }
-        scope.record(event);
+        if old_kind.is_some_and(|old_kind| old_kind != kind) {
+            self.notify(key, Event::TYPE_CHANGED);
+        }
     }
 }
 

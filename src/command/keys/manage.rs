@@ -69,8 +69,11 @@ const MOVED: [Event; 2] = [Event::generic("move_from"), Event::generic("move_to"
 
 /// Returns whether there was a key to carry.
 fn carry(cx: &mut WriteCtx, from: Key, db: usize, to: Key, [left, arrived]: [Event; 2]) -> bool {
+    if cx.peek(from).is_some() {
+        cx.in_database(db, |cx| cx.notify(to, Event::NEW));
+    }
     let Some((value, deadline_ms)) = cx.take(from, left) else { return false };
-    cx.in_database(db, |cx| cx.store(to, value, deadline_ms.into(), arrived));
+    cx.in_database(db, |cx| cx.install(to, value, deadline_ms.into(), arrived));
     true
 }
 
@@ -90,6 +93,9 @@ fn copy(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let is_free = replaces || cx.in_database(db, |cx| cx.peek(to).is_none());
     let Some(source) = cx.inspect(from).filter(|_| is_free) else { return Ok(reply.flag(false)) };
     let (value, deadline_ms) = (source.value().to_value(), source.deadline_ms());
-    cx.in_database(db, |cx| cx.store(to, value, deadline_ms.into(), Event::generic("copy_to")));
+    cx.in_database(db, |cx| {
+        cx.notify(to, Event::NEW);
+        cx.install(to, value, deadline_ms.into(), Event::generic("copy_to"));
+    });
     Ok(reply.flag(true))
 }
