@@ -7,7 +7,7 @@ mod lcs;
 mod many;
 mod options;
 pub mod part;
-mod plain;
+pub mod plain;
 
 use super::{Arity, Command, Group, Run};
 

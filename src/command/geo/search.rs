@@ -1,0 +1,173 @@
+//! Finding the places in a circle or a box.
+
+use std::ops::Bound::Included;
+
+use super::query::Form::{self, AroundMember, AroundPosition, Free};
+use super::query::Query;
+use super::{command, write_distance, write_position};
+use crate::command::Arity::AtLeast;
+use crate::command::{Access, Answer, Args, Begin, Command, Flags, KeySpec, Keyword, Run};
+use crate::keyspace::{Event, Expiry, Key, ReadCtx, WriteCtx};
+use crate::resp::{Reply, Writer};
+use crate::value::SortedSet;
+use crate::value::geohash::{Area, Position};
+use crate::value::sorted_set::{Builder, Direction, ScoreRange};
+
+macro_rules! syntax {
+    (free $keys:literal, $rest:literal) => {
+        concat!(
+            $keys,
+            " <FROMMEMBER member | FROMLONLAT longitude:double latitude:double> \
+             <BYRADIUS radius:double <M | KM | FT | MI> | BYBOX width:double height:double <M | KM | FT | MI>> \
+             [ASC | DESC] [COUNT count:int [ANY]] ",
+            $rest
+        )
+    };
+    (around $centre:literal $(, $rest:literal)?) => {
+        concat!(
+            "key ",
+            $centre,
+            " radius:double <M | KM | FT | MI> [WITHCOORD] [WITHDIST] [WITHHASH] [COUNT count:int [ANY]] [ASC | DESC]"
+            $(, " ", $rest)?
+        )
+    };
+}
+
+pub const COMMANDS: &[Command] = &[
+    command("geosearch", AtLeast(7), Run::Read(|cx, args, reply| read(cx, args, reply, Free)))
+        .docs(
+            syntax!(free "key", "[WITHCOORD] [WITHDIST] [WITHHASH]"),
+            "Returns the places in a circle or a box.",
+        )
+        .keys(&[SOURCE]),
+    command("geosearchstore", AtLeast(8), Run::Write(|cx, args, reply| write(cx, args, reply, Free)))
+        .docs(
+            syntax!(free "destination:key source:key", "[STOREDIST]"),
+            "Stores the places in a circle or a box.",
+        )
+        .flags(&[Flags::DENYOOM])
+        .keys(&[KeySpec::at(1, Access::OVERWRITE), KeySpec::at(2, Access::READ)]),
+    command("georadius_ro", AtLeast(6), Run::Read(|cx, args, reply| read(cx, args, reply, AroundPosition)))
+        .docs(syntax!(around "longitude:double latitude:double"), "Returns the places near a position.")
+        .keys(&[SOURCE]),
+    command("georadius", AtLeast(6), Run::Write(|cx, args, reply| write(cx, args, reply, AroundPosition)))
+        .docs(
+            syntax!(around "longitude:double latitude:double", "[STORE key | STOREDIST key]"),
+            "Returns or stores the places near a position.",
+        )
+        .flags(&[Flags::DENYOOM])
+        .keys(&[SOURCE, destination("STORE", 6), destination("STOREDIST", 6)])
+        .keys_by(|argv| keys_with_options_from(6, argv)),
+    command(
+        "georadiusbymember_ro",
+        AtLeast(5),
+        Run::Read(|cx, args, reply| read(cx, args, reply, AroundMember)),
+    )
+    .docs(syntax!(around "member"), "Returns the places near another.")
+    .keys(&[SOURCE]),
+    command(
+        "georadiusbymember",
+        AtLeast(5),
+        Run::Write(|cx, args, reply| write(cx, args, reply, AroundMember)),
+    )
+    .docs(
+        syntax!(around "member", "[STORE key | STOREDIST key]"),
+        "Returns or stores the places near another.",
+    )
+    .flags(&[Flags::DENYOOM])
+    .keys(&[SOURCE, destination("STORE", 5), destination("STOREDIST", 5)])
+    .keys_by(|argv| keys_with_options_from(5, argv)),
+];
+
+const SOURCE: KeySpec = KeySpec::at(1, Access::READ);
+
+const fn destination(keyword: &'static str, from: isize) -> KeySpec {
+    KeySpec { begin: Begin::After(keyword, from), ..KeySpec::at(0, Access::OVERWRITE) }
+}
+
+/// The key specs find only the first STORE, and it is the last that counts.
+fn keys_with_options_from(first: usize, argv: &[&[u8]]) -> Vec<(usize, Access)> {
+    let (mut keys, mut positions) = (vec![(1, Access::READ)], first..argv.len());
+    while let Some(position) = positions.next() {
+        if matches!(&*Keyword::new(argv[position]), b"STORE" | b"STOREDIST") {
+            keys.extend(positions.next().map(|position| (position, Access::OVERWRITE)));
+        }
+    }
+    keys
+}
+
+struct Place<'a> {
+    name: &'a [u8],
+    score: f64,
+    meters: f64,
+    /// How many were found before it, which settles ties.
+    turn: usize,
+}
+
+fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Vec<Place<'a>> {
+    let Some((set, (centre, shape))) = set.zip(query.area()) else { return Vec::new() };
+    let (area, count) = (Area::new(centre, shape), query.count.unwrap_or(usize::MAX));
+    let candidates = area.score_ranges().flat_map(|scores| {
+        let scores = ScoreRange::new(Included(*scores.start()), Included(*scores.end()));
+        set.range(set.ranks_by_score(scores), Direction::Ascending)
+    });
+    let inside = candidates
+        .filter_map(|(name, score)| Some((name, score, area.meters_if_inside(Position::of_score(score))?)));
+    let found = inside.take(if query.takes_any { count } else { usize::MAX }).enumerate();
+    let mut places: Vec<_> =
+        found.map(|(turn, (name, score, meters))| Place { name, score, meters, turn }).collect();
+    if let Some(order) = query.order {
+        // Distances are never negative, so they order as their bits do.
+        let flip = if order == Direction::Descending { u64::MAX } else { 0 };
+        let rank = |place: &Place| (place.meters.to_bits() ^ flip, place.turn);
+        if count < places.len() {
+            places.select_nth_unstable_by_key(count, rank);
+            places.truncate(count);
+        }
+        places.sort_unstable_by_key(rank);
+    }
+    places
+}
+
+fn write_places(out: &mut Writer, places: &[Place], query: &Query) {
+    out.array(places.len());
+    for place in places {
+        if query.details() > 0 {
+            out.array(1 + query.details());
+        }
+        out.bulk(place.name);
+        if query.with_distance {
+            write_distance(out, place.meters / query.unit);
+        }
+        if query.with_hash {
+            out.integer(place.score as i64);
+        }
+        if query.with_position {
+            write_position(out, Position::of_score(place.score));
+        }
+    }
+}
+
+fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
+    let set = cx.get(args.key()?)?;
+    let query = Query::parse(args, set, form, false)?;
+    Ok(reply.with(|out| write_places(out, &find(set, &query), &query)))
+}
+
+fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
+    let named_first: Option<Key> = (form == Free).then(|| args.key()).transpose()?;
+    let set = cx.get(args.key()?)?;
+    let query = Query::parse(args, set, form, true)?;
+    let places = find(set, &query);
+    let Some(destination) = named_first.or(query.destination) else {
+        return Ok(reply.with(|out| write_places(out, &places, &query)));
+    };
+    let (mut builder, replied) = (Builder::with_capacity(places.len()), reply.count(places.len()));
+    for place in places {
+        builder.push(place.name, if query.stores_distance { place.meters / query.unit } else { place.score });
+    }
+    let event = Event::sorted_set(if form == Free { "geosearchstore" } else { "georadiusstore" });
+    let stored = builder.finish_valid(cx.config);
+    cx.store(destination, stored, Expiry::Never, event);
+    Ok(replied)
+}

@@ -1,0 +1,91 @@
+//! The sorting itself. Each element gets a 64-bit key that orders as it does, as far as 64 bits can, so
+//! that most comparisons follow no pointer.
+
+use std::ops::Range;
+use std::slice;
+
+use super::pattern::{Pattern, look_up_all};
+use super::texts::Texts;
+use crate::keyspace::ReadCtx;
+use crate::resp::CommandError;
+use crate::text::parse_float_loosely;
+use crate::value::sorted_set::Direction;
+
+pub struct Ordering<'a> {
+    /// Each element's key and index.
+    entries: Vec<(u64, usize)>,
+    /// What settles a tie of keys, first to last. After these, the earlier element comes first.
+    weights: Option<Texts>,
+    elements: Option<&'a Texts>,
+}
+
+impl<'a> Ordering<'a> {
+    pub fn numeric(cx: &mut ReadCtx, by: &Pattern, elements: &'a Texts) -> Result<Self, CommandError> {
+        let (mut entries, mut all_are_numbers) = (Vec::with_capacity(elements.len()), true);
+        look_up_all(cx, slice::from_ref(by), elements.iter(), |weight| {
+            match weight.map_or(Some(0.0), parse_float_loosely) {
+                Some(number) => entries.push((number_key(number), entries.len())),
+                None => all_are_numbers = false,
+            }
+        });
+        let ordering = Self { entries, weights: None, elements: Some(elements) };
+        all_are_numbers
+            .then_some(ordering)
+            .ok_or(CommandError::Err("One or more scores can't be converted into double"))
+    }
+
+    pub fn alphabetic(elements: &'a Texts) -> Self {
+        Self {
+            entries: elements.iter().map(text_key).zip(0..).collect(),
+            weights: None,
+            elements: Some(elements),
+        }
+    }
+
+    /// Elements with no weight come first. Those of a set have no order of their own to fall back on.
+    pub fn alphabetic_by(cx: &mut ReadCtx, by: &Pattern, elements: &'a Texts, is_set: bool) -> Self {
+        let (mut entries, mut weights) = (Vec::with_capacity(elements.len()), Texts::default());
+        look_up_all(cx, slice::from_ref(by), elements.iter(), |weight| {
+            entries.push((weight.map_or(0, text_key), entries.len()));
+            weights.push(weight.unwrap_or_default());
+        });
+        Self { entries, weights: Some(weights), elements: is_set.then_some(elements) }
+    }
+
+    /// The elements that belong at `window`. The others are not put in order.
+    pub fn indexes(self, direction: Direction, window: Range<usize>) -> Vec<usize> {
+        let Self { mut entries, weights, elements } = self;
+        let tiebreakers =
+            |index| (weights.as_ref().map(|texts| texts.get(index)), elements.map(|texts| texts.get(index)));
+        let compare = |a: &(u64, usize), b: &(u64, usize)| {
+            let order = a.0.cmp(&b.0).then_with(|| tiebreakers(a.1).cmp(&tiebreakers(b.1)));
+            if direction == Direction::Descending { order.reverse() } else { order }.then(a.1.cmp(&b.1))
+        };
+        if window.end < entries.len() {
+            entries.select_nth_unstable_by(window.end, compare);
+            entries.truncate(window.end);
+        }
+        if window.start > 0 && !window.is_empty() {
+            entries.select_nth_unstable_by(window.start, compare);
+        }
+        // Bare integers sort several times faster, and leave only the ties to compare in full.
+        let (page, flip) =
+            (&mut entries[window], if direction == Direction::Descending { u64::MAX } else { 0 });
+        page.sort_unstable_by_key(|entry| entry.0 ^ flip);
+        page.chunk_by_mut(|a, b| a.0 == b.0).for_each(|ties| ties.sort_unstable_by(compare));
+        page.iter().map(|entry| entry.1).collect()
+    }
+}
+
+fn number_key(number: f64) -> u64 {
+    // Adding zero turns -0 into 0.
+    let bits = (number + 0.0).to_bits();
+    if number < 0.0 { !bits } else { bits | 1 << 63 }
+}
+
+/// The first seven bytes, then a bit that puts any text after none.
+fn text_key(text: &[u8]) -> u64 {
+    let mut bytes = [0; 8];
+    bytes.iter_mut().zip(text).take(7).for_each(|(slot, &byte)| *slot = byte);
+    u64::from_be_bytes(bytes) | 1
+}
