@@ -213,3 +213,13 @@ fn a_script_that_wrote_ends_only_with_the_server() {
     server.restart();
     server.client().check("EXISTS half", ":0");
 }
+
+#[test]
+fn a_busy_script_outlives_its_caller() {
+    let server = Server::start();
+    let (runner, mut other) = make_busy(&server, r#"EVAL "while true do redis.call('PING') end" 0"#);
+    drop(runner);
+    server.client().check("PING", "-BUSY...");
+    other.check("SCRIPT KILL", "+OK");
+    other.wait_for("PING", "+PONG");
+}
