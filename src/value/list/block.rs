@@ -88,19 +88,19 @@ impl Block {
         self.len += 1;
     }
 
-    /// Replaces the element at `index`, unless `fits` refuses the bytes that the others take.
-    pub fn set(&mut self, index: usize, element: Element, fits: impl FnOnce(usize) -> bool) -> bool {
+    /// The bytes that the elements other than the one at `index` take.
+    pub fn bytes_without(&self, index: usize) -> usize {
+        self.packed().len() - self.place_of(index).len()
+    }
+
+    pub fn set(&mut self, index: usize, element: Element) {
         let (old, new_bytes) = (self.place_of(index), element.packed_len());
-        if !fits(self.packed().len() - old.len()) {
-            return false;
-        }
         if new_bytes > old.len() {
             self.open(old.end, new_bytes - old.len());
         } else if new_bytes < old.len() {
             self.close(old.start + new_bytes..old.end);
         }
         element.pack(&mut self.packed_mut()[old.start..][..new_bytes]);
-        true
     }
 
     pub fn remove(&mut self, index: usize) {

@@ -123,7 +123,9 @@ impl Chain {
     pub fn set(&mut self, index: usize, element: Element, limit: Limit) {
         let Some((at, index)) = self.locate(index) else { return };
         let block = &mut self.blocks[at];
-        if !block.set(index, element, |others| others == 0 || limit.has_bytes(others, element)) {
+        if limit.has_bytes(block.bytes_without(index), element) {
+            block.set(index, element);
+        } else {
             block.remove(index);
             self.split_around(at, index, element, limit);
         }

@@ -128,12 +128,10 @@ impl List {
     /// Replaces the element at `index`, which is less than the length.
     pub fn set(&mut self, index: usize, element: Element, config: &Config) {
         let limit = Limit::new(config);
-        if let Form::Short(block) = &mut self.0
-            && block.set(index, element, |others| limit.has_bytes(others, element))
-        {
-            return;
+        match &mut self.0 {
+            Form::Short(block) if limit.has_room(block, element) => block.set(index, element),
+            _ => self.lengthen().set(index, element, limit),
         }
-        self.lengthen().set(index, element, limit);
         self.shorten(config);
     }
 
