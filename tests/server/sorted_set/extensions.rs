@@ -99,20 +99,26 @@ fn moves_members() {
     );
 }
 
+const EVERY_KIND_OF_WRITE: &str = r#"
+    ZADD a MAXLEN 8 "{1..10} m{1..10}"
+    ZADD a INCR MAXLEN 7 KEEP LOW 0.5 m3
+    ZMPOP 1 a MIN DUE
+    BZMPOP 0 1 a MAX BYSCORE 5 6
+    ZMOVE a b MAX COUNT 2
+    BZMOVE a b MIN 0
+    ZMOVEMEMBER b a MEMBERS 1 m9
+"#;
+
+const THEIR_RESULT: &str = "
+    ZRANGE a 0 -1 WITHSCORES     -> [m5 5 m7 7 m9 9]
+    ZRANGE b 0 -1 WITHSCORES     -> [m4 4 m8 8]
+    ZRANK a m9 TIES DENSE        -> :2
+";
+
 #[test]
 fn effects_are_logged_as_plain_commands_and_survive_a_crash() {
     let mut server = Server::with(&["--appendonly", "yes"]);
-    server.client().transcript(
-        r#"
-        ZADD a MAXLEN 8 "{1..10} m{1..10}"
-        ZADD a INCR MAXLEN 7 KEEP LOW 0.5 m3
-        ZMPOP 1 a MIN DUE
-        BZMPOP 0 1 a MAX BYSCORE 5 6
-        ZMOVE a b MAX COUNT 2
-        BZMOVE a b MIN 0
-        ZMOVEMEMBER b a MEMBERS 1 m9
-        "#,
-    );
+    server.client().transcript(EVERY_KIND_OF_WRITE);
     server.kill();
     let folder = std::fs::read_dir(server.dir().join("appendonlydir")).unwrap();
     let log: Vec<u8> = folder.flat_map(|file| std::fs::read(file.unwrap().path()).unwrap()).collect();
@@ -120,10 +126,34 @@ fn effects_are_logged_as_plain_commands_and_survive_a_crash() {
     assert!(log.contains("ZREMRANGEBYRANK"));
     assert!(!["MAXLEN", "DUE", "BYSCORE", "ZMOVE"].iter().any(|word| log.contains(word)));
     server.restart();
-    server.client().transcript(
-        "
-        ZRANGE a 0 -1 WITHSCORES     -> [m5 5 m7 7 m9 9]
-        ZRANGE b 0 -1 WITHSCORES     -> [m4 4 m8 8]
-        ",
+    server.client().transcript(THEIR_RESULT);
+}
+
+#[test]
+fn effects_reach_a_replica_by_a_full_sync_and_by_the_stream() {
+    let (primary, replica) = (Server::with(&["--repl-diskless-sync-delay", "0"]), Server::start());
+    let (mut writer, mut reader) = (primary.client(), replica.client());
+    for db in 0..2 {
+        writer.run(&format!("SELECT {db}"));
+        reader.run(&format!("SELECT {db}"));
+        writer.transcript(EVERY_KIND_OF_WRITE);
+        reader.run(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+        reader.wait_for("ZSCORE b m4", "4");
+        reader.wait_for("ZSCORE b m9", "nil");
+        reader.transcript(THEIR_RESULT);
+    }
+}
+
+#[test]
+fn scripts_and_access_rules_cover_them() {
+    Server::start().client().transcript(
+        r#"
+        EVAL "return redis.call('ZADD', KEYS[1], 'MAXLEN', 2, 1, 'a', 2, 'b', 3, 'c')" 1 mine     -> :3
+        EVAL "return redis.call('BZMPOP', 0, 1, KEYS[1], 'MIN', 'BYSCORE', 7, 9)" 1 mine          -> nil
+        ACL SETUSER worker on nopass ~mine* +@sortedset
+        AUTH worker any
+        ZMOVE mine theirs MIN          -> -NOPERM...
+        ZMOVE mine mine:2 MIN          -> [[b 2]]
+        "#,
     );
 }
