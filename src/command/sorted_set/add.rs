@@ -168,6 +168,7 @@ fn add(
     cx.upsert(key, |set: &mut SortedSet, scope| {
         let outcome = apply(set, options, pairs, scope.config)?;
         let is_changed = outcome.added + outcome.rescored > 0;
+        scope.counts_as(outcome.added + outcome.rescored);
         let event = if options.has(Switches::INCR) { INCREMENTED } else { ADDED };
         let Some(max_len) = options.max_len else { return Ok(Edit::changed_if(is_changed, outcome, event)) };
         if is_changed {

@@ -49,12 +49,13 @@ pub const REMOVED: Event = Event::sorted_set("zrem");
 pub const REMOVED_BY_RANK: Event = Event::sorted_set("zremrangebyrank");
 
 fn zrem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let removed = cx.update(args.key()?, |set: &mut SortedSet, _| {
+    let removed = cx.update(args.key()?, |set: &mut SortedSet, scope| {
         let mut removed = 0;
         in_batches(args, |names| {
             set.prefetch_all(names.iter().copied().map(Touch::Rank));
             removed += names.iter().filter_map(|&name| set.remove(name)).count();
         });
+        scope.counts_as(removed);
         Ok(Edit::changed_if(removed > 0, removed, REMOVED))
     })?;
     Ok(reply.count(removed.unwrap_or(0)))
@@ -80,6 +81,7 @@ pub fn remove_ranks(set: &mut SortedSet, ranks: Range<usize>, scope: &mut Scope)
     if let Some(replaced) = set.remove_range(ranks.clone()) {
         scope.discard(replaced);
     }
+    scope.counts_as(ranks.len());
     ranks.len()
 }
 
