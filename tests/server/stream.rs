@@ -237,7 +237,9 @@ fn only_changes_to_entries_break_a_watch() {
         "
         WATCH s
         XREADGROUP GROUP g ann STREAMS s >
+        XNACK s g FAIL IDS 1 1
         XACK s g 1
+        XGROUP DESTROY s g
         MULTI
         EXEC         -> []
         WATCH s

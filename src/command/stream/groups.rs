@@ -126,9 +126,12 @@ fn set_id(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn destroy(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let existed = cx.update(args.key()?, |stream: &mut Stream, _| {
-        let existed = stream.remove_group(args.bytes()?);
-        Ok(Edit::changed_if(existed, existed, Event::stream("xgroup-destroy")))
+    let existed = cx.update(args.key()?, |stream: &mut Stream, scope| {
+        if !stream.remove_group(args.bytes()?) {
+            return Ok(Edit::Unchanged(false));
+        }
+        scope.wake_waiters();
+        Ok(noted(true, scope, Event::stream("xgroup-destroy")))
     })?;
     Ok(reply.flag(existed.ok_or(NO_KEY)?))
 }

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::{GroupName, ids, unrecognized_option};
 use crate::command::Arity::AtLeast;
 use crate::command::{self, Access, Answer, Args, Command, Flags, KeySpec, Run};
-use crate::keyspace::{Edit, Event, ReadCtx, WriteCtx};
+use crate::keyspace::{Edit, ReadCtx, WriteCtx};
 use crate::resp::{Aggregate, CommandError, Reply, Writer};
 use crate::value::stream::{Delivery, Group, Id, Stream};
 
@@ -86,7 +86,7 @@ impl<'a> Release<'a> {
 fn xnack(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
     let name = GroupName { key: key.bytes, name: args.bytes()? };
-    let released = cx.update(key, |stream: &mut Stream, _| {
+    let released = cx.update(key, |stream: &mut Stream, scope| {
         let (group, entries) = stream.group_mut(name.name).ok_or_else(|| name.missing())?;
         let (release, mut released) = (Release::read(args)?, 0);
         for id in ids::parse_all(release.ids)? {
@@ -103,7 +103,11 @@ fn xnack(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             group.release(id, count);
             released += 1;
         }
-        Ok(Edit::changed_if(released > 0, released, Event::UNNAMED))
+        if released == 0 {
+            return Ok(Edit::Unchanged(0));
+        }
+        scope.wake_waiters();
+        Ok(Edit::Noted(released))
     })?;
     Ok(reply.count(released.ok_or_else(|| name.missing())?))
 }

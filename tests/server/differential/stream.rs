@@ -17,6 +17,11 @@ const RULES: &[(&str, &str)] = &[
     ("count", "{|COUNT {1..5}|COUNT {1..5}|COUNT {index}}"),
     ("idle", "{0|0|-1|1000000}"),
     ("read", "{||ENTRIESREAD {-2..30}}"),
+    (
+        "pending-without-times",
+        "local rows = redis.pcall('XPENDING', KEYS[1], ARGV[1], '-', '+', 99) \
+         for _, row in ipairs(rows) do row[3] = 0 end return rows",
+    ),
     ("stray", "{MAXLEN|MINID|LIMIT|IDS|COUNT|FORCE|ACKED|NOACK|BLOCK|~|1|1|{odd}}"),
 ];
 
@@ -38,6 +43,7 @@ const COMMANDS: &str = "
     XAUTOCLAIM {key} {group} {consumer} {idle} {bound} {|COUNT {0..4}} {|JUSTID}
     XNACK {key} {group} {SILENT|FAIL|FATAL} {ids} {|FORCE} {|RETRYCOUNT {-1..5}}
     XPENDING {key} {group} ; XINFO GROUPS {key} ; XLEN {key}
+    EVAL \"{pending-without-times}\" 1 {key} {group}
     !shape XPENDING {key} {group} {|IDLE {idle}} {bound} {bound} {index} {|{consumer}}
     !shape XINFO {STREAM {key} {|FULL {count}}|CONSUMERS {key} {group}}
     XSETID {key} {id} {|ENTRIESADDED {-1..60}} {|MAXDELETEDID {id}}
