@@ -57,6 +57,7 @@ fn lrem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, (end, count), element) = (args.key()?, directed_count(&mut args)?, args.bytes()?);
     let removed = cx.update(key, |list: &mut List, scope| {
         let removed = list.remove(Element::new(element), end, unlimited_if_zero(count), scope.config);
+        scope.counts_as(removed);
         Ok(Edit::changed_if(removed > 0, removed, Event::list("lrem")))
     })?;
     Ok(reply.count(removed.unwrap_or(0)))
@@ -65,7 +66,9 @@ fn lrem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 fn ltrim(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, first, last) = (args.key()?, args.integer()?, args.integer()?);
     cx.update(key, |list: &mut List, scope| {
-        list.trim(existing_range(first, last, list.len()), scope.config);
+        let kept = existing_range(first, last, list.len());
+        scope.counts_as(list.len() - kept.len());
+        list.trim(kept, scope.config);
         // As in Redis, this is an event even if nothing went.
         Ok(Edit::Changed((), Event::list("ltrim")))
     })?;

@@ -76,6 +76,7 @@ impl Pop {
                 out.array(count);
             }
             list.pop(self.end, count, scope.config, |element| write_element(out, element));
+            scope.counts_as(count);
             Ok(Edit::changed_if(count > 0, (), popped(self.end)))
         })?;
         Ok(taken.is_some())

@@ -41,5 +41,6 @@ fn push_all(list: &mut List, end: End, elements: &[&[u8]], scope: &mut Scope) ->
     for element in elements {
         list.push(end, Element::new(element), scope.config);
     }
+    scope.counts_as(elements.len());
     Edit::Changed(list.len(), pushed(end))
 }

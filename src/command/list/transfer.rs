@@ -53,6 +53,7 @@ impl<'a> Transfer<'a> {
         let Some(element) = outermost.map(Element::to_vec) else { return Ok(None) };
         cx.upsert(self.destination, |list: &mut List, scope| {
             list.push(self.to, Element::new(&element), scope.config);
+            scope.counts_as(0);
             Ok(Edit::Changed((), pushed(self.to)))
         })?;
         cx.update(self.source, |list: &mut List, scope| {

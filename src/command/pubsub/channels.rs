@@ -6,7 +6,7 @@ use crate::command::scan::glob_unless_star;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::executor::Session;
 use crate::executor::pubsub::Kind::{self, Channel, Pattern, Shard};
-use crate::resp::{CommandError, Reply};
+use crate::resp::Reply;
 
 pub const COMMANDS: &[Command] = &[
     command(
@@ -50,7 +50,7 @@ fn names(session: &mut Session, args: Args, reply: Reply, kind: Kind) -> Answer 
     let glob = match args.rest() {
         [] => None,
         [pattern] => glob_unless_star(pattern),
-        _ => return Err(CommandError::Arity(args.name)),
+        _ => return Err(args.bad_subcommand()),
     };
     let all = session.pubsub.topics.names(kind);
     Ok(reply.bulks(all.filter(|name| glob.iter().all(|glob| glob.matches(name))).collect::<Vec<_>>()))

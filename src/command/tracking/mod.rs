@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::Arity::{self, AtLeast, Exactly};
-use super::{Answer, Args, Command, Flags, Group, Run};
+use super::Arity::{AtLeast, Exactly};
+use super::admin::own;
+use super::{Answer, Args, Command};
 use crate::executor::tracking::{ClientTracking, Mode, Prefix, overlapping};
 use crate::executor::{ClientId, Session};
 use crate::resp::{CommandError, Reply};
@@ -19,14 +20,6 @@ pub const COMMANDS: &[Command] = &[
         .docs("", "Returns the id of the client that gets the connection's invalidations."),
     own("client|trackinginfo", Exactly(2), tracking_info).docs("", "Shows how the connection is tracked."),
 ];
-
-const fn own(name: &'static str, arity: Arity, handler: fn(&mut Session, Args, Reply) -> Answer) -> Command {
-    Command::new(Group::Connection, name, arity, Run::Server(handler)).flags(&[
-        Flags::NOSCRIPT,
-        Flags::LOADING,
-        Flags::STALE,
-    ])
-}
 
 /// CLIENT TRACKING's options as they were sent.
 #[derive(Default)]
