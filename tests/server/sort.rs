@@ -1,0 +1,47 @@
+//! SORT and SORT_RO.
+
+use crate::support::transcript;
+
+#[test]
+fn elements_sort_as_numbers_or_as_text() {
+    transcript(
+        r#"
+        RPUSH l 10 9 -1.5 1e1
+        SORT l                          -> ["-1.5" 9 10 1e1]
+        SORT_RO l ALPHA DESC LIMIT 1 2  -> [1e1 10]
+        SORT l BY nosort DESC LIMIT 1 2 -> ["-1.5" 9]
+        SORT l LIMIT 9223372036854775807 9223372036854775807 -> []
+        RPUSH l word
+        SORT l                          -> -ERR One or more scores can't be converted into double
+        SORT_RO l STORE out             -> -ERR syntax error
+        "#,
+    );
+}
+
+#[test]
+fn other_keys_give_the_weights_and_the_results() {
+    transcript(
+        r#"
+        SADD users 1 2 3
+        MSET age:1 40 age:2 30
+        HSET user:1 name ann
+        HSET user:2 name bob
+        SORT users BY age:* GET # GET user:*->name              -> [3 nil 2 bob 1 ann]
+        SORT users BY user:*->name ALPHA DESC GET age:* STORE l -> :3
+        LRANGE l 0 -1                                           -> [30 40 ""]
+        SORT none STORE l                                       -> :0
+        EXISTS l                                                -> :0
+        "#,
+    );
+}
+
+#[test]
+fn a_stored_set_never_shows_its_own_order() {
+    transcript(
+        "
+        SADD s e d c b a
+        SORT s BY nosort STORE l        -> :5
+        LRANGE l 0 -1                   -> [a b c d e]
+        ",
+    );
+}

@@ -118,13 +118,16 @@ fn keys_of_bitfield(argv: &[&[u8]]) -> Vec<(usize, Access)> {
 fn bitfield(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, steps) = (args.key()?, parse_steps(args, max_len(cx))?);
     let Some(len) = written_len(&steps) else { return read(cx, key, &steps, reply) };
-    cx.upsert(key, |string: &mut Vec<u8>, _| {
-        let mut is_changed = grow(string, len);
+    cx.upsert(key, |string: &mut Vec<u8>, scope| {
+        let (grew, mut changes) = (grow(string, len), 0);
         let replied = reply.with(|out| {
             out.array(steps.len());
-            steps.iter().for_each(|step| is_changed |= step.apply(string, out));
+            for step in &steps {
+                changes += usize::from(step.apply(string, out) || (grew && step.action != Action::Get));
+            }
         });
-        Ok(Edit::changed_if(is_changed, replied, BITS_SET))
+        scope.counts_as(changes);
+        Ok(Edit::changed_if(changes > 0, replied, BITS_SET))
     })
 }
 

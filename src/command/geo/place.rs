@@ -62,6 +62,7 @@ fn geoadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             moved += usize::from(matches!(update, Update::Rescored(_)));
         }
         let replied = reply.count(if counts_moves { added + moved } else { added });
+        scope.counts_as(added + moved);
         Ok(Edit::changed_if(added + moved > 0, replied, Event::sorted_set("zadd")))
     })
 }

@@ -2,10 +2,10 @@
 
 use super::command;
 use super::options::{Grammar, Options};
-use super::plain::{SET, store};
+use super::plain::{SET, log_as_set};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Find, Flags, KeySpec, Run};
-use crate::keyspace::{Expiry, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Event, Expiry, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command] = &[
@@ -99,7 +99,15 @@ fn msetex(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let expiry = options.expiry(args.name, cx.now_ms())?;
     let is_allowed = options.must_exist.is_none_or(|must_exist| pairs.all_exist_or_none(cx, must_exist));
     if is_allowed {
-        pairs.iter().for_each(|(key, value)| store(cx, key, value, expiry));
+        for (key, value) in pairs.iter() {
+            // Unlike SET, this announces the deadline before the value.
+            let has_deadline = matches!(expiry, Expiry::AtMs(_));
+            cx.set_string(key, value, expiry, if has_deadline { Event::EXPIRE } else { SET });
+            if has_deadline {
+                cx.notify(key, SET);
+            }
+            log_as_set(cx, key, value, expiry);
+        }
     }
     Ok(reply.flag(is_allowed))
 }

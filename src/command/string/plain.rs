@@ -103,23 +103,24 @@ fn allows(cx: &mut WriteCtx, key: Key, options: &Options) -> Result<bool, Comman
         return Ok(false);
     }
     let Some((test, operand)) = options.test else { return Ok(true) };
-    cx.get(key)?.map_or(Ok(!test.wants_match), |current| test.passes(current, operand))
+    cx.current(key)?.map_or(Ok(!test.wants_match), |current| test.passes(current, operand))
 }
 
 fn keys_of_set(argv: &[&[u8]]) -> Vec<(usize, Access)> {
-    let mut args = Args::new("set", argv);
-    args.seek(3);
-    let access = match Options::parse(args, Grammar::Set) {
-        Ok(Options { returns_old: false, test: None, .. }) => Access::OVERWRITE,
-        Ok(Options { returns_old: false, .. }) => Access::CHANGE,
-        _ => Access::READ_CHANGE,
-    };
+    let mut access = Access::OVERWRITE;
+    for word in argv.iter().skip(3).map(|word| Keyword::new(word)) {
+        if &*word == b"GET" {
+            return vec![(1, Access::READ_CHANGE)];
+        } else if Test::named(&word).is_some() {
+            access = Access::CHANGE;
+        }
+    }
     vec![(1, access)]
 }
 
 /// Stores a string, or deletes its key if the deadline has passed, and logs which.
 #[inline]
-pub fn store(cx: &mut WriteCtx, key: Key, value: &[u8], expiry: Expiry) {
+fn store(cx: &mut WriteCtx, key: Key, value: &[u8], expiry: Expiry) {
     if matches!(expiry, Expiry::AtMs(deadline_ms) if cx.is_past(deadline_ms)) {
         delete(cx, key);
         return;
@@ -209,7 +210,7 @@ fn delex(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
     let is_doomed = match args.rest() {
         [] => true,
-        [word, operand] => match cx.current(key).map_err(|_| CommandError::Err(NOT_A_STRING))? {
+        [word, operand] => match cx.get(key).map_err(|_| CommandError::Err(NOT_A_STRING))? {
             Some(current) => Test::named(&Keyword::new(word))
                 .ok_or(CommandError::Err(NOT_A_TEST))?
                 .passes(current, operand)?,

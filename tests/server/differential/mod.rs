@@ -3,6 +3,7 @@
 //! Run with `ZEST_TEST_REDIS=/path/to/redis-server cargo test --test server differential -- --ignored`.
 //! `ZEST_TEST_SEED` picks other commands, and `ZEST_TEST_ROUNDS` sends more.
 
+mod acl;
 mod bitmap;
 mod geo;
 mod hash;

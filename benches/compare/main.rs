@@ -1,0 +1,113 @@
+//! Measures Zest beside Redis and Valkey on loopback, one core for the servers and one for the load.
+//!
+//! ```text
+//! cargo bench --bench compare -- --redis PATH --valkey PATH            # workloads.txt
+//! cargo bench --bench compare -- --redis PATH --valkey PATH --sweep    # sweep.txt: every data command
+//! ```
+//! It needs Linux, for `taskset` and `/proc`, and an otherwise idle machine.
+
+mod chart;
+mod link;
+mod load;
+mod measure;
+mod plan;
+mod report;
+mod server;
+mod template;
+
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode, Stdio};
+use std::time::Duration;
+
+use clap::{ArgMatches, arg, value_parser};
+use zest::text::Glob;
+
+use measure::Bench;
+use plan::{Row, Section};
+use report::Report;
+use server::Program;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+fn arguments() -> ArgMatches {
+    let path = || value_parser!(PathBuf);
+    let about =
+        "Measures Zest beside Redis and Valkey. A ratio above 1 means that Zest beats the better peer.";
+    let command = clap::Command::new("compare").about(about).args([
+        arg!(--redis <PATH> "A redis-server").value_parser(path()).required_unless_present("valkey"),
+        arg!(--valkey <PATH> "A valkey-server").value_parser(path()),
+        arg!(--zest <PATH> "Another zest-server than the one just built").value_parser(path()),
+        arg!(--sweep "Time every data command, briefly, and rank the rows"),
+        arg!(--plan <FILE> "Rows of your own, in the form of workloads.txt").value_parser(path()),
+        arg!(--only <GLOB> ... "Only the rows with this in their name, such as speed/z"),
+        arg!(--depth <N> "Requests in flight on a connection; 1 is unpipelined")
+            .value_parser(1..)
+            .default_value("16"),
+        arg!(--seconds <S> "The length of a round [default: 0.6, or 0.05 in a sweep]")
+            .value_parser(value_parser!(f64)),
+        arg!(--rounds <N> "A speed is the median of these [default: 5, or 3 in a sweep]").value_parser(1..),
+        arg!(--logged "Turn on every server's append log"),
+        arg!(--"server-core" <N>).default_value("0"),
+        arg!(--"client-core" <N>).default_value("1"),
+        arg!(--out <DIR> "Where the table and the chart go")
+            .value_parser(path())
+            .default_value("target/compare"),
+        // Cargo passes this to every bench.
+        arg!(--bench).hide(true),
+    ]);
+    command.get_matches()
+}
+
+fn bench(arguments: &ArgMatches) -> Bench {
+    let path = |name| arguments.get_one::<PathBuf>(name).cloned();
+    let zest = path("zest").unwrap_or(env!("CARGO_BIN_EXE_zest-server").into());
+    let core = arguments.get_one::<String>("server-core").unwrap();
+    let paths = [("Redis", path("redis")), ("Valkey", path("valkey")), ("Zest", Some(zest))];
+    let program = |(name, path): (_, Option<_>)| Some(Program { name, path: path?, core: core.clone() });
+    let (seconds, rounds) = if arguments.get_flag("sweep") { (0.05, 3) } else { (0.6, 5) };
+    Bench {
+        programs: paths.into_iter().filter_map(program).collect(),
+        round: Duration::from_secs_f64(*arguments.get_one("seconds").unwrap_or(&seconds)),
+        rounds: *arguments.get_one::<i64>("rounds").unwrap_or(&rounds) as usize,
+        depth: *arguments.get_one::<i64>("depth").unwrap() as usize,
+        is_logged: arguments.get_flag("logged"),
+    }
+}
+
+fn sections(arguments: &ArgMatches) -> Result<Vec<Section>> {
+    let mut sections = match arguments.get_one::<PathBuf>("plan") {
+        Some(path) => plan::parse(&fs::read_to_string(path)?)?,
+        None if arguments.get_flag("sweep") => plan::parse(include_str!("sweep.txt"))?,
+        None => plan::parse(include_str!("workloads.txt"))?,
+    };
+    if let Some(patterns) = arguments.get_many::<String>("only") {
+        let globs: Vec<_> = patterns.map(|pattern| Glob::new(format!("*{pattern}*").as_bytes())).collect();
+        let is_wanted = |row: &Row| globs.iter().any(|glob| glob.matches(row.label.as_bytes()));
+        sections.iter_mut().for_each(|section| section.rows.retain(is_wanted));
+    }
+    Ok(sections)
+}
+
+fn run(arguments: &ArgMatches) -> Result<()> {
+    let (bench, is_sweep) = (bench(arguments), arguments.get_flag("sweep"));
+    let core = arguments.get_one::<String>("client-core").unwrap();
+    let mut pin = Command::new("taskset");
+    if !pin.args(["-pc", core, &std::process::id().to_string()]).stdout(Stdio::null()).status()?.success() {
+        return Err(format!("cannot run on core {core}").into());
+    }
+    let mut report = Report::new(&bench.programs)?;
+    for section in sections(arguments)? {
+        // A sweep's rows leave their data as they found it, so they share servers. Others start afresh.
+        for rows in section.rows.chunks(if is_sweep { usize::MAX } else { 1 }) {
+            bench.measure(&section, rows, |row, figures| report.add(row, figures));
+        }
+    }
+    report.finish(arguments.get_one::<PathBuf>("out").unwrap(), is_sweep)
+}
+
+fn main() -> ExitCode {
+    run(&arguments())
+        .inspect_err(|error| eprintln!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}

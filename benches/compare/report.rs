@@ -1,0 +1,106 @@
+//! The figures as a Markdown table, printed as they come and written at the end.
+
+use std::fs;
+use std::path::Path;
+
+use crate::plan::{Kind, Row};
+use crate::server::Program;
+use crate::{Result, chart};
+
+pub struct Line {
+    pub kind: Kind,
+    pub label: String,
+    /// How many times better Zest is than the better peer.
+    pub ratio: f64,
+    text: String,
+}
+
+pub struct Report {
+    versions: Vec<String>,
+    lines: Vec<Line>,
+    failures: usize,
+}
+
+impl Report {
+    pub fn new(programs: &[Program]) -> Result<Self> {
+        let versions = programs.iter().map(Program::version).collect::<Result<_>>()?;
+        let report = Self { versions, lines: Vec::new(), failures: 0 };
+        println!("{}", report.heading());
+        Ok(report)
+    }
+
+    pub fn add(&mut self, row: &Row, figures: Result<Vec<f64>>) {
+        match figures {
+            Ok(figures) => {
+                let line = Line::new(row, &figures);
+                println!("{}", line.text);
+                self.lines.push(line);
+            }
+            Err(error) => {
+                println!("| {:40} | failed: {error} |", row.label);
+                self.failures += 1;
+            }
+        }
+    }
+
+    /// A sweep is ranked with its worst row first, and is too long for a chart.
+    pub fn finish(mut self, dir: &Path, is_sweep: bool) -> Result<()> {
+        fs::create_dir_all(dir)?;
+        if is_sweep {
+            self.lines.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
+            println!("\nThe worst rows:");
+            self.lines.iter().take(10).for_each(|line| println!("{}", line.text));
+        } else {
+            self.lines.sort_by(|a, b| a.kind.cmp(&b.kind).then(b.ratio.total_cmp(&a.ratio)));
+            let peers = self.versions[..self.versions.len() - 1].join(" and ");
+            fs::write(dir.join("comparison.svg"), chart::draw(&self.lines, &peers))?;
+        }
+        let rows: Vec<_> = self.lines.iter().map(|line| line.text.as_str()).collect();
+        let path = dir.join(if is_sweep { "sweep.md" } else { "comparison.md" });
+        fs::write(&path, format!("{}\n{}\n\n{}\n", self.heading(), rows.join("\n"), self.summary()))?;
+        println!("\n{}\nWritten to {}", self.summary(), path.display());
+        if self.failures == 0 { Ok(()) } else { Err(format!("{} rows failed", self.failures).into()) }
+    }
+
+    fn heading(&self) -> String {
+        let names: String = self.versions.iter().map(|version| format!(" {version:>12} |")).collect();
+        format!(
+            "| {:40} | {:10} |{names}  Ratio |\n|---|---|{}---:|",
+            "Row",
+            "Unit",
+            "---:|".repeat(self.versions.len())
+        )
+    }
+
+    fn summary(&self) -> String {
+        let behind = self.lines.iter().filter(|line| line.ratio < 1.0).count();
+        let mut summary = format!("Zest is behind the better peer on {behind} of {} rows.", self.lines.len());
+        let logs: Vec<_> =
+            self.lines.iter().filter(|line| line.kind == Kind::Speed).map(|line| line.ratio.ln()).collect();
+        if !logs.is_empty() {
+            let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
+            summary += &format!(" The geometric mean of the {} speed rows is {mean:.2}x.", logs.len());
+        }
+        summary
+    }
+}
+
+impl Line {
+    fn new(row: &Row, figures: &[f64]) -> Self {
+        let (own, peers) = figures.split_last().expect("Zest is always measured");
+        let advantage = |peer: &f64| if row.kind == Kind::Speed { own / peer } else { peer / own };
+        let ratio = peers.iter().map(advantage).fold(f64::INFINITY, f64::min);
+        let unit = match row.kind {
+            Kind::Speed => "requests/s",
+            Kind::Memory => "bytes each",
+            _ => "ms",
+        };
+        let cell = |&figure: &f64| format!(" {figure:12.*} |", usize::from(figure < 1000.0));
+        let text = format!(
+            "| {:40} | {unit:10} |{} {ratio:5.2}x |",
+            row.label,
+            figures.iter().map(cell).collect::<String>()
+        );
+        Self { kind: row.kind, label: row.label.clone(), ratio, text }
+    }
+}
