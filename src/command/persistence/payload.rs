@@ -2,10 +2,12 @@
 
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Categories, Command, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Event, ReadCtx, WriteCtx};
+use crate::executor::Session;
+use crate::keyspace::{Event, ReadCtx};
 use crate::persistence::rdb::payload::{self, Payload};
 use crate::persistence::rdb::restored_usage;
 use crate::resp::{CommandError, Reply};
+use crate::value::Type;
 
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Generic, "dump", Exactly(2), Run::Read(dump))
@@ -16,12 +18,12 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 const fn restoring(name: &'static str) -> Command {
-    Command::new(Group::Generic, name, AtLeast(4), Run::Write(restore))
+    Command::new(Group::Generic, name, AtLeast(4), Run::Server(restore))
         .docs(
             "key ttl:int payload [REPLACE] [ABSTTL] [IDLETIME seconds:int] [FREQ frequency:int]",
             "Makes a key from what DUMP gave.",
         )
-        .flags(&[Flags::DENYOOM])
+        .flags(&[Flags::WRITE, Flags::DENYOOM])
         .in_categories(&[Categories::KEYSPACE, Categories::DANGEROUS])
         .keys(&const { [KeySpec::at(1, Access::OVERWRITE)] })
 }
@@ -65,16 +67,20 @@ fn not_negative(args: &mut Args, complaint: &'static str) -> Result<i64, Command
     Some(args.integer()?).filter(|&number| number >= 0).ok_or(CommandError::Err(complaint))
 }
 
-fn restore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let (key, mut fixed, _, words) = (args.key()?, args, args.take(2)?, args.rest());
-    let (options, now_ms) = (Options::parse(args)?, cx.now_ms());
-    if !options.replaces && cx.peek(key).is_some() {
+fn restore(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
+    let (key, mut fixed, _) = (args.key()?, args, args.take(2)?);
+    let (options, now_ms) = (Options::parse(args)?, session.now_ms());
+    if !options.replaces && session.writer().peek(key).is_some() {
         return Err(CommandError::text("BUSYKEY Target key name already exists."));
     }
     let (ttl_ms, bytes) = (not_negative(&mut fixed, "Invalid TTL value, must be >= 0")?, fixed.bytes()?);
     let payload =
         Payload::verify(bytes).ok_or(CommandError::Err("DUMP payload version or checksum are wrong"))?;
-    let value = payload.value(cx.config).map_err(|_| CommandError::Err("Bad data format"))?;
+    let value = payload.value(&session.config).map_err(|_| CommandError::Err("Bad data format"))?;
+    if value.as_ref().kind() != Type::Hash && value.as_ref().next_member_deadline_ms().is_some() {
+        session.executor.permit_member_expiry(session.id)?;
+    }
+    let mut cx = session.writer();
     let deadline_ms =
         (ttl_ms > 0).then(|| ttl_ms.saturating_add(if options.is_absolute { 0 } else { now_ms }));
     if deadline_ms.is_some_and(|deadline_ms| cx.is_past(deadline_ms)) {
@@ -87,13 +93,11 @@ fn restore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     cx.log_as("RESTORE", |log| {
         // A newer version than the value needs would shut out the older servers that read the log.
         let rewritten = (!payload.is_portable()).then(|| payload::of_value(value.as_ref(), config));
-        log.arg(key.bytes)
-            .integer(deadline_ms.unwrap_or(0))
-            .arg(rewritten.as_deref().unwrap_or(bytes))
-            .args(words);
-        log.args((deadline_ms.is_some() && !options.is_absolute).then_some("ABSTTL"));
+        log.arg(key.bytes).integer(deadline_ms.unwrap_or(0)).arg(rewritten.as_deref().unwrap_or(bytes));
+        log.args(args.rest()).args((deadline_ms.is_some() && !options.is_absolute).then_some("ABSTTL"));
     });
-    cx.store(key, value, deadline_ms.into(), Event::generic("restore"));
+    cx.notify(key, Event::NEW);
+    cx.install(key, value, deadline_ms.into(), Event::generic("restore"));
     cx.set_usage(key, restored_usage(options.idle_seconds, options.frequency, now_ms, config));
     Ok(reply.ok())
 }

@@ -3,7 +3,7 @@
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Categories, Command, Flags, Group, Run};
 use crate::config::ShutdownFlags;
-use crate::executor::storage::Purpose;
+use crate::executor::storage::{Purpose, SHUTDOWN_FAILED};
 use crate::executor::{Caller, Interruption, Session};
 use crate::resp::{CommandError, Reply};
 
@@ -106,16 +106,16 @@ fn shutdown(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         return Err(CommandError::Syntax);
     }
     if aborts {
-        return Err(CommandError::Err("No shutdown in progress."));
+        return session
+            .abort_shutdown()
+            .then(|| reply.ok())
+            .ok_or(CommandError::Err("No shutdown in progress."));
     }
     if let Some(Interruption::Script(busy)) =
         session.interruption.filter(|_| !flags.contains(ShutdownFlags::NOSAVE))
     {
         return Err(CommandError::text(busy));
     }
-    session.shut_down(flags);
-    if !session.is_shut_down {
-        return Err(CommandError::Err("Errors trying to SHUTDOWN. Check logs."));
-    }
-    Ok(reply.with(|_| {}))
+    let caller = Some(session.id);
+    session.shut_down(flags, caller).then(|| reply.with(|_| {})).ok_or(SHUTDOWN_FAILED)
 }

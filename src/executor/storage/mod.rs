@@ -25,6 +25,7 @@ use crate::resp::CommandError;
 use history::History;
 use log::Log;
 pub use migration::Target;
+pub use shutdown::SHUTDOWN_FAILED;
 
 const SAVE_FAILED: &str = "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to \
     persist to disk. Commands that may modify the data set are disabled, because this instance is configured to \
@@ -48,6 +49,7 @@ pub struct Storage {
     changes_saved: u64,
     loading: Option<loading::Progress>,
     last_load: loading::Totals,
+    shutdown: Option<shutdown::Pending>,
     pub targets: migration::Targets,
     pub total_forks: u64,
     pub latest_fork_us: u64,
@@ -171,6 +173,7 @@ impl Executor {
     }
 
     pub(super) fn tick_storage(&mut self) {
+        self.continue_shutdown();
         if self.is_shut_down {
             return;
         }
@@ -184,7 +187,7 @@ impl Executor {
             _ = self.start_job(purpose); // A failure is in the history.
         }
         self.update_journal();
-        self.keyspace.is_forked = self.storage.job.is_some();
+        self.keyspace.is_forked = self.storage.job.is_some() || self.replication.is_forked();
     }
 
     fn fork(&mut self) -> io::Result<Child> {
@@ -222,7 +225,7 @@ impl Executor {
     }
 
     fn write_data(&self, sink: &mut dyn Write) -> io::Result<()> {
-        let mut aux = Vec::new();
+        let mut aux = self.replication_aux();
         aux.extend(
             self.storage.log.as_ref().and_then(Log::position).map(|position| (log::POSITION, position)),
         );

@@ -53,7 +53,10 @@ impl Executor {
         if !folder.files().is_empty() {
             return Err(io::Error::other(format!("{} holds a log already", folder.path().display())));
         }
-        self.commit_all();
+        self.commit();
+        if self.keyspace.effects.journal.pending_bytes() > 0 {
+            return Err(io::Error::other("the log cannot move in the middle of a transaction's writes"));
+        }
         self.replace_log()
     }
 

@@ -40,7 +40,7 @@ impl Executor {
         if !self.config.appendonly {
             self.warn_of_no_log();
         } else if self.awaits_log() {
-            self.restart_log().map_err(|error| self.cannot_log(error))?;
+            self.begin_log().map_err(|error| self.cannot_log(error))?;
         }
         self.update_journal();
         Ok(aux)
@@ -97,10 +97,10 @@ impl Executor {
             return Ok(Aux::default());
         }
         info!("Loading {}", snapshot.display());
-        let expired = if self.config.replicaof.is_some() { ExpiredKeys::Keep } else { ExpiredKeys::Drop };
-        let aux =
-            self.while_loading(std::slice::from_ref(&snapshot), |it| it.load_snapshot(&snapshot, expired))?;
-        Ok(if self.storage.last_load.expired_keys == 0 { aux } else { Aux::default() })
+        // A primary or a replica that goes on from this snapshot has to see each removal.
+        let is_replicated = rdb::read_aux(&snapshot).is_some_and(|aux| aux.get("repl-id").is_some());
+        let expired = if is_replicated { ExpiredKeys::Keep } else { ExpiredKeys::Drop };
+        self.while_loading(std::slice::from_ref(&snapshot), |it| it.load_snapshot(&snapshot, expired))
     }
 
     fn load_log_folder(&mut self, folder: Folder, is_stale: bool) -> Result<Aux, String> {
@@ -146,6 +146,16 @@ impl Executor {
             );
         }
         Ok(replayed.aux)
+    }
+
+    /// Gives data that came from elsewhere a log. With no data, a blank log is kept, and so stays blank.
+    fn begin_log(&mut self) -> io::Result<()> {
+        let folder = Folder::read(&self.config)?;
+        if folder.files().is_empty() || self.key_count() > 0 || self.scripts.libraries.sources().len() > 0 {
+            return self.restart_log();
+        }
+        self.storage.log = Some(Log::resume(folder)?);
+        Ok(())
     }
 
     fn key_count(&self) -> usize {

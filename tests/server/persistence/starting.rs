@@ -1,0 +1,128 @@
+//! Which files a start believes.
+
+use std::fs;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use super::{EVERY_TYPE, HOLDS_EVERY_TYPE, durable, files, keys, wait_for_background_work};
+use crate::support::{Launch, Server, encode};
+
+fn snapshot_of(commands: &str) -> Vec<u8> {
+    let server = Server::start();
+    server.client().transcript(&format!("{commands}\nSAVE"));
+    fs::read(server.dir().join("dump.rdb")).unwrap()
+}
+
+/// Stops the server, and gives it a snapshot that is newer than its log.
+fn copy_in(server: &mut Server, snapshot: &[u8]) {
+    server.kill();
+    let path = server.dir().join("dump.rdb");
+    fs::write(&path, snapshot).unwrap();
+    fs::File::open(path).unwrap().set_modified(SystemTime::now() + Duration::from_millis(10)).unwrap();
+}
+
+#[test]
+fn the_folder_of_every_release_opens() {
+    for release in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")).unwrap() {
+        let stored = files(&release.unwrap().path());
+        for part in ["dump.rdb", "appendonlydir", ""] {
+            let chosen = stored.iter().filter(|(path, _)| path.starts_with(part));
+            let launch = chosen
+                .fold(Launch::bare(), |launch, (path, bytes)| launch.file(path.to_str().unwrap(), bytes));
+            launch.start().client().transcript(HOLDS_EVERY_TYPE);
+        }
+    }
+}
+
+#[test]
+fn a_lone_snapshot_becomes_the_base_of_the_log() {
+    let mut server = Launch::bare().file("dump.rdb", snapshot_of(EVERY_TYPE)).start();
+    server.client().run("SET later 1");
+    server.restart();
+    server.client().transcript(&format!("{HOLDS_EVERY_TYPE}\nGET later -> 1"));
+}
+
+#[test]
+fn a_log_that_never_held_data_hides_no_snapshot() {
+    let mut server = durable();
+    server.client().run("SAVE");
+    server.restart();
+    copy_in(&mut server, &snapshot_of("SET restored 1"));
+    server.restart();
+    assert_eq!(keys(&server), ["restored"]);
+}
+
+#[test]
+fn a_log_that_was_emptied_does_not_bring_the_snapshot_back() {
+    let mut server = durable();
+    let mut client = server.client();
+    client.transcript("SET gone 1\nSAVE\nDEL gone\nBGREWRITEAOF");
+    wait_for_background_work(&mut client);
+    server.restart();
+    server.client().check("DBSIZE", ":0");
+}
+
+#[test]
+fn a_newer_snapshot_must_agree_with_the_log() {
+    let mut server = durable();
+    server.client().transcript(EVERY_TYPE);
+    copy_in(&mut server, &snapshot_of(EVERY_TYPE));
+    server.restart();
+    copy_in(&mut server, &snapshot_of("SET restored 1"));
+    let message = server.try_restart(&[]).unwrap_err();
+    assert!(message.contains("dump.rdb") && message.contains("appendonlydir"), "{message}");
+    fs::remove_dir_all(server.dir().join("appendonlydir")).unwrap();
+    server.restart();
+    assert_eq!(keys(&server), ["restored"]);
+}
+
+#[test]
+fn a_save_that_ends_after_the_last_write_does_not_outrank_the_log() {
+    let mut server = Launch::bare().flags(&["--rdb-key-save-delay", "100000"]).start();
+    let mut client = server.client();
+    client.transcript("SET a 1\nBGSAVE\nSET b 2");
+    wait_for_background_work(&mut client);
+    server.restart();
+    assert_eq!(keys(&server), ["a", "b"]);
+}
+
+#[test]
+fn with_the_log_off_the_newer_of_the_two_is_loaded() {
+    let mut server = durable();
+    server.client().transcript("SET a 1\nSAVE\nSET b 2");
+    server.try_restart(&["--appendonly", "no"]).unwrap();
+    assert_eq!(keys(&server), ["a", "b"]);
+    server.client().transcript("SET c 3\nSAVE\nSET unsaved 4");
+    server.restart();
+    assert_eq!(keys(&server), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_log_in_one_file_is_taken_over() {
+    let log = [snapshot_of("SET a 1"), b"#TS:1\r\n".into(), encode(&["INCR", "a"])].concat();
+    let mut server = Launch::bare().file("appendonly.aof", log).start();
+    server.client().check("INCR a", ":3");
+    server.restart();
+    server.client().check("GET a", "3");
+}
+
+#[test]
+fn a_log_without_its_manifest_is_refused() {
+    let mut server = durable();
+    server.client().run("SET a 1");
+    fs::remove_file(server.dir().join("appendonlydir/appendonly.aof.manifest")).unwrap();
+    assert!(server.try_restart(&[]).unwrap_err().contains("appendonly.aof.manifest"));
+}
+
+#[test]
+fn an_unknown_type_is_refused_by_its_key() {
+    let message = Launch::bare().file("dump.rdb", b"REDIS0014\x1c\x0ascoreboard").try_start().err().unwrap();
+    assert!(message.contains("dump.rdb") && message.contains("\"scoreboard\""), "{message}");
+}
+
+#[test]
+fn a_second_server_on_a_folder_is_refused() {
+    let first = durable();
+    let folder = first.dir().to_str().unwrap();
+    assert!(Launch::bare().flags(&["--dir", folder]).try_start().err().unwrap().contains(folder));
+}
