@@ -2,12 +2,12 @@
 
 use super::range::write_entry;
 use super::visit::Visit;
-use super::{GroupName, ids, unrecognized_option};
+use super::{GroupName, ids, read_and_update, unrecognized_option};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::WriteCtx;
 use crate::resp::{Aggregate, CommandError, Reply, Writer};
-use crate::value::stream::{Delivery, Entry, Id, Stream};
+use crate::value::stream::{Delivery, Entry, Id};
 
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Stream, "xclaim", AtLeast(6), Run::Write(xclaim))
@@ -90,7 +90,7 @@ impl Claim {
 fn xclaim(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
     let (group, consumer) = (GroupName { key: key.bytes, name: args.bytes()? }, args.bytes()?);
-    let replied = cx.update(key, |stream: &mut Stream, scope| {
+    let replied = read_and_update(cx, key, |stream, scope| {
         stream.group(group.name).ok_or_else(|| group.missing())?;
         let min_idle_ms = args.integer_in(.., "Invalid min-idle-time argument for XCLAIM")?;
         let ids: Vec<Id> = args.rest().iter().map_while(|text| ids::parse(text).ok()).collect();
@@ -122,7 +122,7 @@ fn xautoclaim(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             _ => return Err(CommandError::Syntax),
         }
     }
-    let replied = cx.update(key, |stream: &mut Stream, scope| {
+    let replied = read_and_update(cx, key, |stream, scope| {
         let mut visit = Visit::begin(stream, scope, group, consumer).ok_or_else(|| group.missing())?;
         let Page { stale, deleted, next } = Page::find(&visit, start, count, claim.min_idle_ms);
         let replied = reply.with(|out| {

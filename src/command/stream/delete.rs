@@ -49,8 +49,9 @@ pub fn parse_references(capitals: &[u8]) -> Option<References> {
 }
 
 fn xdel(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let count = cx.update(args.key()?, |stream: &mut Stream, _| {
+    let count = cx.update(args.key()?, |stream: &mut Stream, scope| {
         let count = ids::parse_all(args.rest())?.filter(|&id| stream.entries_mut().delete(id)).count();
+        scope.counts_as(count);
         Ok(Edit::changed_if(count > 0, count, DELETED))
     })?;
     Ok(reply.count(count.unwrap_or(0)))
@@ -67,7 +68,7 @@ fn xackdel(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 /// With a `group`, only the entries that are pending in it are acknowledged and deleted.
 fn delete_listed(cx: &mut WriteCtx, key: Key, group: Option<&[u8]>, args: Args, reply: Reply) -> Answer {
     let has_group = |stream: &Stream| group.is_none_or(|name| stream.group(name).is_some());
-    let exists = cx.current::<Stream>(key)?.is_some_and(has_group);
+    let exists = if group.is_some() { cx.get(key) } else { cx.current(key) }?.is_some_and(has_group);
     let (references, texts) = read_options(args)?;
     reply.try_with(|out| {
         out.array(texts.len());
@@ -140,6 +141,7 @@ impl Removal<'_> {
                 log(name, &concerned.iter().copied().filter(|&id| group.acknowledge(id)).collect::<Vec<_>>());
             }
         }
+        scope.counts_as(if self.group.is_some() { concerned.len() } else { deleted.len().max(1) });
         if deleted.is_empty() {
             return if has_acknowledged { Edit::Noted(()) } else { Edit::Unchanged(()) };
         }

@@ -1,7 +1,7 @@
 //! XGROUP: making and removing consumer groups and their consumers.
 
 use super::visit::{CONSUMER_CREATED, log_position};
-use super::{GroupName, bad_subcommand, configure_if_new, ids};
+use super::{GroupName, configure_if_new, ids};
 use crate::command::Arity::{self, AtLeast, Exactly};
 use crate::command::{self, Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Key, Scope, WriteCtx};
@@ -57,10 +57,10 @@ impl Options {
                     ..-1 => return Err(CommandError::Err("value for ENTRIESREAD must be positive or -1")),
                     read => options.entries_read = read.try_into().ok(),
                 },
-                _ => return Err(bad_subcommand(args)),
+                _ => return Err(args.bad_subcommand()),
             }
         }
-        if len > 2 + usize::from(is_create) { Err(bad_subcommand(args)) } else { Ok(options) }
+        if len > 2 + usize::from(is_create) { Err(args.bad_subcommand()) } else { Ok(options) }
     }
 
     fn entries_read(&self, entries: &Entries) -> Option<u64> {

@@ -1,8 +1,8 @@
 //! XINFO.
 
+use super::GroupName;
 use super::range::{write_entries, write_entry};
 use super::read::count_or_all;
-use super::{GroupName, bad_subcommand};
 use crate::command::Arity::{self, AtLeast, Exactly};
 use crate::command::{self, Access, Answer, Args, Command, KeySpec, Run};
 use crate::keyspace::ReadCtx;
@@ -45,7 +45,7 @@ fn stream(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
             ..0 => Some(DEFAULT_COUNT),
             count => Some(count_or_all(count)),
         },
-        _ => return Err(bad_subcommand(args)),
+        _ => return Err(args.bad_subcommand()),
     };
     let entries = stream.entries();
     Ok(reply.with(|out| {

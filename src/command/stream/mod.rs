@@ -16,8 +16,8 @@ mod settings;
 mod trim;
 mod visit;
 
-use super::{Args, Command};
-use crate::keyspace::Scope;
+use super::Command;
+use crate::keyspace::{Edit, Key, Scope, WriteCtx};
 use crate::resp::CommandError;
 use crate::value::stream::{Retention, Stream};
 
@@ -39,6 +39,16 @@ fn configure_if_new(stream: &mut Stream, scope: &Scope) {
     if scope.is_new() {
         stream.idempotency_mut().set_retention(Retention::of(scope.config));
     }
+}
+
+/// Edits a stream for a command that Redis counts as a read of it: a hit, or a miss with its event.
+fn read_and_update<T>(
+    cx: &mut WriteCtx,
+    key: Key,
+    edit: impl FnOnce(&mut Stream, &mut Scope) -> Result<Edit<T>, CommandError>,
+) -> Result<Option<T>, CommandError> {
+    cx.inspect(key);
+    cx.update(key, edit)
 }
 
 /// A consumer group, as a request names it.
@@ -67,12 +77,4 @@ impl GroupName<'_> {
 
 fn unrecognized_option(command: &str, option: &[u8]) -> CommandError {
     CommandError::text(format_args!("ERR Unrecognized {command} option '{}'", CommandError::excerpt(option)))
-}
-
-fn bad_subcommand(args: Args) -> CommandError {
-    let [container, name] = [0, 1].map(|position| CommandError::excerpt(args.argv()[position]));
-    CommandError::text(format_args!(
-        "ERR unknown subcommand or wrong number of arguments for '{name}'. Try {} HELP.",
-        container.to_ascii_uppercase()
-    ))
 }

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{GroupName, ids, unrecognized_option};
+use super::{GroupName, ids, read_and_update, unrecognized_option};
 use crate::command::Arity::AtLeast;
 use crate::command::{self, Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, ReadCtx, WriteCtx};
@@ -30,9 +30,10 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 fn xack(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let count = cx.update(args.key()?, |stream: &mut Stream, _| {
+    let count = read_and_update(cx, args.key()?, |stream, scope| {
         let Some((group, _)) = stream.group_mut(args.bytes()?) else { return Ok(Edit::Unchanged(0)) };
         let count = ids::parse_all(args.rest())?.filter(|&id| group.acknowledge(id)).count();
+        scope.counts_as(count);
         Ok(if count > 0 { Edit::Noted(count) } else { Edit::Unchanged(0) })
     })?;
     Ok(reply.count(count.unwrap_or(0)))
@@ -106,6 +107,7 @@ fn xnack(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         if released == 0 {
             return Ok(Edit::Unchanged(0));
         }
+        scope.counts_as(released);
         scope.wake_waiters();
         Ok(Edit::Noted(released))
     })?;

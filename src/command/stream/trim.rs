@@ -56,17 +56,17 @@ impl TrimOptions {
         Ok(true)
     }
 
-    fn lacks_goal(&self) -> Result<bool, CommandError> {
+    fn check_limit_has_goal(&self) -> Result<(), CommandError> {
         if self.goal.is_none() && self.limit.is_some_and(|limit| limit > 0) {
             return Err(CommandError::Err(
                 "syntax error, LIMIT cannot be used without specifying a trimming strategy",
             ));
         }
-        Ok(self.goal.is_none())
+        Ok(())
     }
 
     pub fn finish(self, cx: &ReadCtx) -> Result<Option<Trim>, CommandError> {
-        self.lacks_goal()?;
+        self.check_limit_has_goal()?;
         let limit = match (self.limit, self.is_approximate) {
             // Redis logs an approximate trim as an exact one, but leaves its limit in.
             _ if cx.on_expired == OnExpired::Keep => usize::MAX,
@@ -103,15 +103,15 @@ fn xtrim(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             return Err(CommandError::Syntax);
         }
     }
-    if options.lacks_goal()? {
-        return Err(NO_GOAL);
-    }
+    options.check_limit_has_goal()?;
+    options.goal.ok_or(NO_GOAL)?;
     let trim = options.finish(cx)?.ok_or(NO_GOAL)?;
     let count = cx.update(key, |stream: &mut Stream, scope| {
         let trimmed = stream.trim(&trim);
         if trimmed.count > 0 {
             scope.log_as("XTRIM", |record| log_options(record.arg(key.bytes), stream, &trimmed));
             log_lost_references(scope, key.bytes, stream, &trimmed);
+            scope.counts_as(trimmed.count);
         }
         Ok(Edit::changed_if(trimmed.count > 0, trimmed.count, TRIMMED))
     })?;
