@@ -26,9 +26,10 @@ pub struct Block {
 }
 
 impl Block {
-    pub fn of(element: Element) -> Self {
+    /// A block that is ready to grow towards `end`.
+    pub fn of(element: Element, end: End) -> Self {
         let mut block = Self::default();
-        block.push(End::Back, element);
+        block.push(end, element);
         block
     }
 
@@ -156,6 +157,13 @@ impl Block {
         self.len += other.len;
     }
 
+    pub fn shrink_to_fit(&mut self) {
+        let span = self.span();
+        if self.bytes.len() > span.len() + spare_bytes(span.len(), 0) {
+            self.refit(span);
+        }
+    }
+
     #[inline]
     fn span(&self) -> Range<usize> {
         self.front_gap.into()..self.bytes.len() - usize::from(self.back_gap)
@@ -218,10 +226,16 @@ impl Block {
         if spare <= (span.len() + TOLERATED_SPARE_BYTES).min(MAX_GAP_BYTES) {
             (self.front_gap, self.back_gap) = (span.start as u16, (self.bytes.len() - span.end) as u16);
         } else {
-            let spare = spare_bytes(span.len(), 0);
-            self.bytes = placed(&self.bytes[span.clone()], 0, span.len() + spare);
-            (self.front_gap, self.back_gap) = (0, spare as u16);
+            self.refit(span);
         }
+    }
+
+    /// Moves `span` to the smallest allocation that holds it.
+    #[cold]
+    fn refit(&mut self, span: Range<usize>) {
+        let spare = spare_bytes(span.len(), 0);
+        self.bytes = placed(&self.bytes[span.clone()], 0, span.len() + spare);
+        (self.front_gap, self.back_gap) = (0, spare as u16);
     }
 
     /// Makes a hole of `len` bytes at `offset` in `packed`, by moving the shorter side.

@@ -76,10 +76,9 @@ impl Chain {
 
     #[inline]
     pub fn push(&mut self, end: End, element: Element, limit: Limit) {
-        match (self.outermost(end), end) {
-            (Some(block), _) if limit.has_room(block, element) => block.push(end, element),
-            (_, End::Front) => self.blocks.push_front(Block::of(element)),
-            (_, End::Back) => self.blocks.push_back(Block::of(element)),
+        match self.outermost(end) {
+            Some(block) if limit.has_room(block, element) => block.push(end, element),
+            _ => self.add_outermost(end, Block::of(element, end)),
         }
         self.len += 1;
     }
@@ -158,6 +157,16 @@ impl Chain {
         }
     }
 
+    fn add_outermost(&mut self, end: End, block: Block) {
+        if let Some(full) = self.outermost(end) {
+            full.shrink_to_fit();
+        }
+        match end {
+            End::Front => self.blocks.push_front(block),
+            End::Back => self.blocks.push_back(block),
+        }
+    }
+
     fn drop_outermost(&mut self, end: End) {
         match end {
             End::Front => self.blocks.pop_front(),
@@ -169,7 +178,7 @@ impl Chain {
     /// Cuts block `at` before `index`, and puts `element` between the halves.
     fn split_around(&mut self, at: usize, index: usize, element: Element, limit: Limit) {
         let tail = self.blocks[at].split_off(index);
-        self.blocks.insert(at + 1, Block::of(element));
+        self.blocks.insert(at + 1, Block::of(element, End::Back));
         self.blocks.insert(at + 2, tail);
         self.join_sparse(at..at + 3, limit);
     }

@@ -134,6 +134,16 @@ fn memory_stays_close_to_the_elements() {
 }
 
 #[test]
+fn either_end_fills_its_blocks() {
+    let (config, element) = (config(-2), Element::Text(&[b'x'; 1000]));
+    for ends in [[End::Front; 2], [End::Back; 2], [End::Front, End::Back]] {
+        let mut list = List::default();
+        ends.iter().cycle().take(800).for_each(|&end| list.push(end, element, &config));
+        assert!(list.heap_bytes() < 800 * 1040, "{ends:?} took {}", list.heap_bytes());
+    }
+}
+
+#[test]
 fn a_queue_in_one_block_seldom_moves() {
     let config = config(-2);
     let mut queue = list_of((0..370).map(|n| format!("job:{n:016}")), &config);
