@@ -21,8 +21,13 @@ pub fn of_data(keyspace: &Keyspace, libraries: impl IntoIterator<Item: AsRef<[u8
 }
 
 fn of_entry(entry: Entry, now_ms: i64) -> Option<u128> {
-    let value = entry.value();
-    let contents = match value {
+    let contents = of_value(entry, now_ms)?;
+    Some(of((entry.key(), entry.deadline_ms(), entry.value().kind().name(), contents)))
+}
+
+/// None if all of it has expired.
+pub fn of_value(entry: Entry, now_ms: i64) -> Option<u128> {
+    match entry.value() {
         _ if entry.is_expired(now_ms) => None,
         // Servers may lay the same HyperLogLog out differently.
         ValueRef::String(string) => Some(hyperloglog::count(string).map_or_else(|_| of(string), of)),
@@ -41,8 +46,7 @@ fn of_entry(entry: Entry, now_ms: i64) -> Option<u128> {
             unordered(hash.iter().filter_map(|(name, value)| of_member(hash, name, value, now_ms)))
         }
         ValueRef::Stream(stream) => of_stream(stream),
-    };
-    Some(of((entry.key(), entry.deadline_ms(), value.kind().name(), contents?)))
+    }
 }
 
 fn of_member(collection: &impl MemberExpiry, name: &[u8], payload: impl Hash, now_ms: i64) -> Option<u128> {

@@ -7,5 +7,5 @@ mod reader;
 
 pub use appender::Appender;
 pub use folder::Folder;
-pub use manifest::Part;
+pub use manifest::{Manifest, Part};
 pub use reader::{Fault, read_commands, set_tail_aside};
