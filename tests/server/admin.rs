@@ -204,6 +204,18 @@ fn debug_is_off_by_default_and_cluster_mode_always() {
 }
 
 #[test]
+fn debug_reloads_the_data_but_never_from_a_log_that_is_off() {
+    with_debug().client().transcript(
+        "
+        SET k v
+        DEBUG RELOAD   -> +OK
+        DEBUG LOADAOF  -> -ERR appendonly is off
+        GET k          -> v
+        ",
+    );
+}
+
+#[test]
 fn debug_can_stop_active_expiry() {
     let server = with_debug();
     let mut client = server.client();

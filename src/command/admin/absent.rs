@@ -1,14 +1,20 @@
 //! What clients ask about cluster mode, modules and art, answered as a Redis without them does.
 
-use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::Arity::{self, AtLeast, Exactly};
 use crate::command::{Answer, Args, Categories, Command, Flags, Group, Run};
 use crate::executor::{REDIS_VERSION, Session};
 use crate::keyspace::ReadCtx;
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command] = &[
-    Command::new(Group::Cluster, "cluster", AtLeast(2), Run::Server(no_cluster))
-        .docs("subcommand [argument]...", NO_CLUSTER),
+    Command::container(Group::Cluster, "cluster", NO_CLUSTER),
+    cluster("cluster|info", Exactly(2)),
+    cluster("cluster|keyslot", Exactly(3)),
+    cluster("cluster|myid", Exactly(2)),
+    cluster("cluster|nodes", Exactly(2)),
+    cluster("cluster|reset", AtLeast(2)).flags(&[Flags::ADMIN, Flags::NOSCRIPT]),
+    cluster("cluster|shards", Exactly(2)),
+    cluster("cluster|slots", Exactly(2)),
     cluster_connection("asking"),
     cluster_connection("readonly").flags(&[Flags::LOADING, Flags::STALE]),
     cluster_connection("readwrite").flags(&[Flags::LOADING, Flags::STALE]),
@@ -22,6 +28,10 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 const NO_CLUSTER: &str = "Fails, as Zest has no cluster mode.";
+
+const fn cluster(name: &'static str, arity: Arity) -> Command {
+    Command::new(Group::Cluster, name, arity, Run::Server(no_cluster)).docs("", NO_CLUSTER).flags(&[Flags::STALE])
+}
 
 const fn cluster_connection(name: &'static str) -> Command {
     Command::new(Group::Cluster, name, Exactly(1), Run::Server(no_cluster))

@@ -46,6 +46,7 @@ fn debug(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         }
         (b"OBJECT", 1) => return object(session, args, reply),
         (b"LOG", 1) => warn!("DEBUG LOG: {}", args.bytes()?.escape_ascii()),
+        (b"LOADAOF", 0) if !session.config.appendonly => return Err(CommandError::Err("appendonly is off")),
         (b"LOADAOF", 0) => reload(session, Executor::reload_log)?,
         (b"RELOAD", 0) => reload(session, |executor| executor.reload_snapshot(true))?,
         (b"RELOAD", 1) if args.eat("NOSAVE") => reload(session, |executor| executor.reload_snapshot(false))?,
