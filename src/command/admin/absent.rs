@@ -30,7 +30,9 @@ pub const COMMANDS: &[Command] = &[
 const NO_CLUSTER: &str = "Fails, as Zest has no cluster mode.";
 
 const fn cluster(name: &'static str, arity: Arity) -> Command {
-    Command::new(Group::Cluster, name, arity, Run::Server(no_cluster)).docs("", NO_CLUSTER).flags(&[Flags::STALE])
+    Command::new(Group::Cluster, name, arity, Run::Server(no_cluster))
+        .docs("", NO_CLUSTER)
+        .flags(&[Flags::STALE])
 }
 
 const fn cluster_connection(name: &'static str) -> Command {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tracing::warn;
 
-use super::{admin, bad_subcommand};
+use super::admin;
 use crate::command::Arity::AtLeast;
 use crate::command::{Answer, Args, Command, Group};
 use crate::executor::{Caller, Executor, Session};
@@ -52,7 +52,7 @@ fn debug(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         (b"RELOAD", 1) if args.eat("NOSAVE") => reload(session, |executor| executor.reload_snapshot(false))?,
         (b"SET-ACTIVE-EXPIRE", 1) => session.expires_actively = args.integer()? != 0,
         (b"SLEEP", 1) => std::thread::sleep(Duration::try_from_secs_f64(args.float()?).unwrap_or_default()),
-        _ => return Err(bad_subcommand(args)),
+        _ => return Err(args.bad_subcommand()),
     }
     Ok(reply.ok())
 }

@@ -48,14 +48,5 @@ fn quoting(before: &str, word: &[u8], after: &str) -> CommandError {
 
 /// For a subcommand whose last arguments are optional.
 pub(super) fn at_most(count: usize, args: Args) -> Result<(), CommandError> {
-    if args.len() > count { Err(bad_subcommand(args)) } else { Ok(()) }
-}
-
-pub(super) fn bad_subcommand(args: Args) -> CommandError {
-    let container = args.name.split('|').next().unwrap_or_default().to_uppercase();
-    quoting(
-        "unknown subcommand or wrong number of arguments for",
-        args.argv()[1],
-        &format!(". Try {container} HELP."),
-    )
+    if args.len() > count { Err(args.bad_subcommand()) } else { Ok(()) }
 }

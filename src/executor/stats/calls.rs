@@ -1,8 +1,8 @@
 //! Counts and times the calls of each command.
 //!
-//! Reading the clock twice costs a third of a pipelined GET. So every call is counted, but of a
-//! *light* call, one whose time cannot depend on the size of the data, only one in [`SAMPLE`] is
-//! timed, and stands for the others. Any call that could be slow is timed itself.
+//! Timing a call takes two clock reads, which cost more than half of a pipelined GET. So every call is
+//! counted, but only one in [`SAMPLE`] is timed, and stands for the other quick ones. A slow call is
+//! still caught, and counts for itself alone: see [`Pace`].
 
 use std::time::Duration;
 
@@ -11,11 +11,11 @@ use quanta::Clock;
 
 use crate::config::Config;
 
-const SAMPLE: u64 = 64;
+const SAMPLE: u64 = 128;
 /// A command's first calls are all timed, so that small counts are exact.
 const TIMED_CALLS: u64 = 1024;
-/// A light call takes far less than this, so a SLOWLOG threshold below it has every call timed.
-const LIGHT_US: u64 = 100;
+/// Only calls quicker than this are sampled, so a SLOWLOG threshold below it has every call timed.
+const QUICK_US: u64 = 100;
 /// A reply that shows that its call was not light after all.
 const HEAVY_REPLY_BYTES: usize = 16 << 10;
 const LONGEST_NS: u64 = 1_000_000_000;
@@ -32,13 +32,25 @@ pub struct CommandStats {
     pub histogram: Option<Box<Histogram<u64>>>,
 }
 
+/// How a call outside the sample is checked for being slow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pace {
+    /// It does little unless its reply is large, so only then is the clock read.
+    Light,
+    /// It starts right after the last reading of the clock, so one at its end will do.
+    Prompt,
+    /// Anything may have come before it, so it is always timed.
+    Unknown,
+}
+
 /// A call under way.
 #[derive(Clone, Copy)]
 pub struct Timer {
     command: usize,
     start: u64,
-    /// How many calls its time stands for; zero if it is not timed.
+    /// How many quick calls its time stands for; zero outside the sample.
     weight: u64,
+    pace: Pace,
 }
 
 pub struct Calls {
@@ -61,15 +73,16 @@ impl Calls {
 
     /// `command` is an index into the command table.
     #[inline]
-    pub fn begin(&mut self, command: usize, is_light: bool, config: &Config) -> Timer {
+    pub fn begin(&mut self, command: usize, pace: Pace, config: &Config) -> Timer {
         let calls = self.commands[command].calls;
-        let is_sampled =
-            is_light && calls >= TIMED_CALLS && config.slowlog_log_slower_than.cast_unsigned() >= LIGHT_US;
+        let is_sampled = pace != Pace::Unknown
+            && calls >= TIMED_CALLS
+            && config.slowlog_log_slower_than.cast_unsigned() >= QUICK_US;
         if is_sampled && !calls.is_multiple_of(SAMPLE) {
-            return Timer { command, start: self.last_tick, weight: 0 };
+            return Timer { command, start: self.last_tick, weight: 0, pace };
         }
         self.last_tick = self.clock.raw();
-        Timer { command, start: self.last_tick, weight: if is_sampled { SAMPLE } else { 1 } }
+        Timer { command, start: self.last_tick, weight: if is_sampled { SAMPLE } else { 1 }, pace }
     }
 
     /// Counts the call, and returns its time if SLOWLOG or LATENCY wants it. A call that blocks is not
@@ -77,18 +90,18 @@ impl Calls {
     #[inline]
     pub fn end(&mut self, timer: Timer, reply_bytes: usize, config: &Config) -> Option<Duration> {
         self.commands[timer.command].calls += 1;
-        if timer.weight == 0 && reply_bytes < HEAVY_REPLY_BYTES {
-            None
-        } else {
-            self.measure(timer, reply_bytes, config)
-        }
+        let is_light = timer.pace == Pace::Light && reply_bytes < HEAVY_REPLY_BYTES;
+        if is_light && timer.weight == 0 { None } else { self.measure(timer, config) }
     }
 
-    fn measure(&mut self, timer: Timer, reply_bytes: usize, config: &Config) -> Option<Duration> {
+    fn measure(&mut self, timer: Timer, config: &Config) -> Option<Duration> {
         self.last_tick = self.clock.raw();
         let took_ns = self.clock.delta_as_nanos(timer.start, self.last_tick);
         let took_us = took_ns / 1000;
-        let weight = if took_us < LIGHT_US && reply_bytes < HEAVY_REPLY_BYTES { timer.weight } else { 1 };
+        let weight = if took_us < QUICK_US { timer.weight } else { 1 };
+        if weight == 0 {
+            return None;
+        }
         let stats = &mut self.commands[timer.command];
         stats.total_ns += took_ns * weight;
         if config.latency_tracking {

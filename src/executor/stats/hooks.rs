@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::monitor::is_shown_first;
-use super::{Request, Timer};
+use super::{Pace, Request, Timer};
 use crate::command::{Command, Flags};
 use crate::executor::{Caller, ClientId, Executor, Origin};
 
@@ -25,8 +25,14 @@ impl Executor {
             self.show_to_monitors(id, command, argv, caller);
         }
         let is_small = argv.len() <= 6 && argv[argv.len() - 1].len() < 4096;
-        let is_light = is_small && command.flags.intersects(Flags::FAST | Flags::LIGHT);
-        self.stats.calls.begin(command.id, is_light, &self.config)
+        let pace = if is_small && command.flags.intersects(Flags::FAST | Flags::LIGHT) {
+            Pace::Light
+        } else if caller == Caller::Script || command.flags.contains(Flags::BLOCKING) {
+            Pace::Unknown
+        } else {
+            Pace::Prompt
+        };
+        self.stats.calls.begin(command.id, pace, &self.config)
     }
 
     /// Not called for a command that blocks, until it is served.
@@ -50,7 +56,7 @@ impl Executor {
 
     /// Counts a blocked command that timed out or was unblocked.
     pub(in crate::executor) fn end_unserved_call(&mut self, command: &Command, has_failed: bool) {
-        let timer = self.stats.calls.begin(command.id, false, &self.config);
+        let timer = self.stats.calls.begin(command.id, Pace::Unknown, &self.config);
         self.stats.calls.end(timer, 0, &self.config);
         if has_failed {
             self.stats.calls.fail(command.id);

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Request, Stats};
+use super::{Pace, Request, Stats};
 use crate::config::Config;
 
 fn monitor_line(command: &str, line: &str) -> String {
@@ -31,25 +31,27 @@ fn secrets_are_taken_out() {
 fn sampled_calls_are_all_counted_and_weigh_as_many() {
     let (mut stats, config) = (Stats::new(1, 0, 0), Config::default());
     for _ in 0..64_000 {
-        let timer = stats.calls.begin(0, true, &config);
+        let timer = stats.calls.begin(0, Pace::Light, &config);
         stats.calls.end(timer, 5, &config);
     }
     let command = stats.calls.of(0);
     assert_eq!(command.calls, 64_000);
-    // A sample that the scheduler interrupted counts once.
-    assert!((60_000..=64_000).contains(&command.histogram.as_ref().unwrap().len()));
+    // A call that the scheduler interrupted counts once.
+    assert!((56_000..=64_100).contains(&command.histogram.as_ref().unwrap().len()));
 }
 
 #[test]
-fn an_untimed_call_with_a_huge_reply_is_still_found_slow() {
-    let (mut stats, config) = (Stats::new(1, 0, 0), Config::default());
-    for _ in 0..2001 {
-        let timer = stats.calls.begin(0, true, &config);
-        stats.calls.end(timer, 5, &config);
+fn a_slow_call_outside_the_sample_is_still_found() {
+    for (pace, reply_bytes) in [(Pace::Light, 1 << 20), (Pace::Prompt, 5)] {
+        let (mut stats, config) = (Stats::new(1, 0, 0), Config::default());
+        for _ in 0..2001 {
+            let timer = stats.calls.begin(0, pace, &config);
+            stats.calls.end(timer, 5, &config);
+        }
+        let timer = stats.calls.begin(0, pace, &config);
+        std::thread::sleep(Duration::from_millis(15));
+        assert!(stats.calls.end(timer, reply_bytes, &config).is_some());
     }
-    let timer = stats.calls.begin(0, true, &config);
-    std::thread::sleep(Duration::from_millis(15));
-    assert!(stats.calls.end(timer, 1 << 20, &config).is_some());
 }
 
 #[test]
