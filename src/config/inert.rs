@@ -82,9 +82,6 @@ settings! {
         replica_ignore_disk_write_errors: bool = false, Plain;
         propagation_error_behavior: &'static str = "ignore", OneOf(&["ignore", "panic", "panic-on-replicas"]);
 
-        /// A shutdown does not wait for replicas: use FAILOVER or WAIT first.
-        shutdown_timeout: i64 = 10, Integer(0, INT);
-
         /// Expired keys are always removed when met.
         lazyexpire_nested_arbitrary_keys: bool = true, Plain, HIDDEN;
 

@@ -58,6 +58,8 @@ settings! {
         shutdown_on_sigint: ShutdownFlags = ShutdownFlags::empty(), Plain, WORDS;
         /// SHUTDOWN options for SIGTERM.
         shutdown_on_sigterm: ShutdownFlags = ShutdownFlags::empty(), Plain, WORDS;
+        /// Seconds that a shutdown waits for replicas to catch up.
+        shutdown_timeout: u64 = 10, Integer(0, INT);
 
         // Access
 
