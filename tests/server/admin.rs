@@ -216,6 +216,18 @@ fn debug_reloads_the_data_but_never_from_a_log_that_is_off() {
 }
 
 #[test]
+fn populated_keys_replay_from_the_log_to_the_same_digest() {
+    let server = Server::with(&["--enable-debug-command", "yes", "--appendonly", "yes"]);
+    let mut client = server.client();
+    client.transcript("SET key:1 mine\nDEBUG POPULATE 3\nMGET key:0 key:1 -> [value:0 mine]");
+    let digest = client.run("DEBUG DIGEST");
+    client.run("DEBUG LOADAOF");
+    assert_eq!(client.run("DEBUG DIGEST"), digest);
+    client.run("SET key:2 other");
+    assert_ne!(client.run("DEBUG DIGEST"), digest);
+}
+
+#[test]
 fn debug_can_stop_active_expiry() {
     let server = with_debug();
     let mut client = server.client();

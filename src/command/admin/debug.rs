@@ -5,9 +5,12 @@ use std::time::Duration;
 use tracing::warn;
 
 use super::admin;
+use crate::collections::Hashed;
 use crate::command::Arity::AtLeast;
 use crate::command::{Answer, Args, Command, Group};
 use crate::executor::{Caller, Executor, Session};
+use crate::keyspace::{Event, Expiry};
+use crate::persistence::digest;
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command] = &[admin(Group::Server, "debug", AtLeast(2), debug)
@@ -19,12 +22,18 @@ const NOT_ALLOWED: &str = "DEBUG command not allowed. If the enable-debug-comman
 
 const HELP: &[&str] = &[
     "DEBUG <subcommand> [<arg> ...]. The subcommands are:",
+    "DIGEST",
+    "    Gives a fingerprint of all the data, to compare with another Zest's.",
+    "DIGEST-VALUE [key]...",
+    "    Gives a fingerprint of each value.",
     "LOADAOF",
     "    Replaces the data with what the append log holds.",
     "LOG message",
     "    Writes a line to the server's log.",
     "OBJECT key",
     "    Shows how a key is stored.",
+    "POPULATE count [prefix [size]]",
+    "    Adds the strings key:0, key:1 and so on, where they are missing.",
     "RELOAD [NOSAVE]",
     "    Saves a snapshot, unless told not to, and replaces the data with what it holds.",
     "SET-ACTIVE-EXPIRE <0 | 1>",
@@ -44,7 +53,13 @@ fn debug(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
                 HELP.iter().for_each(|line| out.status(line));
             }));
         }
+        (b"DIGEST", 0) => {
+            let libraries = session.scripts.libraries.sources();
+            return Ok(reply.status(&hex(digest::of_data(&session.keyspace, libraries, session.now_ms()))));
+        }
+        (b"DIGEST-VALUE", _) => return digest_values(session, args, reply),
         (b"OBJECT", 1) => return object(session, args, reply),
+        (b"POPULATE", 1..=3) => populate(session, args)?,
         (b"LOG", 1) => warn!("DEBUG LOG: {}", args.bytes()?.escape_ascii()),
         (b"LOADAOF", 0) if !session.config.appendonly => return Err(CommandError::Err("appendonly is off")),
         (b"LOADAOF", 0) => reload(session, Executor::reload_log)?,
@@ -63,6 +78,42 @@ fn reload(session: &mut Session, load: fn(&mut Executor) -> Result<(), String>) 
         return Err(CommandError::Err("the data cannot be reloaded during a load or in a transaction"));
     }
     load(session).map_err(|cause| CommandError::text(format_args!("ERR {cause}")))
+}
+
+fn populate(session: &mut Session, mut args: Args) -> Result<(), CommandError> {
+    let (count, prefix) = (args.count()?, args.bytes().unwrap_or(b"key"));
+    let size = if args.is_empty() { 0 } else { args.count()?.min(session.config.proto_max_bulk_len) };
+    session.check_writable()?;
+    let mut cx = session.writer();
+    for index in 0..count {
+        let name = [prefix, format!(":{index}").as_bytes()].concat();
+        let mut value = format!("value:{index}").into_bytes();
+        if size > 0 {
+            value.resize(size, 0);
+        }
+        let key = Hashed::new(&name);
+        if cx.peek(key).is_none() {
+            cx.set_string(key, &value, Expiry::Never, Event::string("set"));
+            cx.log_as("SET", |record| _ = record.arg(&name).arg(&value));
+        }
+    }
+    Ok(())
+}
+
+fn digest_values(session: &mut Session, args: Args, reply: Reply) -> Answer {
+    let database = &session.keyspace.databases()[session.client().db];
+    Ok(reply.with(|out| {
+        out.array(args.len());
+        for key in args.rest() {
+            let entry = database.get(Hashed::new(key));
+            out.status(&hex(entry.and_then(|it| digest::of_value(it, session.now_ms())).unwrap_or(0)));
+        }
+    }))
+}
+
+/// As wide as Redis's, where forty zeros stand for no data.
+fn hex(digest: u128) -> String {
+    format!("{digest:040x}")
 }
 
 fn object(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
