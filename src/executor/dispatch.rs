@@ -110,11 +110,17 @@ impl Executor {
     /// Returns false if the request has to be offered again later.
     #[inline]
     fn take_request(&mut self, id: ClientId, request: &Request, out: &mut Writer) -> bool {
-        let (argv, start) = (request.args.argv(), out.mark());
+        let argv = request.args.argv();
         if argv.is_empty() {
             return true;
         }
-        match self.admit(id, request) {
+        let admission = self.admit(id, request);
+        // What was evicted to make room is news from before the command.
+        if self.config.maxmemory > 0 {
+            out.bytes.append(&mut self.clients[id].output.bytes);
+        }
+        let start = out.mark();
+        match admission {
             Ok(Admission::Postpone) => {
                 self.clients[id].is_postponed = true;
                 self.postponed.push(id);
@@ -174,6 +180,7 @@ impl Executor {
             transaction.is_doomed = true;
         }
         self.reject(id, command, &error, out);
+        self.finish_tracked_call(id);
     }
 
     #[cold]

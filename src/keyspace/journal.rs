@@ -3,7 +3,7 @@
 use crate::resp::{Aggregate, Writer, write_request};
 
 /// A buffer that one large command has grown past this is not kept.
-const KEPT_CAPACITY: usize = 1 << 20;
+const KEPT_CAPACITY: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Journal {

@@ -174,6 +174,8 @@ fn introduce(link: &mut BufReader<Line>, config: &Config) -> io::Result<()> {
     if let Some(host) = &config.replica_announce_ip {
         ask(link, "REPLCONF", &["ip-address", host])?;
     }
+    // Valkey sends its newer snapshots, which hold the expiry of hash fields, only to those who say this.
+    ask(link, "REPLCONF", &["version", "9.1.0"])?;
     ask(link, "REPLCONF", &["capa", "eof", "capa", "psync2", "capa", MEMBER_EXPIRY_CAPABILITY]).map(drop)
 }
 
