@@ -38,6 +38,15 @@ fn blame_file<E: Display>(setting: &'static str, path: &Path) -> impl Fn(E) -> E
     move |cause| Error { setting, cause: format!("{}: {cause}", path.display()) }
 }
 
+fn blame_identity(chain: &'static str, key: &'static str) -> impl Fn(rustls::Error) -> Error {
+    move |cause| match cause {
+        rustls::Error::InvalidCertificate(why) => {
+            blame(chain)(format!("not a valid X.509 version 3 certificate: {why}"))
+        }
+        _ => blame(key)(cause),
+    }
+}
+
 /// For the connections that `tls-port` accepts.
 pub fn server_config(config: &Config) -> Result<Arc<ServerConfig>, Error> {
     let provider = provider(config)?;
@@ -47,7 +56,7 @@ pub fn server_config(config: &Config) -> Result<Arc<ServerConfig>, Error> {
         .map_err(blame("tls-protocols"))?
         .with_client_cert_verifier(client_verifier(config, provider)?)
         .with_single_cert(chain, key)
-        .map_err(blame("tls-key-file"))?;
+        .map_err(blame_identity("tls-cert-file", "tls-key-file"))?;
     tls.ignore_client_order = config.tls_prefer_server_ciphers;
     tls.session_storage = match config.tls_session_cache_size {
         size @ 1.. if config.tls_session_caching => ServerSessionMemoryCache::new(size),
@@ -75,7 +84,10 @@ pub fn client_config(config: &Config) -> Result<Arc<ClientConfig>, Error> {
             identity(("tls-client-cert-file", chain), ("tls-client-key-file", &config.tls_client_key_file))?
         }
     };
-    builder.with_client_auth_cert(chain, key).map(Arc::new).map_err(blame("tls-client-key-file"))
+    builder
+        .with_client_auth_cert(chain, key)
+        .map(Arc::new)
+        .map_err(blame_identity("tls-client-cert-file", "tls-client-key-file"))
 }
 
 type Identity = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
