@@ -53,6 +53,7 @@ impl Endpoints {
             fs::write(dir.join(name), pem)?;
             self.flags.extend([format!("--tls-{name}-file"), dir.join(name).to_string_lossy().into()]);
         }
+        #[allow(deprecated, reason = "the server is built with this provider alone")]
         let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let mut roots = RootCertStore::empty();
         roots.add(identity.cert.der().clone())?;

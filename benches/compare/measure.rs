@@ -30,7 +30,8 @@ struct Subject {
 }
 
 impl Bench {
-    /// Runs `rows` on one set of servers, and reports each with a figure a program.
+    /// Runs `rows` on one set of servers, and reports each with a figure a program: NaN for a peer
+    /// that lacks the command.
     pub fn measure(&self, section: &Section, rows: &[Row], mut report: impl FnMut(&Row, Result<Vec<f64>>)) {
         let subjects = self.programs.iter().map(|program| self.prepare(program, section, rows));
         match subjects.collect::<Result<Vec<_>>>() {
@@ -65,7 +66,7 @@ impl Bench {
                     .map(|subject| grown(subject).map(|bytes| bytes / row.elements as f64))
                     .collect();
             }
-            Kind::Stall => |server, row| longest_stall(server, row),
+            Kind::Stall => longest_stall,
             Kind::Save => |server, _| save(server),
             Kind::Load => |server, _| save(server).and_then(|_| restart(server)),
             Kind::Replay => |server, _| restart(server),
@@ -87,29 +88,37 @@ impl Bench {
             duration: self.round,
         };
         let mut outcomes: Vec<Vec<Outcome>> = subjects.iter().map(|_| Vec::new()).collect();
+        let peers = subjects.len() - 1;
         for _ in 0..self.rounds {
-            for (subject, own) in subjects.iter_mut().zip(&mut outcomes) {
-                own.push(subject.server.run(&load, &row.requests)?);
+            for (index, subject) in subjects.iter_mut().enumerate() {
+                match subject.server.run(&load, &row.requests) {
+                    Err(error) if index < peers && is_lacking(&error.to_string()) => {}
+                    outcome => outcomes[index].push(outcome?),
+                }
             }
         }
         let medians =
             |figure: fn(&Outcome) -> f64| outcomes.iter().map(move |own| median(own.iter().map(figure)));
         let sizes: Vec<_> = medians(|outcome| outcome.reply_bytes as f64 / outcome.requests as f64).collect();
-        let (own, peers) = sizes.split_last().ok_or("no servers")?;
-        if peers.iter().all(|peer| *own < 0.8 * peer - 2.0) {
+        // Two bytes allow for a counter that has grown longer on one server.
+        if sizes[peers] + 2.0 < 0.8 * sizes[..peers].iter().copied().fold(f64::NAN, f64::min) {
             return Err(format!("Zest's replies are shorter, so the work differs: {sizes:.0?} bytes").into());
         }
         Ok(medians(|outcome| outcome.requests as f64 / outcome.elapsed.as_secs_f64()).collect())
     }
 }
 
+fn is_lacking(error: &str) -> bool {
+    ["ERR unknown command", "ERR syntax error"].iter().any(|text| error.contains(text))
+}
+
 fn median(figures: impl Iterator<Item = f64>) -> f64 {
     let mut figures: Vec<_> = figures.collect();
     figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
+    figures.get(figures.len() / 2).copied().unwrap_or(f64::NAN)
 }
 
-fn longest_stall(server: &Server, row: &Row) -> Result<Duration> {
+fn longest_stall(server: &mut Server, row: &Row) -> Result<Duration> {
     let (mut bystander, endpoints) = (server.connection()?, &server.endpoints);
     thread::scope(|scope| {
         let run =

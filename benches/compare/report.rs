@@ -10,7 +10,7 @@ use crate::{Result, chart};
 pub struct Line {
     pub kind: Kind,
     pub label: String,
-    /// How many times better Zest is than the better peer.
+    /// How many times better Zest is than the better peer. Infinite if no peer has the command.
     pub ratio: f64,
     text: String,
 }
@@ -75,11 +75,15 @@ impl Report {
     fn summary(&self) -> String {
         let behind = self.lines.iter().filter(|line| line.ratio < 1.0).count();
         let mut summary = format!("Zest is behind the better peer on {behind} of {} rows.", self.lines.len());
-        let logs: Vec<_> =
-            self.lines.iter().filter(|line| line.kind == Kind::Speed).map(|line| line.ratio.ln()).collect();
+        let logs: Vec<_> = self
+            .lines
+            .iter()
+            .filter(|line| line.kind == Kind::Speed && line.ratio.is_finite())
+            .map(|line| line.ratio.ln())
+            .collect();
         if !logs.is_empty() {
             let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
-            summary += &format!(" The geometric mean of the {} speed rows is {mean:.2}x.", logs.len());
+            summary += &format!(" The geometric mean of the {} speed ratios is {mean:.2}x.", logs.len());
         }
         summary
     }
@@ -95,12 +99,16 @@ impl Line {
             Kind::Memory => "bytes each",
             _ => "ms",
         };
-        let cell = |&figure: &f64| format!(" {figure:12.*} |", usize::from(figure < 1000.0));
-        let text = format!(
-            "| {:40} | {unit:10} |{} {ratio:5.2}x |",
-            row.label,
-            figures.iter().map(cell).collect::<String>()
-        );
+        let cell = |&figure: &f64| {
+            if figure.is_nan() {
+                format!(" {:>12} |", "lacks it")
+            } else {
+                format!(" {figure:12.*} |", usize::from(figure < 1000.0))
+            }
+        };
+        let cells: String = figures.iter().map(cell).collect();
+        let verdict = if ratio.is_finite() { format!("{ratio:.2}x") } else { String::new() };
+        let text = format!("| {:40} | {unit:10} |{cells} {verdict:>6} |", row.label);
         Self { kind: row.kind, label: row.label.clone(), ratio, text }
     }
 }

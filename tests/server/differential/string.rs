@@ -15,10 +15,11 @@ rules: &[
 ],
 commands: "
             SET {key} {{0..3}|{word}}
+            SET e {{number}|{odd}|{50..60+y}} ; OBJECT ENCODING e
             SET {key} {word} {condition} {GET|} {expiry}
             SET {key} {word} {0..3*{{condition}|{expiry}|GET}}
             {GET|GETDEL|STRLEN|DIGEST|PEXPIRETIME|INCR|DECR} {key}
-            GET {key} ; PEXPIRETIME {key} ; OBJECT ENCODING {key}
+            GET {key} ; PEXPIRETIME {key}
             {SETNX|GETSET|APPEND} {key} {word}
             {SETEX|PSETEX} {key} {0|-1|x|9223372036854775807} {word}
             GETEX {key} {expiry} {|||{expiry}}

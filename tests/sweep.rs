@@ -1,0 +1,20 @@
+//! Keeps the speed sweep complete.
+
+use zest::command::{Group, table};
+
+/// Data commands that cannot be timed by repeating them on one server.
+const UNTIMED: [&str; 2] = ["migrate", "restore-asking"];
+
+#[test]
+fn every_data_command_has_a_row() {
+    let rows = include_str!("../benches/compare/sweep.txt").lines().filter(|line| line.starts_with("speed"));
+    let requests = rows.flat_map(|row| row.split_once(" | ").unwrap().1.split(" ; "));
+    let timed: Vec<_> = requests.map(|request| request.split(' ').next().unwrap().to_lowercase()).collect();
+    let missing: Vec<_> = table()
+        .iter()
+        .filter(|command| !command.keys.is_empty() && !matches!(command.group, Group::Scripting | Group::PubSub))
+        .map(|command| command.first_word)
+        .filter(|name| !UNTIMED.contains(name) && !timed.iter().any(|timed| timed == name))
+        .collect();
+    assert!(missing.is_empty(), "benches/compare/sweep.txt has no row for {missing:?}");
+}
