@@ -13,6 +13,7 @@ const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
 /// Longer records share a page with others of about their size, and end in their length.
 const LONGEST_EXACT: usize = 64;
 const LENGTH_BYTES: usize = size_of::<u32>();
+const RECENT_CLASSES: usize = 4;
 
 /// A page's number and a slot in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -173,6 +174,8 @@ pub struct Slab<T = ()> {
     pages: Vec<Page<T>>,
     /// The pages that have a free slot. The lowest of a class is filled first.
     roomy: BTreeSet<(Class, u32)>,
+    /// For a few classes, the page that was last filled from, which spares most inserts a search of `roomy`.
+    recent: [u32; RECENT_CLASSES],
     retired: Vec<u32>,
     live_bytes: usize,
     hole_bytes: usize,
@@ -180,7 +183,14 @@ pub struct Slab<T = ()> {
 
 impl<T> Default for Slab<T> {
     fn default() -> Self {
-        Self { pages: Vec::new(), roomy: BTreeSet::new(), retired: Vec::new(), live_bytes: 0, hole_bytes: 0 }
+        Self {
+            pages: Vec::new(),
+            roomy: BTreeSet::new(),
+            recent: [0; RECENT_CLASSES],
+            retired: Vec::new(),
+            live_bytes: 0,
+            hole_bytes: 0,
+        }
     }
 }
 
@@ -230,7 +240,7 @@ impl<T> Slab<T> {
     #[inline]
     pub fn insert(&mut self, kind: u8, parts: &[&[u8]]) -> Handle {
         let class = Class::of(kind, parts.iter().map(|part| part.len()).sum());
-        let number = self.first_roomy(class).unwrap_or_else(|| self.open_page(class));
+        let number = self.page_with_room(class);
         let page = &mut self.pages[number];
         if page.len < page.slots {
             self.hole_bytes -= class.stride();
@@ -344,6 +354,7 @@ impl<T> Slab<T> {
             budget -= 1;
             let from = Handle::new(number, last_slot);
             self.get(from).bytes.clone_into(&mut bytes);
+            self.recent = [u32::MAX; RECENT_CLASSES];
             let to = self.move_out(from, class.kind, &[&bytes]);
             moved(self, from, to);
             next = self.roomy.range(..=(class, u32::MAX)).next_back().copied();
@@ -360,6 +371,15 @@ impl<T> Slab<T> {
     }
 
     #[inline]
+    fn page_with_room(&mut self, class: Class) -> usize {
+        let place = (class.stride() + usize::from(class.kind)) % RECENT_CLASSES;
+        let has_room = |page: &Page<T>| page.class == class && (1..page.most_slots).contains(&page.len);
+        if !self.pages.get(self.recent[place] as usize).is_some_and(has_room) {
+            self.recent[place] = self.first_roomy(class).unwrap_or_else(|| self.open_page(class)) as u32;
+        }
+        self.recent[place] as usize
+    }
+
     fn first_roomy(&self, class: Class) -> Option<usize> {
         let &(found, number) = self.roomy.range((class, 0)..).next()?;
         (found == class).then_some(number as usize)
