@@ -121,11 +121,10 @@ impl Scope<'_> {
 
     #[inline]
     fn close<T>(&mut self, edit: Edit<T>) -> T {
-        match edit {
-            Edit::Unchanged(answer) => answer,
+        let answer = match edit {
+            Edit::Unchanged(answer) => return answer,
             Edit::Changed(answer, event) => {
                 self.record(event);
-                self.effects.changes_made = self.effects.changes_made - 1 + self.weight;
                 answer
             }
             Edit::Noted(answer) => {
@@ -133,7 +132,9 @@ impl Scope<'_> {
                 self.effects.mark_changed();
                 answer
             }
-        }
+        };
+        self.effects.changes_made = self.effects.changes_made - 1 + self.weight;
+        answer
     }
 }
 

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use crate::text::FloatBuffer;
+use crate::text::{FloatBuffer, parse_float_loosely};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -150,6 +150,17 @@ impl Writer {
             (Protocol::Resp2, _) => self.bulk(FloatBuffer::new().format(number)),
             (Protocol::Resp3, Some(frames)) => frames.push(Frame::Double(number)),
             (Protocol::Resp3, None) => write_line(&mut self.bytes, b',', FloatBuffer::new().format(number)),
+        }
+    }
+
+    /// A double whose digits are given, since they are finer than an `f64`.
+    pub fn decimal(&mut self, digits: &[u8]) {
+        match (self.protocol, &mut self.frames) {
+            (Protocol::Resp2, _) => self.bulk(digits),
+            (Protocol::Resp3, Some(frames)) => {
+                frames.push(Frame::Double(parse_float_loosely(digits).unwrap_or(f64::NAN)))
+            }
+            (Protocol::Resp3, None) => write_line(&mut self.bytes, b',', digits),
         }
     }
 
