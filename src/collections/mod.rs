@@ -12,5 +12,5 @@ mod table;
 
 pub use hash::{Hashed, hash};
 pub use listpack::Listpack;
-pub use slab::{Handle, Record, Slab};
+pub use slab::{Handle, Record, Slab, is_any_table_full};
 pub use table::{Layout, Table};

@@ -4,6 +4,8 @@
 //! Holes are reused first, and `compact` gives back those that stay.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::simd::{prefetch, set_bits};
 
@@ -14,6 +16,33 @@ const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
 const LONGEST_EXACT: usize = 64;
 const LENGTH_BYTES: usize = size_of::<u32>();
 const RECENT_CLASSES: usize = 4;
+
+/// How many slabs have nearly run out of page numbers.
+static CROWDED: AtomicUsize = AtomicUsize::new(0);
+
+/// While this holds, the server has to refuse whatever adds data. The pages left cover any one request.
+#[inline]
+pub fn is_any_table_full() -> bool {
+    CROWDED.load(Relaxed) > 0
+}
+
+/// Counts its slab in `CROWDED` for as long as it lives.
+struct Crowded;
+
+impl Crowded {
+    const PAGES: usize = MOST_PAGES - MOST_PAGES / 16;
+
+    fn new() -> Arc<Self> {
+        CROWDED.fetch_add(1, Relaxed);
+        Arc::new(Self)
+    }
+}
+
+impl Drop for Crowded {
+    fn drop(&mut self) {
+        CROWDED.fetch_sub(1, Relaxed);
+    }
+}
 
 /// A page's number and a slot in it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -177,6 +206,7 @@ pub struct Slab<T = ()> {
     /// For a few classes, the page that was last filled from, which spares most inserts a search of `roomy`.
     recent: [u32; RECENT_CLASSES],
     retired: Vec<u32>,
+    crowded: Option<Arc<Crowded>>,
     live_bytes: usize,
     hole_bytes: usize,
 }
@@ -188,6 +218,7 @@ impl<T> Default for Slab<T> {
             roomy: BTreeSet::new(),
             recent: [0; RECENT_CLASSES],
             retired: Vec::new(),
+            crowded: None,
             live_bytes: 0,
             hole_bytes: 0,
         }
@@ -387,12 +418,13 @@ impl<T> Slab<T> {
 
     fn open_page(&mut self, class: Class) -> usize {
         let number = self.retired.pop().map_or(self.pages.len(), |number| number as usize);
-        assert!(number < MOST_PAGES, "one table is limited to 64 GiB of records");
+        assert!(number < MOST_PAGES, "a full table takes no more records");
         match self.pages.get_mut(number) {
             Some(page) => *page = Page::new(class),
             None => self.pages.push(Page::new(class)),
         }
         self.roomy.insert((class, number as u32));
+        self.note_crowding();
         number
     }
 
@@ -401,5 +433,20 @@ impl<T> Slab<T> {
         self.hole_bytes -= page.bytes.len();
         self.roomy.remove(&(page.class, number as u32));
         self.retired.push(number as u32);
+        self.note_crowding();
     }
+
+    fn note_crowding(&mut self) {
+        self.crowded = (self.pages.len() - self.retired.len() > Crowded::PAGES).then(Crowded::new);
+    }
+}
+
+#[test]
+fn a_slab_is_full_only_while_it_is_short_of_pages() {
+    let mut slab = Slab::<()>::default();
+    slab.pages.resize(Crowded::PAGES, Page::new(Class::default()));
+    let handle = slab.insert(0, &[b"one page too many"]);
+    assert!(is_any_table_full());
+    slab.remove(handle);
+    assert!(!is_any_table_full());
 }

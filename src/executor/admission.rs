@@ -4,6 +4,7 @@ use super::client::Origin;
 use super::clients::ClientId;
 use super::dispatch::{Caller, Request};
 use super::{Executor, Interruption, Session};
+use crate::collections::is_any_table_full;
 use crate::command::{Command, Flags};
 use crate::keyspace::{Room, memory};
 use crate::resp::CommandError;
@@ -87,7 +88,8 @@ impl Executor {
         }
         self.check_access(id, command, argv, Caller::Client)?;
         if self.interruption.is_none() {
-            self.is_out_of_memory = self.config.maxmemory > 0 && self.make_room() == Room::None;
+            self.is_out_of_memory =
+                (self.config.maxmemory > 0 && self.make_room() == Room::None) || is_any_table_full();
         }
         if self.is_out_of_memory && flags.contains(Flags::DENYOOM) {
             return Err(CommandError::OutOfMemory);
@@ -134,6 +136,7 @@ impl Executor {
             return Room::Enough;
         }
         let limit_bytes = self.config.maxmemory.saturating_add(self.uncounted_bytes());
+        self.note_observers();
         let may_evict = self.may_change_data();
         let room = self.keyspace.make_room(limit_bytes, may_evict, &self.config);
         self.spread_news(None);

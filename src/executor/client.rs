@@ -5,6 +5,7 @@ use super::waiters::Blocked;
 use super::{acl, pubsub, replication, tracking};
 use crate::command::Command;
 use crate::config::{Config, OutputLimit};
+use crate::keyspace::memory;
 use crate::resp::Writer;
 
 /// A client with this much unsent output runs no more commands until it has read some.
@@ -124,6 +125,16 @@ impl Client {
         !self.subscriptions.is_empty() && !self.output.is_resp3()
     }
 
+    /// A reply far larger than all the data can only repeat some of it, and could exhaust the memory.
+    #[inline]
+    pub(super) fn most_output_bytes(&self, config: &Config) -> usize {
+        match self.output_limit(config).hard {
+            0 => (1 << 30) + 4 * memory::used_bytes(),
+            hard => hard.min(isize::MAX as usize),
+        }
+    }
+
+    #[inline]
     pub(super) fn output_limit(&self, config: &Config) -> OutputLimit {
         let limits = &config.client_output_buffer_limit;
         match self {

@@ -46,6 +46,7 @@ impl Executor {
             let is_primary = executor.clients[id].origin == Origin::Primary;
             for (index, request) in requests.iter().enumerate() {
                 let is_ready = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
+                    && !out.is_overrun
                     && !executor.is_shut_down;
                 if !is_ready || !executor.take_request(id, request, out) {
                     return index;
@@ -98,7 +99,13 @@ impl Executor {
         let stand_in = Writer::new(client.output.protocol);
         let mut out = std::mem::replace(&mut client.output, stand_in);
         let sent_bytes = std::mem::take(&mut client.sent_bytes);
+        out.most_bytes = Some(sent_bytes + client.most_output_bytes(&self.config));
         let outcome = work(self, &mut out, sent_bytes);
+        if out.is_overrun {
+            out.bytes.truncate(sent_bytes);
+            self.stats.counters.output_buffer_disconnections += 1;
+            self.drop_client(id, "a reply to it was too large");
+        }
         let client = &mut self.clients[id];
         out.bytes.append(&mut client.output.bytes);
         (client.output.bytes, client.sent_bytes) = (out.bytes, sent_bytes);
@@ -223,10 +230,7 @@ impl Executor {
     ) -> Option<Box<Wait>> {
         let (argv, start, db) = (args.argv(), out.mark(), self.clients[id].db);
         let timer = self.begin_call(id, command, argv, caller);
-        let is_observed =
-            !self.watchers.is_empty() || !self.waiters.keys.is_empty() || self.tracking.is_active();
-        let effects = &mut self.keyspace.effects;
-        (effects.is_observed, effects.published) = (is_observed, self.config.notify_keyspace_events);
+        self.note_observers();
         let can_wait = caller == Caller::Client && self.clients[id].origin == Origin::User;
         args.seek(1 + usize::from(command.is_subcommand()));
         let (reply, mut wait) = (Reply::new(out), None);
@@ -306,6 +310,15 @@ impl Executor {
         if self.tracking.is_active() {
             self.finish_tracked_call(id);
         }
+    }
+
+    /// Comes before anything that may change a key, so that no news is made that no one would hear.
+    #[inline]
+    pub(super) fn note_observers(&mut self) {
+        let is_observed =
+            !self.watchers.is_empty() || !self.waiters.keys.is_empty() || self.tracking.is_active();
+        let effects = &mut self.keyspace.effects;
+        (effects.is_observed, effects.published) = (is_observed, self.config.notify_keyspace_events);
     }
 
     /// Tells WATCH, waiters, client caches and subscribers of the changes since the last call.

@@ -45,6 +45,7 @@ impl Executor {
         if self.pause.is_none() {
             self.resume_postponed();
         }
+        self.note_observers();
         self.ring_alarms();
         // The second test holds when the system's clock was set back.
         if now_ms >= self.schedule.tick_ms || now_ms + period_ms < self.schedule.tick_ms {

@@ -116,7 +116,7 @@ impl Executor {
         let (watched, now_ms) = (&self.clients[id].watched, self.now_ms());
         let has_expired = |(db, key, existed): &(usize, Box<[u8]>, bool)| {
             *existed
-                && self.keyspace.databases()[*db].get(Key::new(key)).is_some_and(|entry| entry.is_due(now_ms))
+                && self.keyspace.databases()[*db].get(Key::new(key)).is_none_or(|entry| entry.is_due(now_ms))
         };
         let is_disturbed = watched.is_disturbed || watched.keys.iter().any(has_expired);
         self.unwatch(id);

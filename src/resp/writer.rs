@@ -5,6 +5,9 @@ use std::ops::Range;
 
 use crate::text::{FloatBuffer, parse_float_loosely};
 
+/// More than what goes round any bulk string.
+const FRAMING_BYTES: usize = 32;
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
     #[default]
@@ -50,6 +53,9 @@ pub struct Writer {
     pub protocol: Protocol,
     /// If present, replies are recorded here instead of being encoded.
     pub frames: Option<Vec<Frame>>,
+    /// A string that would take `bytes` past this is left out, and the output is then worthless.
+    pub most_bytes: Option<usize>,
+    pub is_overrun: bool,
 }
 
 impl Writer {
@@ -113,6 +119,9 @@ impl Writer {
 
     #[inline(always)]
     pub fn bulk(&mut self, bytes: &[u8]) {
+        if self.bytes.capacity() - self.bytes.len() < bytes.len() + FRAMING_BYTES && !self.grow(bytes.len()) {
+            return;
+        }
         if self.frames.is_some() {
             return self.record(bytes, Frame::Bulk);
         }
@@ -271,6 +280,15 @@ impl Writer {
         }
     }
 
+    #[cold]
+    fn grow(&mut self, len: usize) -> bool {
+        self.is_overrun |= self.most_bytes.is_some_and(|most_bytes| self.bytes.len() + len > most_bytes);
+        if !self.is_overrun {
+            self.bytes.reserve(len + FRAMING_BYTES);
+        }
+        !self.is_overrun
+    }
+
     #[inline]
     fn null_or(&mut self, in_resp2: &[u8; 5]) {
         match (&mut self.frames, self.protocol) {
@@ -309,7 +327,6 @@ fn on_one_line(text: &[u8]) -> Vec<u8> {
 
 #[inline(always)]
 fn write_bulk(out: &mut Vec<u8>, bytes: &[u8]) {
-    out.reserve(bytes.len() + 32);
     write_header(out, b'$', bytes.len());
     out.extend_from_slice(bytes);
     out.extend_from_slice(b"\r\n");

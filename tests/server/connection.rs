@@ -135,3 +135,12 @@ fn command_describes_the_table() {
          COMMAND DOCS flushdb -> [flushdb [summary ? group server arguments [[name ? type oneof flags [+optional] arguments [? ?]]]]]",
     );
 }
+
+#[test]
+fn a_reply_is_cut_off_at_the_output_limit_before_it_is_built() {
+    let server = Server::with(&["--client-output-buffer-limit", "normal 10mb 0 0"]);
+    let mut client = server.client();
+    client.run("SETRANGE big 1000000 x");
+    client.check(&format!("MGET{}", " big".repeat(100_000)), "closed");
+    server.client().check("STRLEN big", ":1000001");
+}

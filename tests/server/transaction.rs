@@ -48,3 +48,12 @@ fn a_client_library_can_wrap_a_pipeline_in_one() {
     pipeline.atomic().zadd("board", "ann", 3).ignore().zincr("board", "ann", 2).zcard("board");
     assert_eq!(pipeline.query(&mut server.redis_connection()), Ok((5.0, 1)));
 }
+
+#[test]
+fn a_key_that_the_sweep_expires_breaks_a_watch() {
+    let server = Server::start();
+    let mut watcher = server.client();
+    watcher.pipeline(["SET k v PX 100", "WATCH k"]);
+    std::thread::sleep(std::time::Duration::from_millis(350));
+    watcher.transcript("MULTI\nEXEC -> nil-array");
+}
