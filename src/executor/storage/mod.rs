@@ -96,7 +96,11 @@ impl Storage {
 
     /// How much of that is known to be on the disk.
     pub fn synced_bytes(&self) -> u64 {
-        self.log.as_ref().and_then(Log::unsynced_bytes).map_or(0, |bytes| self.appended_bytes - bytes)
+        // What a start found in the log counts as unsynced too, though this process did not append it.
+        self.log
+            .as_ref()
+            .and_then(Log::unsynced_bytes)
+            .map_or(0, |bytes| self.appended_bytes.saturating_sub(bytes))
     }
 
     /// Why the log cannot take a change now.

@@ -35,7 +35,7 @@ fn seal(version: Version, config: &Config, write: impl FnOnce(&mut Output) -> io
     payload
 }
 
-/// A payload whose version and checksum are right.
+/// A payload whose version is known, and whose checksum is right or is the zero that stands for none.
 pub struct Payload<'a> {
     body: &'a [u8],
     version: Version,
@@ -47,7 +47,7 @@ impl<'a> Payload<'a> {
         let (body, version) = summed.split_last_chunk()?;
         let (version, mut digest) = (Version(u16::from_le_bytes(*version)), checksum());
         digest.update(summed);
-        (version.is_known() && digest.finalize() == u64::from_le_bytes(*sum))
+        (version.is_known() && [0, digest.finalize()].contains(&u64::from_le_bytes(*sum)))
             .then_some(Self { body, version })
     }
 
