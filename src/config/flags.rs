@@ -25,10 +25,7 @@ impl Config {
             io::stdin().read_to_end(&mut text).map_err(|error| LoadError::File("-".into(), error))?;
             loader.read_text(&text, "standard input")?;
         }
-        for mut directive in directives(&args)? {
-            if matches!(&directive[..], [name] if name.eq_ignore_ascii_case(b"save")) {
-                directive.push(Vec::new());
-            }
+        for directive in directives(&args)? {
             loader.apply(&directive, ORIGIN)?;
         }
         Ok(loader.config)

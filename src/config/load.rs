@@ -99,11 +99,12 @@ impl Loader {
     }
 
     fn set(&mut self, setting: &Setting, args: &[Vec<u8>]) -> Result<(), Invalid> {
-        if args.is_empty() || (args.len() > 1 && !setting.is(Traits::WORDS)) {
+        let is_save = setting.name == "save";
+        if (args.is_empty() && !is_save) || (args.len() > 1 && !setting.is(Traits::WORDS)) {
             return Err(WRONG_COUNT);
         }
         let mut value = args.join(&b' ');
-        if setting.name == "save" && std::mem::replace(&mut self.has_seen_save, true) && !value.is_empty() {
+        if is_save && std::mem::replace(&mut self.has_seen_save, true) && !value.is_empty() {
             value = [self.config.save.render(), value].join(&b' ');
         }
         setting.set(&mut self.config, &value)

@@ -59,6 +59,7 @@ fn files_are_read_however_they_were_saved() {
 fn save_rules_add_up_until_an_empty_one() {
     assert_eq!(get(&load("save 900 1\nsave 300 10").unwrap(), "save"), "900 1 300 10");
     assert_eq!(get(&load("save 900 1\nsave ''\nsave 5 5").unwrap(), "save"), "5 5");
+    assert_eq!(get(&load("save 900 1\nsave").unwrap(), "save"), "");
 }
 
 #[test]

@@ -66,7 +66,8 @@ fn set(session: &mut Session, args: Args, reply: Reply) -> Answer {
     }
     session.reconfigure(new).map_err(|reason| {
         let culprit = settings.iter().find(|setting| reason.contains(&setting.name)).unwrap_or(&settings[0]);
-        failure(culprit.name.as_bytes(), reason)
+        let lead_in = if culprit.name.ends_with("port") { "Unable to listen on this port: " } else { "" };
+        failure(culprit.name.as_bytes(), format_args!("{lead_in}{reason}"))
     })?;
     Ok(reply.ok())
 }

@@ -21,7 +21,7 @@ pub struct Footprint {
 impl Footprint {
     pub fn measure(executor: &mut Executor) -> Self {
         let used = memory::used_bytes();
-        executor.stats.peak_memory = executor.stats.peak_memory.max(used);
+        executor.stats.note_memory(executor.now_ms() as u64, used);
         let allocator = Allocator::read();
         let of_clients = |are_replicas: bool| {
             let clients = connections(executor).map(|(_, client)| client);

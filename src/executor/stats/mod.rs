@@ -32,6 +32,7 @@ pub struct Stats {
     pub run_id: String,
     pub startup_memory: usize,
     pub peak_memory: usize,
+    pub peak_memory_ms: u64,
 }
 
 impl Stats {
@@ -49,13 +50,20 @@ impl Stats {
             run_id: hex::encode(rand::random::<[u8; 20]>()),
             startup_memory: used_memory,
             peak_memory: used_memory,
+            peak_memory_ms: now_ms,
         }
     }
 
     /// Samples the figures that are watched over time. Call it on each round of background work.
     pub fn tick(&mut self, now_ms: u64, used_memory: usize) {
-        self.peak_memory = self.peak_memory.max(used_memory);
+        self.note_memory(now_ms, used_memory);
         self.rates.sample(now_ms, self.calls.total(), &self.counters);
+    }
+
+    pub fn note_memory(&mut self, now_ms: u64, used_memory: usize) {
+        if used_memory > self.peak_memory {
+            (self.peak_memory, self.peak_memory_ms) = (used_memory, now_ms);
+        }
     }
 
     fn reset(&mut self) {

@@ -18,6 +18,7 @@ pub fn memory(executor: &mut Executor, report: &mut Report) {
     report.size("used_memory", memory.used);
     report.size("used_memory_rss", memory.resident);
     report.size("used_memory_peak", memory.peak);
+    report.field("used_memory_peak_time", executor.stats.peak_memory_ms / 1000);
     report.field("used_memory_peak_perc", format_args!("{:.2}%", memory.peak_percent()));
     report.field("used_memory_overhead", memory.overhead());
     report.field("used_memory_startup", memory.startup);
