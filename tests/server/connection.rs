@@ -130,8 +130,9 @@ fn command_describes_the_table() {
         "COMMAND GETKEYS ZUNIONSTORE out 2 a b WEIGHTS 1 2 -> [out a b]
          COMMAND GETKEYSANDFLAGS RENAME a b -> [[a [+RW +access +delete]] [b [+OW +update]]]
          COMMAND GETKEYS ZUNION 3 a -> -ERR Invalid arguments specified for command
+         COMMAND GETKEYS ZUNIONSTORE out 3 a -> -ERR Invalid arguments specified for command
          COMMAND LIST FILTERBY PATTERN pexpire* -> [pexpire pexpireat pexpiretime]
-         COMMAND INFO mset nonesuch -> [[mset :-3 [+write +denyoom] :1 :-1 :2 [+@write +@string +@slow] [] ? []] nil]
+         COMMAND INFO mset nonesuch -> [[mset :-3 [+write +denyoom] :1 :-1 :2 [+@write +@string +@slow] [request_policy:multi_shard ?] ? []] nil]
          COMMAND DOCS flushdb -> [flushdb [summary ? group server arguments [[name ? type oneof flags [+optional] arguments [? ?]]]]]",
     );
 }

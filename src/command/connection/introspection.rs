@@ -1,5 +1,6 @@
 //! COMMAND: the table, as clients see it.
 
+use super::tips::tips_for;
 use crate::command::Arity::{self, AtLeast, Exactly};
 use crate::command::syntax::{self, Argument};
 use crate::command::{
@@ -93,8 +94,9 @@ fn write_info(command: &Command, out: &mut Writer) {
     write_names((command.flags & Flags::SHOWN).iter_names().map(|(name, _)| name.to_lowercase()), out);
     key_range(command.keys).into_iter().for_each(|number| out.integer(number as i64));
     write_names(command.categories().iter_names().map(|(name, _)| format!("@{}", name.to_lowercase())), out);
-    // Tips are for routing in a cluster.
-    out.set(0);
+    let tips = tips_for(command.name);
+    out.set(tips.len());
+    tips.into_iter().for_each(|tip| out.text(tip));
     out.set(command.keys.len());
     command.keys.iter().for_each(|spec| write_key_spec(spec, out));
     out.set(command.subcommands().count());
@@ -216,7 +218,10 @@ fn keys_of(session: &Session, argv: &[&[u8]]) -> Result<Vec<(usize, Access)>, Co
         return Err(CommandError::Err("Invalid number of arguments specified for command"));
     }
     let keys = command.keys_in(argv);
-    if keys.is_empty() && !command.flags.contains(Flags::NO_MANDATORY_KEYS) {
+    let is_miscounted =
+        |spec: &KeySpec| matches!(spec.find, Find::Counted { .. }) && spec.positions(argv).next().is_none();
+    let is_malformed = keys.is_empty() || command.keys.iter().any(is_miscounted);
+    if is_malformed && !command.flags.contains(Flags::NO_MANDATORY_KEYS) {
         return Err(CommandError::Err("Invalid arguments specified for command"));
     }
     Ok(keys)

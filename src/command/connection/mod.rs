@@ -2,6 +2,7 @@
 
 mod greeting;
 mod introspection;
+mod tips;
 
 pub(super) use greeting::client_name;
 
