@@ -179,6 +179,7 @@ struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
+    #[inline(always)]
     fn read(base: Id, input: &mut &'a [u8]) -> Self {
         let header = take_varint(input);
         let mut fields = take(input, (header >> FLAG_BITS) as usize);

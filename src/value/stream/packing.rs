@@ -91,7 +91,12 @@ pub(super) fn read_varint<'a>(bytes: impl Iterator<Item = &'a u8>) -> (u64, usiz
     (number, len)
 }
 
+#[inline(always)]
 pub(super) fn take_varint(input: &mut &[u8]) -> u64 {
+    if let [byte @ ..0x80, rest @ ..] = *input {
+        *input = rest;
+        return u64::from(*byte);
+    }
     let (number, len) = read_varint(input.iter());
     *input = &input[len..];
     number
