@@ -1,6 +1,6 @@
 //! Client-side caching: who is told that a key has changed, and when.
 
-use crate::support::{Client, Server, transcript};
+use crate::support::{Client, Server, encode, transcript, words};
 
 /// A RESP3 client that tracks with `options`, and another that writes.
 fn tracking(server: &Server, options: &str) -> (Client, Client) {
@@ -116,4 +116,24 @@ fn options_that_conflict_are_refused() {
         CLIENT GETREDIR                     -> :-1
         ",
     );
+}
+
+#[test]
+fn an_eviction_is_told_before_the_reply_that_it_made_room_for() {
+    let server = Server::with(&["--maxmemory-policy", "volatile-random"]);
+    let (mut cache, _) = tracking(&server, "");
+    let limit = cache.info("used_memory").parse::<usize>().unwrap() + 1_000_000;
+    cache.run(&format!("CONFIG SET maxmemory {limit}"));
+    cache.pipeline(["SET a 1 EX 1000", "GET a"]);
+    cache.send_raw([encode(&words("SETRANGE big 5000000 x")), encode(&words("EXISTS big"))].concat());
+    [":5000001", ">[invalidate [a]]", ":1"].iter().for_each(|reply| cache.expect(reply));
+}
+
+#[test]
+fn a_refused_command_uses_up_the_exception() {
+    let server = Server::start();
+    let (mut cache, mut writer) = tracking(&server, "OPTOUT");
+    cache.pipeline(["CLIENT CACHING NO", "GET", "GET a"]);
+    writer.run("SET a 1");
+    cache.expect(">[invalidate [a]]");
 }

@@ -47,7 +47,8 @@ fn subscribe(session: &mut Session, args: Args, reply: Reply, kind: Kind) -> Ans
 }
 
 fn unsubscribe(session: &mut Session, args: Args, reply: Reply, kind: Kind) -> Answer {
-    let all = args.is_empty().then(|| session.client().subscriptions.names(kind).clone()).unwrap_or_default();
+    let all =
+        if args.is_empty() { session.client().subscriptions.names(kind).clone() } else { Default::default() };
     Ok(reply.with(|out| {
         if args.is_empty() && all.is_empty() {
             confirm(session, args.name, kind, None, out);

@@ -177,11 +177,20 @@ impl Block {
     /// Where the element at `index` starts in `packed`, found from the nearer end.
     #[inline]
     fn offset_of(&self, index: usize) -> usize {
-        let all = Packed(self.packed());
-        if index <= self.len() / 2 {
-            all.take(index).map(<[u8]>::len).sum()
+        let (packed, after) = (self.packed(), self.len() - index);
+        // Each step of a walk waits for the one before, so its likely cache misses are started together.
+        let fetch = |bytes: &[u8]| {
+            bytes.iter().step_by(simd::CACHE_LINE).take(index.min(after)).for_each(simd::prefetch);
+        };
+        let guess = || packed.len() * index / self.len();
+        if index == 0 {
+            0
+        } else if index <= after {
+            fetch(&packed[..guess()]);
+            Packed(packed).take(index).map(<[u8]>::len).sum()
         } else {
-            self.packed().len() - all.rev().take(self.len() - index).map(<[u8]>::len).sum::<usize>()
+            fetch(&packed[guess()..]);
+            packed.len() - Packed(packed).rev().take(after).map(<[u8]>::len).sum::<usize>()
         }
     }
 

@@ -19,10 +19,22 @@ const SMALL_MIN: i64 = -4096;
 const SMALL_MAX: i64 = SMALL_MIN + BASE * BASE - 1;
 
 /// One element of a list. Text that spells an integer is always `Integer`, so equal bytes compare equal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Eq)]
 pub enum Element<'a> {
     Integer(i64),
     Text(&'a [u8]),
+}
+
+impl PartialEq for Element<'_> {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Integer(a), Self::Integer(b)) => a == b,
+            // Elements tend to differ at their ends, and this spares a search most calls of `memcmp`.
+            (Self::Text(a), Self::Text(b)) => a.last_chunk::<4>() == b.last_chunk() && a == b,
+            _ => false,
+        }
+    }
 }
 
 impl<'a> Element<'a> {

@@ -78,12 +78,15 @@ impl List {
 
     /// The indexes of `element` among the `depth` elements nearest to `end`, nearest first.
     pub fn positions(&self, element: Element, end: End, depth: usize) -> impl Iterator<Item = usize> {
-        let (mut elements, len) = (self.iter(), self.len());
-        iter::from_fn(move || end.next(&mut elements))
-            .take(depth)
-            .enumerate()
-            .filter(move |&(_, candidate)| candidate == element)
-            .map(move |(distance, _)| if end == End::Front { distance } else { len - 1 - distance })
+        let (mut elements, mut seen) = (self.iter(), 0);
+        iter::from_fn(move || {
+            let stops = |candidate: &Element| {
+                seen += 1;
+                seen > depth || *candidate == element
+            };
+            if end == End::Front { elements.find(stops) } else { elements.rfind(stops) }?;
+            (seen <= depth).then(|| if end == End::Front { seen - 1 } else { self.len() - seen })
+        })
     }
 
     #[inline]
