@@ -1,11 +1,12 @@
 //! A block of an upper level: for each block below it, the first entry and the number of entries.
 //!
-//! The first entry is kept exact, not merely a bound, because ties are settled by reading its record.
+//! The first entry is kept exact, not merely a bound, because ties are settled by reading its record. The
+//! head of its name is kept too, which spares nearly all of those reads when many entries share a key.
 
 use std::ops::Range;
 
 use super::node::Node;
-use super::{Entry, Records, Shift, Target, bisect};
+use super::{Records, Shift, Target, bisect};
 use crate::collections::Handle;
 use crate::collections::simd::prefetch_slice;
 
@@ -16,16 +17,27 @@ const ROOM_TO_SPILL: usize = 4;
 /// Neighbours merge only if this many slots would stay free, so that the result does not split at once.
 const ROOM_AFTER_MERGE: usize = 8;
 
+/// The start of a name, as a number that orders alike.
+type Head = u128;
+
+fn head_of(name: &[u8]) -> Head {
+    let (mut head, len) = ([0; size_of::<Head>()], name.len().min(size_of::<Head>()));
+    head[..len].copy_from_slice(&name[..len]);
+    Head::from_be_bytes(head)
+}
+
 #[derive(Clone)]
+#[repr(C)]
 pub struct Branch {
     len: usize,
     keys: [u64; Self::CAPACITY],
-    firsts: [Handle; Self::CAPACITY],
     spans: [u32; Self::CAPACITY],
+    firsts: [Handle; Self::CAPACITY],
     children: [Option<Node>; Self::CAPACITY],
+    heads: [Head; Self::CAPACITY],
 }
 
-const _: () = assert!(size_of::<Branch>() <= 1024);
+const _: () = assert!(size_of::<Branch>() <= 1536);
 
 impl Default for Branch {
     fn default() -> Self {
@@ -35,6 +47,7 @@ impl Default for Branch {
             firsts: Default::default(),
             spans: Default::default(),
             children: Default::default(),
+            heads: Default::default(),
         }
     }
 }
@@ -47,11 +60,19 @@ impl Branch {
         self.len
     }
 
-    pub fn first(&self) -> Entry {
-        Entry { key: self.keys[0], handle: self.firsts[0] }
+    /// The key, head and handle of the first entry under a child, as the child has them.
+    fn first_under(&self, slot: usize, records: &impl Records) -> (u64, Head, Handle) {
+        match self.child(slot) {
+            Node::Branch(branch) => (branch.keys[0], branch.heads[0], branch.firsts[0]),
+            Node::Leaf(leaf) => {
+                let first = leaf.handles()[0];
+                (records.key(first), head_of(records.name(first)), first)
+            }
+        }
     }
 
     /// The first handle of every child but the first.
+    #[inline]
     pub fn boundaries(&self) -> &[Handle] {
         &self.firsts[1..self.len]
     }
@@ -80,8 +101,9 @@ impl Branch {
     /// The entries under the children before `slot`, summed without a branch.
     #[inline]
     pub fn count_before(&self, slot: usize) -> usize {
-        let spans = self.spans.iter().zip(0..);
-        spans.map(|(&span, at)| if at < slot as u32 { span } else { 0 }).sum::<u32>() as usize
+        const MASKS: &[u32] = [[u32::MAX; Branch::CAPACITY], [0; Branch::CAPACITY]].as_flattened();
+        let masks = &MASKS[Self::CAPACITY - slot..][..Self::CAPACITY];
+        self.spans.iter().zip(masks).map(|(span, mask)| span & mask).sum::<u32>() as usize
     }
 
     /// The child that holds `rank`, and the rank within it.
@@ -100,16 +122,30 @@ impl Branch {
         self.keys[1..].partition_point(|&first| first < key)
     }
 
+    /// The slots from and to which `key` and `name` may belong, as far as can be told without the records.
+    #[inline]
+    pub fn slots_near(&self, key: u64, name: &[u8]) -> Range<usize> {
+        let slot = self.last_slot_below(key);
+        if self.keys.get(slot + 1) != Some(&key) {
+            return slot..slot;
+        }
+        self.narrow_by_head(slot..self.keys[1..self.len].partition_point(|&first| first <= key), name)
+    }
+
+    /// Of some boundaries that share a key, those whose head is that of `name`.
+    pub fn narrow_by_head(&self, boundaries: Range<usize>, name: &[u8]) -> Range<usize> {
+        let (heads, head) = (&self.heads[1..][boundaries.clone()], head_of(name));
+        let below = heads.partition_point(|&other| other < head);
+        let equal = heads[below..].iter().take_while(|&&other| other == head).count();
+        boundaries.start + below..boundaries.start + below + equal
+    }
+
     /// The child in which `target` lies or belongs.
     #[inline]
     pub fn slot_of(&self, target: Target, records: &impl Records) -> usize {
-        let slot = self.last_slot_below(target.key);
-        if self.keys.get(slot + 1) != Some(&target.key) {
-            return slot;
-        }
-        let ties = slot..self.keys[1..self.len].partition_point(|&first| first <= target.key);
+        let ties = self.slots_near(target.key, target.name);
         let starts_no_later = |first| first == target.handle || records.name(first) < target.name;
-        slot + bisect(&self.boundaries()[ties], records, starts_no_later)
+        ties.start + bisect(&self.boundaries()[ties], records, starts_no_later)
     }
 
     /// Room is made on the way down, so this block is not full and nothing travels back up.
@@ -211,7 +247,7 @@ impl Branch {
 
     /// Brings what this block knows of a child up to date.
     pub fn describe(&mut self, slot: usize, records: &impl Records) {
-        Entry { key: self.keys[slot], handle: self.firsts[slot] } = self.child(slot).first(records);
+        (self.keys[slot], self.heads[slot], self.firsts[slot]) = self.first_under(slot, records);
         self.spans[slot] = self.child(slot).count() as u32;
     }
 
@@ -231,6 +267,7 @@ impl Branch {
 
     fn rotate_left(&mut self, from: usize, by: usize) {
         self.keys[from..self.len].rotate_left(by);
+        self.heads[from..self.len].rotate_left(by);
         self.firsts[from..self.len].rotate_left(by);
         self.spans[from..self.len].rotate_left(by);
         self.children[from..self.len].rotate_left(by);
@@ -238,6 +275,7 @@ impl Branch {
 
     pub fn shift(&mut self, right: &mut Self, shift: Shift) {
         shift.apply(&mut self.keys, &mut right.keys);
+        shift.apply(&mut self.heads, &mut right.heads);
         shift.apply(&mut self.firsts, &mut right.firsts);
         shift.apply(&mut self.spans, &mut right.spans);
         shift.apply(&mut self.children, &mut right.children);
@@ -252,7 +290,10 @@ impl Branch {
             child.check(records);
             assert!(child.count() > 0);
             assert_eq!(self.spans[slot] as usize, child.count());
-            assert_eq!(Entry { key: self.keys[slot], handle: self.firsts[slot] }, child.first(records));
+            assert_eq!(
+                (self.keys[slot], self.heads[slot], self.firsts[slot]),
+                self.first_under(slot, records)
+            );
         }
     }
 }

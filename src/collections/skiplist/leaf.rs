@@ -11,6 +11,8 @@ use crate::collections::simd::prefetch_slice;
 
 /// The prefix of unused slots: never less than one that is searched for.
 const VACANT: u32 = u32::MAX;
+/// Their handle, which a slab would give out only for its 4,294,967,296th record.
+const NO_HANDLE: Handle = Handle(u32::MAX);
 /// Prefixes that lie closer together than this tie often enough to be worth recomputing.
 const BLURRED_SPREAD: u32 = 1 << 16;
 
@@ -31,7 +33,7 @@ impl Default for Leaf {
             frame: Frame::default(),
             len: 0,
             prefixes: [VACANT; Self::CAPACITY],
-            handles: [Handle::default(); Self::CAPACITY],
+            handles: [NO_HANDLE; Self::CAPACITY],
         }
     }
 }
@@ -60,10 +62,6 @@ impl Leaf {
         &self.handles[..self.len()]
     }
 
-    pub fn first(&self, records: &impl Records) -> Entry {
-        Entry { key: records.key(self.handles[0]), handle: self.handles[0] }
-    }
-
     #[inline]
     pub fn prefetch(&self) {
         prefetch_slice(&self.prefixes);
@@ -74,8 +72,7 @@ impl Leaf {
     #[inline]
     pub fn position_of(&self, handle: Handle) -> usize {
         let slots = self.handles.iter().zip(0..);
-        let position: u32 =
-            slots.map(|(&other, at)| at * u32::from((other == handle) & (at < self.len))).sum();
+        let position: u32 = slots.map(|(&other, at)| if other == handle { at } else { 0 }).sum();
         debug_assert!(self.handles()[position as usize] == handle);
         position as usize
     }
@@ -126,6 +123,7 @@ impl Leaf {
         self.prefixes.copy_within(positions.end..len, positions.start);
         self.handles.copy_within(positions.end..len, positions.start);
         self.prefixes[len - positions.len()..len].fill(VACANT);
+        self.handles[len - positions.len()..len].fill(NO_HANDLE);
         self.len -= positions.len() as u32;
     }
 
@@ -176,5 +174,6 @@ impl Leaf {
             assert_eq!(self.frame.prefix(records.key(handle)), Some(prefix));
         }
         assert!(self.prefixes[self.len()..].iter().all(|&prefix| prefix == VACANT));
+        assert!(self.handles[self.len()..].iter().all(|&handle| handle == NO_HANDLE));
     }
 }

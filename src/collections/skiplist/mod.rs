@@ -132,10 +132,14 @@ impl Skiplist {
         before + leaf.count_before(key, records, |handle| records.key(handle) < key)
     }
 
-    /// How many entries pass `is_before`, which must hold for all of them up to some rank and for none after.
-    pub fn partition_point(&self, records: &impl Records, is_before: impl Fn(Handle) -> bool) -> usize {
-        let (leaf, before) = self.descend(|branch| bisect(branch.boundaries(), records, &is_before));
-        before + bisect(leaf.handles(), records, &is_before)
+    /// How many names are less than `edge`, or equal if it is included. Meaningful only if all keys are equal.
+    pub fn count_names_before(&self, edge: &[u8], is_included: bool, records: &impl Records) -> usize {
+        let is_before = |handle| (records.name(handle), false) < (edge, is_included);
+        let (leaf, before) = self.descend(|branch| {
+            let ties = branch.narrow_by_head(0..branch.len() - 1, edge);
+            ties.start + bisect(&branch.boundaries()[ties], records, is_before)
+        });
+        before + bisect(leaf.handles(), records, is_before)
     }
 
     /// The handle at `rank`, which is less than the length.
@@ -157,9 +161,9 @@ impl Skiplist {
         }
     }
 
-    /// Starts fetching the leaf in which `key` belongs.
-    pub fn prefetch_key(&self, key: u64) {
-        self.descend(|branch| branch.last_slot_below(key)).0.prefetch();
+    /// Starts fetching the leaf in which `key` and `name` most likely belong. Reads no record.
+    pub fn prefetch_place(&self, key: u64, name: &[u8]) {
+        self.descend(|branch| branch.slots_near(key, name).start).0.prefetch();
     }
 
     /// Starts fetching the leaf that holds `rank`, which is less than the length.
@@ -232,6 +236,7 @@ impl DoubleEndedIterator for Runs<'_> {
 }
 
 /// A binary search through records, which fetches both of the next candidates while it reads one.
+#[inline]
 fn bisect(handles: &[Handle], records: &impl Records, is_before: impl Fn(Handle) -> bool) -> usize {
     let (mut low, mut high) = (0, handles.len());
     while low < high {

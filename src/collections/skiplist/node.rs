@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::branch::Branch;
 use super::leaf::Leaf;
-use super::{Entry, Records, Shift, Target};
+use super::{Records, Shift, Target};
 
 #[derive(Clone)]
 pub enum Node {
@@ -63,13 +63,6 @@ impl Node {
         match self {
             Self::Leaf(leaf) => leaf.len(),
             Self::Branch(branch) => branch.count_before(branch.len()),
-        }
-    }
-
-    pub fn first(&self, records: &impl Records) -> Entry {
-        match self {
-            Self::Leaf(leaf) => leaf.first(records),
-            Self::Branch(branch) => branch.first(),
         }
     }
 

@@ -30,7 +30,9 @@ impl Model {
 
     fn add(&mut self, key: u64) -> Handle {
         let handle = Handle(self.records.len() as u32);
-        let name = handle.0.wrapping_mul(0x9e37_79b1).to_be_bytes().to_vec();
+        // Some names differ early, and some only after the head that a branch keeps.
+        let shared = vec![0; handle.0 as usize % 3 * 10];
+        let name = [&shared[..], &handle.0.wrapping_mul(0x9e37_79b1).to_be_bytes()].concat();
         let rank = self.order.partition_point(|&other| (self.key(other), self.name(other)) < (key, &name));
         self.records.push(Some((key, name)));
         self.order.insert(rank, handle);
@@ -47,7 +49,11 @@ impl Model {
             for key in [target.key.saturating_sub(1), target.key, target.key.saturating_add(1)] {
                 let below = self.order.partition_point(|&handle| self.key(handle) < key);
                 assert_eq!(list.count_below(key, self), below);
-                assert_eq!(list.partition_point(self, |handle| self.key(handle) < key), below);
+            }
+            if self.key(self.order[0]) == self.key(self.order[self.order.len() - 1]) {
+                let counts =
+                    [false, true].map(|is_included| list.count_names_before(target.name, is_included, self));
+                assert_eq!(counts, [rank, rank + 1]);
             }
             let ranks = rank..self.order.len().min(rank + 200);
             assert!(list.runs(ranks.clone()).flatten().rev().eq(self.order[ranks].iter().rev()));

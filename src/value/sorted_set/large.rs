@@ -139,7 +139,7 @@ impl Large {
                 return table.prefetch_record(name.hash).is_some();
             }
             (2, Touch::Rescore(name, score)) => {
-                members.prefetch_key(key_of(score));
+                members.prefetch_place(key_of(score), name.bytes);
                 return table.prefetch_record(name.hash).is_some();
             }
             _ => {
@@ -160,20 +160,28 @@ impl Large {
     #[inline]
     fn prefetch_last_step(&self, touch: &Touch) {
         let members = self.members();
-        let likely_score =
-            |name: Hashed| Some(self.scores.get(self.scores.table.prefetch_record(name.hash)?).1);
-        let keys = match *touch {
-            Touch::Start | Touch::Member(_) => return,
-            Touch::Index(index, direction) => {
-                return rank_at(index, direction, self.len()).map_or((), |rank| members.prefetch_rank(rank));
-            }
-            Touch::Rank(name) | Touch::Rescore(name, _) => [likely_score(name).map(key_of), None],
-            Touch::Increment(name, by) => {
-                likely_score(name).map_or([None; 2], |score| [Some(key_of(score)), Some(key_of(score + by))])
-            }
-            Touch::Scores(range) => range.edges(),
+        let prefetch_member = |name: Hashed| {
+            let (_, score) = self.scores.get(self.scores.table.prefetch_record(name.hash)?);
+            members.prefetch_place(key_of(score), name.bytes);
+            Some(score)
         };
-        keys.into_iter().flatten().for_each(|key| members.prefetch_key(key));
+        match *touch {
+            Touch::Start | Touch::Member(_) => {}
+            Touch::Rank(name) | Touch::Rescore(name, _) => _ = prefetch_member(name),
+            Touch::Increment(name, by) => {
+                if let Some(score) = prefetch_member(name) {
+                    members.prefetch_place(key_of(score + by), name.bytes);
+                }
+            }
+            Touch::Scores(range) => {
+                range.edges().into_iter().flatten().for_each(|key| members.prefetch_place(key, b""))
+            }
+            Touch::Index(index, direction) => {
+                rank_at(index, direction, self.len())
+                    .into_iter()
+                    .for_each(|rank| members.prefetch_rank(rank));
+            }
+        }
     }
 }
 

@@ -4,7 +4,6 @@ use std::ops::Range;
 
 use super::score::key_of;
 use super::{Direction, Form, Name, ScoreRange, SortedSet};
-use crate::collections::skiplist::Records;
 use crate::value::Collection;
 
 /// A place among names, where a range by name starts or ends.
@@ -63,8 +62,8 @@ impl SortedSet {
     pub fn ranks_by_name(&self, start: NameEdge, end: NameEdge) -> Range<usize> {
         let [start, end] = [start, end].map(|edge| match edge {
             NameEdge::Lowest => 0,
-            NameEdge::Before(edge) => self.count_names(|name| name < edge),
-            NameEdge::After(edge) => self.count_names(|name| name <= edge),
+            NameEdge::Before(edge) => self.count_names_before(edge, false),
+            NameEdge::After(edge) => self.count_names_before(edge, true),
             NameEdge::Highest => self.len(),
         });
         start..end.max(start)
@@ -78,12 +77,13 @@ impl SortedSet {
         }
     }
 
-    fn count_names(&self, is_before: impl Fn(&[u8]) -> bool) -> usize {
+    fn count_names_before(&self, edge: &[u8], is_included: bool) -> usize {
         match self.form() {
-            Form::Packed(packed) => packed.partition_point(|rank| is_before(packed.name(rank))),
+            Form::Packed(packed) => {
+                packed.partition_point(|rank| (packed.name(rank), false) < (edge, is_included))
+            }
             Form::Large(large) => {
-                let records = large.scores().records();
-                large.members().partition_point(records, |handle| is_before(records.name(handle)))
+                large.members().count_names_before(edge, is_included, large.scores().records())
             }
         }
     }
