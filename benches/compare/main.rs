@@ -44,7 +44,7 @@ fn arguments() -> ArgMatches {
         arg!(--depth <N> "Requests in flight on a connection; 1 is unpipelined")
             .value_parser(1..)
             .default_value("16"),
-        arg!(--seconds <S> "The length of a round [default: 0.6, or 0.05 in a sweep]")
+        arg!(--seconds <S> "The length of a round [default: 0.6, or 0.03 in a sweep]")
             .value_parser(value_parser!(f64)),
         arg!(--rounds <N> "A speed is the median of these [default: 5, or 3 in a sweep]").value_parser(1..),
         arg!(--logged "Turn on every server's append log"),
@@ -65,7 +65,7 @@ fn bench(arguments: &ArgMatches) -> Bench {
     let core = arguments.get_one::<String>("server-core").unwrap();
     let paths = [("Redis", path("redis")), ("Valkey", path("valkey")), ("Zest", Some(zest))];
     let program = |(name, path): (_, Option<_>)| Some(Program { name, path: path?, core: core.clone() });
-    let (seconds, rounds) = if arguments.get_flag("sweep") { (0.05, 3) } else { (0.6, 5) };
+    let (seconds, rounds) = if arguments.get_flag("sweep") { (0.03, 3) } else { (0.6, 5) };
     Bench {
         programs: paths.into_iter().filter_map(program).collect(),
         round: Duration::from_secs_f64(*arguments.get_one("seconds").unwrap_or(&seconds)),

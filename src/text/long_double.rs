@@ -57,12 +57,6 @@ impl Neg for LongDouble {
     }
 }
 
-impl From<i64> for LongDouble {
-    fn from(integer: i64) -> Self {
-        Self(Extended::from_i128(integer.into()).value)
-    }
-}
-
 /// The common case, up to 19 digits and no exponent, takes one exact division.
 fn parse_short_decimal(text: &str) -> Option<Extended> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));

@@ -7,7 +7,7 @@ use crate::command::Arity::AtLeast;
 use crate::command::{Answer, Args, Command};
 use crate::keyspace::{Event, Expiry, Key, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
-use crate::text::{LongDouble, parse_float_loosely, parse_integer};
+use crate::text::{LongDouble, parse_integer};
 
 pub const COMMANDS: &[Command] = &[counter("increx", AtLeast(2), increx).docs(
     "key [BYFLOAT increment:double | BYINT increment:int] [SATURATE] [LBOUND lowest] [UBOUND highest] \
@@ -103,10 +103,7 @@ impl Number for LongDouble {
     }
 
     fn write(self, out: &mut Writer) {
-        self.with_text(|digits| match out.is_resp3().then(|| parse_float_loosely(digits)).flatten() {
-            Some(number) => out.double(number),
-            None => out.bulk(digits),
-        });
+        self.with_text(|digits| out.decimal(digits));
     }
 }
 

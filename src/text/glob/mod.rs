@@ -9,6 +9,9 @@ mod tests;
 
 use run::{Atom, ByteSet, Run};
 
+/// As in Redis, a pattern matches nothing if more of its runs than this follow a star.
+const MAX_STARRED_RUNS: usize = 1000;
+
 /// A pattern compiled once, to be matched against many names.
 #[derive(Clone, Debug)]
 pub struct Glob {
@@ -50,7 +53,11 @@ impl Glob {
         let prefix = parser.run();
         let mut after_stars = Vec::new();
         while parser.skip_stars() {
-            after_stars.push(parser.run());
+            let run = parser.run();
+            if after_stars.len() == MAX_STARRED_RUNS && run.len() > 0 {
+                return Self { prefix, after_stars, min_len: usize::MAX };
+            }
+            after_stars.push(run);
         }
         let len = prefix.len() + after_stars.iter().map(Run::len).sum::<usize>();
         // Redis lets a lone star match the empty name, but not several.

@@ -50,9 +50,15 @@ fn a_long_run_is_found_at_its_first_place() {
 
 #[test]
 fn many_stars_do_not_backtrack() {
-    for pattern in ["a*".repeat(40) + "b*", "*?".repeat(40_000) + "b*"] {
+    for pattern in ["a*".repeat(40) + "b*", "*?".repeat(900) + "b*"] {
         assert!(!Glob::new(pattern.as_bytes()).matches(&[b'a'; 50_000]));
     }
+}
+
+#[test]
+fn a_thousand_runs_are_the_limit() {
+    let matches = |runs| Glob::new(("*?".repeat(runs) + "*").as_bytes()).matches(&[b'a'; 2_000]);
+    assert_eq!([1_000, 1_001].map(matches), [true, false]);
 }
 
 fn model(pattern: &[u8], name: &[u8]) -> bool {

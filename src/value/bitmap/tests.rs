@@ -43,7 +43,8 @@ proptest! {
 fn operations_agree_with_counting_the_sources_that_have_a_bit() {
     let mut rng = StdRng::seed_from_u64(1);
     let sources = [9_000, 17_000, 8_500].map(|len| (0..len).map(|_| rng.random()).collect::<Vec<u8>>());
-    let models: [(_, fn(bool, usize) -> bool); 7] = [
+    type Model = fn(bool, usize) -> bool;
+    let models: [(_, Model); 7] = [
         (Operation::And, |first, others| first && others == 2),
         (Operation::Or, |first, others| first || others > 0),
         (Operation::Xor, |first, others| first ^ (others == 1)),
