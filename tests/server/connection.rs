@@ -131,6 +131,7 @@ fn command_describes_the_table() {
          COMMAND GETKEYSANDFLAGS RENAME a b -> [[a [+RW +access +delete]] [b [+OW +update]]]
          COMMAND GETKEYS ZUNION 3 a -> -ERR Invalid arguments specified for command
          COMMAND GETKEYS ZUNIONSTORE out 3 a -> -ERR Invalid arguments specified for command
+         COMMAND INFO cluster|slots -> [[? :2 [+loading +stale] :0 :0 :0 ? [nondeterministic_output] [] []]]
          COMMAND LIST FILTERBY PATTERN pexpire* -> [pexpire pexpireat pexpiretime]
          COMMAND INFO mset nonesuch -> [[mset :-3 [+write +denyoom] :1 :-1 :2 [+@write +@string +@slow] [request_policy:multi_shard ?] ? []] nil]
          COMMAND DOCS flushdb -> [flushdb [summary ? group server arguments [[name ? type oneof flags [+optional] arguments [? ?]]]]]",

@@ -12,7 +12,9 @@ pub const COMMANDS: &[Command] = &[
     cluster("cluster|keyslot", Exactly(3)),
     cluster("cluster|myid", Exactly(2)),
     cluster("cluster|nodes", Exactly(2)),
-    cluster("cluster|reset", AtLeast(2)).flags(&[Flags::ADMIN, Flags::NOSCRIPT]),
+    Command::new(Group::Cluster, "cluster|reset", AtLeast(2), Run::Server(no_cluster))
+        .docs("", NO_CLUSTER)
+        .flags(&[Flags::ADMIN, Flags::NOSCRIPT, Flags::STALE]),
     cluster("cluster|shards", Exactly(2)),
     cluster("cluster|slots", Exactly(2)),
     cluster_connection("asking"),
@@ -32,7 +34,7 @@ const NO_CLUSTER: &str = "Fails, as Zest has no cluster mode.";
 const fn cluster(name: &'static str, arity: Arity) -> Command {
     Command::new(Group::Cluster, name, arity, Run::Server(no_cluster))
         .docs("", NO_CLUSTER)
-        .flags(&[Flags::STALE])
+        .flags(&[Flags::LOADING, Flags::STALE])
 }
 
 const fn cluster_connection(name: &'static str) -> Command {

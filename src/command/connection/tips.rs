@@ -34,7 +34,8 @@ const TIPS: &[(&str, &str)] = &[
     ),
     (
         "nondeterministic_output",
-        "client|info client|list dump function|stats hpttl hrandfield hscan httl info lastsave latency|doctor \
+        "client|info client|list cluster|info cluster|nodes cluster|shards cluster|slots dump \
+         function|stats hpttl hrandfield hscan httl info lastsave latency|doctor \
          latency|graph latency|histogram latency|history latency|latest memory|doctor memory|malloc-stats \
          memory|stats migrate object|encoding object|freq object|idletime object|refcount pttl randomkey scan \
          slowlog|get slowlog|len spop spttl srandmember sscan sttl time ttl xadd xautoclaim xclaim \
