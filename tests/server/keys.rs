@@ -76,7 +76,7 @@ fn a_scan_returns_every_key_that_stays_while_the_table_resizes() {
 fn memory_comes_back_after_most_keys_are_deleted() {
     let server = Server::start();
     let mut client = server.client();
-    let mut used = || server.client().info("used_memory").parse::<i64>().unwrap();
+    let used = || server.client().info("used_memory").parse::<i64>().unwrap();
     let before = used();
     client.pipeline((0..50_000).map(|i| format!("SET key:{i} {i:0100}")));
     let grown = used() - before;
