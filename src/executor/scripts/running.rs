@@ -124,11 +124,7 @@ impl Running<'_, '_> {
 
     fn verdict(&self) -> Result<(), &'static str> {
         let is_killed = self.session.scripts.busy.as_ref().is_some_and(|busy| busy.is_killed);
-        if is_killed || self.session.is_shut_down {
-            Err("ERR Script killed by user with SCRIPT KILL...")
-        } else {
-            Ok(())
-        }
+        if is_killed { Err("ERR Script killed by user with SCRIPT KILL...") } else { Ok(()) }
     }
 }
 
