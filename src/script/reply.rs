@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::slice;
 
 use super::engine::Failure;
+use super::library::before_nul;
 use super::vm::{Error, MEMORY_LIMIT, Nil, Stack, Table, Value};
 use crate::resp::{Aggregate, CommandError, Frame, Protocol, Writer};
 
@@ -101,10 +102,6 @@ pub fn describe_error<'s>(stack: &mut Stack<'s>, thrown: Value<'s>) -> (String, 
         _ => ("ERR ", stack.bytes_of(thrown).unwrap_or(thrown.type_name().as_bytes()), false),
     };
     (format!("{code}{}", String::from_utf8_lossy(before_nul(text))), is_counted)
-}
-
-fn before_nul(text: &[u8]) -> &[u8] {
-    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
 }
 
 /// Writes what a script returned. An error table is a failure.

@@ -29,6 +29,11 @@ pub fn install(stack: &mut Stack, globals: Table) {
     stack.set(globals, "cjson", cjson);
 }
 
+/// Text as C would read it. Redis's libraries stop at a zero byte, and scripts can see that.
+pub fn before_nul(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
+}
+
 /// One of Lua's own libraries, while the sandbox is being built.
 pub fn stock<'s>(stack: &mut Stack<'s>, name: &str) -> Table<'s> {
     stack.get(Table::GLOBALS, name).table().expect("the stock library is open")

@@ -5,6 +5,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
+use super::before_nul;
 use crate::script::vm::{Error, MAX_NESTING, Stack};
 
 pub const MAX_CAPTURES: usize = 32;
@@ -35,9 +36,9 @@ pub struct Matcher<'a> {
 }
 
 impl<'a> Matcher<'a> {
+    #[inline]
     pub fn new(subject: &'a [u8], pattern: &'a [u8]) -> Self {
-        // As in C, a zero byte ends the pattern.
-        let pattern = &pattern[..memchr::memchr(0, pattern).unwrap_or(pattern.len())];
+        let pattern = before_nul(pattern);
         Self { subject, pattern, captures: [Capture::Open(0); MAX_CAPTURES], capture_count: 0, depth: 0 }
     }
 
@@ -48,11 +49,16 @@ impl<'a> Matcher<'a> {
     }
 
     /// The first match that starts at or after `start`.
-    pub fn search(&mut self, stack: &Stack, start: usize) -> Result<Option<Range<usize>>, Error> {
-        for start in start..=self.subject.len() {
+    pub fn search(&mut self, stack: &Stack, mut start: usize) -> Result<Option<Range<usize>>, Error> {
+        let first_class = required_first_class(self.pattern);
+        while start <= self.subject.len() {
+            if let Some(class) = first_class {
+                start += self.count_while(stack, start, usize::MAX, class, false)?;
+            }
             if let Some(end) = self.match_at(stack, start)? {
                 return Ok(Some(start..end));
             }
+            start += 1;
         }
         Ok(None)
     }
@@ -117,6 +123,30 @@ impl<'a> Matcher<'a> {
         self.subject.get(at).is_some_and(|&byte| in_class(byte, class))
     }
 
+    /// How many bytes from `at`, up to `limit`, are all inside `class`, or all outside it.
+    #[inline]
+    fn count_while(
+        &self,
+        stack: &Stack,
+        at: usize,
+        limit: usize,
+        class: &[u8],
+        inside: bool,
+    ) -> Result<usize, Error> {
+        let bytes = &self.subject[at..];
+        // Pieces keep a long set from stretching the time between two charges.
+        let (mut count, piece_len) = (0, if class.len() < 256 { 4096 } else { 1 });
+        for piece in bytes[..bytes.len().min(limit)].chunks(piece_len) {
+            let len = piece.iter().take_while(|&&byte| in_class(byte, class) == inside).count();
+            stack.charge((len + 1) * class.len())?;
+            count += len;
+            if len < piece.len() {
+                break;
+            }
+        }
+        Ok(count)
+    }
+
     fn longest(
         &mut self,
         stack: &Stack,
@@ -125,10 +155,7 @@ impl<'a> Matcher<'a> {
         counts: RangeInclusive<usize>,
         rest: &[u8],
     ) -> Matched {
-        let mut most = 0;
-        while stack.charge(class.len()).map(|()| most < *counts.end() && self.holds(at + most, class))? {
-            most += 1;
-        }
+        let most = self.count_while(stack, at, *counts.end(), class, true)?;
         for count in (*counts.start()..=most).rev() {
             if let Some(end) = self.attempt(stack, at + count, rest)? {
                 return Ok(Some(end));
@@ -205,8 +232,17 @@ impl<'a> Matcher<'a> {
     }
 }
 
+/// The class that every match starts with a byte of, where that is plain to see.
+fn required_first_class(pattern: &[u8]) -> Option<&[u8]> {
+    if let [] | [b'(' | b')' | b'$', ..] | [b'%', b'b' | b'f' | b'0'..=b'9', ..] = pattern {
+        return None;
+    }
+    let (class, rest) = split_class(pattern).ok()?;
+    (!matches!(rest, [b'*' | b'?' | b'-', ..])).then_some(class)
+}
+
 /// Splits off the part of a pattern that stands for one byte.
-#[inline]
+#[inline(always)]
 fn split_class(pattern: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     let len = match pattern {
         [b'%'] => return Err("malformed pattern (ends with '%')".into()),
@@ -227,7 +263,7 @@ fn split_class(pattern: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     Ok(pattern.split_at(len))
 }
 
-#[inline]
+#[inline(always)]
 fn in_class(byte: u8, class: &[u8]) -> bool {
     match class {
         [b'.'] => true,
@@ -254,6 +290,7 @@ fn in_set(byte: u8, mut members: &[u8]) -> bool {
     }
 }
 
+#[inline]
 fn in_named_class(byte: u8, letter: u8) -> bool {
     let inside = match letter.to_ascii_lowercase() {
         b'a' => byte.is_ascii_alphabetic(),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use memchr::memmem;
 
+use super::before_nul;
 use super::pattern::{Captured, MAX_CAPTURES, Matcher};
 use crate::script::vm::{Cells, Error, Native, Nil, Outcome, Stack, Value};
 
@@ -34,6 +35,7 @@ fn search_args<'s>(stack: &mut Stack<'s>) -> Result<(&'s [u8], &'s [u8], usize),
 }
 
 /// A matcher, and whether the pattern is tied to the start.
+#[inline]
 fn anchored_matcher<'a>(subject: &'a [u8], pattern: &'a [u8]) -> (Matcher<'a>, bool) {
     let unanchored = pattern.strip_prefix(b"^");
     (Matcher::new(subject, unanchored.unwrap_or(pattern)), unanchored.is_some())
@@ -56,7 +58,7 @@ fn find(stack: &mut Stack) -> Outcome {
     let (subject, pattern, start) = search_args(stack)?;
     let is_special = |byte| b"^$*+?.([%-".contains(byte);
     let (mut matcher, anchored) = anchored_matcher(subject, pattern);
-    let found = if stack.arg(4).is_true() || !pattern.iter().take_while(|&&byte| byte != 0).any(is_special) {
+    let found = if stack.arg(4).is_true() || !before_nul(pattern).iter().any(is_special) {
         let offset = memmem::find(&subject[start..], pattern);
         stack.charge(offset.unwrap_or(subject.len()) + pattern.len())?;
         offset.map(|offset| start + offset..start + offset + pattern.len())

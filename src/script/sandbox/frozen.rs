@@ -43,6 +43,7 @@ pub fn point_view_at(stack: &mut Stack, view: Table, contents: Table) {
 
 /// The real table, if `value` is a view.
 fn contents<'s>(stack: &mut Stack<'s>, value: Value) -> Option<Table<'s>> {
+    stack.metatable(value)?;
     stack.get(Table::REGISTRY, value).table()
 }
 

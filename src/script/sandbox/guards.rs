@@ -1,8 +1,9 @@
 //! Stock functions that could crash the server, run beyond the hook's reach, or affect later scripts.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 
 use super::frozen;
+use crate::script::library::before_nul;
 use crate::script::vm::{Error, Nil, Outcome, SOURCE_LIMIT, Stack, Value};
 
 /// More items than fit in an interpreter's memory. A sparse table can still claim such a length.
@@ -60,8 +61,7 @@ pub fn load(stack: &mut Stack) -> Outcome {
 
 fn compile(stack: &mut Stack, source: &[u8], default_name: &[u8]) -> Outcome {
     let name = if matches!(stack.arg(2), Nil) { default_name } else { stack.bytes_arg(2)? };
-    let name =
-        CStr::from_bytes_until_nul(name).map_or_else(|_| CString::new(name).unwrap_or_default(), Into::into);
+    let name = CString::new(before_nul(name)).unwrap_or_default();
     stack.charge(source.len())?;
     match stack.compile(source, &name) {
         Ok(function) => stack.give(function),

@@ -14,10 +14,12 @@ impl<'s> Stack<'s> {
         if (1..=self.arg_count).contains(&position) { self.read(position) } else { Nil }
     }
 
+    #[inline]
     pub fn bytes_arg(&mut self, position: i32) -> Result<&'s [u8], Error> {
         self.bytes_of(self.arg(position)).ok_or_else(|| self.expected(position, "string"))
     }
 
+    #[inline]
     pub fn number_arg(&self, position: i32) -> Result<f64, Error> {
         self.number_of(self.arg(position)).ok_or_else(|| self.expected(position, "number"))
     }
@@ -27,10 +29,12 @@ impl<'s> Stack<'s> {
         self.number_arg(position).map(|number| number as i64)
     }
 
+    #[inline]
     pub fn integer_arg_or(&self, position: i32, default: i64) -> Result<i64, Error> {
         if matches!(self.arg(position), Nil) { Ok(default) } else { self.integer_arg(position) }
     }
 
+    #[inline]
     pub fn table_arg(&self, position: i32) -> Result<Table<'s>, Error> {
         self.arg(position).table().ok_or_else(|| self.expected(position, "table"))
     }

@@ -12,10 +12,10 @@
 
 mod arguments;
 mod call;
+mod heap;
 mod native;
 mod stack;
 
-use std::alloc::{self, Layout};
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
@@ -43,6 +43,7 @@ const IDLE_GARBAGE_LIMIT: usize = 8 << 20;
 #[derive(Default)]
 struct Shared {
     main_thread: Cell<*mut ffi::lua_State>,
+    heap: heap::Heap,
     used_bytes: Cell<usize>,
     /// Whether Lua's own code is running, so that an allocation may fail.
     in_lua: Cell<bool>,
@@ -159,7 +160,7 @@ unsafe fn poll_after(state: *mut ffi::lua_State, instructions: c_int) {
     unsafe { ffi::lua_sethook(state, Some(native::hook), ffi::LUA_MASKCOUNT, instructions) };
 }
 
-/// Lua's `realloc`, on the process's allocator, so that scripts count towards `maxmemory`.
+/// Lua's `realloc`, which keeps the count and enforces the limit.
 unsafe extern "C" fn allocate(
     shared: *mut c_void,
     block: *mut c_void,
@@ -172,22 +173,13 @@ unsafe extern "C" fn allocate(
     if new > old && used > MEMORY_LIMIT && shared.in_lua.get() {
         return ptr::null_mut();
     }
-    // SAFETY: Lua passes a block's true size as `old`, and null with zero. `new` is within the limit, or is
-    // about the size of a Rust slice that is being copied. The main thread is set before Lua grows this large.
+    // SAFETY: Lua passes a block's true size as `old`. `new` is within the limit, or is about the size of a
+    // Rust slice that is being copied. The main thread is set before Lua makes any large block.
     let block = unsafe {
         if new >= SLOW_ALLOCATION {
             poll_after(shared.main_thread.get(), 1);
         }
-        let layout = |size| Layout::from_size_align_unchecked(size, align_of::<f64>());
-        match (old, new) {
-            (0, 0) => ptr::null_mut(),
-            (0, _) => alloc::alloc(layout(new)),
-            (_, 0) => {
-                alloc::dealloc(block.cast(), layout(old));
-                ptr::null_mut()
-            }
-            _ => alloc::realloc(block.cast(), layout(old), new),
-        }
+        shared.heap.resize(block.cast(), old, new)
     };
     if new == 0 || !block.is_null() {
         shared.used_bytes.set(used);

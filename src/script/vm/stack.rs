@@ -319,8 +319,10 @@ impl<'s> Stack<'s> {
     /// The true metatable, even where `__metatable` hides it from scripts.
     #[inline]
     pub fn metatable(&mut self, value: impl Push) -> Option<Table<'s>> {
-        self.push(value);
-        self.reserve(1);
+        self.reserve(2);
+        // SAFETY: there is room for the value.
+        unsafe { value.push(self.state) };
+        self.claim();
         // SAFETY: there is room for the metatable, which is pushed if there is one.
         (unsafe { ffi::lua_getmetatable(self.state, self.top) } != 0).then(|| Table(self.claim()))
     }
@@ -349,14 +351,16 @@ impl<'s> Stack<'s> {
     pub fn bytes_of(&mut self, value: Value<'s>) -> Option<&'s [u8]> {
         match value {
             Value::String(bytes, _) => Some(bytes),
-            Value::Number(number) => {
-                self.push(number);
-                // SAFETY: this turns the new slot, which nothing borrows, into a string.
-                unsafe { ffi::lua_tolstring(self.state, self.top, ptr::null_mut()) };
-                self.bytes_of(self.read(self.top))
-            }
+            Value::Number(number) => self.digits_of(number),
             _ => None,
         }
+    }
+
+    fn digits_of(&mut self, number: f64) -> Option<&'s [u8]> {
+        self.push(number);
+        // SAFETY: this turns the new slot, which nothing borrows, into a string.
+        unsafe { ffi::lua_tolstring(self.state, self.top, ptr::null_mut()) };
+        self.bytes_of(self.read(self.top))
     }
 
     /// A number, or a string that spells one.

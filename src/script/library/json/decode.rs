@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::{ARRAY_MARK, Setting, Settings, require_one_argument};
+use crate::script::library::before_nul;
 use crate::script::vm::{Error, Outcome, Stack, Table, Value};
 use crate::text::parse_float_loosely;
 
@@ -13,8 +14,7 @@ pub fn decode(stack: &mut Stack) -> Outcome {
         return Err("JSON parser does not support UTF-16 or UTF-32".into());
     }
     stack.charge(input.len())?;
-    // As in C, a zero byte ends the input.
-    let input = &input[..memchr::memchr(0, input).unwrap_or(input.len())];
+    let input = before_nul(input);
     let mut decoder = Decoder { settings: Settings::current(stack), input, at: 0, token_start: 0, depth: 0 };
     let token = decoder.token();
     let value = decoder.value(stack, token)?;

@@ -5,6 +5,7 @@ use std::io::Write;
 use super::{ARRAY_MARK, Setting, Settings, require_one_argument};
 use crate::script::sandbox::frozen;
 use crate::script::vm::{Error, Nil, Outcome, Stack, Table, Value};
+use crate::text::FloatBuffer;
 
 pub fn encode(stack: &mut Stack) -> Outcome {
     require_one_argument(stack)?;
@@ -163,6 +164,12 @@ fn write_general(output: &mut Vec<u8>, number: f64, precision: i32) {
     if number.fract() == 0.0 && number.abs() < 10f64.powi(precision) {
         output.extend(number.is_sign_negative().then_some(b'-'));
         return output.extend(itoa::Buffer::new().format(number.abs() as u64).bytes());
+    }
+    // Most fractions are short enough to need no rounding.
+    let mut buffer = FloatBuffer::new();
+    let exact = buffer.format(number);
+    if exact.len() <= precision as usize && number.abs() >= 1e-4 && !exact.contains(&b'e') {
+        return output.extend_from_slice(exact);
     }
     let scientific = format!("{number:.*e}", precision as usize - 1);
     let (digits, exponent) = scientific.split_once('e').expect("the format has an exponent");
