@@ -3,7 +3,7 @@
 use super::Arity::{AtLeast, Exactly};
 use super::{Answer, Args, Categories, Command, Flags, Group, Keyword, Run};
 use crate::config::Primary;
-use crate::executor::replication::{Announced, Failover, MEMBER_EXPIRY_CAPABILITY};
+use crate::executor::replication::{Announced, Failover, MEMBER_EXPIRY_CAPABILITY, NO_LOCAL_LOG};
 use crate::executor::{Origin, Session};
 use crate::resp::{CommandError, Reply};
 
@@ -202,9 +202,7 @@ fn waitaof(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         ));
     }
     if needs_local && !session.config.appendonly {
-        return Err(CommandError::Err(
-            "WAITAOF cannot be used when numlocal is set but appendonly is disabled.",
-        ));
+        return Err(NO_LOCAL_LOG);
     }
     Ok(reply.with(|out| session.await_acks(replicas, Some(needs_local), deadline_ms, out)))
 }

@@ -124,7 +124,7 @@ impl Executor {
         let client = &mut self.clients[id];
         client.input_bytes = bytes;
         let queued = client.transaction.as_ref().map_or(0, |transaction| transaction.heap_bytes());
-        if bytes + queued > limit && client.origin == Origin::User {
+        if bytes + queued > limit && client.origin == Origin::User && client.closing != Some(Closing::Now) {
             self.stats.counters.query_buffer_disconnections += 1;
             self.drop_client(id, "its input passed client-query-buffer-limit");
         }
@@ -145,6 +145,12 @@ impl Executor {
             self.stats.counters.output_buffer_disconnections += 1;
             self.drop_client(id, "its output passed client-output-buffer-limit");
         }
+    }
+
+    /// The time for a soft limit runs out even if nothing more is sent.
+    pub(super) fn enforce_soft_limits(&mut self) {
+        let over = self.clients.iter().filter(|(_, client)| client.over_soft_limit_since_ms.is_some());
+        over.map(|(id, _)| id).collect::<Vec<_>>().into_iter().for_each(|id| self.enforce_output_limit(id));
     }
 
     /// Drops the largest clients while all together hold more than `maxmemory-clients`.

@@ -254,6 +254,12 @@ impl Executor {
             Run::Help => Ok(reply.with(|out| command.write_help(out))),
         };
         self.keyspace.unhide(&self.config);
+        if self.replication.is_replica()
+            && command.flags.contains(Flags::WRITE)
+            && self.clients[id].origin == Origin::User
+        {
+            self.note_local_write(db, command, argv);
+        }
         self.keyspace.effects.finish_command(db, command.first_word, &argv[1..]);
         if let Err(error) = &answer {
             out.rewind(start);

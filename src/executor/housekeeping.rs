@@ -63,6 +63,7 @@ impl Executor {
     fn tick(&mut self) {
         self.stats.tick(self.now_ms() as u64, memory::used_bytes());
         self.close_idle_clients();
+        self.enforce_soft_limits();
         self.evict_clients();
         self.tick_storage();
         self.tick_replication();

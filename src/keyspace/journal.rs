@@ -118,11 +118,11 @@ impl Journal {
         if !self.is_enabled {
             return false;
         }
-        if self.selected.replace(db) != Some(db) {
-            write_request(&mut self.out.bytes, "SELECT", &[itoa::Buffer::new().format(db)]);
-        }
         if self.records == 0 {
             self.first_record = self.out.bytes.len();
+        }
+        if self.selected.replace(db) != Some(db) {
+            write_request(&mut self.out.bytes, "SELECT", &[itoa::Buffer::new().format(db)]);
         }
         self.records += 1;
         true

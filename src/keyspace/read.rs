@@ -156,12 +156,13 @@ impl<'a> ReadCtx<'a> {
         next
     }
 
+    /// Where expired keys cannot be removed and are all that it draws, it gives one of those, as Redis does.
     pub fn random_key(&mut self) -> Option<Box<[u8]>> {
         const DRAWS: usize = 100;
-        for _ in 0..DRAWS {
+        for draw in 1..=DRAWS {
             let key: Box<[u8]> =
                 self.keyspace.databases[self.db].random(&mut self.keyspace.rng)?.key().into();
-            if self.find(Key::new(&key)).is_some() {
+            if self.find(Key::new(&key)).is_some() || (draw == DRAWS && self.on_expired == OnExpired::Hide) {
                 return Some(key);
             }
         }

@@ -67,6 +67,7 @@ impl Connection {
         }
         self.is_starved &= self.input.len() == before;
         executor.count_input(self.id, self.input.len() - before);
+        executor.hold_input(self.id, self.unparsed().len());
         self.close_if_abandoned(executor);
     }
 

@@ -146,3 +146,22 @@ fn a_reply_is_cut_off_at_the_output_limit_before_it_is_built() {
     client.check(&format!("MGET{}", " big".repeat(100_000)), "closed");
     server.client().check("STRLEN big", ":1000001");
 }
+
+#[test]
+fn the_soft_output_limit_runs_out_in_silence() {
+    let server = Server::with(&["--client-output-buffer-limit", "normal 0 1000 1"]);
+    let (mut client, mut slow) = (server.client(), server.client());
+    client.run("SETRANGE big 30000000 x");
+    slow.send("GET big");
+    // The reply to INFO is over the limit too, but not for long.
+    wait_until("the drop", || server.client().info("client_output_buffer_limit_disconnections") == "1");
+}
+
+#[test]
+fn one_request_past_the_input_limit_is_not_run() {
+    let server = Server::with(&["--client-query-buffer-limit", "1mb"]);
+    let mut client = server.client();
+    _ = client.stream().get_mut().write_all(&encode(&["SET", "k", &"v".repeat(1 << 20)]));
+    wait_until("the drop", || server.client().info("client_query_buffer_limit_disconnections") == "1");
+    server.client().check("EXISTS k", ":0");
+}

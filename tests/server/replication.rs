@@ -210,3 +210,26 @@ fn a_command_that_cannot_be_applied_stops_the_link() {
     assert!(replica.client().info("master_link_stopped_by").contains("ARSET"));
     replica.client().check("KEYS *", "[a]");
 }
+
+#[test]
+fn a_writable_replica_expires_the_keys_of_its_own_clients() {
+    let (_primary, replica) = pair();
+    let mut client = replica.client();
+    client.transcript(
+        "CONFIG SET replica-read-only no -> +OK
+         SET brief v PX 20 -> +OK
+         SET kept v PX 100000 -> +OK",
+    );
+    client.wait_for("DBSIZE", ":1");
+    client.check("GET kept", "v");
+}
+
+#[test]
+fn a_wait_for_the_log_ends_when_the_log_is_turned_off() {
+    let server = Server::with(&["--appendonly", "yes", "--appendfsync", "no"]);
+    let mut waiter = server.client();
+    waiter.run("SET k v");
+    waiter.block("WAITAOF 1 0 0");
+    server.client().run("CONFIG SET appendonly no");
+    waiter.expect("-ERR WAITAOF cannot be used when numlocal is set...");
+}

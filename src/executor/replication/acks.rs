@@ -3,9 +3,11 @@
 use std::collections::VecDeque;
 
 use crate::executor::{BlockedOn, Caller, ClientId, Executor, Session};
-use crate::resp::{Writer, write_request};
+use crate::resp::{CommandError, Writer, write_request};
 
 const MOST_CHECKPOINTS: usize = 1024;
+pub const NO_LOCAL_LOG: CommandError =
+    CommandError::Err("WAITAOF cannot be used when numlocal is set but appendonly is disabled.");
 
 /// What a client in WAIT or WAITAOF waits for.
 #[derive(Clone, Copy)]
@@ -14,6 +16,12 @@ pub struct AwaitedAcks {
     replicas: i64,
     /// For WAITAOF: how much of the local log has to be on the disk, and whether that is waited for.
     on_disk: Option<(u64, bool)>,
+}
+
+impl AwaitedAcks {
+    fn needs_local_log(&self) -> bool {
+        self.on_disk.is_some_and(|(_, local)| local)
+    }
 }
 
 #[derive(Default)]
@@ -67,8 +75,8 @@ impl Executor {
     }
 
     fn is_satisfied(&self, awaited: &AwaitedAcks) -> bool {
-        let needs_local = awaited.on_disk.is_some_and(|(_, local)| local);
-        self.count_acks(awaited) >= awaited.replicas && (!needs_local || self.is_on_local_disk(awaited))
+        self.count_acks(awaited) >= awaited.replicas
+            && (!awaited.needs_local_log() || self.is_on_local_disk(awaited))
     }
 
     fn is_on_local_disk(&self, awaited: &AwaitedAcks) -> bool {
@@ -113,6 +121,9 @@ impl Executor {
         let mut waiting = std::mem::take(&mut self.replication.acks.waiting);
         waiting.retain(|&id| {
             match self.clients.get(id).and_then(|client| client.blocked.as_ref()).map(|blocked| &blocked.on) {
+                Some(BlockedOn::Acks(awaited)) if awaited.needs_local_log() && !self.config.appendonly => {
+                    !self.unblock(id, Some(&NO_LOCAL_LOG))
+                }
                 Some(BlockedOn::Acks(awaited)) => !(self.is_satisfied(awaited) && self.unblock(id, None)),
                 _ => false,
             }

@@ -7,11 +7,12 @@ mod acks;
 mod failover;
 mod history;
 mod info;
+mod local_keys;
 mod replicas;
 mod transfer;
 mod upstream;
 
-pub use acks::AwaitedAcks;
+pub use acks::{AwaitedAcks, NO_LOCAL_LOG};
 pub use failover::Failover;
 pub use history::is_history_id;
 pub use replicas::{Announced, MEMBER_EXPIRY_CAPABILITY, Replica};
@@ -31,6 +32,7 @@ pub struct Replication {
     upstream: Option<upstream::Upstream>,
     acks: acks::Acks,
     failover: Option<Failover>,
+    local_keys: local_keys::LocalKeys,
 
     last_ping_ms: i64,
     last_replica_seen_ms: i64,
@@ -129,6 +131,7 @@ impl Executor {
     pub(super) fn tick_replication(&mut self) {
         self.tick_replicas();
         self.tick_upstream();
+        self.expire_local_keys();
     }
 
     #[inline]
