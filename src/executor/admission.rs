@@ -42,9 +42,10 @@ impl Executor {
         };
         if is_user {
             self.check_user(id, command, flags, argv)?;
-            let holds =
-                |pause: Pause| !pause.is_writes_only || flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
-            if self.pause.is_some_and(holds) && self.clients[id].replica.is_none() {
+            let may_write = flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
+            let is_held =
+                self.is_paused() && (may_write || self.pause.is_some_and(|pause| !pause.is_writes_only));
+            if is_held && self.clients[id].replica.is_none() {
                 return Ok(Admission::Postpone);
             }
         }
@@ -151,6 +152,12 @@ impl Executor {
         self.keyspace.effects.journal.heap_bytes()
             + self.storage.buffered_bytes()
             + self.replica_output_bytes()
+    }
+
+    /// Whether writes wait: for CLIENT PAUSE, or until replicas have caught up for a failover or a shutdown.
+    #[inline]
+    pub fn is_paused(&self) -> bool {
+        self.pause.is_some() || self.is_failing_over() || self.is_shutting_down()
     }
 
     /// A second pause only ever adds to the first.

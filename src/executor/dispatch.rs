@@ -99,7 +99,8 @@ impl Executor {
         let stand_in = Writer::new(client.output.protocol);
         let mut out = std::mem::replace(&mut client.output, stand_in);
         let sent_bytes = std::mem::take(&mut client.sent_bytes);
-        out.most_bytes = Some(sent_bytes + client.most_output_bytes(&self.config));
+        out.most_bytes =
+            (client.origin == Origin::User).then(|| sent_bytes + client.most_output_bytes(&self.config));
         let outcome = work(self, &mut out, sent_bytes);
         if out.is_overrun {
             out.bytes.truncate(sent_bytes);
@@ -297,7 +298,7 @@ impl Executor {
 
     #[inline]
     pub(super) fn may_change_data(&self) -> bool {
-        self.pause.is_none() && self.storage.log_error().is_none()
+        !self.is_paused() && self.storage.log_error().is_none()
     }
 
     /// Ends a call that was not made by another: its effects now replay as one.

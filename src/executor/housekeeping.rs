@@ -41,8 +41,7 @@ impl Executor {
     /// Ends a turn's work. What it changes is committed with the turn's commands.
     pub fn keep_house(&mut self) {
         let (now_ms, period_ms) = (self.now_ms(), 1000 / i64::from(self.config.hz.clamp(1, 500)));
-        self.pause.take_if(|pause| pause.until_ms <= now_ms);
-        if self.pause.is_none() {
+        if self.pause.take_if(|pause| pause.until_ms <= now_ms).is_some() || !self.is_paused() {
             self.resume_postponed();
         }
         self.note_observers();

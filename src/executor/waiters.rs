@@ -183,8 +183,8 @@ impl Executor {
         let Some(mut blocked) = self.clients[id].blocked.take() else { return };
         let BlockedOn::Keys { command, argv, wait, .. } = &mut blocked.on else { return };
         let is_write = command.flags.contains(Flags::WRITE);
-        let still_waits = if let Some(pause) = self.pause.filter(|_| is_write) {
-            Some(Some(pause.until_ms.min(self.now_ms() + PAUSED_RETRY_MS)))
+        let still_waits = if is_write && self.is_paused() {
+            Some(Some(self.now_ms() + PAUSED_RETRY_MS))
         } else {
             let argv: Vec<&[u8]> = argv.iter().map(|word| &**word).collect();
             self.call_again(id, command, &argv).map(|again| again.retry_at_ms)

@@ -81,6 +81,8 @@ pub struct Effects {
     pub reclaimer: Reclaimer,
     /// How many changes there have ever been.
     pub changes_made: u64,
+    /// A script has asked that its commands not be journaled. What expires meanwhile still is.
+    pub is_muted: bool,
     /// Whether anyone watches, awaits or caches a key.
     pub is_observed: bool,
     /// The classes of events that are published.
@@ -148,12 +150,14 @@ impl Effects {
     #[inline]
     pub fn log_as(&mut self, db: usize, name: &str, arguments: impl FnOnce(&mut Record)) {
         self.command_logged = true;
-        self.journal.write_with(db, name, arguments);
+        if !self.is_muted {
+            self.journal.write_with(db, name, arguments);
+        }
     }
 
     #[inline]
     pub fn finish_command(&mut self, db: usize, name: &str, arguments: &[&[u8]]) {
-        if self.command_changed && !self.command_logged {
+        if self.command_changed && !self.command_logged && !self.is_muted {
             self.journal.write(db, name, arguments);
         }
         (self.command_changed, self.command_logged) = (false, false);

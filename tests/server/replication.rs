@@ -233,3 +233,25 @@ fn a_wait_for_the_log_ends_when_the_log_is_turned_off() {
     server.client().run("CONFIG SET appendonly no");
     waiter.expect("-ERR WAITAOF cannot be used when numlocal is set...");
 }
+
+#[test]
+fn a_failover_and_a_client_pause_end_independently() {
+    let (primary, replica) = pair();
+    replica.signal("STOP");
+    let mut client = primary.client();
+    client.transcript("SET k 1\nFAILOVER\nCLIENT PAUSE 20\nFAILOVER ABORT -> +OK\nSET k 2 -> +OK");
+    client.transcript("CLIENT PAUSE 60000 WRITE\nFAILOVER\nFAILOVER ABORT");
+    client.block("SET k 3");
+}
+
+#[test]
+fn a_replica_that_sends_blank_lines_while_it_loads_is_kept() {
+    let primary = Launch::in_memory().flags(PROMPT).flags(&["--repl-timeout", "1"]).start();
+    let mut replica = primary.client();
+    replica.send_raw("REPLCONF capa eof\r\nPSYNC ? -1\r\n");
+    for _ in 0..10 {
+        std::thread::sleep(std::time::Duration::from_millis(250));
+        replica.send_raw("\n");
+    }
+    assert_eq!(primary.client().info("connected_slaves"), "1");
+}

@@ -223,3 +223,27 @@ fn a_busy_script_outlives_its_caller() {
     other.check("SCRIPT KILL", "+OK");
     other.wait_for("PING", "+PONG");
 }
+
+#[test]
+fn what_expires_under_a_muted_script_is_still_logged() {
+    let mut server = Server::with(&["--appendonly", "yes", "--enable-debug-command", "yes"]);
+    server.client().transcript(
+        "DEBUG SET-ACTIVE-EXPIRE 0
+         SET k 5 PX 1
+         DEBUG SLEEP 0.01
+         EVAL \"redis.set_repl(redis.REPL_NONE) return redis.call('get', 'k')\" 0 -> nil
+         INCR k -> :1",
+    );
+    server.restart();
+    server.client().check("GET k", "1");
+}
+
+#[test]
+fn a_log_replays_whatever_the_output_limit() {
+    let mut server =
+        Server::with(&["--appendonly", "yes", "--client-output-buffer-limit", "normal 64kb 0 0"]);
+    let script = "redis.call('rpush', 'l', string.rep('x', 200000)) redis.call('lpop', 'l')";
+    server.client().transcript(&format!("EVAL \"{script}\" 0\nSET after 1"));
+    server.restart();
+    server.client().check("GET after", "1");
+}

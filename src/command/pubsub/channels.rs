@@ -4,8 +4,8 @@ use super::command;
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::scan::glob_unless_star;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
-use crate::executor::Session;
 use crate::executor::pubsub::Kind::{self, Channel, Pattern, Shard};
+use crate::executor::{Origin, Session};
 use crate::resp::Reply;
 
 pub const COMMANDS: &[Command] = &[
@@ -38,11 +38,11 @@ const fn inquiry(name: &'static str, run: Run) -> Command {
 }
 
 fn publish(session: &mut Session, mut args: Args, reply: Reply, kind: Kind) -> Answer {
-    // Replicas have subscribers of their own.
-    if session.replication.is_streaming() && !session.replication.is_replica() {
-        let db = session.client().db;
-        session.keyspace.effects.journal.write(db, args.name, args.rest());
+    let (db, origin) = (session.client().db, session.client().origin);
+    if origin == Origin::Log {
+        return Ok(reply.count(0));
     }
+    session.replicate_message(db, args.name, args.rest());
     Ok(reply.count(session.publish(kind, args.bytes()?, args.bytes()?)))
 }
 

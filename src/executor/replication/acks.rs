@@ -114,7 +114,7 @@ impl Executor {
         self.commit();
         if std::mem::take(&mut self.replication.acks.should_ask)
             && !self.replication.replicas.is_empty()
-            && self.pause.is_none()
+            && !self.is_paused()
         {
             self.stream_command("REPLCONF", &["GETACK", "*"]);
         }

@@ -3,7 +3,7 @@
 use tracing::warn;
 
 use crate::config::Primary;
-use crate::executor::{Executor, Pause};
+use crate::executor::Executor;
 use crate::resp::CommandError;
 
 pub struct Failover {
@@ -45,7 +45,7 @@ impl Executor {
         }
 
         self.replication.failover = Some(failover);
-        self.pause_clients(Pause { until_ms: i64::MAX, is_writes_only: true });
+
         Ok(())
     }
 
@@ -58,9 +58,7 @@ impl Executor {
     }
 
     pub(super) fn finish_failover(&mut self) {
-        if self.replication.failover.take().is_some() {
-            self.unpause_clients();
-        }
+        self.replication.failover = None;
     }
 
     /// A replica takes over at the word of its own primary.
@@ -80,8 +78,7 @@ impl Executor {
         if !self.is_failing_over() || self.replication.is_replica() {
             return;
         }
-        // CLIENT UNPAUSE must not let writes in behind the target's back.
-        self.pause_clients(Pause { until_ms: i64::MAX, is_writes_only: true });
+
         self.commit();
         let Some(Failover { target, deadline_ms, is_forced }) = &self.replication.failover else { return };
         let caught_up =

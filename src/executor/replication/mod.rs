@@ -115,8 +115,18 @@ impl Executor {
         self.update_journal();
     }
 
+    /// Replicas have subscribers of their own. A message goes by the journal, to keep its place among the
+    /// writes, unless the log is failing, which is no reason to drop its sender.
+    pub fn replicate_message(&mut self, db: usize, name: &str, arguments: &[&[u8]]) {
+        match (self.replication.is_streaming(), self.storage.log_error()) {
+            (false, _) => {}
+            (true, None) => self.keyspace.effects.journal.write(db, name, arguments),
+            (true, Some(_)) => self.stream_command(name, arguments),
+        }
+    }
+
     /// Sends replicas a command that is no effect, and so is not logged.
-    fn stream_command(&mut self, name: &str, arguments: &[&str]) {
+    fn stream_command(&mut self, name: &str, arguments: &[impl AsRef<[u8]>]) {
         let mut bytes = Vec::new();
         crate::resp::write_request(&mut bytes, name, arguments);
         self.commit();

@@ -226,16 +226,18 @@ impl Executor {
         self.replication.last_replica_seen_ms = now_ms;
         // A pause keeps the offset still, so that a replica can catch up with it exactly.
         if seconds_since(self.replication.last_ping_ms) >= self.config.repl_ping_replica_period
-            && self.pause.is_none()
+            && !self.is_paused()
         {
             self.replication.last_ping_ms = now_ms;
-            self.stream_command("PING", &[]);
+            self.stream_command("PING", &[""; 0]);
         }
+        // While it loads a snapshot, a replica sends only blank lines.
+        let heard_ms = |id, it: &Replica| it.heard_ms.max(self.clients[id].last_active_ms);
         let is_due =
             |it: &Replica| it.stage == Stage::Receiving || (it.stage != Stage::Queued && it.acknowledges);
         let silent = self
             .replicas()
-            .filter(|(_, it)| is_due(it) && seconds_since(it.heard_ms) > self.config.repl_timeout);
+            .filter(|&(id, it)| is_due(it) && seconds_since(heard_ms(id, it)) > self.config.repl_timeout);
         for id in silent.map(|(id, _)| id).collect::<Vec<_>>() {
             self.drop_client(id, "it is a replica that has been silent for repl-timeout");
         }

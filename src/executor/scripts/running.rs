@@ -32,14 +32,14 @@ impl Session<'_> {
             return Err(CommandError::Err("Can not execute a script with write flag using *_ro command."));
         }
         let is_read_only = read_only || declares_no_writes == Some(true);
-        let (db, is_journaled) = (self.client().db, self.keyspace.effects.journal.is_enabled);
+        let db = self.client().db;
         reply.try_with(|out| {
             let start = out.mark();
             let mut running =
                 Running { session: self, script, argv: args.argv(), is_read_only, has_written: false };
             let outcome = script.run(&mut running, keys, args.rest(), out);
             self.client_mut().db = db;
-            self.keyspace.effects.journal.is_enabled = is_journaled;
+            self.keyspace.effects.is_muted = false;
             self.scripts.busy = None;
             match outcome {
                 Err(Failure { error, is_counted: true }) => {
@@ -161,8 +161,8 @@ impl Host for Running<'_, '_> {
 
     /// The log and the replicas share one journal, so an effect that either wants reaches both.
     fn send_effects_to(&mut self, targets: Targets) {
-        self.session.keyspace.effects.journal.is_enabled = (targets.contains(Targets::LOG)
-            && self.session.storage.is_logging())
+        let is_wanted = (targets.contains(Targets::LOG) && self.session.storage.is_logging())
             || (targets.contains(Targets::REPLICAS) && self.session.replication.is_streaming());
+        self.session.keyspace.effects.is_muted = !is_wanted;
     }
 }

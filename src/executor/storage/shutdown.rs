@@ -5,7 +5,7 @@ use std::io;
 use tracing::{info, warn};
 
 use crate::config::ShutdownFlags;
-use crate::executor::{ClientId, Executor, Pause};
+use crate::executor::{ClientId, Executor};
 use crate::resp::CommandError;
 
 pub const SHUTDOWN_FAILED: CommandError = CommandError::Err("Errors trying to SHUTDOWN. Check logs.");
@@ -16,7 +16,6 @@ pub struct Pending {
     deadline_ms: i64,
     /// Those who asked for it. They are answered only if it fails.
     callers: Vec<ClientId>,
-    earlier_pause: Option<Pause>,
 }
 
 impl Executor {
@@ -35,22 +34,27 @@ impl Executor {
         }
         info!("Waiting for the replicas before shutting down");
         let deadline_ms = self.now_ms() + 1000 * self.config.shutdown_timeout as i64;
-        let first = Pending { flags, deadline_ms, callers: Vec::new(), earlier_pause: self.pause };
+        let first = Pending { flags, deadline_ms, callers: Vec::new() };
         let pending = self.storage.shutdown.get_or_insert(first);
         pending.flags = flags;
         if let Some(id) = caller {
             pending.callers.push(id);
             self.clients[id].is_postponed = true;
         }
-        self.pause_clients(Pause { until_ms: i64::MAX, is_writes_only: true });
+
         true
+    }
+
+    #[inline]
+    pub fn is_shutting_down(&self) -> bool {
+        self.storage.shutdown.is_some()
     }
 
     /// Returns whether a shutdown was waiting.
     pub fn abort_shutdown(&mut self) -> bool {
         let Some(pending) = self.storage.shutdown.take() else { return false };
         warn!("The shutdown is called off");
-        self.pause = pending.earlier_pause;
+
         for id in pending.callers {
             self.clients.get_mut(id).into_iter().for_each(|client| client.is_postponed = false);
             self.deliver(id, |out| out.error(SHUTDOWN_FAILED));
