@@ -40,6 +40,21 @@ pub fn equal_bytes(bytes: &[u8; 16], wanted: u8) -> u16 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 1 | u16::from(byte == wanted))
 }
 
+/// `==`, without the call to `memcmp` that would take most of the time for a short name.
+#[inline(always)]
+pub fn are_equal(left: &[u8], right: &[u8]) -> bool {
+    fn by_ends<const N: usize>(left: &[u8], right: &[u8]) -> bool {
+        (left.first_chunk::<N>() == right.first_chunk()) & (left.last_chunk::<N>() == right.last_chunk())
+    }
+    match left.len() {
+        len if len != right.len() => false,
+        4..8 => by_ends::<4>(left, right),
+        8..=16 => by_ends::<8>(left, right),
+        17..=32 => by_ends::<16>(left, right),
+        _ => left == right,
+    }
+}
+
 /// The positions of the set bits, lowest first.
 #[inline(always)]
 pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {

@@ -2,7 +2,8 @@
 
 use std::ops::{Deref, RangeBounds};
 
-use crate::collections::Hashed;
+use super::entry::Command;
+use crate::collections::{Hashed, hash};
 use crate::keyspace::{Key, ReadCtx};
 use crate::resp::CommandError;
 use crate::text::{parse_float, parse_float_loosely, parse_integer};
@@ -23,10 +24,16 @@ impl<'a> Args<'a> {
         Self { argv, next: 1, name, hashes: [(0, 0); 2] }
     }
 
-    /// Moves to a position of the request, in which the command's name is 0.
+    /// Starts after the name of the command or subcommand.
     #[inline]
-    pub fn seek(&mut self, position: usize) {
-        self.next = position.min(self.argv.len());
+    pub fn of(command: &Command, argv: &'a [&'a [u8]]) -> Self {
+        Self { next: 1 + usize::from(command.is_subcommand()), ..Self::new(command.name, argv) }
+    }
+
+    /// Moves to a position of the request, in which the command's name is 0, and returns the last.
+    #[inline]
+    pub fn seek(&mut self, position: usize) -> usize {
+        std::mem::replace(&mut self.next, position.min(self.argv.len()))
     }
 
     /// The whole request, from the command's name on.
@@ -56,9 +63,11 @@ impl<'a> Args<'a> {
         self.argv.get(self.next).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bytes(&mut self) -> Result<&'a [u8], CommandError> {
-        Ok(self.take(1)?[0])
+        let Some(bytes) = self.peek() else { return Err(CommandError::Syntax) };
+        self.next += 1;
+        Ok(bytes)
     }
 
     #[inline]
@@ -68,7 +77,7 @@ impl<'a> Args<'a> {
         Ok(taken)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn key(&mut self) -> Result<Key<'a>, CommandError> {
         self.member()
     }
@@ -87,17 +96,27 @@ impl<'a> Args<'a> {
     }
 
     /// A name that is looked up by its hash.
-    #[inline]
+    #[inline(always)]
     pub fn member(&mut self) -> Result<Hashed<'a>, CommandError> {
         let (position, bytes) = (self.next, self.bytes()?);
-        if let Some(&(_, hash)) = self.hashes.iter().find(|(known, _)| *known == position) {
-            return Ok(Hashed { hash, bytes });
+        Ok(Hashed { hash: self.hash_at(position), bytes })
+    }
+
+    /// Works a hash out only once for the first two positions that are asked for.
+    #[inline(always)]
+    pub fn hash_at(&mut self, position: usize) -> u64 {
+        match self.hashes {
+            [(known, hash), _] | [_, (known, hash)] if known == position => hash,
+            _ => self.learn_hash(position),
         }
-        let hashed = Hashed::new(bytes);
+    }
+
+    fn learn_hash(&mut self, position: usize) -> u64 {
+        let hash = hash(self.argv[position]);
         if let Some(free) = self.hashes.iter_mut().find(|(known, _)| *known == 0) {
-            *free = (position, hashed.hash);
+            *free = (position, hash);
         }
-        Ok(hashed)
+        hash
     }
 
     #[inline]

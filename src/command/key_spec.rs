@@ -88,6 +88,16 @@ impl KeySpec {
         matches!((self.begin, self.find), (Begin::Index(_), Find::Range { .. }))
     }
 
+    /// The position of its key, if it has just the one, always there.
+    #[inline]
+    pub fn lone_position(&self) -> Option<usize> {
+        if let (Begin::Index(position), Find::Range { last: 0, .. }) = (self.begin, self.find) {
+            Some(position)
+        } else {
+            None
+        }
+    }
+
     /// None at all if the request is malformed.
     #[inline]
     pub fn positions(&self, argv: &[&[u8]]) -> impl Iterator<Item = usize> + use<> {

@@ -30,14 +30,14 @@ impl Executor {
     #[inline]
     pub fn resolve<'a>(&self, argv: &'a [&'a [u8]]) -> Request<'a> {
         let command = self.names.find(argv);
-        Request { command, args: Args::new(command.map_or("", |command| command.name), argv) }
+        Request { command, args: command.map_or(Args::new("", argv), |command| Args::of(command, argv)) }
     }
 
     /// Runs a client's requests in order until one makes it wait, and returns how many were taken.
     pub fn execute(&mut self, id: ClientId, batch: &Batch) -> usize {
         let mut requests: Vec<Request> = batch.requests().map(|argv| self.resolve(argv)).collect();
         if requests.len() > 1 {
-            self.prefetch(requests.iter_mut().map(|request| (id, request)));
+            self.prefetch(self.clients[id].db, &mut requests);
         }
         self.begin_batch();
         self.clients[id].last_active_ms = self.now_ms();
@@ -139,7 +139,8 @@ impl Executor {
                 out.status("QUEUED");
             }
             Ok(Admission::Run(command)) => {
-                if let Some(wait) = self.call(id, command, request.args, Caller::Client, out) {
+                let args = if request.command.is_some() { request.args } else { Args::of(command, argv) };
+                if let Some(wait) = self.call(id, command, args, Caller::Client, out) {
                     self.start_waiting(id, command, argv, *wait, out.since(start));
                     out.rewind(start);
                 }
@@ -220,12 +221,12 @@ impl Executor {
 
     /// Runs a command that has been admitted, and passes its effects on. If it returns what it waits for,
     /// it has written the reply for when that never comes.
-    #[inline]
+    #[inline(always)]
     pub fn call(
         &mut self,
         id: ClientId,
         command: &'static Command,
-        mut args: Args,
+        args: Args,
         caller: Caller,
         out: &mut Writer,
     ) -> Option<Box<Wait>> {
@@ -233,7 +234,7 @@ impl Executor {
         let timer = self.begin_call(id, command, argv, caller);
         self.note_observers();
         let can_wait = caller == Caller::Client && self.clients[id].origin == Origin::User;
-        args.seek(1 + usize::from(command.is_subcommand()));
+
         let (reply, mut wait) = (Reply::new(out), None);
         let answer = match command.run {
             _ if command.flags.contains(Flags::MEMBER_EXPIRY)
@@ -244,12 +245,16 @@ impl Executor {
             Run::Read(handler) => {
                 let mut cx = self.context(id, false);
                 cx.can_wait = can_wait;
-                handler(&mut cx, args, reply).inspect(|_| wait = cx.wait)
+                let answer = handler(&mut cx, args, reply);
+                wait = cx.wait;
+                answer
             }
             Run::Write(handler) => {
                 let mut cx = WriteCtx(self.context(id, true));
                 cx.can_wait = can_wait;
-                handler(&mut cx, args, reply).inspect(|_| wait = cx.0.wait)
+                let answer = handler(&mut cx, args, reply);
+                wait = cx.0.wait;
+                answer
             }
             Run::Server(handler) => handler(&mut Session { executor: self, id, caller }, args, reply),
             Run::Help => Ok(reply.with(|out| command.write_help(out))),
@@ -263,6 +268,7 @@ impl Executor {
         }
         self.keyspace.effects.finish_command(db, command.first_word, &argv[1..]);
         if let Err(error) = &answer {
+            wait = None;
             out.rewind(start);
             self.write_error(id, error, out);
             self.stats.calls.fail(command.id);

@@ -13,6 +13,7 @@ pub(super) struct Schedule {
     tick_ms: i64,
     /// When the next slice of sweeping or eviction is due, if there is any left to do.
     work_ms: Option<i64>,
+    huge_pages: memory::HugePages,
 }
 
 impl Schedule {
@@ -66,6 +67,9 @@ impl Executor {
         self.evict_clients();
         self.tick_storage();
         self.tick_replication();
+        if !self.config.disable_thp {
+            self.schedule.huge_pages.tend(self.keyspace.now_ms, self.keyspace.is_forked);
+        }
     }
 
     fn work_for_a_slice(&mut self) {

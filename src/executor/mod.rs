@@ -163,6 +163,11 @@ impl Executor {
             self.storage.is_logging() || self.replication.is_streaming();
     }
 
+    /// Whether replies may go out without a `commit`.
+    pub fn is_committed(&self) -> bool {
+        self.keyspace.effects.journal.sealed().is_empty()
+    }
+
     /// Hands the effects of the finished calls to the log and to replicas. No reply goes out before this.
     pub fn commit(&mut self) {
         let journal = &mut self.keyspace.effects.journal;

@@ -4,51 +4,83 @@
 //! It is only a hint, since an earlier request may delete a key or select another database.
 
 use super::Executor;
-use super::clients::ClientId;
 use super::dispatch::Request;
-use crate::collections::Handle;
-use crate::keyspace::Database;
+use crate::command::Command;
 use crate::value::Touch;
 
 /// A command with more keys overlaps the rest itself.
 const KEYS_A_REQUEST: usize = 2;
 
-struct Probe<'a> {
-    database: &'a Database,
+struct Lookup {
     hash: u64,
-    found: Option<Handle>,
-    touch: Touch<'a>,
+    request: usize,
+    /// Where the request goes on after its first key, to say what it will touch there.
+    sequel: Option<usize>,
 }
 
 impl Executor {
     /// Also leaves the hashes that it works out in the requests.
-    pub fn prefetch<'r, 'a: 'r>(
-        &self,
-        requests: impl ExactSizeIterator<Item = (ClientId, &'r mut Request<'a>)>,
-    ) {
-        let mut probes = Vec::with_capacity(requests.len());
-        for (id, Request { command, args }) in requests {
-            let Some(command) = command else { continue };
-            let database = &self.keyspace.databases()[self.clients[id].db];
-            let (argv, mut lookahead, first_probe) = (args.argv(), command.lookahead, probes.len());
-            for spec in command.keys {
-                for position in spec.positions(argv).take(KEYS_A_REQUEST - (probes.len() - first_probe)) {
-                    args.seek(position);
-                    let Ok(key) = args.key() else { break };
-                    database.prefetch(key.hash, &mut None, &mut Touch::Start, 0);
-                    let touch =
-                        lookahead.take().and_then(|lookahead| lookahead(args).ok()).unwrap_or(Touch::Start);
-                    probes.push(Probe { database, hash: key.hash, found: None, touch });
-                }
+    pub fn prefetch(&self, db: usize, requests: &mut [Request]) {
+        let database = &self.keyspace.databases()[db];
+        let mut lookups = Vec::with_capacity(KEYS_A_REQUEST * requests.len());
+        for (request, Request { command, args }) in requests.iter_mut().enumerate() {
+            let (argv, mut is_first) = (args.argv(), true);
+            for_first_keys(*command, argv, |position| {
+                let hash = args.hash_at(position);
+                database.prefetch_bucket(hash);
+                lookups.push(Lookup {
+                    hash,
+                    request,
+                    sequel: std::mem::take(&mut is_first).then_some(position + 1),
+                });
+            });
+        }
+        // A short string lies in its entry, so most lookups of strings end here.
+        let found = lookups.iter().filter_map(|lookup| Some((database.prefetch_entry(lookup.hash)?, lookup)));
+        let mut probes = Vec::new();
+        for (handle, lookup) in collect_at_most(lookups.len(), found) {
+            if let Some(value) = database.attached(handle) {
+                probes.reserve(lookups.len() - probes.len());
+                probes.push((value, requests[lookup.request].touch(lookup.sequel)));
             }
         }
-        for step in 1.. {
-            probes.retain_mut(|probe| {
-                probe.database.prefetch(probe.hash, &mut probe.found, &mut probe.touch, step)
-            });
-            if probes.is_empty() {
-                break;
-            }
+        let mut step = 0;
+        while !probes.is_empty() {
+            probes.retain_mut(|(value, touch)| value.prefetch(touch, step));
+            step += 1;
         }
     }
+}
+
+impl<'a> Request<'a> {
+    #[inline]
+    fn touch(&mut self, sequel: Option<usize>) -> Touch<'a> {
+        let (Some(lookahead), Some(sequel)) = (self.command.and_then(|command| command.lookahead), sequel)
+        else {
+            return Touch::Start;
+        };
+        let start = self.args.seek(sequel);
+        let touch = lookahead(&mut self.args);
+        self.args.seek(start);
+        touch.unwrap_or(Touch::Start)
+    }
+}
+
+#[inline(always)]
+fn for_first_keys(command: Option<&Command>, argv: &[&[u8]], mut visit: impl FnMut(usize)) {
+    match command.map_or(&[][..], |command| command.keys) {
+        [spec] if let Some(position) = spec.lone_position() => {
+            if position < argv.len() {
+                visit(position);
+            }
+        }
+        specs => specs.iter().flat_map(|spec| spec.positions(argv)).take(KEYS_A_REQUEST).for_each(visit),
+    }
+}
+
+#[inline(always)]
+fn collect_at_most<T>(most: usize, items: impl Iterator<Item = T>) -> Vec<T> {
+    let mut all = Vec::with_capacity(most);
+    all.extend(items);
+    all
 }

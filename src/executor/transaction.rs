@@ -76,12 +76,12 @@ impl Executor {
             transaction.word_lens.iter().filter_map(|&len| bytes.split_off(..len)).collect();
         let mut words = words.as_slice();
         let request = |&(command, _, len): &(&'static Command, Flags, usize)| {
-            Some(Request { command: Some(command), args: Args::new(command.name, words.split_off(..len)?) })
+            Some(Request { command: Some(command), args: Args::of(command, words.split_off(..len)?) })
         };
         let mut requests: Vec<Request> = transaction.commands.iter().filter_map(request).collect();
         out.array(requests.len());
         for window in requests.chunks_mut(crate::resp::Batch::FULL) {
-            self.prefetch(window.iter_mut().map(|request| (id, request)));
+            self.prefetch(self.clients[id].db, window);
             for (command, args) in window.iter().filter_map(|request| Some((request.command?, request.args)))
             {
                 // The user's rights may have changed since the command was queued.

@@ -203,7 +203,7 @@ impl Executor {
             let allowed = executor.check_access(id, command, argv, Caller::Client);
             let wait = match allowed.and_then(|()| if is_write { executor.check_writable() } else { Ok(()) })
             {
-                Ok(()) => executor.call(id, command, Args::new(command.name, argv), Caller::Client, out),
+                Ok(()) => executor.call(id, command, Args::of(command, argv), Caller::Client, out),
                 Err(error) => {
                     executor.reject(id, Some(command), &error, out);
                     None

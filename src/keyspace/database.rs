@@ -10,9 +10,10 @@ use rand::{Rng, RngExt};
 use super::Key;
 use super::entry::{Entry, Head, KeyLayout, LONGEST_EMBEDDED, can_embed};
 use super::usage::Usage;
-use crate::collections::simd::prefetch_slice;
-use crate::collections::{Handle, Table};
-use crate::value::{Touch, Value, ValueRef};
+
+use crate::collections::simd::are_equal;
+use crate::collections::{Handle, Layout, Table};
+use crate::value::{Value, ValueRef};
 
 const NEVER: i64 = i64::MAX;
 
@@ -75,37 +76,35 @@ impl Database {
         self.find(key).map(|handle| self.entry(handle))
     }
 
-    /// Takes one `step` towards what a command will `touch` at `key`, without waiting for memory. `found`
-    /// carries the likely entry between steps. Returns whether a further step would help.
-    #[inline]
-    pub fn prefetch(&self, hash: u64, found: &mut Option<Handle>, touch: &mut Touch, step: usize) -> bool {
-        match step {
-            0 => {
-                self.table.prefetch_bucket(hash);
-                true
-            }
-            1 => {
-                *found = self.table.prefetch_record(hash);
-                found.is_some_and(|handle| self.table.slab().may_have_attached(handle))
-            }
-            _ => match found.and_then(|handle| self.table.slab().attached(handle)).map(Value::as_ref) {
-                Some(ValueRef::String(bytes)) => {
-                    prefetch_slice(bytes);
-                    false
-                }
-                value => value.and_then(ValueRef::collection).is_some_and(|it| it.prefetch(touch, step - 2)),
-            },
-        }
+    /// The first step of a lookup that does not wait for memory.
+    #[inline(always)]
+    pub fn prefetch_bucket(&self, hash: u64) {
+        self.table.prefetch_bucket(hash);
+    }
+
+    /// The second step. Returns the likely entry, if its value may lie further on.
+    #[inline(always)]
+    pub fn prefetch_entry(&self, hash: u64) -> Option<Handle> {
+        self.table.prefetch_record(hash).filter(|&handle| self.table.slab().may_have_attached(handle))
+    }
+
+    #[inline(always)]
+    pub fn attached(&self, handle: Handle) -> Option<&Value> {
+        self.table.slab().attached(handle)
     }
 
     #[inline(always)]
     pub(super) fn find(&self, key: Key) -> Option<Handle> {
-        self.table.find(key)
+        self.table.find_by(
+            key.hash,
+            #[inline(always)]
+            |record| are_equal(KeyLayout::name(record), key.bytes),
+        )
     }
 
     #[inline(always)]
     pub(super) fn entry(&self, handle: Handle) -> Entry<'_> {
-        Entry { record: self.table.get(handle), attached: self.table.slab().attached(handle) }
+        Entry { record: self.table.get(handle), attached: self.attached(handle) }
     }
 
     #[inline]

@@ -33,7 +33,7 @@ impl Keyspace {
         &mut self,
         db: usize,
         handle: Handle,
-        key: Key,
+        &key: &Key,
         on_expired: OnExpired,
         limit: usize,
     ) -> Option<Handle> {
@@ -134,7 +134,7 @@ impl Keyspace {
         let key = Key::new(&name);
         database
             .find(key)
-            .map(|handle| self.settle(db, handle, key, OnExpired::Remove, STEP_MEMBERS))
+            .map(|handle| self.settle(db, handle, &key, OnExpired::Remove, STEP_MEMBERS))
             .is_some()
     }
 

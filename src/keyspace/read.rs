@@ -9,7 +9,7 @@ use super::{Key, Keyspace, OnExpired};
 use crate::collections::Handle;
 use crate::config::{Config, MaxmemoryPolicy};
 use crate::resp::{CommandError, Replied};
-use crate::value::{Readable, Touch, Type, Value, ValueRef};
+use crate::value::{Readable, Type, Value, ValueRef};
 
 /// What a command that found nothing to do waits for. It then simply runs again.
 pub struct Wait {
@@ -75,13 +75,13 @@ impl<'a> ReadCtx<'a> {
     }
 
     /// Reads a key of one type, such as `Set`, or `[u8]` for a string.
-    #[inline]
+    #[inline(always)]
     pub fn get<V: Readable + ?Sized>(&mut self, key: Key) -> Result<Option<&V>, CommandError> {
         as_type(self.value(key))
     }
 
     /// Reads a key of any type. Like `get`, it counts as a hit or a miss, and as a use of the key.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, key: Key) -> Option<ValueRef<'_>> {
         let handle = self.read(key)?;
         Some(self.entry(handle).value())
@@ -124,12 +124,10 @@ impl<'a> ReadCtx<'a> {
     /// Overlaps the cache misses of keys that are about to be used.
     pub fn prefetch(&self, keys: &[Key]) {
         const MOST_KEYS: usize = 256;
+        let (database, keys) = (&self.keyspace.databases[self.db], &keys[..keys.len().min(MOST_KEYS)]);
         if keys.len() > 2 {
-            for step in 0..2 {
-                for key in keys.iter().take(MOST_KEYS) {
-                    self.keyspace.databases[self.db].prefetch(key.hash, &mut None, &mut Touch::Start, step);
-                }
-            }
+            keys.iter().for_each(|key| database.prefetch_bucket(key.hash));
+            keys.iter().for_each(|key| _ = database.prefetch_entry(key.hash));
         }
     }
 
@@ -184,7 +182,7 @@ impl<'a> ReadCtx<'a> {
         let entry = self.entry(handle);
         // A collection is empty only while all of its members are hidden.
         if entry.is_due(self.now_ms()) || (self.on_expired == OnExpired::Hide && entry.value().is_spent()) {
-            return self.keyspace.settle(self.db, handle, key, self.on_expired, usize::MAX);
+            return self.keyspace.settle(self.db, handle, &key, self.on_expired, usize::MAX);
         }
         Some(handle)
     }

@@ -128,7 +128,7 @@ impl Writer {
         write_bulk(&mut self.bytes, bytes);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bulk_or_null(&mut self, bytes: Option<&[u8]>) {
         match bytes {
             Some(bytes) => self.bulk(bytes),
@@ -284,7 +284,8 @@ impl Writer {
     fn grow(&mut self, len: usize) -> bool {
         self.is_overrun |= self.most_bytes.is_some_and(|most_bytes| self.bytes.len() + len > most_bytes);
         if !self.is_overrun {
-            self.bytes.reserve(len + FRAMING_BYTES);
+            // More of the same is likely to follow, and room that is never touched costs nothing.
+            self.bytes.reserve((len + FRAMING_BYTES).max((8 * (len + self.bytes.len())).min(1 << 20)));
         }
         !self.is_overrun
     }

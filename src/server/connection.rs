@@ -9,9 +9,11 @@ use crate::executor::{ClientId, Closing, Executor};
 use crate::resp::{Batch, Parser};
 
 /// One client's share of a turn.
-const READS_A_TURN: usize = 4;
+
 const BATCHES_A_TURN: usize = 32;
 const BUSY_MS_A_TURN: i64 = 2;
+/// More output than this is better sent while it is still in the cache than at the end of the turn.
+const BULKY_OUTPUT_BYTES: usize = 32 << 10;
 
 pub struct Connection {
     pub id: ClientId,
@@ -60,10 +62,8 @@ impl Connection {
             self.input.drain(..std::mem::take(&mut self.consumed));
         }
         let before = self.input.len();
-        for _ in 0..READS_A_TURN {
-            if self.flow == Flow::More {
-                self.flow = self.transport.receive(&mut self.input, scratch).unwrap_or(Flow::Ended);
-            }
+        if self.flow == Flow::More {
+            self.flow = self.transport.receive(&mut self.input, scratch).unwrap_or(Flow::Ended);
         }
         self.is_starved &= self.input.len() == before;
         executor.count_input(self.id, self.input.len() - before);
@@ -72,15 +72,25 @@ impl Connection {
     }
 
     /// Runs the client's share of its requests.
-    pub fn serve(&mut self, executor: &mut Executor, scratch: &mut Bump) {
+    pub fn serve(&mut self, executor: &mut Executor, words: &mut Bump, scratch: &mut [u8]) {
         let started_ms = executor.now_ms();
         for _ in 0..BATCHES_A_TURN {
+            if self.is_starved && self.flow == Flow::More {
+                self.receive(executor, scratch);
+            }
             let is_late = executor.now_ms() - started_ms >= BUSY_MS_A_TURN;
-            if self.is_starved || is_late || !executor.clients[self.id].is_runnable() {
+            if (self.is_starved && self.flow != Flow::More)
+                || is_late
+                || !executor.clients[self.id].is_runnable()
+            {
                 break;
             }
-            scratch.reset();
-            self.serve_batch(executor, scratch);
+            words.reset();
+            self.serve_batch(executor, words);
+        }
+        if executor.clients[self.id].unsent_bytes() >= BULKY_OUTPUT_BYTES && executor.is_committed() {
+            // A failure shows again when the turn sends.
+            _ = self.send(executor);
         }
         if self.consumed == self.input.len() {
             (self.input, self.consumed) = (Vec::new(), 0);

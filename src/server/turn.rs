@@ -77,32 +77,34 @@ impl Server {
                 self.prefetch_across(group, executor, &scratch.words);
             }
             for mut connection in group.iter().filter_map(|&id| self.take_out(id)) {
-                connection.serve(executor, &mut scratch.words);
+                connection.serve(executor, &mut scratch.words, &mut scratch.read);
                 self.put_back(connection);
             }
         }
         scratch.ids.clear();
     }
 
-    /// Overlaps the cache misses of clients that each sent one request.
+    /// Overlaps the cache misses of clients that each sent one request, for the database of the first.
     fn prefetch_across(&self, group: &[ClientId], executor: &Executor, scratch: &Bump) {
-        let connections = self.connections.borrow();
+        let (connections, mut db) = (self.connections.borrow(), None);
         let (mut words, mut spans) = (Vec::with_capacity(4 * group.len()), Vec::with_capacity(group.len()));
         for connection in group.iter().filter_map(|id| connections[id.slot].as_ref()) {
             let (input, start) = (connection.unparsed(), words.len());
-            if input.len() <= LONE_REQUEST_BYTES {
+            if input.len() <= LONE_REQUEST_BYTES
+                && executor.clients[connection.id].db == *db.get_or_insert(executor.clients[connection.id].db)
+            {
                 _ = Parser::default().parse(
                     input,
                     executor.request_limits(connection.id),
                     scratch,
                     &mut words,
                 );
-                spans.push((connection.id, start..words.len()));
+                spans.push(start..words.len());
             }
         }
-        let mut requests: Vec<(ClientId, Request)> =
-            spans.into_iter().map(|(id, span)| (id, executor.resolve(&words[span]))).collect();
-        executor.prefetch(requests.iter_mut().map(|(id, request)| (*id, request)));
+        let mut requests: Vec<Request> =
+            spans.into_iter().map(|span| executor.resolve(&words[span])).collect();
+        executor.prefetch(db.unwrap_or(0), &mut requests);
     }
 
     fn commit_and_send(&self, executor: &mut Executor, ids: &mut Vec<ClientId>) {

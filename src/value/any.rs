@@ -6,6 +6,8 @@ use super::list::List;
 use super::set::Set;
 use super::sorted_set::SortedSet;
 use super::stream::Stream;
+use super::touch::Touch;
+use crate::collections::simd::{prefetch, prefetch_slice};
 
 /// One of the types that a key can hold. A string that is edited in place is a `Vec<u8>`.
 pub trait Typed: Default + Into<Value> {
@@ -103,6 +105,21 @@ impl Value {
             Self::Hash(hash) => Some(hash),
             Self::Stream(stream) => Some(stream),
         }
+    }
+
+    /// As `Collection::prefetch`. For a string, an index is that of a byte.
+    #[inline]
+    pub fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
+        match (self, &*touch) {
+            (Self::String(bytes), &Touch::Index(index, _)) => {
+                bytes.get(index as usize).into_iter().for_each(prefetch)
+            }
+            (Self::String(bytes), _) => prefetch_slice(bytes),
+            _ => {
+                return self.as_ref().collection().is_some_and(|collection| collection.prefetch(touch, step));
+            }
+        }
+        false
     }
 
     pub fn heap_bytes(&self) -> usize {

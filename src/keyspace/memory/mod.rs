@@ -1,9 +1,12 @@
 //! The allocator: jemalloc with a running total, since `maxmemory` is checked before every command.
 #![allow(unsafe_code)]
 
+mod huge_pages;
+
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+pub use huge_pages::HugePages;
 use tikv_jemallocator::Jemalloc;
 
 #[global_allocator]
