@@ -1,9 +1,9 @@
 //! Changes to the data folder that survive a crash, and the lock that keeps a second server out of it.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 const DRAFT_PREFIX: &str = "temp-";
 /// A server that was just killed may take a moment to let go.
@@ -29,12 +29,12 @@ pub struct Draft(PathBuf);
 impl Draft {
     /// The one draft that the process `pid` may have in `folder`.
     pub fn of(pid: u32, folder: &Path) -> Self {
-        Self(Self::path(pid, folder))
+        Self(Self::path_for(pid, folder))
     }
 
     /// Writes this process's draft, and leaves it for `of` to claim, here or in the parent.
     pub fn prepare(folder: &Path, fill: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-        let mut file = File::create(Self::path(std::process::id(), folder))?;
+        let mut file = File::create(Self::path_for(std::process::id(), folder))?;
         fill(&mut file)?;
         file.sync_all()
     }
@@ -44,8 +44,8 @@ impl Draft {
         Self::prepare(folder, fill).map(|()| draft)
     }
 
-    pub fn set_modified(&self, time: SystemTime) -> io::Result<()> {
-        File::open(&self.0)?.set_modified(time)
+    pub fn path(&self) -> &Path {
+        &self.0
     }
 
     pub fn publish(self, path: &Path) -> io::Result<()> {
@@ -66,7 +66,7 @@ impl Draft {
         }
     }
 
-    fn path(pid: u32, folder: &Path) -> PathBuf {
+    fn path_for(pid: u32, folder: &Path) -> PathBuf {
         folder.join(format!("{DRAFT_PREFIX}{pid}.rdb"))
     }
 }
@@ -74,6 +74,35 @@ impl Draft {
 impl Drop for Draft {
     fn drop(&mut self) {
         remove(&self.0);
+    }
+}
+
+/// A reader that copies what passes through it into a draft. If the disk fails, only the copy is given up.
+pub struct Tee<R> {
+    source: R,
+    copy: Option<(File, Draft)>,
+}
+
+impl<R> Tee<R> {
+    /// With no `folder`, it makes no copy.
+    pub fn new(source: R, folder: Option<&Path>) -> Self {
+        // No process has such an id, so the draft is nobody else's.
+        let draft = folder.map(|folder| Draft::of(rand::random_range(1 << 31..=u32::MAX), folder));
+        Self { source, copy: draft.and_then(|draft| Some((File::create(draft.path()).ok()?, draft))) }
+    }
+
+    /// The first `bytes` that were read, safe on the disk.
+    pub fn finish(self, bytes: u64) -> Option<Draft> {
+        let (file, draft) = self.copy?;
+        file.set_len(bytes).and_then(|()| file.sync_all()).ok().map(|()| draft)
+    }
+}
+
+impl<R: Read> Read for Tee<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.source.read(buffer)?;
+        self.copy.take_if(|(file, _)| file.write_all(&buffer[..len]).is_err());
+        Ok(len)
     }
 }
 

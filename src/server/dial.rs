@@ -13,6 +13,7 @@ use rustls::{ClientConnection, Stream};
 use super::tls;
 use crate::config::Config;
 use crate::executor::replication::{Call, MEMBER_EXPIRY_CAPABILITY, Resync, is_history_id};
+use crate::persistence::files::{Draft, Tee};
 use crate::persistence::rdb::{self, ExpiredKeys, Loaded};
 use crate::resp::write_request;
 
@@ -149,11 +150,8 @@ fn converse(call: &Call, config: &Config, now_ms: i64, reporter: &Reporter) -> i
                 .and_then(|it| it.try_into().ok())
                 .ok_or_else(|| refusal("PSYNC", &answer))?;
             reporter.report(Progress::Syncing)?;
-            Resync::Full {
-                id: id.into(),
-                offset,
-                loaded: Box::new(receive_snapshot(&mut link, config, now_ms)?),
-            }
+            let (loaded, copy) = receive_snapshot(&mut link, config, now_ms)?;
+            Resync::Full { id: id.into(), offset, loaded: Box::new(loaded), copy }
         }
         _ => return Err(refusal("PSYNC", &answer)),
     };
@@ -202,20 +200,27 @@ fn refusal(request: &str, answer: &str) -> io::Error {
     io::Error::other(format!("it answered {request} with {answer}"))
 }
 
-fn receive_snapshot(link: &mut BufReader<Line>, config: &Config, now_ms: i64) -> io::Result<Loaded> {
+/// With the log on, it is copied to the disk as it comes, to be the log's new base.
+fn receive_snapshot(
+    link: &mut BufReader<Line>,
+    config: &Config,
+    now_ms: i64,
+) -> io::Result<(Loaded, Option<Draft>)> {
     let header = read_line(link)?;
     let size = header.strip_prefix('$').and_then(|size| size.parse().ok());
-    let mut snapshot: Box<dyn Read> = match (size, header.strip_prefix("$EOF:")) {
+    let snapshot: Box<dyn Read> = match (size, header.strip_prefix("$EOF:")) {
         (Some(size), _) => Box::new(link.take(size)),
         (_, Some(mark)) if mark.len() == MARK_LEN => {
             Box::new(UntilMark { source: link, mark: mark.as_bytes(), tail: Vec::new() })
         }
         _ => return Err(refusal("PSYNC", &header)),
     };
+    let mut snapshot = Tee::new(snapshot, config.appendonly.then_some(&config.dir));
     let loaded =
         rdb::load(&mut snapshot, size, ExpiredKeys::Keep, now_ms, config).map_err(io::Error::other)?;
     io::copy(&mut snapshot, &mut io::sink())?;
-    Ok(loaded)
+    let copy = snapshot.finish(loaded.bytes);
+    Ok((loaded, copy))
 }
 
 /// Ends after a mark. The primary sends nothing more until the replica has spoken, so the mark ends a read.

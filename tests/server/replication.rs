@@ -201,6 +201,25 @@ fn a_sync_that_fails_halfway_leaves_the_old_data() {
 }
 
 #[test]
+fn the_snapshot_that_was_received_becomes_the_base_of_the_log() {
+    let (sized, mark) = (snapshot_with("SET a 1"), "m".repeat(40));
+    let snapshot = sized.splitn(2, |&byte| byte == b'\n').nth(1).unwrap();
+    let marked = [format!("$EOF:{mark}\r\n").as_bytes(), snapshot, mark.as_bytes()].concat();
+    for transfer in [&sized, &marked] {
+        let mut replica = Launch::bare().start();
+        replica.client().run("SET old 1");
+        let mut link = accept_replica(&replica);
+        link.send_raw(transfer);
+        assert_eq!(link.read().texts()[1], "ACK");
+        let base = replica.dir().join("appendonlydir/appendonly.aof.2.base.rdb");
+        assert!(std::fs::read(base).unwrap() == snapshot);
+        replica.client().transcript("REPLICAOF NO ONE\nINCR a -> :2");
+        replica.restart();
+        replica.client().check("MGET a old", "[2 nil]");
+    }
+}
+
+#[test]
 fn a_command_that_cannot_be_applied_stops_the_link() {
     let replica = Server::start();
     let mut link = accept_replica(&replica);

@@ -6,8 +6,9 @@ use tracing::{error, info, warn};
 
 use super::history::{History, is_history_id, random_id};
 use crate::config::Primary;
+use crate::executor::storage::Purpose;
 use crate::executor::{ClientId, Closing, Executor, Origin, Peer};
-
+use crate::persistence::files::Draft;
 use crate::persistence::rdb::{Aux, Loaded};
 use crate::resp::CommandError;
 
@@ -32,6 +33,8 @@ pub enum Resync {
         id: String,
         offset: u64,
         loaded: Box<Loaded>,
+        /// Its bytes, on the disk.
+        copy: Option<Draft>,
     },
 }
 
@@ -176,8 +179,8 @@ impl Executor {
     /// Returns the client that the rest of the link's input is from.
     pub fn call_answered(&mut self, peer: Peer, resync: Resync) -> Result<ClientId, String> {
         match resync {
-            Resync::Full { id, offset, loaded } => {
-                self.adopt_snapshot(History::resumed(id, offset), *loaded)?
+            Resync::Full { id, offset, loaded, copy } => {
+                self.adopt_snapshot(History::resumed(id, offset), *loaded, copy)?
             }
             Resync::Partial { new_id } => {
                 info!("Resumed the primary's stream at offset {}", self.replication.history.offset);
@@ -195,7 +198,12 @@ impl Executor {
         Ok(id)
     }
 
-    fn adopt_snapshot(&mut self, history: History, loaded: Loaded) -> Result<(), String> {
+    fn adopt_snapshot(
+        &mut self,
+        history: History,
+        loaded: Loaded,
+        copy: Option<Draft>,
+    ) -> Result<(), String> {
         self.commit();
         let keys = loaded.keys;
         let aux = self.adopt(loaded)?;
@@ -204,7 +212,11 @@ impl Executor {
         self.drop_replicas();
         (self.replication.history, self.replication.last_member_expiry_offset) = (history, None);
         self.replication.acks.forget_checkpoints();
-        if let Err(error) = self.restart_log() {
+        if copy.is_some() && self.config.appendonly && !aux.is_own() {
+            // Another server's format may be one that only it can read back.
+            self.storage.schedule(Purpose::Rewrite);
+        }
+        if let Err(error) = self.restart_log(copy) {
             warn!("Could not start the log anew from the synced data: {error}");
         }
         Ok(())

@@ -26,6 +26,7 @@ pub struct Progress {
 pub struct Totals {
     pub keys: u64,
     pub expired_keys: u64,
+    pub bytes: u64,
 }
 
 /// How a log's last file ends, if not with a whole command or transaction.
@@ -55,7 +56,8 @@ impl Executor {
         restored.map_err(|error| format!("a function library is refused: {error}"))?;
         self.keyspace.replace_data(loaded.keyspace);
         self.spread_news(None);
-        self.storage.last_load = Totals { keys: loaded.keys, expired_keys: loaded.expired_keys };
+        self.storage.last_load =
+            Totals { keys: loaded.keys, expired_keys: loaded.expired_keys, bytes: loaded.bytes };
         Ok(loaded.aux)
     }
 

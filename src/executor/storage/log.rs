@@ -2,9 +2,9 @@
 //!
 //! A failed write can be tried again, so its bytes are kept. A failed sync cannot: the kernel may have dropped
 //! the pages, and would report success the next time. That log is given up, and a new one written from memory.
+//! So is one whose kept bytes go on growing.
 
 use std::io;
-use std::time::SystemTime;
 
 use tracing::{info, warn};
 
@@ -16,6 +16,8 @@ use crate::persistence::log::{Appender, Folder, Part};
 /// The field of a snapshot that says where the log ended when it was taken.
 pub const POSITION: &str = "zest-log-position";
 const SYNC_PERIOD_MS: i64 = 1000;
+/// A replica cannot refuse its primary's writes, so they pile up while the log fails.
+const MOST_UNWRITTEN_BYTES: usize = 32 << 20;
 
 pub struct Log {
     folder: Folder,
@@ -83,11 +85,6 @@ impl Log {
         (self.has_base() && self.write_error.is_none()).then(|| self.folder.position())
     }
 
-    /// Declares that no snapshot from before `time` has anything that it lacks.
-    pub fn touch(&self, time: SystemTime) -> io::Result<()> {
-        self.folder.touch(time)
-    }
-
     /// Moves on to a new increment. The last one must be synced, as only the newest may end torn.
     pub fn rotate(&mut self) -> io::Result<()> {
         if let Some(error) = &self.write_error {
@@ -108,19 +105,26 @@ impl Log {
         Ok(())
     }
 
-    fn write(&mut self, effects: &[u8]) {
-        let error = self.appender.append(effects).err();
-        match (&self.write_error, &error) {
-            (None, Some(error)) => {
-                warn!(
-                    "Writes are refused, as the log in {} cannot be written: {error}",
-                    self.folder.path().display()
-                );
-            }
-            (Some(_), None) => info!("The log can be written again"),
-            _ => {}
+    /// Fails if too much is waiting for the disk.
+    fn write(&mut self, effects: &[u8]) -> io::Result<()> {
+        if let Some(error) =
+            self.write_error.as_ref().filter(|_| self.unwritten_bytes() > MOST_UNWRITTEN_BYTES)
+        {
+            return Err(io::Error::new(error.kind(), error.to_string()));
         }
-        self.write_error = error;
+        if let Err(error) = self.appender.append(effects) {
+            let folder = self.folder.path().display();
+            warn!("Writes are refused, as the log in {folder} cannot be written: {error}");
+            self.write_error = Some(error);
+        }
+        Ok(())
+    }
+
+    fn retry_write(&mut self) {
+        if self.write_error.is_some() && self.appender.retry().is_ok() {
+            info!("The log can be written again");
+            self.write_error = None;
+        }
     }
 }
 
@@ -133,10 +137,10 @@ impl Drop for Log {
 impl Storage {
     /// Fails if `effects` may be lost.
     pub(in crate::executor) fn append(&mut self, effects: &[u8], config: &Config) -> io::Result<()> {
-        if let Some(log) = &mut self.log {
+        if self.log.is_some() {
             self.appended_bytes += effects.len() as u64;
-            log.write(effects);
         }
+        self.keep_log_if(|log| log.write(effects))?;
         if self.sync_policy(config) == AppendFsync::Always {
             self.sync_log()?;
         }
@@ -144,16 +148,14 @@ impl Storage {
     }
 
     pub(super) fn sync_log(&mut self) -> io::Result<()> {
-        self.sync_by(|log| log.appender.sync())
+        self.keep_log_if(|log| log.appender.sync())
     }
 
     /// Tries a failed write again, and keeps the syncs going.
     pub(super) fn tend_log(&mut self, now_ms: i64, config: &Config) {
         let policy = self.sync_policy(config);
-        _ = self.sync_by(|log| {
-            if log.write_error.is_some() {
-                log.write(&[]);
-            }
+        _ = self.keep_log_if(|log| {
+            log.retry_write();
             log.appender.poll_sync()?;
             let is_due = !(0..SYNC_PERIOD_MS).contains(&(now_ms - log.last_sync_ms));
             if is_due && policy != AppendFsync::No && log.appender.start_sync()? {
@@ -171,10 +173,11 @@ impl Storage {
         }
     }
 
-    fn sync_by(&mut self, sync: impl FnOnce(&mut Log) -> io::Result<()>) -> io::Result<()> {
-        let Some(Err(error)) = self.log.as_mut().map(sync) else { return Ok(()) };
+    /// Gives the log up unless `step` succeeds.
+    fn keep_log_if(&mut self, step: impl FnOnce(&mut Log) -> io::Result<()>) -> io::Result<()> {
+        let Some(Err(error)) = self.log.as_mut().map(step) else { return Ok(()) };
         warn!(
-            "Writes are refused until the log is rewritten, as it could not be forced to the disk: {error}"
+            "Writes are refused until the log is rewritten, as it could not be brought to the disk: {error}"
         );
         self.stop(Purpose::Rewrite);
         self.log = None;

@@ -20,6 +20,7 @@ use super::Executor;
 use crate::config::Config;
 use crate::persistence::files::{self, Draft};
 use crate::persistence::fork::Child;
+use crate::persistence::log::Fingerprint;
 use crate::persistence::rdb::Snapshot;
 use crate::resp::CommandError;
 use history::History;
@@ -41,6 +42,8 @@ pub struct Storage {
     /// Why the last log was given up. Writes are refused until a rewrite has replaced it.
     sync_error: Option<io::Error>,
     appended_bytes: u64,
+    /// The snapshot that the data has come after: the one found at the start, or the last saved.
+    snapshot: Fingerprint,
     job: Option<Job>,
     saves: History,
     rewrites: History,
@@ -163,13 +166,22 @@ impl Executor {
     pub(super) fn reconfigure_storage(&mut self, old: &Config) -> Result<(), String> {
         let has_moved = self.config.dir != old.dir;
         if !has_moved && self.config.appendonly == old.appendonly {
+            if self.config.dbfilename != old.dbfilename {
+                self.note_snapshot();
+            }
             return Ok(());
         }
         if self.storage.loading.is_some() {
             return Err("the data is being loaded".into());
         }
         let lock = has_moved.then(|| lock_folder(&self.config)).transpose()?;
-        self.reconfigure_log(has_moved).map_err(|error| error.to_string())?;
+        let known = self.storage.snapshot;
+        if self.snapshot_path() != old.dir.join(&old.dbfilename) {
+            self.note_snapshot();
+        }
+        self.reconfigure_log(has_moved)
+            .inspect_err(|_| self.storage.snapshot = known)
+            .map_err(|error| error.to_string())?;
         if has_moved {
             (self.storage.job, self.storage.folder_lock) = (None, lock);
         }

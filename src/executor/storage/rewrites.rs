@@ -6,29 +6,31 @@ use tracing::warn;
 
 use super::history::RETRY_MS;
 use super::{Executor, Log, Purpose};
+use crate::config::Config;
 use crate::persistence::files::Draft;
-use crate::persistence::log::Folder;
+use crate::persistence::log::{Fingerprint, Folder, Receipt};
 
 impl Executor {
     /// Writes the log anew before it returns, for data that has been replaced. If that fails, the old log is
-    /// not continued, and writes are refused until a rewrite succeeds.
-    pub fn restart_log(&mut self) -> io::Result<()> {
+    /// not continued, and writes are refused until a rewrite succeeds. `base` holds the data, if a file does.
+    pub fn restart_log(&mut self, base: Option<Draft>) -> io::Result<()> {
         self.storage.stop(Purpose::Rewrite);
         if !self.config.appendonly {
             return Ok(());
         }
         self.commit_all();
         self.storage.log = None;
-        self.replace_log().inspect_err(|error| {
+        self.replace_log(base).inspect_err(|error| {
             self.note_failure(Purpose::Rewrite, error);
             self.storage.sync_error = Some(error.kind().into());
         })
     }
 
     /// Changes nothing unless it succeeds.
-    fn replace_log(&mut self) -> io::Result<()> {
+    fn replace_log(&mut self, base: Option<Draft>) -> io::Result<()> {
         let mut log = Log::begin(&self.config)?;
-        log.rebase(Draft::write(&self.config.dir, |file| self.write_data(file))?)?;
+        let base = base.map_or_else(|| Draft::write(&self.config.dir, |file| self.write_data(file)), Ok)?;
+        supersede(&self.config, self.storage.snapshot, || log.rebase(base))?;
         (self.storage.log, self.storage.sync_error, self.storage.rewrites.failures) = (Some(log), None, 0);
         self.note_new_increment();
         Ok(())
@@ -57,7 +59,7 @@ impl Executor {
         if self.keyspace.effects.journal.pending_bytes() > 0 {
             return Err(io::Error::other("the log cannot move in the middle of a transaction's writes"));
         }
-        self.replace_log()
+        self.replace_log(None)
     }
 
     pub(super) fn warn_of_no_log(&self) {
@@ -94,10 +96,10 @@ impl Executor {
     }
 
     pub(super) fn publish_base(&mut self, base: Draft) -> io::Result<()> {
-        match &mut self.storage.log {
-            Some(log) => log.rebase(base)?,
-            None => Folder::read(&self.config)?.rebase(base, None)?,
-        }
+        supersede(&self.config, self.storage.snapshot, || match &mut self.storage.log {
+            Some(log) => log.rebase(base),
+            None => Folder::read(&self.config)?.rebase(base, None),
+        })?;
         (self.storage.sync_error, self.storage.rewrites.failures) = (None, 0);
         Ok(())
     }
@@ -106,4 +108,23 @@ impl Executor {
         self.keyspace.effects.journal.forget_database();
         self.update_journal();
     }
+}
+
+/// Runs `publish`, after which the log has all that `snapshot` has, and sees to it that the receipt says so.
+pub(super) fn supersede(
+    config: &Config,
+    snapshot: Fingerprint,
+    publish: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
+    match Receipt::read(config) {
+        Some(receipt) if receipt.is_current(snapshot) => return publish(),
+        // It is true of the old log only, and a crash must not leave it beside the new one.
+        Some(receipt) if !receipt.covers(snapshot) => Receipt::withdraw(config),
+        _ => {}
+    }
+    publish()?;
+    if let Err(error) = Receipt::issue(config, snapshot) {
+        warn!("Cannot note which snapshot the log follows, so the next start goes by their dates: {error}");
+    }
+    Ok(())
 }

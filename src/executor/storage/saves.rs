@@ -1,7 +1,6 @@
 //! Snapshots: on request, and by the `save` rules.
 
 use std::io;
-use std::time::{Duration, SystemTime};
 
 use tracing::{info, warn};
 
@@ -9,9 +8,7 @@ use super::history::RETRY_MS;
 use super::{Executor, Purpose};
 use crate::config::SaveRule;
 use crate::persistence::files::Draft;
-
-/// The kernel stamps a write by a clock that may lag by this much.
-const COARSE_CLOCK: Duration = Duration::from_millis(20);
+use crate::persistence::log::{Fingerprint, Receipt};
 
 impl Executor {
     /// Saves before it returns, in place of a background save. No transaction or script may be running.
@@ -37,19 +34,30 @@ impl Executor {
             .inspect_err(|error| warn!("Cannot save {}: {error}", self.snapshot_path().display()))
     }
 
-    /// A start takes a snapshot that is newer than the log for one that the log may lack. So while the log
-    /// goes on, a snapshot is dated just before it.
     pub(super) fn publish_snapshot(&mut self, draft: Draft, changes_made: u64) -> io::Result<()> {
-        let mut time = SystemTime::now();
-        if let Some(log) = self.storage.log.as_ref().filter(|log| log.has_base()) {
-            log.touch(time)?;
-            time -= COARSE_CLOCK;
-        }
-        draft.set_modified(time)?;
-        draft.publish(&self.snapshot_path())?;
+        let (path, new) = (self.snapshot_path(), Fingerprint::of(draft.path()));
+        let published = match &self.storage.log {
+            Some(log) if log.has_base() => {
+                Receipt::renew(&self.config, [self.storage.snapshot, new], || draft.publish(&path))
+            }
+            // With no log to catch up from, the base that is being written would be older than this.
+            None if self.storage.running() == Some(Purpose::Rewrite) => {
+                self.storage.stop(Purpose::Rewrite);
+                self.storage.schedule(Purpose::Rewrite);
+                draft.publish(&path)
+            }
+            _ => draft.publish(&path),
+        };
+        self.note_snapshot();
+        published?;
         (self.storage.last_save_ms, self.storage.changes_saved) = (self.host.now_us() / 1000, changes_made);
         self.storage.saves.failures = 0;
         Ok(())
+    }
+
+    /// Takes the snapshot that is in the folder now for one that the data has come after.
+    pub(super) fn note_snapshot(&mut self) {
+        self.storage.snapshot = Fingerprint::of(&self.snapshot_path());
     }
 
     pub(super) fn is_save_due(&self) -> bool {

@@ -97,7 +97,7 @@ impl Executor {
         let is_at_rest = self.interruption.is_none();
         self.commit();
         let synced = self.storage.sync_log();
-        let logged = if self.awaits_log() && is_at_rest { self.restart_log() } else { synced };
+        let logged = if self.awaits_log() && is_at_rest { self.restart_log(None) } else { synced };
         let has_rules = !self.config.save.is_empty() && !flags.contains(ShutdownFlags::NOSAVE);
         if is_at_rest && (has_rules || flags.contains(ShutdownFlags::SAVE)) {
             self.save()?;

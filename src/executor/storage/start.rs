@@ -1,13 +1,12 @@
 //! Which files a start believes. Neither the log nor the snapshot may silently hide newer data in the other.
 //!
-//! | The newer is | `appendonly yes` | `appendonly no` |
-//! |---|---|---|
-//! | the log | the log | the log |
-//! | the snapshot | the log if both hold the same data, or else no start | the snapshot |
+//! The log's receipt names the snapshot that it has taken in. Where there is none, as in a folder from another
+//! server, the files' dates have to do.
 //!
 //! A log that has never held anything counts as none.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
@@ -15,18 +14,29 @@ use tracing::{info, warn};
 
 use super::loading::TornTail;
 use super::log::POSITION;
+use super::rewrites::supersede;
 use super::{Executor, Log, lock_folder};
 use crate::keyspace::{Database, Keyspace};
 use crate::persistence::digest;
 use crate::persistence::files::Draft;
-use crate::persistence::log::{Folder, set_tail_aside};
+use crate::persistence::log::{Fingerprint, Folder, Receipt, set_tail_aside};
 use crate::persistence::rdb::{self, Aux, ExpiredKeys};
+
+/// What to load from a folder that has a log, and perhaps a snapshot.
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    Log,
+    /// The log, if the snapshot holds the same data. Otherwise there is no start.
+    LogIfEqual,
+    Snapshot,
+}
 
 impl Executor {
     /// Loads the data and opens the log. Fails, having changed no file, if the folder cannot be trusted.
     /// Returns the fields of a snapshot that holds exactly the loaded data, if there is one.
     pub fn open_storage(&mut self) -> Result<Aux, String> {
         self.storage.folder_lock = Some(lock_folder(&self.config)?);
+        self.note_snapshot();
         let (started, folder) =
             (Instant::now(), Folder::read(&self.config).map_err(|error| error.to_string())?);
         let aux = match self.load_folder(folder) {
@@ -40,7 +50,7 @@ impl Executor {
         if !self.config.appendonly {
             self.warn_of_no_log();
         } else if self.awaits_log() {
-            self.begin_log().map_err(|error| self.cannot_log(error))?;
+            self.begin_log(&aux).map_err(|error| self.cannot_log(error))?;
         }
         self.update_journal();
         Ok(aux)
@@ -53,7 +63,8 @@ impl Executor {
         }
         let paths = [self.snapshot_path()];
         self.while_loading(&paths, |executor| executor.load_snapshot(&paths[0], ExpiredKeys::Keep))?;
-        if saves_first { Ok(()) } else { self.restart_log().map_err(|error| self.cannot_log(error)) }
+        self.note_snapshot();
+        if saves_first { Ok(()) } else { self.restart_log(None).map_err(|error| self.cannot_log(error)) }
     }
 
     /// Replaces the data with the log's. A log that fails to load ends the server, as half of it is applied.
@@ -80,18 +91,19 @@ impl Executor {
         }
         let snapshot_time = modified(&snapshot)?;
         if !folder.is_blank() {
-            let is_stale = snapshot_time > folder.modified();
-            if !is_stale || self.config.appendonly {
-                return self.load_log_folder(folder, is_stale);
+            match self.choose(snapshot_time, folder.modified(), Receipt::read(&self.config)) {
+                Choice::Snapshot => warn_of_unused_log(folder.path()),
+                choice => return self.load_log_folder(folder, choice),
             }
-            warn_of_older_log(folder.path());
         } else if let Some(time) = modified(&single_file)? {
-            let is_stale = snapshot_time > Some(time);
-            if !is_stale || self.config.appendonly {
-                self.load_log(&single_file, vec![single_file.clone()], is_stale)?;
-                return Ok(Aux::default());
+            match self.choose(snapshot_time, Some(time), None) {
+                Choice::Snapshot => warn_of_unused_log(&single_file),
+                choice => {
+                    return self
+                        .load_log(&single_file, vec![single_file.clone()], choice)
+                        .map(|_| Aux::default());
+                }
             }
-            warn_of_older_log(&single_file);
         }
         if snapshot_time.is_none() {
             return Ok(Aux::default());
@@ -103,30 +115,59 @@ impl Executor {
         self.while_loading(std::slice::from_ref(&snapshot), |it| it.load_snapshot(&snapshot, expired))
     }
 
-    fn load_log_folder(&mut self, folder: Folder, is_stale: bool) -> Result<Aux, String> {
-        let base_aux = self.load_log(folder.path(), folder.files(), is_stale)?;
+    fn choose(
+        &self,
+        snapshot_time: Option<SystemTime>,
+        log_time: Option<SystemTime>,
+        receipt: Option<Receipt>,
+    ) -> Choice {
+        let (snapshot, is_log_off) = (self.snapshot_path(), !self.config.appendonly);
+        let is_newer = snapshot_time > log_time;
+        // A date that has moved on while the receipt's has not means that the snapshot was put back on purpose.
+        let is_put_back =
+            |receipt: &Receipt| is_newer && receipt.date.is_some_and(|date| snapshot_time > Some(date));
+        match receipt {
+            _ if snapshot_time.is_none() => Choice::Log,
+            Some(receipt) if receipt.covers(self.storage.snapshot) && !is_put_back(&receipt) => Choice::Log,
+            _ if is_log_off && is_newer => Choice::Snapshot,
+            Some(_) if is_log_off && was_saved_without_log(&snapshot) => Choice::Snapshot,
+            None if !is_newer => {
+                warn!("{} is not loaded, as its date is no later than the log's", snapshot.display());
+                Choice::Log
+            }
+            _ => Choice::LogIfEqual,
+        }
+    }
+
+    fn load_log_folder(&mut self, folder: Folder, choice: Choice) -> Result<Aux, String> {
+        let base_aux = self.load_log(folder.path(), folder.files(), choice)?;
         let position = folder.position();
         let aux =
             rdb::read_aux(&self.snapshot_path()).filter(|aux| aux.get(POSITION) == Some(position.as_bytes()));
         if self.config.appendonly {
-            let log = Log::resume(folder).map_err(|error| self.cannot_log(error))?;
-            if is_stale {
-                log.touch(SystemTime::now()).map_err(|error| self.cannot_log(error))?;
-            }
-            self.storage.log = Some(log);
+            self.resume_log(folder, choice).map_err(|error| self.cannot_log(error))?;
         }
         Ok(aux.unwrap_or(base_aux))
     }
 
-    /// A log that `is_stale` is older than the snapshot, and has to agree with it.
-    fn load_log(&mut self, name: &Path, paths: Vec<PathBuf>, is_stale: bool) -> Result<Aux, String> {
+    fn resume_log(&mut self, folder: Folder, choice: Choice) -> io::Result<()> {
+        self.storage.log = Some(Log::resume(folder)?);
+        if choice == Choice::LogIfEqual {
+            Receipt::withdraw(&self.config); // The new one is dated after the snapshot.
+        }
+        supersede(&self.config, self.storage.snapshot, || Ok(()))
+    }
+
+    fn load_log(&mut self, name: &Path, paths: Vec<PathBuf>, choice: Choice) -> Result<Aux, String> {
+        let must_agree = choice == Choice::LogIfEqual;
         let (snapshot, now_ms) = (self.snapshot_path(), self.now_ms());
         let aside =
             if self.config.appendonly { "" } else { ", as no snapshot is newer, though appendonly is off" };
         info!("Loading {}{aside}", name.display());
-        let all: Vec<_> = paths.iter().cloned().chain(is_stale.then(|| snapshot.clone())).collect();
+        let all: Vec<_> = paths.iter().cloned().chain(must_agree.then(|| snapshot.clone())).collect();
         let replayed = self.while_loading(&all, |executor| {
-            let rival = is_stale.then(|| executor.read_snapshot(&snapshot, ExpiredKeys::Drop)).transpose()?;
+            let rival =
+                must_agree.then(|| executor.read_snapshot(&snapshot, ExpiredKeys::Drop)).transpose()?;
             let rival = rival.map(|loaded| digest::of_data(&loaded.keyspace, &loaded.libraries, now_ms));
             let replayed = executor.replay_log(&paths)?;
             let own = || digest::of_data(&executor.keyspace, executor.scripts.libraries.sources(), now_ms);
@@ -149,13 +190,22 @@ impl Executor {
     }
 
     /// Gives data that came from elsewhere a log. With no data, a blank log is kept, and so stays blank.
-    fn begin_log(&mut self) -> io::Result<()> {
+    fn begin_log(&mut self, aux: &Aux) -> io::Result<()> {
         let folder = Folder::read(&self.config)?;
         if folder.files().is_empty() || self.key_count() > 0 || self.scripts.libraries.sources().len() > 0 {
-            return self.restart_log();
+            let base = aux.is_own().then(|| self.copy_of_snapshot()).flatten();
+            return self.restart_log(base);
         }
-        self.storage.log = Some(Log::resume(folder)?);
-        Ok(())
+        self.resume_log(folder, Choice::Log)
+    }
+
+    /// If the snapshot that was loaded holds exactly the data: a key that was dropped as expired would come back
+    /// under later commands. It is not linked, as a backup may be copied over it in place.
+    fn copy_of_snapshot(&self) -> Option<Draft> {
+        let loaded = Some(&self.storage.last_load).filter(|loaded| loaded.expired_keys == 0)?;
+        let mut snapshot = File::open(self.snapshot_path()).ok()?.take(loaded.bytes);
+        let copy = Draft::write(&self.config.dir, |file| io::copy(&mut snapshot, file).map(drop)).ok()?;
+        (Fingerprint::of(copy.path()) == self.storage.snapshot).then_some(copy)
     }
 
     fn key_count(&self) -> usize {
@@ -178,14 +228,18 @@ fn modified(path: &Path) -> Result<Option<SystemTime>, String> {
     }
 }
 
-fn warn_of_older_log(log: &Path) {
-    warn!("{} is not loaded, as it is older than the snapshot and appendonly is off", log.display());
+fn was_saved_without_log(snapshot: &Path) -> bool {
+    rdb::read_aux(snapshot).is_some_and(|aux| aux.is_own() && aux.get(POSITION).is_none())
+}
+
+fn warn_of_unused_log(log: &Path) {
+    warn!("{} is not loaded, as appendonly is off and it does not follow from the snapshot", log.display());
 }
 
 fn disagreement(snapshot: &Path, log: &Path) -> String {
     format!(
-        "{} is newer than {} and holds other data. No file was changed. Move the one that you do not want out of \
-         the folder, and start again",
+        "{} may be newer than {}, or a backup, and holds other data. No file was changed. Move the one that you do \
+         not want out of the folder, and start again",
         snapshot.display(),
         log.display()
     )

@@ -40,24 +40,25 @@ impl Appender {
         self.syncing.is_some()
     }
 
-    /// Writes `bytes` after whatever earlier calls could not. On failure they are kept as well.
+    /// Writes `bytes`, or keeps them for `retry`: if that fails, or if earlier ones are waiting.
     pub fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let retrying = !self.unwritten.is_empty();
-        if retrying {
+        if !self.unwritten.is_empty() {
             self.unwritten.extend_from_slice(bytes);
-            self.file.set_len(self.size)?;
+            return Ok(());
         }
-        let batch = if retrying { &self.unwritten } else { bytes };
-        if let Err(error) = (&*self.file).write_all(batch) {
-            if !retrying {
-                self.unwritten.extend_from_slice(bytes);
-            }
-            // Leave no torn tail, which a start on a full disk could not set aside. The retry insists on this.
-            let _ = self.file.set_len(self.size);
-            return Err(error);
-        }
-        self.size += batch.len() as u64;
-        self.unwritten = Vec::new();
+        self.write(bytes).inspect_err(|_| self.unwritten.extend_from_slice(bytes))
+    }
+
+    pub fn retry(&mut self) -> io::Result<()> {
+        self.file.set_len(self.size)?;
+        let unwritten = std::mem::take(&mut self.unwritten);
+        self.write(&unwritten).inspect_err(|_| self.unwritten = unwritten)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        // Leave no torn tail, which a start on a full disk could not set aside. The retry insists on this.
+        (&*self.file).write_all(bytes).inspect_err(|_| _ = self.file.set_len(self.size))?;
+        self.size += bytes.len() as u64;
         Ok(())
     }
 
@@ -113,7 +114,7 @@ mod tests {
     #[test]
     fn what_a_full_disk_refuses_is_kept() {
         let mut log = appender("/dev/full");
-        assert!(log.append(b"abc").is_err() && log.append(b"de").is_err());
+        assert!(log.append(b"abc").is_err() && log.append(b"de").is_ok() && log.retry().is_err());
         assert_eq!((log.size(), log.unwritten_bytes()), (0, 5));
     }
 

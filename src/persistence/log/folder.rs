@@ -87,14 +87,10 @@ impl Folder {
         self.manifest.parts().filter(|&part| part != live).map(|part| self.size_of(part)).sum()
     }
 
-    /// When the log was last written, or declared up to date by `touch`.
+    /// When the log was last written.
     pub fn modified(&self) -> Option<SystemTime> {
         let paths = self.files().into_iter().chain([self.manifest_path()]);
         paths.filter_map(|path| path.metadata().and_then(|facts| facts.modified()).ok()).max()
-    }
-
-    pub fn touch(&self, time: SystemTime) -> io::Result<()> {
-        File::open(self.manifest_path())?.set_modified(time)
     }
 
     /// Opens the last increment for appending, and lists a new one if there is none.

@@ -4,8 +4,10 @@ mod appender;
 mod folder;
 mod manifest;
 mod reader;
+mod receipt;
 
 pub use appender::Appender;
 pub use folder::Folder;
 pub use manifest::{Manifest, Part};
 pub use reader::{Fault, read_commands, set_tail_aside};
+pub use receipt::{Fingerprint, Receipt};

@@ -2,6 +2,13 @@
 
 use crc_fast::{CrcAlgorithm, Digest};
 
+/// The field of a snapshot that names the version of Zest that wrote it.
+pub const OWN_VERSION: &str = "zest-ver";
+
+pub fn checksum_of(bytes: &[u8]) -> u64 {
+    crc_fast::checksum(CrcAlgorithm::Crc64Redis, bytes)
+}
+
 pub fn checksum() -> Digest {
     Digest::new(CrcAlgorithm::Crc64Redis)
 }

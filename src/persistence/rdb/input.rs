@@ -2,6 +2,7 @@
 //!
 //! No length is believed: memory grows only as the bytes that it promised arrive.
 
+use std::borrow::Cow;
 use std::io::{ErrorKind, Read};
 
 use crc_fast::Digest;
@@ -15,15 +16,15 @@ const BLOCK_BYTES: usize = 256 << 10;
 const ASSUMED_BYTES: u64 = 64 << 20;
 
 pub struct Input<'a> {
-    source: &'a mut dyn Read,
+    /// With the checksum of the bytes before the buffer's first. None if the buffer has them all.
+    source: Option<(&'a mut dyn Read, Box<Digest>)>,
     size: Option<u64>,
-    buffer: Vec<u8>,
+    buffer: Cow<'a, [u8]>,
     /// The unread bytes are `buffer[start..end]`.
     start: usize,
     end: usize,
-    /// How many bytes came before the buffer's first, and their checksum.
+    /// How many bytes came before the buffer's first.
     passed: u64,
-    digest: Digest,
     /// The last string, if it was stored as a number or compressed.
     decoded: Vec<u8>,
     max_inflated_bytes: usize,
@@ -32,22 +33,22 @@ pub struct Input<'a> {
 impl<'a> Input<'a> {
     pub fn new(source: &'a mut dyn Read, size: Option<u64>) -> Self {
         let block_bytes = size.map_or(BLOCK_BYTES, |size| size.clamp(1, BLOCK_BYTES as u64) as usize);
-        Self {
-            source,
-            size,
-            buffer: vec![0; block_bytes],
-            start: 0,
-            end: 0,
-            passed: 0,
-            digest: checksum(),
-            decoded: Vec::new(),
-            max_inflated_bytes: usize::MAX,
-        }
+        let source = Some((source, Box::new(checksum())));
+        Self { source, size, buffer: vec![0; block_bytes].into(), ..Self::of(&[], usize::MAX) }
     }
 
-    /// Refuses compressed strings that would grow past `bytes`.
-    pub fn inflating_at_most(self, bytes: usize) -> Self {
-        Self { max_inflated_bytes: bytes, ..self }
+    /// Reads `bytes` where they lie, and refuses compressed strings that would grow past `max_inflated_bytes`.
+    pub fn of(bytes: &'a [u8], max_inflated_bytes: usize) -> Self {
+        Self {
+            source: None,
+            size: Some(bytes.len() as u64),
+            buffer: bytes.into(),
+            start: 0,
+            end: bytes.len(),
+            passed: 0,
+            decoded: Vec::new(),
+            max_inflated_bytes,
+        }
     }
 
     pub fn offset(&self) -> u64 {
@@ -56,7 +57,7 @@ impl<'a> Input<'a> {
 
     /// The checksum of everything read so far.
     pub fn checksum(&self) -> u64 {
-        let mut digest = self.digest;
+        let mut digest = self.source.as_ref().map_or_else(checksum, |(_, digest)| **digest);
         digest.update(&self.buffer[..self.start]);
         digest.finalize()
     }
@@ -157,14 +158,17 @@ impl<'a> Input<'a> {
         if self.size.is_some_and(|size| count as u64 > size.saturating_sub(self.offset())) {
             return Err(Error::Truncated);
         }
-        self.digest.update(&self.buffer[..self.start]);
-        self.buffer.copy_within(self.start..self.end, 0);
-        (self.passed, self.start, self.end) = (self.offset(), 0, self.end - self.start);
+        let passed = self.offset();
+        let ((source, digest), buffer) =
+            (self.source.as_mut().ok_or(Error::Truncated)?, self.buffer.to_mut());
+        digest.update(&buffer[..self.start]);
+        buffer.copy_within(self.start..self.end, 0);
+        (self.passed, self.start, self.end) = (passed, 0, self.end - self.start);
         while self.end < count {
-            if self.end == self.buffer.len() {
-                self.buffer.resize(count.min(2 * self.end), 0);
+            if self.end == buffer.len() {
+                buffer.resize(count.min(2 * self.end), 0);
             }
-            match self.source.read(&mut self.buffer[self.end..]) {
+            match source.read(&mut buffer[self.end..]) {
                 Ok(0) => return Err(Error::Truncated),
                 Ok(read) => self.end += read,
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}

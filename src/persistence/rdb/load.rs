@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::error::{Error, Result, ensure};
-use super::format::{Version, kind, opcode};
+use super::format::{OWN_VERSION, Version, kind, opcode};
 use super::input::Input;
 use super::types;
 use crate::config::Config;
@@ -50,6 +50,11 @@ pub struct Aux(Vec<(Vec<u8>, Vec<u8>)>);
 impl Aux {
     pub fn get(&self, name: &str) -> Option<&[u8]> {
         self.0.iter().find(|(found, _)| found == name.as_bytes()).map(|(_, value)| &**value)
+    }
+
+    /// Whether Zest wrote the snapshot, and so in the oldest version that holds its data.
+    pub fn is_own(&self) -> bool {
+        self.get(OWN_VERSION).is_some()
     }
 
     fn read_one(&mut self, input: &mut Input) -> Result<()> {

@@ -8,12 +8,16 @@ const MIN_MATCH: usize = 3;
 const MAX_MATCH: usize = 264;
 const MAX_DISTANCE: usize = 1 << 13;
 const LONG_MATCH: usize = 7;
-const TABLE_BITS: u32 = 12;
+const MIN_SLOTS: usize = 64;
+const MAX_SLOTS: usize = 1 << 12;
+/// How much of a claimed length is reserved before the bytes are there.
+const MOST_RESERVED: usize = 64 << 10;
 
 /// Replaces `output` with the `length` bytes that `input` stands for, or fails if it stands for any others.
 /// Memory grows with what is really produced, whatever `length` claims.
 pub fn decompress(mut input: &[u8], length: usize, output: &mut Vec<u8>) -> Option<()> {
     output.clear();
+    output.reserve_exact(length.min(MOST_RESERVED));
     while let Some(&control) = input.split_off_first() {
         let control = usize::from(control);
         if control < MAX_LITERALS {
@@ -43,6 +47,12 @@ fn repeat(output: &mut Vec<u8>, start: usize, mut count: usize) {
     }
 }
 
+fn common_prefix(a: &[u8], b: &[u8]) -> usize {
+    let words = a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0);
+    let whole = 8 * words.take_while(|(a, b)| a == b).count();
+    whole + a[whole..].iter().zip(&b[whole..]).take_while(|(a, b)| a == b).count()
+}
+
 #[derive(Default)]
 pub struct Compressor {
     /// Where each hash of three bytes was last seen. Every candidate is checked against the input, so the
@@ -54,13 +64,14 @@ pub struct Compressor {
 impl Compressor {
     /// The compressed form, if it is shorter by more than its header costs.
     pub fn compress(&mut self, input: &[u8]) -> Option<&[u8]> {
-        self.seen.resize(1 << TABLE_BITS, 0);
+        // A short string does not pay for clearing a large table.
+        let slots = input.len().next_power_of_two().clamp(MIN_SLOTS, MAX_SLOTS);
+        self.seen.resize(slots.max(self.seen.len()), 0);
         self.output.clear();
         let (mut at, mut written) = (0, 0);
         while at + 4 <= input.len() {
             if let Some(earlier) = self.earlier_match(input, at) {
-                let pairs = input[earlier..].iter().zip(&input[at..]).take(MAX_MATCH);
-                let count = pairs.take_while(|(a, b)| a == b).count();
+                let count = common_prefix(&input[earlier..], &input[at..input.len().min(at + MAX_MATCH)]);
                 self.literals(&input[written..at]);
                 self.reference(at - earlier, count);
                 at += count;
@@ -80,7 +91,8 @@ impl Compressor {
     fn earlier_match(&mut self, input: &[u8], at: usize) -> Option<usize> {
         let triple = |at: usize| Some(u32::from_le_bytes(*input[at..].first_chunk()?) << 8);
         let here = triple(at)?;
-        let slot = &mut self.seen[(here.wrapping_mul(0x9e37_79b1) >> (32 - TABLE_BITS)) as usize];
+        let index = (here.wrapping_mul(0x9e37_79b1) as usize * self.seen.len()) >> 32;
+        let slot = &mut self.seen[index];
         let earlier = std::mem::replace(slot, at as u32) as usize;
         (earlier < at && at - earlier <= MAX_DISTANCE && triple(earlier)? == here).then_some(earlier)
     }

@@ -4,25 +4,30 @@ use std::io::{self, Write};
 
 use crc_fast::Digest;
 
-use super::format::{checksum, prefix};
+use super::format::prefix;
 use super::lzf::Compressor;
 use crate::text::parse_integer;
 
 const BLOCK_BYTES: usize = 256 << 10;
 const MIN_COMPRESSED_BYTES: usize = 21;
+/// Room for what ends a payload, so that a long string is not moved for it.
+const TRAILER_BYTES: usize = 10;
 
 /// Only strings can be large, so only writing one drains the buffer, and only that can fail.
 pub struct Output<'a> {
-    sink: &'a mut dyn Write,
+    /// With the checksum of what it has had. Without one, everything stays in the buffer.
+    sink: Option<(&'a mut dyn Write, &'a mut Digest)>,
     buffer: Vec<u8>,
-    digest: Digest,
     compressor: Option<Compressor>,
 }
 
 impl<'a> Output<'a> {
-    pub fn new(sink: &'a mut dyn Write, compress: bool) -> Self {
-        let compressor = compress.then(Compressor::default);
-        Self { sink, buffer: Vec::with_capacity(128), digest: checksum(), compressor }
+    pub fn in_memory(compress: bool) -> Self {
+        Self { sink: None, buffer: Vec::with_capacity(128), compressor: compress.then(Compressor::default) }
+    }
+
+    pub fn to(sink: &'a mut dyn Write, digest: &'a mut Digest, compress: bool) -> Self {
+        Self { sink: Some((sink, digest)), ..Self::in_memory(compress) }
     }
 
     #[inline]
@@ -74,11 +79,9 @@ impl<'a> Output<'a> {
         }
     }
 
-    /// Ends the output with the checksum of all before it, or with the zero that stands for none.
-    pub fn finish(mut self, with_checksum: bool) -> io::Result<()> {
-        self.digest.update(&self.buffer);
-        self.array(if with_checksum { self.digest.finalize() } else { 0 }.to_le_bytes());
-        self.sink.write_all(&self.buffer)
+    /// What has not gone to the sink.
+    pub fn into_rest(self) -> Vec<u8> {
+        self.buffer
     }
 
     fn short_integer(&mut self, integer: i32) -> io::Result<()> {
@@ -105,7 +108,9 @@ impl<'a> Output<'a> {
             self.count(compressed.len());
         }
         self.count(string.len());
-        let written = self.bytes(compressed.unwrap_or(string));
+        let stored = compressed.unwrap_or(string);
+        self.buffer.reserve(stored.len().min(BLOCK_BYTES) + TRAILER_BYTES);
+        let written = self.bytes(stored);
         self.compressor = compressor;
         written
     }
@@ -121,9 +126,13 @@ impl<'a> Output<'a> {
 
     #[cold]
     fn drain_with(&mut self, bytes: &[u8]) -> io::Result<()> {
+        let Some((sink, digest)) = &mut self.sink else {
+            self.buffer.extend_from_slice(bytes);
+            return Ok(());
+        };
         for block in [&self.buffer, bytes] {
-            self.digest.update(block);
-            self.sink.write_all(block)?;
+            digest.update(block);
+            sink.write_all(block)?;
         }
         self.buffer.clear();
         Ok(())

@@ -3,7 +3,7 @@
 use std::io;
 
 use super::error::{Error, Result, ensure};
-use super::format::{Version, checksum, opcode};
+use super::format::{Version, checksum_of, opcode};
 use super::input::Input;
 use super::output::Output;
 use super::types;
@@ -25,13 +25,11 @@ pub fn of_libraries(sources: impl IntoIterator<Item: AsRef<[u8]>>, config: &Conf
 }
 
 fn seal(version: Version, config: &Config, write: impl FnOnce(&mut Output) -> io::Result<()>) -> Vec<u8> {
-    let mut payload = Vec::new();
-    let mut output = Output::new(&mut payload, config.rdbcompression);
-    let written = write(&mut output).and_then(|()| {
-        output.array(version.0.to_le_bytes());
-        output.finish(true)
-    });
-    written.expect("a vector takes every write");
+    let mut output = Output::in_memory(config.rdbcompression);
+    write(&mut output).expect("memory takes every write");
+    output.array(version.0.to_le_bytes());
+    let mut payload = output.into_rest();
+    payload.extend(checksum_of(&payload).to_le_bytes());
     payload
 }
 
@@ -45,9 +43,8 @@ impl<'a> Payload<'a> {
     pub fn verify(bytes: &'a [u8]) -> Option<Self> {
         let (summed, sum) = bytes.split_last_chunk()?;
         let (body, version) = summed.split_last_chunk()?;
-        let (version, mut digest) = (Version(u16::from_le_bytes(*version)), checksum());
-        digest.update(summed);
-        (version.is_known() && [0, digest.finalize()].contains(&u64::from_le_bytes(*sum)))
+        let version = Version(u16::from_le_bytes(*version));
+        (version.is_known() && [0, checksum_of(summed)].contains(&u64::from_le_bytes(*sum)))
             .then_some(Self { body, version })
     }
 
@@ -78,10 +75,6 @@ impl<'a> Payload<'a> {
     }
 
     fn read<T>(&self, config: &Config, read: impl FnOnce(&mut Input) -> Result<T>) -> Result<T> {
-        let (mut body, size) = (self.body, self.body.len() as u64);
-        read(
-            &mut Input::new(&mut body, Some(size))
-                .inflating_at_most(config.proto_max_bulk_len.max(INFLATED_BYTES)),
-        )
+        read(&mut Input::of(self.body, config.proto_max_bulk_len.max(INFLATED_BYTES)))
     }
 }

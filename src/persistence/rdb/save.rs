@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
-use super::format::{Version, opcode};
+use super::format::{OWN_VERSION, Version, checksum, opcode};
 use super::output::Output;
 use super::types;
 use crate::config::{Config, MaxmemoryPolicy};
@@ -22,7 +22,8 @@ pub struct Snapshot<'a> {
 impl Snapshot<'_> {
     /// Keys that have expired are written too: a log or a replica that goes on from here may still name them.
     pub fn write(&self, sink: &mut dyn Write) -> io::Result<()> {
-        let mut output = Output::new(sink, self.config.rdbcompression);
+        let mut digest = checksum();
+        let mut output = Output::to(sink, &mut digest, self.config.rdbcompression);
         output.bytes(format!("REDIS{:04}", self.version().0).as_bytes())?;
         for (name, value) in self.own_aux().iter().chain(&self.aux) {
             output.byte(opcode::AUX);
@@ -40,7 +41,10 @@ impl Snapshot<'_> {
             database.iter().try_for_each(|entry| self.write_key(&mut output, entry))?;
         }
         output.byte(opcode::END);
-        output.finish(self.config.rdbchecksum)
+        let mut rest = output.into_rest();
+        digest.update(&rest);
+        rest.extend(if self.config.rdbchecksum { digest.finalize() } else { 0 }.to_le_bytes());
+        sink.write_all(&rest)
     }
 
     fn version(&self) -> Version {
@@ -50,7 +54,7 @@ impl Snapshot<'_> {
 
     fn own_aux(&self) -> [(&'static str, String); 4] {
         [
-            ("zest-ver", env!("CARGO_PKG_VERSION").into()),
+            (OWN_VERSION, env!("CARGO_PKG_VERSION").into()),
             ("redis-bits", usize::BITS.to_string()),
             ("ctime", (self.keyspace.now_ms / 1000).to_string()),
             ("used-mem", memory::used_bytes().to_string()),

@@ -136,12 +136,13 @@ fn every_type_survives_in_the_log_and_in_its_rewrite() {
 }
 
 #[cfg(target_os = "linux")]
+fn limit_files(server: &Server, bytes: &str) {
+    let arguments = [format!("--pid={}", server.pid()), format!("--fsize={bytes}:")];
+    assert!(std::process::Command::new("prlimit").args(arguments).status().unwrap().success());
+}
+
 #[test]
 fn a_full_disk_refuses_writes_until_there_is_room() {
-    let limit_files = |server: &Server, bytes: &str| {
-        let arguments = [format!("--pid={}", server.pid()), format!("--fsize={bytes}:")];
-        assert!(std::process::Command::new("prlimit").args(arguments).status().unwrap().success());
-    };
     let mut server = durable();
     let (mut writer, mut reader) = (server.client(), server.client());
     writer.run("SET logged 1");
@@ -154,4 +155,22 @@ fn a_full_disk_refuses_writes_until_there_is_room() {
     reader.wait_for("SET later 1", "+OK");
     server.restart();
     assert_eq!(keys(&server), ["large", "later", "logged"]);
+}
+
+#[test]
+fn a_replica_with_a_full_disk_gives_its_log_up_and_writes_a_new_one() {
+    let (primary, mut replica) = (Server::with(&["--repl-diskless-sync-delay", "0"]), durable());
+    let (mut writer, mut reader) = (primary.client(), replica.client());
+    reader.run(&format!("REPLICAOF 127.0.0.1 {}", primary.port()));
+    writer.transcript("SET first 1\nWAIT 1 0 -> :1");
+    limit_files(&replica, "20000");
+    for _ in 0..48 {
+        writer.call_with(&["SET", "large", &"x".repeat(1 << 20)]);
+    }
+    writer.transcript("DEL large\nSET last 1\nWAIT 1 0 -> :1");
+    assert!(reader.info("aof_buffer_length").parse::<usize>().unwrap() < 36 << 20);
+    limit_files(&replica, "unlimited");
+    wait_until("a new log", || reader.info("aof_last_write_status") == "ok");
+    replica.restart();
+    assert_eq!(keys(&replica), ["first", "last"]);
 }

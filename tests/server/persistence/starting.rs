@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use super::{EVERY_TYPE, HOLDS_EVERY_TYPE, durable, files, keys, wait_for_background_work};
-use crate::support::{Launch, Server, encode};
+use super::{EVERY_TYPE, HOLDS_EVERY_TYPE, durable, files, is_error, keys, wait_for_background_work};
+use crate::support::{Launch, Server, encode, wait_until};
 
 fn snapshot_of(commands: &str) -> Vec<u8> {
     let server = Server::start();
@@ -19,6 +19,23 @@ fn copy_in(server: &mut Server, snapshot: &[u8]) {
     let path = server.dir().join("dump.rdb");
     fs::write(&path, snapshot).unwrap();
     fs::File::open(path).unwrap().set_modified(SystemTime::now() + Duration::from_millis(10)).unwrap();
+}
+
+fn set_date(path: &Path, days_ago: u64) {
+    fs::File::open(path)
+        .unwrap()
+        .set_modified(SystemTime::now() - Duration::from_hours(24 * days_ago))
+        .unwrap();
+}
+
+/// As `cp -r` leaves the folder, with the snapshot copied first or last.
+fn copy_of(server: &Server, is_snapshot_last: bool) -> Launch {
+    let launch = Launch::bare();
+    files(server.dir()).iter().fold(launch, |launch, (path, bytes)| {
+        let launch = launch.file(path.to_str().unwrap(), bytes);
+        set_date(&launch.dir().join(path), u64::from(path.ends_with("dump.rdb") != is_snapshot_last));
+        launch
+    })
 }
 
 #[test]
@@ -36,7 +53,9 @@ fn the_folder_of_every_release_opens() {
 
 #[test]
 fn a_lone_snapshot_becomes_the_base_of_the_log() {
-    let mut server = Launch::bare().file("dump.rdb", snapshot_of(EVERY_TYPE)).start();
+    let snapshot = snapshot_of(EVERY_TYPE);
+    let mut server = Launch::bare().file("dump.rdb", &snapshot).start();
+    assert!(fs::read(server.dir().join("appendonlydir/appendonly.aof.1.base.rdb")).unwrap() == snapshot);
     server.client().run("SET later 1");
     server.restart();
     server.client().transcript(&format!("{HOLDS_EVERY_TYPE}\nGET later -> 1"));
@@ -95,6 +114,71 @@ fn with_the_log_off_the_newer_of_the_two_is_loaded() {
     server.client().transcript("SET c 3\nSAVE\nSET unsaved 4");
     server.restart();
     assert_eq!(keys(&server), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_key_that_expired_in_a_lone_snapshot_stays_gone() {
+    let snapshot = snapshot_of("SET kept 1\nSET count 5 PX 300");
+    std::thread::sleep(Duration::from_millis(300));
+    let mut server = Launch::bare().file("dump.rdb", snapshot).start();
+    server.client().check("INCR count", ":1");
+    server.restart();
+    server.client().transcript("GET count -> 1\nTTL count -> :-1");
+}
+
+#[test]
+fn with_the_log_off_a_rewrite_does_not_outrank_a_save_made_meanwhile() {
+    let mut server = Server::with(&["--rdb-key-save-delay", "50000"]);
+    let mut client = server.client();
+    client.pipeline(["SET a 1", "BGREWRITEAOF", "SET x 1", "SAVE"]);
+    wait_for_background_work(&mut client);
+    server.restart();
+    assert_eq!(keys(&server), ["a", "x"]);
+}
+
+#[test]
+fn a_copy_of_the_folder_opens_whatever_its_dates() {
+    let server = Launch::bare().flags(&["--enable-protected-configs", "yes"]).start();
+    server.client().transcript("SET a 1\nSAVE\nSET b 2\nCONFIG SET dbfilename other.rdb\nSAVE\nSET c 3");
+    for appendonly in ["yes", "no"] {
+        assert_eq!(
+            keys(&copy_of(&server, true).flags(&["--appendonly", appendonly]).start()),
+            ["a", "b", "c"]
+        );
+    }
+    server.client().transcript("CONFIG SET appendonly no dbfilename dump.rdb\nDEL a\nSAVE");
+    assert_eq!(keys(&copy_of(&server, false).flags(&["--appendonly", "no"]).start()), ["b", "c"]);
+    assert!(copy_of(&server, false).try_start().is_err());
+}
+
+#[test]
+fn a_backup_that_is_put_back_is_never_ignored() {
+    for (later, days_ago) in [("SET b 2\nSAVE", 1), ("SET b 2\nSAVE", 0), ("SET b 2", 0)] {
+        let mut server = durable();
+        server.client().transcript("SET a 1\nSAVE");
+        let path = server.dir().join("dump.rdb");
+        let backup = fs::read(&path).unwrap();
+        server.client().transcript(later);
+        copy_in(&mut server, &backup);
+        set_date(&path, days_ago);
+        assert!(server.try_restart(&[]).unwrap_err().contains("dump.rdb"));
+    }
+}
+
+#[test]
+fn clients_are_told_of_a_load_and_none_starts_in_a_transaction() {
+    let server = Server::with(&["--enable-debug-command", "yes"]);
+    let (mut loader, mut other) = (server.client(), server.client());
+    loader.transcript("DEBUG POPULATE 50000\nMULTI\nDEBUG RELOAD");
+    assert!(is_error(&loader.call("EXEC").items()[0], "ERR the data cannot be reloaded"));
+    wait_until("a client meets the load", || {
+        loader.send("DEBUG RELOAD");
+        other.call("PING");
+        let replies = other.pipeline(["GET key:1", "INFO persistence"]);
+        loader.expect("+OK");
+        is_error(&replies[0], "LOADING") && replies[1].text().contains("loading_loaded_perc:")
+    });
+    other.check("DBSIZE", ":50000");
 }
 
 #[test]
