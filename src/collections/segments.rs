@@ -7,15 +7,15 @@ const SEGMENT_LEN: usize = 1 << 15;
 
 #[derive(Clone)]
 pub struct Segments<T> {
-    /// Held inline, which spares a small vector a second cache miss.
-    first: Vec<T>,
-    rest: Vec<Vec<T>>,
+    /// While there is one segment it is held inline, which spares a small vector a second cache miss.
+    only: Vec<T>,
+    all: Vec<Vec<T>>,
     len: usize,
 }
 
 impl<T> Default for Segments<T> {
     fn default() -> Self {
-        Self { first: Vec::new(), rest: Vec::new(), len: 0 }
+        Self { only: Vec::new(), all: Vec::new(), len: 0 }
     }
 }
 
@@ -26,14 +26,17 @@ impl<T> Segments<T> {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        (self.first.capacity() + self.rest.len() * SEGMENT_LEN) * size_of::<T>()
+        (self.only.capacity() + self.all.len() * SEGMENT_LEN) * size_of::<T>()
     }
 
     pub fn push(&mut self, item: T) {
         if self.len >= SEGMENT_LEN && self.len.is_multiple_of(SEGMENT_LEN) {
-            self.rest.push(Vec::with_capacity(SEGMENT_LEN));
+            if self.all.is_empty() {
+                self.all.push(std::mem::take(&mut self.only));
+            }
+            self.all.push(Vec::with_capacity(SEGMENT_LEN));
         }
-        let last = self.rest.last_mut().unwrap_or(&mut self.first);
+        let last = self.all.last_mut().unwrap_or(&mut self.only);
         if last.len() == last.capacity() {
             last.reserve_exact((last.len() + 1).next_power_of_two() - last.len());
         }
@@ -42,11 +45,14 @@ impl<T> Segments<T> {
     }
 
     pub fn pop(&mut self) -> Option<T> {
-        let item = self.rest.last_mut().unwrap_or(&mut self.first).pop()?;
+        let item = self.all.last_mut().unwrap_or(&mut self.only).pop()?;
         self.len -= 1;
-        self.rest.pop_if(|last| last.is_empty());
-        if self.len <= self.first.capacity() / 2 {
-            self.first.shrink_to_fit();
+        self.all.pop_if(|last| last.is_empty());
+        if self.all.len() == 1 {
+            self.only = self.all.remove(0);
+        }
+        if self.len <= self.only.capacity() / 2 {
+            self.only.shrink_to_fit();
         }
         Some(item)
     }
@@ -57,9 +63,10 @@ impl<T> Index<usize> for Segments<T> {
 
     #[inline(always)]
     fn index(&self, index: usize) -> &T {
-        match index / SEGMENT_LEN {
-            0 => &self.first[index],
-            segment => &self.rest[segment - 1][index % SEGMENT_LEN],
+        if self.all.is_empty() {
+            &self.only[index]
+        } else {
+            &self.all[index / SEGMENT_LEN][index % SEGMENT_LEN]
         }
     }
 }
@@ -67,9 +74,10 @@ impl<T> Index<usize> for Segments<T> {
 impl<T> IndexMut<usize> for Segments<T> {
     #[inline(always)]
     fn index_mut(&mut self, index: usize) -> &mut T {
-        match index / SEGMENT_LEN {
-            0 => &mut self.first[index],
-            segment => &mut self.rest[segment - 1][index % SEGMENT_LEN],
+        if self.all.is_empty() {
+            &mut self.only[index]
+        } else {
+            &mut self.all[index / SEGMENT_LEN][index % SEGMENT_LEN]
         }
     }
 }

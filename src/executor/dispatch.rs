@@ -7,9 +7,12 @@ use super::admission::Admission;
 use super::client::{Closing, Origin, ReplyMode};
 use super::clients::ClientId;
 use super::{Executor, Session};
-use crate::command::{Args, Command, Flags, Run};
+use crate::command::{Answer, Args, Command, Flags, Run};
 use crate::keyspace::{Change, Event, OnExpired, ReadCtx, Wait, WriteCtx};
 use crate::resp::{Batch, CommandError, Mark, Parser, ProtocolError, Reply, Writer};
+
+/// After its commands have taken this long, a client waits for its next turn.
+pub const BUSY_MS_A_TURN: i64 = 2;
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -33,22 +36,23 @@ impl Executor {
         Request { command, args: command.map_or(Args::new("", argv), |command| Args::of(command, argv)) }
     }
 
-    /// Runs a client's requests in order until one makes it wait, and returns how many were taken.
+    /// Runs a client's requests in order until one makes it wait or its time is up, and returns how many were taken.
     pub fn execute(&mut self, id: ClientId, batch: &Batch) -> usize {
         let mut requests: Vec<Request> = batch.requests().map(|argv| self.resolve(argv)).collect();
         if requests.len() > 1 {
             self.prefetch(self.clients[id].db, &mut requests);
         }
         self.begin_batch();
-        self.clients[id].last_active_ms = self.now_ms();
+        let (started_ms, client) = (self.now_ms(), &mut self.clients[id]);
+        client.last_active_ms = started_ms;
+        let is_primary = client.origin == Origin::Primary;
         self.with_output(id, |executor, out, sent_bytes| {
             out.bytes.reserve(64 * requests.len());
-            let is_primary = executor.clients[id].origin == Origin::Primary;
             for (index, request) in requests.iter().enumerate() {
-                let is_ready = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
-                    && !out.is_overrun
-                    && !executor.is_shut_down;
-                if !is_ready || !executor.take_request(id, request, out) {
+                let may_go_on = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
+                    && executor.now_ms() - started_ms < BUSY_MS_A_TURN
+                    && !(out.is_overrun || executor.is_shut_down);
+                if !may_go_on || !executor.take_request(id, request, out) {
                     return index;
                 }
                 if is_primary {
@@ -160,7 +164,7 @@ impl Executor {
     }
 
     /// Drops a reply that no one wants, and adds what was pushed to the client meanwhile.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish_reply(&mut self, id: ClientId, start: Mark, out: &mut Writer) {
         let client = &mut self.clients[id];
         if client.reply_mode != ReplyMode::On || client.origin != Origin::User || client.replica.is_some() {
@@ -235,30 +239,30 @@ impl Executor {
         self.note_observers();
         let can_wait = caller == Caller::Client && self.clients[id].origin == Origin::User;
 
-        let (reply, mut wait) = (Reply::new(out), None);
-        let answer = match command.run {
+        let (reply, mut wait, mut failure) = (Reply::new(out), None, None);
+        // Only an error is moved, since copying a whole `Answer` would wait on the stores that made it.
+        let mut settle = |answer: Answer| _ = answer.map_err(|error| failure = Some(Box::new(error)));
+        match command.run {
             _ if command.flags.contains(Flags::MEMBER_EXPIRY)
                 && let Err(error) = self.permit_member_expiry(id) =>
             {
-                Err(error)
+                settle(Err(error))
             }
             Run::Read(handler) => {
                 let mut cx = self.context(id, false);
                 cx.can_wait = can_wait;
-                let answer = handler(&mut cx, args, reply);
+                settle(handler(&mut cx, args, reply));
                 wait = cx.wait;
-                answer
             }
             Run::Write(handler) => {
                 let mut cx = WriteCtx(self.context(id, true));
                 cx.can_wait = can_wait;
-                let answer = handler(&mut cx, args, reply);
+                settle(handler(&mut cx, args, reply));
                 wait = cx.0.wait;
-                answer
             }
-            Run::Server(handler) => handler(&mut Session { executor: self, id, caller }, args, reply),
-            Run::Help => Ok(reply.with(|out| command.write_help(out))),
-        };
+            Run::Server(handler) => settle(handler(&mut Session { executor: self, id, caller }, args, reply)),
+            Run::Help => _ = reply.with(|out| command.write_help(out)),
+        }
         self.keyspace.unhide(&self.config);
         if self.replication.is_replica()
             && command.flags.contains(Flags::WRITE)
@@ -267,10 +271,9 @@ impl Executor {
             self.note_local_write(db, command, argv);
         }
         self.keyspace.effects.finish_command(db, command.first_word, &argv[1..]);
-        if let Err(error) = &answer {
-            wait = None;
+        if let Some(error) = failure {
             out.rewind(start);
-            self.write_error(id, error, out);
+            self.write_error(id, &error, out);
             self.stats.calls.fail(command.id);
         }
         if wait.is_none() {

@@ -27,7 +27,7 @@ use std::task::Waker;
 pub use admission::Pause;
 pub use client::{Client, Closing, Origin, Peer, ReplyMode};
 pub use clients::{ClientId, Clients};
-pub use dispatch::{Caller, Request};
+pub use dispatch::{BUSY_MS_A_TURN, Caller, Request};
 pub use session::Session;
 pub use transaction::Transaction;
 pub use waiters::{Blocked, BlockedOn};

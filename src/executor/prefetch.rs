@@ -5,6 +5,7 @@
 
 use super::Executor;
 use super::dispatch::Request;
+use crate::collections::Handle;
 use crate::command::Command;
 use crate::value::Touch;
 
@@ -13,6 +14,7 @@ const KEYS_A_REQUEST: usize = 2;
 
 struct Lookup {
     hash: u64,
+    found: Option<Handle>,
     request: usize,
     /// Where the request goes on after its first key, to say what it will touch there.
     sequel: Option<usize>,
@@ -27,19 +29,23 @@ impl Executor {
             let (argv, mut is_first) = (args.argv(), true);
             for_first_keys(*command, argv, |position| {
                 let hash = args.hash_at(position);
-                database.prefetch_bucket(hash);
                 lookups.push(Lookup {
                     hash,
+                    found: None,
                     request,
                     sequel: std::mem::take(&mut is_first).then_some(position + 1),
                 });
             });
         }
+        // A prefetch waits for its page walk, and only in a tight loop do those overlap.
+        lookups.iter().for_each(|lookup| database.prefetch_bucket(lookup.hash));
+        for lookup in &mut lookups {
+            lookup.found = database.prefetch_entry(lookup.hash);
+        }
         // A short string lies in its entry, so most lookups of strings end here.
-        let found = lookups.iter().filter_map(|lookup| Some((database.prefetch_entry(lookup.hash)?, lookup)));
         let mut probes = Vec::new();
-        for (handle, lookup) in collect_at_most(lookups.len(), found) {
-            if let Some(value) = database.attached(handle) {
+        for lookup in &lookups {
+            if let Some(value) = lookup.found.and_then(|handle| database.attached(handle)) {
                 probes.reserve(lookups.len() - probes.len());
                 probes.push((value, requests[lookup.request].touch(lookup.sequel)));
             }
@@ -76,11 +82,4 @@ fn for_first_keys(command: Option<&Command>, argv: &[&[u8]], mut visit: impl FnM
         }
         specs => specs.iter().flat_map(|spec| spec.positions(argv)).take(KEYS_A_REQUEST).for_each(visit),
     }
-}
-
-#[inline(always)]
-fn collect_at_most<T>(most: usize, items: impl Iterator<Item = T>) -> Vec<T> {
-    let mut all = Vec::with_capacity(most);
-    all.extend(items);
-    all
 }

@@ -147,9 +147,10 @@ impl Executor {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn serve_waiters(&mut self) {
-        while self.interruption.is_none()
+        while !self.waiters.ready.is_empty()
+            && self.interruption.is_none()
             && let Some((db, key)) = self.waiters.ready.pop_front()
         {
             self.serve_waiters_of(db, Key::new(&key));

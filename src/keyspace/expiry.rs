@@ -52,8 +52,15 @@ impl Keyspace {
     }
 
     /// Ends a command: what was hidden from it comes back.
-    #[inline]
+    #[inline(always)]
     pub fn unhide(&mut self, config: &Config) {
+        if !self.hidden.is_empty() {
+            self.put_hidden_back(config);
+        }
+    }
+
+    #[cold]
+    fn put_hidden_back(&mut self, config: &Config) {
         while let Some(Hidden { db, handle, members }) = self.hidden.pop() {
             if let Some(collection) = self.databases[db].attached_mut(handle).and_then(Value::collection_mut)
             {

@@ -14,7 +14,7 @@ impl<'a> Reply<'a> {
     }
 
     /// Writes a reply of any shape.
-    #[inline]
+    #[inline(always)]
     pub fn with(self, write: impl FnOnce(&mut Writer)) -> Replied {
         write(self.0);
         Replied(())
@@ -67,7 +67,7 @@ impl<'a> Reply<'a> {
         self.with(|out| out.bulk(bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bulk_or_null(self, bytes: Option<&[u8]>) -> Replied {
         self.with(|out| out.bulk_or_null(bytes))
     }

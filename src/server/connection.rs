@@ -5,13 +5,13 @@ use std::io;
 use bumpalo::Bump;
 
 use super::transport::{Flow, Transport};
-use crate::executor::{ClientId, Closing, Executor};
+use crate::executor::{BUSY_MS_A_TURN, ClientId, Closing, Executor};
 use crate::resp::{Batch, Parser};
 
 /// One client's share of a turn.
 
 const BATCHES_A_TURN: usize = 32;
-const BUSY_MS_A_TURN: i64 = 2;
+
 /// More output than this is better sent while it is still in the cache than at the end of the turn.
 const BULKY_OUTPUT_BYTES: usize = 32 << 10;
 

@@ -13,7 +13,7 @@ impl Executor {
         self.stats.calls.begin_batch();
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::executor) fn begin_call(
         &mut self,
         id: ClientId,
