@@ -18,6 +18,22 @@ pub fn raise(packed: &mut [u8], index: usize, rank: u8) -> bool {
 }
 
 pub fn merge(packed: &[u8], registers: &mut Registers) {
+    #[cfg(target_arch = "x86_64")]
+    if super::wide::merge(packed, registers) {
+        return;
+    }
+    merge_portably(packed, registers);
+}
+
+pub fn pack(registers: &Registers, packed: &mut [u8]) {
+    #[cfg(target_arch = "x86_64")]
+    if super::wide::pack(registers, packed) {
+        return;
+    }
+    pack_portably(registers, packed);
+}
+
+pub(super) fn merge_portably(packed: &[u8], registers: &mut Registers) {
     vectorized(
         #[inline(always)]
         || {
@@ -31,7 +47,7 @@ pub fn merge(packed: &[u8], registers: &mut Registers) {
     );
 }
 
-pub fn pack(registers: &Registers, packed: &mut [u8]) {
+pub(super) fn pack_portably(registers: &Registers, packed: &mut [u8]) {
     vectorized(
         #[inline(always)]
         || {

@@ -11,6 +11,8 @@ mod estimate;
 mod sparse;
 #[cfg(test)]
 mod tests;
+#[cfg(target_arch = "x86_64")]
+mod wide;
 
 use estimate::{Histogram, estimate, observe};
 

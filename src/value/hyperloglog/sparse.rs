@@ -9,10 +9,13 @@
 use std::ops::Range;
 
 use super::{HEADER_LEN, REGISTERS, SketchError};
+use crate::collections::simd::{equal_bytes, set_bits};
 
 const MAX_RANK: u8 = 32;
 const MAX_RANKED_LEN: usize = 4;
 const MAX_SHORT_ZEROS: usize = 64;
+/// How many bytes a search passes over at once.
+const BLOCK: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Run {
@@ -29,28 +32,32 @@ impl Run {
                 Some((Self { rank: (byte >> 2 & 31) + 1, len: short_len(byte).into() }, 1))
             }
             [byte @ 0..0x40, ..] => Some((Self { rank: 0, len: short_len(byte).into() }, 1)),
-            [high, low, ..] => {
-                Some((Self { rank: 0, len: usize::from(u16::from_be_bytes([high & 63, low])) + 1 }, 2))
-            }
+            [high, low, ..] => Some((Self { rank: 0, len: long_len(high, low) }, 2)),
             _ => None,
         }
     }
 
-    fn encode(self) -> impl Iterator<Item = u8> {
+    /// Two bytes, and how many of them it takes.
+    #[inline]
+    fn encode(self) -> ([u8; 2], usize) {
         let [high, low] = (self.len.saturating_sub(1) as u16).to_be_bytes();
-        let (bytes, size) = match (self.rank, self.len) {
+        match (self.rank, self.len) {
             (_, 0) => ([0, 0], 0),
             (0, ..=MAX_SHORT_ZEROS) => ([low, 0], 1),
             (0, _) => ([0x40 | high, low], 2),
             (rank, _) => ([0x80 | (rank - 1) << 2 | low, 0], 1),
-        };
-        bytes.into_iter().take(size)
+        }
     }
 }
 
 #[inline(always)]
 fn short_len(byte: u8) -> u8 {
     (byte & if byte < 0x80 { 63 } else { 3 }) + 1
+}
+
+#[inline(always)]
+fn long_len(high: u8, low: u8) -> usize {
+    usize::from(u16::from_be_bytes([high & 63, low])) + 1
 }
 
 pub fn for_each_run(mut runs: &[u8], mut visit: impl FnMut(Range<usize>, u8)) -> Result<(), SketchError> {
@@ -78,27 +85,44 @@ struct Found {
 
 /// The run that holds a register.
 fn find(runs: &[u8], index: usize) -> Result<Found, SketchError> {
-    const BLOCK: usize = 16;
     let (mut at, mut previous_at, mut first_index) = (0, 0, 0);
+    while let Some(block) = runs[at..].first_chunk()
+        && let (len, size, last_at) = measure(block)
+        && first_index + len <= index
+    {
+        (previous_at, at, first_index) = (at + last_at, at + size, first_index + len);
+    }
     loop {
-        // A block of one-byte runs is summed in a few vector instructions.
-        if let Some(block) = runs[at..].first_chunk::<BLOCK>()
-            && !block.iter().fold(false, |long, byte| long | (byte >> 6 == 1))
-            && let len = block.iter().map(|&byte| u32::from(short_len(byte))).sum::<u32>() as usize
-            && first_index + len <= index
-        {
-            (previous_at, at, first_index) = (at + BLOCK - 1, at + BLOCK, first_index + len);
-            continue;
+        let (run, size) = Run::decode(&runs[at..]).ok_or(SketchError::Corrupt)?;
+        if index < first_index + run.len {
+            return Ok(Found { run, first_index, bytes: at..at + size, previous_at });
         }
-        let block_end = at + BLOCK;
-        while at < block_end {
-            let (run, size) = Run::decode(&runs[at..]).ok_or(SketchError::Corrupt)?;
-            if index < first_index + run.len {
-                return Ok(Found { run, first_index, bytes: at..at + size, previous_at });
-            }
-            (previous_at, at, first_index) = (at, at + size, first_index + run.len);
+        (previous_at, at, first_index) = (at, at + size, first_index + run.len);
+    }
+}
+
+/// The registers in the runs that lie wholly in a block, the bytes that they take, and where the last starts.
+#[inline(always)]
+fn measure(block: &[u8; BLOCK]) -> (usize, usize, usize) {
+    const EVEN: u32 = 0x5555;
+    // As if every run took one byte, which is a few vector instructions. The others are then corrected.
+    let mut len = block.iter().map(|&byte| u32::from(short_len(byte))).sum::<u32>() as usize;
+    let marked = u32::from(equal_bytes(&block.map(|byte| byte & 0xc0), 0x40));
+    if marked == 0 {
+        return (len, BLOCK, BLOCK - 1);
+    }
+    // A second byte may look like a first. So in a row of marked bytes, every other one starts a run.
+    // Adding a row's lowest bit clears the row, which picks out the rows that start at an even place.
+    let even_rows = marked & !(marked + (marked & !(marked << 1) & EVEN));
+    let firsts = marked & (even_rows ^ !EVEN);
+    let size = BLOCK - (firsts >> (BLOCK - 1)) as usize;
+    for at in set_bits(firsts.into()) {
+        len -= usize::from(short_len(block[at]));
+        if let Some(&low) = block.get(at + 1) {
+            len = len - usize::from(short_len(low)) + long_len(block[at], low);
         }
     }
+    (len, size, size - 1 - (firsts >> (size - 2) & 1) as usize)
 }
 
 /// Returns whether the register rose, or `None` if that needs the dense form.
@@ -117,18 +141,30 @@ pub fn raise(
     }
     let before = index - first_index;
     let pieces = [Run { len: before, ..run }, Run { rank, len: 1 }, Run { len: run.len - before - 1, ..run }];
-    let mut encoded = [0; 5];
-    let size = encoded
-        .iter_mut()
-        .zip(pieces.into_iter().flat_map(Run::encode))
-        .map(|(slot, byte)| *slot = byte)
-        .count();
+    let (mut encoded, mut size) = ([0; 6], 0);
+    for piece in pieces {
+        let (bytes, len) = piece.encode();
+        encoded[size..][..2].copy_from_slice(&bytes);
+        size += len;
+    }
     if size > bytes.len() && sketch.len() + size - bytes.len() > max_bytes {
         return Ok(None);
     }
-    sketch.splice(HEADER_LEN + bytes.start..HEADER_LEN + bytes.end, encoded[..size].iter().copied());
+    replace(sketch, HEADER_LEN + bytes.start..HEADER_LEN + bytes.end, &encoded[..size]);
     join_neighbours(sketch, HEADER_LEN + previous_at);
     Ok(Some(true))
+}
+
+/// `Vec::splice`, without its iterators and without doubling the allocation.
+fn replace(sketch: &mut Vec<u8>, old: Range<usize>, new: &[u8]) {
+    let (old_len, new_len) = (sketch.len(), sketch.len() - old.len() + new.len());
+    if new_len > sketch.capacity() {
+        sketch.reserve_exact(new_len / 4);
+    }
+    sketch.resize(new_len.max(old_len), 0);
+    sketch.copy_within(old.end..old_len, old.start + new.len());
+    sketch.truncate(new_len);
+    sketch[old.start..][..new.len()].copy_from_slice(new);
 }
 
 /// Joins equal runs among the three new ones and one on each side.
@@ -154,7 +190,8 @@ pub fn encode(mut registers: &[u8], sketch: &mut Vec<u8>) {
             0 => leading_zeros(registers),
             _ => registers.iter().take(MAX_RANKED_LEN).take_while(|&&other| other == rank).count(),
         };
-        sketch.extend(Run { rank, len }.encode());
+        let (bytes, size) = Run { rank, len }.encode();
+        sketch.extend(bytes.into_iter().take(size));
         registers = &registers[len..];
     }
 }

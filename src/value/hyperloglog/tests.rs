@@ -3,8 +3,10 @@ use std::ops::Range;
 use proptest::collection::vec;
 use proptest::prelude::any;
 use proptest::{prop_assert, proptest};
+use rand::rngs::SmallRng;
+use rand::{RngExt, SeedableRng};
 
-use super::{EMPTY, HEADER_LEN, Union, add, count, dense};
+use super::{EMPTY, HEADER_LEN, Registers, Union, add, count, dense};
 
 fn sketch_of(numbers: Range<u32>, sparse_max_bytes: usize) -> Vec<u8> {
     let elements: Vec<_> = numbers.map(|number| number.to_string()).collect();
@@ -32,6 +34,19 @@ fn a_union_is_the_sketch_of_all_the_elements() {
         assert_eq!(merged, sketch_of(0..len, 3_000));
         assert_eq!(merged.len() == HEADER_LEN + dense::LEN, is_dense);
     }
+}
+
+#[test]
+fn every_processor_packs_and_merges_alike() {
+    let mut rng = SmallRng::seed_from_u64(1);
+    let [ours, theirs]: [Registers; 2] = [(); 2].map(|()| std::array::from_fn(|_| rng.random_range(0..64)));
+    let (mut packed, mut merged) = ([[0; dense::LEN]; 2], [ours; 2]);
+    dense::pack(&theirs, &mut packed[0]);
+    dense::pack_portably(&theirs, &mut packed[1]);
+    dense::merge(&packed[0], &mut merged[0]);
+    dense::merge_portably(&packed[0], &mut merged[1]);
+    assert!(packed[0] == packed[1]);
+    assert!(merged == [std::array::from_fn(|at| ours[at].max(theirs[at])); 2]);
 }
 
 proptest! {
