@@ -4,23 +4,25 @@ use std::ops::Range;
 
 use super::{BITS_SET, command, parse_offset};
 use crate::command::Arity::{AtLeast, Exactly};
-use crate::command::string::part::{clamp, clamp_ordered, grow, max_len};
+use crate::command::string::part::{byte_at, clamp, clamp_ordered, grow, max_len};
 use crate::command::string::plain::SET;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Expiry, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
-use crate::value::Readable;
 use crate::value::bitmap::{self, Operation};
+use crate::value::{Readable, Touch};
 
 pub const COMMANDS: &[Command] = &[
     command("getbit", Exactly(3), Run::Read(getbit))
         .docs("key offset:int", "Returns one bit of a string.")
         .flags(&[Flags::FAST])
-        .keys(&[KeySpec::at(1, Access::READ)]),
+        .keys(&[KeySpec::at(1, Access::READ)])
+        .lookahead(byte_of_bit),
     command("setbit", Exactly(4), Run::Write(setbit))
         .docs("key offset:int value:int", "Sets or clears one bit, and returns what it was.")
         .flags(&[Flags::DENYOOM])
-        .keys(&[KeySpec::at(1, Access::READ_CHANGE)]),
+        .keys(&[KeySpec::at(1, Access::READ_CHANGE)])
+        .lookahead(byte_of_bit),
     command("bitcount", AtLeast(2), Run::Read(bitcount))
         .docs("key [start:int end:int [BYTE | BIT]]", "Counts the bits that are set.")
         .keys(&[KeySpec::at(1, Access::READ)]),
@@ -35,6 +37,10 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[Flags::DENYOOM])
         .keys(&[KeySpec::at(2, Access::OVERWRITE), KeySpec::from(3, Access::READ)]),
 ];
+
+fn byte_of_bit<'a>(args: &mut Args<'a>) -> Result<Touch<'a>, CommandError> {
+    Ok(byte_at(args.count()? / 8))
+}
 
 fn getbit(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, offset) = (args.key()?, parse_offset(args.bytes()?, 1, max_len(cx))?);

@@ -2,11 +2,12 @@
 
 use super::{BITS_SET, command, parse_offset};
 use crate::command::Arity::AtLeast;
-use crate::command::string::part::{grow, max_len};
+use crate::command::string::part::{byte_at, grow, max_len};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
 use crate::text::parse_integer;
+use crate::value::Touch;
 use crate::value::bitmap::{Field, Overflow};
 
 pub const COMMANDS: &[Command] = &[
@@ -18,11 +19,13 @@ pub const COMMANDS: &[Command] = &[
         )
         .flags(&[Flags::DENYOOM])
         .keys(&[KeySpec::at(1, Access::READ_CHANGE.union(Access::VARIABLE_FLAGS))])
-        .keys_by(keys_of_bitfield),
+        .keys_by(keys_of_bitfield)
+        .lookahead(first_field),
     command("bitfield_ro", AtLeast(2), Run::Read(bitfield_ro))
         .docs("key [GET type offset:int]...", "Reads integers of any width inside a string.")
         .flags(&[Flags::FAST])
-        .keys(&[KeySpec::at(1, Access::READ)]),
+        .keys(&[KeySpec::at(1, Access::READ)])
+        .lookahead(first_field),
 ];
 
 struct Step {
@@ -101,6 +104,12 @@ fn parse_field(args: &mut Args, max_len: usize) -> Result<Field, CommandError> {
         offset => parse_offset(offset, 1, max_len)?,
     };
     Ok(Field { offset, width, signed })
+}
+
+fn first_field<'a>(args: &mut Args<'a>) -> Result<Touch<'a>, CommandError> {
+    let words_before = if args.eat("OVERFLOW") { 2 } else { 1 };
+    args.take(words_before)?;
+    Ok(byte_at(parse_field(args, usize::MAX)?.offset / 8))
 }
 
 /// How long the string must be for the writes, if there are any.

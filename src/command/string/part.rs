@@ -7,20 +7,25 @@ use crate::command::Arity::Exactly;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Expiry, OnExpired, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
+use crate::value::Touch;
+use crate::value::sorted_set::Direction;
 
 pub const COMMANDS: &[Command] = &[
     command("strlen", Exactly(2), Run::Read(strlen))
         .docs("key", "Returns a string's length in bytes.")
         .flags(&[Flags::FAST])
-        .keys(&[KeySpec::at(1, Access::RO)]),
+        .keys(&[KeySpec::at(1, Access::RO)])
+        .lookahead(|_| Ok(byte_at(0))),
     GETRANGE,
     command("substr", Exactly(4), Run::Read(getrange))
         .docs(GETRANGE.syntax, "The old name of GETRANGE.")
-        .keys(GETRANGE.keys),
+        .keys(GETRANGE.keys)
+        .lookahead(|args| args.count().map(byte_at)),
     command("setrange", Exactly(4), Run::Write(setrange))
         .docs("key offset:int value", "Overwrites part of a string, padding it with zeros if need be.")
         .flags(&[Flags::DENYOOM])
-        .keys(&[KeySpec::at(1, Access::CHANGE)]),
+        .keys(&[KeySpec::at(1, Access::CHANGE)])
+        .lookahead(|args| args.count().map(byte_at)),
     command("append", Exactly(3), Run::Write(append))
         .docs("key value", "Adds bytes to the end of a string.")
         .flags(&[Flags::DENYOOM, Flags::FAST])
@@ -30,7 +35,13 @@ pub const COMMANDS: &[Command] = &[
 const GETRANGE: Command = command("getrange", Exactly(4), Run::Read(getrange))
     .docs("key start:int end:int", "Returns the bytes from one offset to another, both included.")
     .flags(&[Flags::LIGHT])
-    .keys(&[KeySpec::at(1, Access::READ)]);
+    .keys(&[KeySpec::at(1, Access::READ)])
+    .lookahead(|args| args.count().map(byte_at));
+
+#[inline]
+pub fn byte_at(offset: usize) -> Touch<'static> {
+    Touch::Index(offset as i64, Direction::Ascending)
+}
 
 /// Both ends are included, count from the end if negative, and are each moved inside a string of `len`.
 #[inline]

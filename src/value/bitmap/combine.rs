@@ -1,9 +1,11 @@
-//! Bitwise operations on whole strings. The result is built a block at a time, so that it stays in the
-//! nearest cache while each source passes over it.
+//! Bitwise operations on whole strings. The result is built a few vectors at a time, so that every source
+//! streams from memory at once and each byte of the result is written once.
 
 use super::vectorized;
 
-const BLOCK: usize = 8192;
+const BLOCK: usize = 256;
+
+type Block = [u8; BLOCK];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
@@ -23,76 +25,81 @@ pub enum Operation {
 
 impl Operation {
     /// The result is as long as the longest source.
-    pub fn apply(self, first: &[u8], mut others: Vec<&[u8]>) -> Vec<u8> {
+    pub fn apply(self, first: &[u8], others: Vec<&[u8]>) -> Vec<u8> {
         let len = others.iter().fold(first.len(), |len, other| len.max(other.len()));
         let common_len = others.iter().fold(first.len(), |len, other| len.min(other.len()));
-        let computed_len = if self == Self::And { common_len } else { len };
-        let mut result = Vec::with_capacity(len);
-        let mut scratch = Vec::new();
-        for start in (0..computed_len).step_by(BLOCK) {
-            let end = computed_len.min(start + BLOCK);
-            others.retain(|other| other.len() > start);
-            result.extend_from_slice(&first[start.min(first.len())..end.min(first.len())]);
-            result.resize(end, 0);
-            let others = others.iter().map(|other| &other[start..end.min(other.len())]);
-            self.apply_to_block(&mut result[start..], others, &mut scratch);
-        }
+        let sources = Sources { first, others, len: if self == Self::And { common_len } else { len } };
+        let mut result = match self {
+            Self::And => sources.fold(|ours, _, theirs| (ours & theirs, 0), |ours, _| ours),
+            Self::Or => sources.fold(|ours, _, theirs| (ours | theirs, 0), |ours, _| ours),
+            Self::Xor => sources.fold(|ours, _, theirs| (ours ^ theirs, 0), |ours, _| ours),
+            Self::Not => sources.against_union(|first, _| !first),
+            Self::Diff => sources.against_union(|first, union| first & !union),
+            Self::Diff1 => sources.against_union(|first, union| !first & union),
+            Self::AndOr => sources.against_union(|first, union| first & union),
+            Self::One => {
+                sources.fold(|any, many, theirs| (any | theirs, many | any & theirs), |any, many| any & !many)
+            }
+        };
+        result.reserve_exact(len - result.len());
         result.resize(len, 0);
         result
     }
+}
 
-    fn apply_to_block<'a>(
-        self,
-        block: &mut [u8],
-        others: impl Iterator<Item = &'a [u8]>,
-        scratch: &mut Vec<u8>,
-    ) {
-        match self {
-            Self::And => others.for_each(|other| fold(block, other, |ours, theirs| ours & theirs)),
-            Self::Or => others.for_each(|other| fold(block, other, |ours, theirs| ours | theirs)),
-            Self::Xor => others.for_each(|other| fold(block, other, |ours, theirs| ours ^ theirs)),
-            Self::Diff => others.for_each(|other| fold(block, other, |ours, theirs| ours & !theirs)),
-            Self::Not => fold(block, &[0; BLOCK], |ours, _| !ours),
-            Self::Diff1 | Self::AndOr => {
-                let union = zeroed(scratch, block.len());
-                others.for_each(|other| fold(union, other, |ours, theirs| ours | theirs));
-                let flip = if self == Self::Diff1 { u8::MAX } else { 0 };
-                fold(block, union, |ours, theirs| (ours ^ flip) & theirs);
-            }
-            Self::One => {
-                let seen = zeroed(scratch, block.len());
-                seen.copy_from_slice(block);
-                others.for_each(|other| keep_unique(block, seen, other));
-            }
-        }
+struct Sources<'a> {
+    first: &'a [u8],
+    others: Vec<&'a [u8]>,
+    len: usize,
+}
+
+impl Sources<'_> {
+    fn against_union(self, finish: impl Fn(u8, u8) -> u8) -> Vec<u8> {
+        self.fold(|first, union, theirs| (first, union | theirs), finish)
+    }
+
+    /// Each place has two bytes of state, which start as the first source's and zero. `step` takes in a
+    /// byte of each other source that reaches its block, and `finish` makes the result.
+    fn fold(mut self, step: impl Fn(u8, u8, u8) -> (u8, u8), finish: impl Fn(u8, u8) -> u8) -> Vec<u8> {
+        vectorized(
+            #[inline(always)]
+            move || {
+                let (mut result, mut padded) = (Vec::with_capacity(self.len), [0; BLOCK]);
+                for start in (0..self.len).step_by(BLOCK) {
+                    let (mut main, mut side) = (*block_at(self.first, start, &mut padded), [0; BLOCK]);
+                    let mut has_spent_source = false;
+                    for other in &self.others {
+                        let theirs = block_at(other, start, &mut padded);
+                        for at in 0..BLOCK {
+                            (main[at], side[at]) = step(main[at], side[at], theirs[at]);
+                        }
+                        has_spent_source |= other.len() <= start;
+                    }
+                    if has_spent_source {
+                        self.others.retain(|other| other.len() > start);
+                    }
+                    for at in 0..BLOCK {
+                        main[at] = finish(main[at], side[at]);
+                    }
+                    match self.len - start {
+                        BLOCK.. => result.extend_from_slice(&main),
+                        left => result.extend_from_slice(&main[..left]),
+                    }
+                }
+                result
+            },
+        )
     }
 }
 
-fn zeroed(scratch: &mut Vec<u8>, len: usize) -> &mut [u8] {
-    scratch.clear();
-    scratch.resize(len, 0);
-    scratch
-}
-
-fn fold(block: &mut [u8], other: &[u8], operator: impl Fn(u8, u8) -> u8) {
-    vectorized(
-        #[inline(always)]
-        move || {
-            for (ours, &theirs) in block.iter_mut().zip(other) {
-                *ours = operator(*ours, theirs);
-            }
-        },
-    );
-}
-
-fn keep_unique(unique: &mut [u8], seen: &mut [u8], other: &[u8]) {
-    vectorized(
-        #[inline(always)]
-        || {
-            for ((unique, seen), &other) in unique.iter_mut().zip(seen).zip(other) {
-                *unique = *unique & !other | other & !*seen;
-                *seen |= other;
-            }
-        },
-    );
+/// Zeros lie past the end.
+#[inline(always)]
+fn block_at<'a>(source: &'a [u8], start: usize, padded: &'a mut Block) -> &'a Block {
+    let rest = source.get(start..).unwrap_or_default();
+    if let Some(block) = rest.first_chunk() {
+        return block;
+    }
+    *padded = [0; BLOCK];
+    padded[..rest.len()].copy_from_slice(rest);
+    padded
 }

@@ -69,6 +69,8 @@ fn first_other_than(filler: u8, bytes: &[u8]) -> Option<usize> {
             skipped
         },
     );
+    let words = bytes[skipped..].as_chunks::<8>().0;
+    let skipped = skipped + 8 * words.iter().take_while(|word| **word == [filler; 8]).count();
     Some(skipped + bytes[skipped..].iter().position(|&byte| byte != filler)?)
 }
 
