@@ -57,7 +57,7 @@ const fn of_field(name: &'static str, run: Run) -> Command {
 
 #[inline]
 fn value_of_field<'a>(cx: &'a mut ReadCtx, mut args: Args) -> Result<Option<&'a [u8]>, CommandError> {
-    let (key, name) = (args.key()?, args.bytes()?);
+    let (key, name) = (args.key()?, args.member()?);
     Ok(cx.get::<Hash>(key)?.and_then(|hash| hash.get(name)))
 }
 
@@ -77,7 +77,7 @@ fn hmget(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let hash = cx.get::<Hash>(args.key()?)?;
     Ok(reply.with(|out| {
         out.array(args.len());
-        args.rest().iter().for_each(|name| out.bulk_or_null(hash.and_then(|hash| hash.get(name))));
+        hash.unwrap_or(&Hash::default()).get_each(args.rest(), |value| out.bulk_or_null(value));
     }))
 }
 

@@ -42,25 +42,28 @@ const fn setter(name: &'static str, arity: Arity, run: Run) -> Command {
 fn set_fields(cx: &mut WriteCtx, mut args: Args) -> Result<usize, CommandError> {
     let key = args.key()?;
     let (pairs, []) = args.rest().as_chunks() else { return Err(CommandError::Arity(args.name)) };
+    // Only the first name has been hashed ahead, and a small hash needs no more.
+    let (first_name, first_value) = (args.member()?, args.bytes()?);
     cx.upsert(key, |hash: &mut Hash, scope| {
         hash.reserve(pairs.len(), scope.config);
-        let added = pairs.iter().filter(|[name, value]| hash.insert(name, value, scope.config)).count();
+        let added = usize::from(hash.insert(first_name, first_value, scope.config))
+            + pairs[1..].iter().filter(|[name, value]| hash.insert(name, value, scope.config)).count();
         scope.name_members(pairs.iter().map(|[name, _]| name));
         Ok(Edit::Changed(added, Event::hash("hset")))
     })
 }
 
 fn hsetnx(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let (key, name, value) = (args.key()?, args.bytes()?, args.bytes()?);
+    let (key, name, value) = (args.key()?, args.member()?, args.bytes()?);
     cx.upsert(key, |hash: &mut Hash, scope| {
         let is_new = hash.update(name, scope.config, |old| old.map_or(Ok(value), |_| Err(()))).is_ok();
-        scope.name_members(is_new.then_some(name));
+        scope.name_members(is_new.then_some(name.bytes));
         Ok(Edit::changed_if(is_new, reply.flag(is_new), Event::hash("hset")))
     })
 }
 
 fn hincrby(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let (key, name, increment) = (args.key()?, args.bytes()?, args.integer()?);
+    let (key, name, increment) = (args.key()?, args.member()?, args.integer()?);
     cx.upsert(key, |hash: &mut Hash, scope| {
         let (digits, mut sum) = (&mut itoa::Buffer::new(), 0);
         hash.update(name, scope.config, |old| {
@@ -69,14 +72,14 @@ fn hincrby(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             Ok(itoa::Buffer::format(digits, sum))
         })
         .map_err(CommandError::Err)?;
-        scope.name_members([name]);
+        scope.name_members([name.bytes]);
         Ok(Edit::Changed(reply.integer(sum), Event::hash("hincrby")))
     })
 }
 
 /// Logs its result, since another machine may round the sum otherwise.
 fn hincrbyfloat(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let (key, name) = (args.key()?, args.bytes()?);
+    let (key, name) = (args.key()?, args.member()?);
     let increment = args.parsed(LongDouble::parse, CommandError::NotFloat)?;
     if !increment.is_finite() {
         return Err(CommandError::Err("value is NaN or Infinity"));
@@ -88,9 +91,9 @@ fn hincrbyfloat(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             Ok(old.checked_add(increment).ok_or("increment would produce NaN or Infinity")?.to_string())
         };
         let sum = hash.update(name, scope.config, add).map_err(CommandError::Err)?;
-        scope.log_as("HSET", |record| _ = record.args([key.bytes, name, sum.as_bytes()]));
-        log_kept_deadline(hash, scope, key, name);
-        scope.name_members([name]);
+        scope.log_as("HSET", |record| _ = record.args([key.bytes, name.bytes, sum.as_bytes()]));
+        log_kept_deadline(hash, scope, key, name.bytes);
+        scope.name_members([name.bytes]);
         Ok(Edit::Changed(reply.bulk(sum.as_bytes()), Event::hash("hincrbyfloat")))
     })
 }

@@ -24,28 +24,32 @@ pub const COMMANDS: &[Command] = &[
     Command::new(Group::Hash, "hgetdel", AtLeast(5), Run::Write(hgetdel))
         .docs("key FIELDS numfields:int field...", "Returns the values of fields, and takes them out.")
         .flags(&[Flags::FAST])
-        .keys(&[KeySpec::at(1, Access::READ_REMOVE)]),
+        .keys(&[KeySpec::at(1, Access::READ_REMOVE)])
+        .lookahead(parse::first_listed::<Hash>),
     Command::new(Group::Hash, "hgetex", AtLeast(5), Run::Write(hgetex))
         .docs(
             concat!("key ", expiry_or!("PERSIST"), " FIELDS numfields:int field..."),
             "Returns the values of fields, and changes when they expire.",
         )
         .flags(&[Flags::FAST])
-        .keys(&[KeySpec::at(1, Access::READ_CHANGE)]),
+        .keys(&[KeySpec::at(1, Access::READ_CHANGE)])
+        .lookahead(parse::first_listed::<Hash>),
     Command::new(Group::Hash, "hsetex", AtLeast(6), Run::Write(hsetex))
         .docs(
             concat!("key [FNX | FXX] ", expiry_or!("KEEPTTL"), " FIELDS numfields:int <field value>..."),
             "Sets fields, and when they expire.",
         )
         .flags(&[Flags::DENYOOM, Flags::FAST])
-        .keys(&[KeySpec::at(1, Access::CHANGE)]),
+        .keys(&[KeySpec::at(1, Access::CHANGE)])
+        .lookahead(parse::first_listed::<Hash>),
     Command::new(Group::Set, "saddex", AtLeast(5), Run::Write(saddex))
         .docs(
             concat!("key [MNX | MXX] ", expiry_or!("KEEPTTL"), " MEMBERS nummembers:int member..."),
             "Adds members to a set, and sets when they expire.",
         )
         .flags(&[Flags::DENYOOM, Flags::FAST, Flags::MEMBER_EXPIRY])
-        .keys(&[KeySpec::at(1, Access::CHANGE)]),
+        .keys(&[KeySpec::at(1, Access::CHANGE)])
+        .lookahead(parse::first_listed::<Set>),
 ];
 
 const HGETEX: Grammar = Grammar { width: 1, alternative: "PERSIST", requirements: None };

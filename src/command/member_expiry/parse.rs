@@ -7,6 +7,7 @@ use crate::command::{Args, Keyword};
 use crate::keyspace::ReadCtx;
 use crate::resp::CommandError;
 use crate::text::parse_integer;
+use crate::value::Touch;
 
 /// The latest that Redis can load.
 const LATEST_DEADLINE_MS: i64 = (1 << 46) - 1;
@@ -30,6 +31,15 @@ pub fn deadline_ms(args: &mut Args, unit: Unit, now_ms: i64) -> Result<i64, Comm
 /// A deadline that has passed removes the member at once.
 pub fn expire_at(deadline_ms: i64, cx: &ReadCtx) -> Change {
     if cx.is_past(deadline_ms) { Change::Remove } else { Change::ExpireAtMs(deadline_ms) }
+}
+
+/// The lookahead of every command with a list.
+pub fn first_listed<'a, C: Dialect>(args: &mut Args<'a>) -> Result<Touch<'a>, CommandError> {
+    while !args.eat(C::LIST) {
+        args.bytes()?;
+    }
+    args.bytes()?;
+    args.member().map(Touch::Member)
 }
 
 /// A list that is all that follows the key.

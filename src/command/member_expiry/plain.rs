@@ -31,6 +31,7 @@ macro_rules! commands {
                 )
                 .flags(&[Flags::FAST, $setter_flags])
                 .keys(&[KeySpec::at(1, Access::CHANGE)])
+                .lookahead(parse::first_listed::<$type>)
             };
         }
         macro_rules! getter {
@@ -44,6 +45,7 @@ macro_rules! commands {
                 .docs(concat!("key ", $list), concat!("Returns when ", $nouns, " expire, in ", $when, "."))
                 .flags(&[Flags::FAST])
                 .keys(&[KeySpec::at(1, Access::READ)])
+                .lookahead(parse::first_listed::<$type>)
             };
         }
         &[
@@ -63,7 +65,8 @@ macro_rules! commands {
             Command::new(Group::$type, concat!($prefix, "persist"), AtLeast(5), Run::Write(persist::<$type>))
                 .docs(concat!("key ", $list), concat!("Stops ", $nouns, " from expiring."))
                 .flags(&[Flags::FAST])
-                .keys(&[KeySpec::at(1, Access::CHANGE)]),
+                .keys(&[KeySpec::at(1, Access::CHANGE)])
+                .lookahead(parse::first_listed::<$type>),
         ]
     }};
 }

@@ -1,15 +1,15 @@
 //! Deadlines by member and by time, in O(log n). Both forms store `| deadline: 8 | name |`.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
-use crate::collections::{Handle, Hashed, Layout, Listpack, Record, Table};
+use super::schedule::Schedule;
+use crate::collections::{Hashed, Listpack};
+use crate::value::Touch;
+use crate::value::hash::lookup::is_same_name;
 
 const MOST_PACKED: usize = 32;
 const LONGEST_PACKED_NAME: usize = 128;
-const DEADLINE_BYTES: usize = size_of::<i64>();
-/// Records moved for each removal while the table is sparse. More than one, so that compaction catches up.
-const COMPACTION_PACE: usize = 4;
+pub(super) const DEADLINE_BYTES: usize = size_of::<i64>();
 
 #[derive(Clone)]
 pub struct Deadlines(Form);
@@ -18,7 +18,7 @@ pub struct Deadlines(Form);
 enum Form {
     /// Earliest first.
     Packed(Listpack),
-    Indexed(Box<Index>),
+    Indexed(Box<Schedule>),
 }
 
 impl Default for Deadlines {
@@ -37,8 +37,8 @@ impl Deadlines {
 
     pub fn get(&self, name: &[u8]) -> Option<i64> {
         let (deadline_ms, _) = match &self.0 {
-            Form::Packed(pack) => pack.iter().map(decode).find(|&(_, found)| found == name)?,
-            Form::Indexed(index) => decode(index.by_name.get(index.by_name.find(Hashed::new(name))?).bytes),
+            Form::Packed(pack) => pack.iter().map(decode).find(|&(_, found)| is_same_name(found, name))?,
+            Form::Indexed(index) => decode(index.get(Hashed::new(name))?),
         };
         Some(deadline_ms)
     }
@@ -47,18 +47,29 @@ impl Deadlines {
     pub fn earliest(&self) -> Option<(i64, &[u8])> {
         match &self.0 {
             Form::Packed(pack) => pack.iter().next().map(decode),
-            Form::Indexed(index) => index.by_time.first().map(|&(_, at)| decode(index.by_name.get(at).bytes)),
+            Form::Indexed(index) => index.earliest().map(decode),
         }
     }
 
     /// Every deadline and whose it is, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = (i64, &[u8])> {
-        let (pack, table) = match &self.0 {
+        let (pack, index) = match &self.0 {
             Form::Packed(pack) => (Some(pack), None),
-            Form::Indexed(index) => (None, Some(&index.by_name)),
+            Form::Indexed(index) => (None, Some(index)),
         };
-        let records = table.into_iter().flat_map(Table::iter).map(|(_, record)| record.bytes);
+        let records = index.into_iter().flat_map(|index| index.iter());
         pack.into_iter().flat_map(Listpack::iter).chain(records).map(decode)
+    }
+
+    /// As `Collection::prefetch`.
+    #[inline]
+    pub fn prefetch(&self, touch: &Touch, step: usize) -> bool {
+        match &self.0 {
+            Form::Packed(pack) if step == 0 => pack.prefetch(),
+            Form::Packed(_) => {}
+            Form::Indexed(index) => return index.prefetch(touch, step),
+        }
+        false
     }
 
     pub(super) fn insert(&mut self, name: &[u8], deadline_ms: i64) {
@@ -73,7 +84,7 @@ impl Deadlines {
                 pack.splice(offset..offset, 0, &[entry]);
             }
             Form::Packed(pack) => {
-                let mut index = Box::<Index>::default();
+                let mut index = Box::<Schedule>::default();
                 for (deadline_ms, name) in pack.iter().map(decode).chain([(deadline_ms, name)]) {
                     index.insert(Hashed::new(name), deadline_ms);
                 }
@@ -89,7 +100,7 @@ impl Deadlines {
             Form::Packed(pack) => remove_packed(pack, name),
             Form::Indexed(index) => {
                 let was_there = index.remove(Hashed::new(name));
-                if index.by_time.is_empty() {
+                if index.earliest().is_none() {
                     *self = Self::default();
                 }
                 was_there
@@ -114,61 +125,5 @@ fn span_where(pack: &Listpack, is_wanted: impl Fn((i64, &[u8])) -> bool) -> Opti
 }
 
 fn remove_packed(pack: &mut Listpack, name: &[u8]) -> bool {
-    span_where(pack, |(_, found)| found == name).map(|span| pack.splice(span, 1, &[])).is_some()
-}
-
-struct DeadlineFirst;
-
-impl Layout for DeadlineFirst {
-    type Attached = ();
-
-    #[inline]
-    fn name(record: Record<'_>) -> &[u8] {
-        &record.bytes[DEADLINE_BYTES..]
-    }
-}
-
-#[derive(Clone, Default)]
-struct Index {
-    by_name: Table<DeadlineFirst>,
-    by_time: BTreeSet<(i64, Handle)>,
-}
-
-impl Index {
-    fn heap_bytes(&self) -> usize {
-        // A B-tree's nodes are about two thirds full.
-        let tree_bytes = self.by_time.len() * size_of::<(i64, Handle)>() * 3 / 2;
-        size_of::<Self>() + self.by_name.heap_bytes() + tree_bytes
-    }
-
-    fn insert(&mut self, name: Hashed, deadline_ms: i64) {
-        let parts = [&deadline_ms.to_ne_bytes(), name.bytes];
-        let handle = match self.by_name.find(name) {
-            Some(old) => {
-                self.unschedule(old);
-                self.by_name.replace(old, name.hash, 0, &parts)
-            }
-            None => self.by_name.insert(name.hash, 0, &parts),
-        };
-        self.by_time.insert((deadline_ms, handle));
-    }
-
-    fn remove(&mut self, name: Hashed) -> bool {
-        let Some(handle) = self.by_name.find(name) else { return false };
-        self.unschedule(handle);
-        self.by_name.remove(handle, name.hash);
-        if self.by_name.is_sparse() {
-            self.by_name.compact(COMPACTION_PACE, |slab, from, to| {
-                let (deadline_ms, _) = decode(slab.get(to).bytes);
-                self.by_time.remove(&(deadline_ms, from));
-                self.by_time.insert((deadline_ms, to));
-            });
-        }
-        true
-    }
-
-    fn unschedule(&mut self, handle: Handle) {
-        let (deadline_ms, _) = decode(self.by_name.get(handle).bytes);
-        self.by_time.remove(&(deadline_ms, handle));
-    }
+    span_where(pack, |(_, found)| is_same_name(found, name)).map(|span| pack.splice(span, 1, &[])).is_some()
 }

@@ -4,6 +4,7 @@
 //! encoding, and a collection that has none carries no trace of them.
 
 mod index;
+mod schedule;
 #[cfg(test)]
 mod tests;
 

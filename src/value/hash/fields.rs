@@ -7,6 +7,7 @@ use rand::{Rng, RngExt};
 use super::lookup::find_group;
 use crate::collections::{Handle, Hashed, Layout, Listpack, Record, Table, hash};
 use crate::config::Config;
+use crate::value::sorted_set::Name;
 
 /// A field's name and its value.
 pub type Pair<'a> = (&'a [u8], &'a [u8]);
@@ -76,33 +77,49 @@ impl Fields {
     }
 
     #[inline]
-    pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
+    pub fn get<'a>(&self, name: impl Name<'a>) -> Option<&[u8]> {
         match self {
-            Self::Packed(pack) => find_group::<2>(pack, name).map(|(_, value)| value),
-            Self::Large(table) => Some(decode(table.get(table.find(Hashed::new(name))?)).1),
+            Self::Packed(pack) => find_group::<2>(pack, name.bytes()).map(|(_, value)| value),
+            Self::Large(table) => Some(decode(table.get(table.find(name.hashed())?)).1),
+        }
+    }
+
+    /// Visits the value of each name, overlapping their cache misses.
+    #[inline]
+    pub fn get_each(&self, names: &[&[u8]], mut visit: impl FnMut(Option<&[u8]>)) {
+        const WINDOW: usize = 16;
+        let Self::Large(table) = self else { return names.iter().for_each(|name| visit(self.get(name))) };
+        for window in names.chunks(WINDOW) {
+            let mut hashes = [0; WINDOW];
+            for (slot, name) in hashes.iter_mut().zip(window) {
+                *slot = hash(name);
+                table.prefetch_bucket(*slot);
+            }
+            hashes[..window.len()].iter().for_each(|&hash| _ = table.prefetch_record(hash));
+            window.iter().zip(hashes).for_each(|(bytes, hash)| visit(self.get(Hashed { hash, bytes })));
         }
     }
 
     /// Replaces a value, or adds one, with what `change` makes of the old.
     #[inline]
-    pub fn update<V: AsRef<[u8]>, E>(
+    pub fn update<'a, V: AsRef<[u8]>, E>(
         &mut self,
-        name: &[u8],
+        name: impl Name<'a>,
         config: &Config,
         change: impl FnOnce(Option<&[u8]>) -> Result<V, E>,
     ) -> Result<V, E> {
         match self {
             Self::Packed(pack) => {
-                let (span, old) = find_group::<2>(pack, name).unzip();
+                let (span, old) = find_group::<2>(pack, name.bytes()).unzip();
                 let value = change(old)?;
-                self.set_packed(span, (name, value.as_ref()), config);
+                self.set_packed(span, (name.bytes(), value.as_ref()), config);
                 Ok(value)
             }
             Self::Large(table) => {
-                let hashed = Hashed::new(name);
+                let hashed = name.hashed();
                 let old = table.find(hashed);
                 let value = change(old.map(|handle| decode(table.get(handle)).1))?;
-                store(table, old, hashed.hash, (name, value.as_ref()));
+                store(table, old, hashed.hash, (name.bytes(), value.as_ref()));
                 Ok(value)
             }
         }
@@ -136,15 +153,16 @@ impl Fields {
 
     /// Removes a field, and returns what `read` makes of its value.
     #[inline]
-    pub fn remove<T>(&mut self, name: &[u8], read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+    pub fn remove<'a, T>(&mut self, name: impl Name<'a>, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
         match self {
             Self::Packed(pack) => {
-                let (span, answer) = find_group::<2>(pack, name).map(|(span, value)| (span, read(value)))?;
+                let (span, answer) =
+                    find_group::<2>(pack, name.bytes()).map(|(span, value)| (span, read(value)))?;
                 pack.splice(span, 2, &[]);
                 Some(answer)
             }
             Self::Large(table) => {
-                let hashed = Hashed::new(name);
+                let hashed = name.hashed();
                 let handle = table.find(hashed)?;
                 let answer = read(decode(table.get(handle)).1);
                 table.remove(handle, hashed.hash);

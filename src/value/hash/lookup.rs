@@ -14,11 +14,16 @@ pub fn find_group<'a, const N: usize>(pack: &'a Listpack, name: &[u8]) -> Option
         let start = entries.offset();
         let first = entries.next()?;
         let last = if N > 1 { entries.nth(N - 2)? } else { first };
-        // Names tend to share a prefix, so the last byte rules most out without a call to compare.
-        if first.last() == name.last() && first == name {
+        if is_same_name(first, name) {
             return Some((start..entries.offset(), last));
         }
     }
+}
+
+/// Names tend to share a prefix, so the last byte rules most out without a call to compare.
+#[inline(always)]
+pub fn is_same_name(a: &[u8], b: &[u8]) -> bool {
+    a.last() == b.last() && a == b
 }
 
 /// `Collection::prefetch` for a boxed table: its own header, then a member's bucket, then its record.

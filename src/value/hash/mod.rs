@@ -14,6 +14,7 @@ pub use fields::Pair;
 use lookup::prefetch_table;
 
 use super::deadlines::{Deadlines, Expiring, MemberExpiry, expire_through_deadlines};
+use super::sorted_set::Name;
 use super::{Collection, Touch};
 use crate::config::Config;
 
@@ -44,20 +45,26 @@ impl Hash {
     }
 
     #[inline]
-    pub fn get(&self, name: &[u8]) -> Option<&[u8]> {
+    pub fn get<'a>(&self, name: impl Name<'a>) -> Option<&[u8]> {
         self.0.get(name)
+    }
+
+    /// Visits the value of each name, faster than `get` would.
+    #[inline]
+    pub fn get_each(&self, names: &[&[u8]], visit: impl FnMut(Option<&[u8]>)) {
+        self.0.get_each(names, visit);
     }
 
     /// Sets a field, which loses its deadline. Returns whether it is new.
     #[inline]
-    pub fn insert(&mut self, name: &[u8], value: &[u8], config: &Config) -> bool {
-        self.clear_deadline(name);
+    pub fn insert<'a>(&mut self, name: impl Name<'a>, value: &[u8], config: &Config) -> bool {
+        self.clear_deadline(name.bytes());
         self.overwrite(name, value, config)
     }
 
     /// Like `insert`, but the field keeps its deadline.
     #[inline]
-    pub fn overwrite(&mut self, name: &[u8], value: &[u8], config: &Config) -> bool {
+    pub fn overwrite<'a>(&mut self, name: impl Name<'a>, value: &[u8], config: &Config) -> bool {
         let before = self.len();
         let Ok(_) = self.update(name, config, |_| Ok::<_, Infallible>(value));
         self.len() > before
@@ -65,9 +72,9 @@ impl Hash {
 
     /// Sets a field to what `change` makes of its value, and keeps its deadline.
     #[inline]
-    pub fn update<V: AsRef<[u8]>, E>(
+    pub fn update<'a, V: AsRef<[u8]>, E>(
         &mut self,
-        name: &[u8],
+        name: impl Name<'a>,
         config: &Config,
         change: impl FnOnce(Option<&[u8]>) -> Result<V, E>,
     ) -> Result<V, E> {
@@ -76,8 +83,8 @@ impl Hash {
 
     /// Removes a field, and returns what `read` makes of its value.
     #[inline]
-    pub fn remove<T>(&mut self, name: &[u8], read: impl FnOnce(&[u8]) -> T) -> Option<T> {
-        self.clear_deadline(name);
+    pub fn remove<'a, T>(&mut self, name: impl Name<'a>, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        self.clear_deadline(name.bytes());
         self.0.remove(name, read)
     }
 
@@ -117,11 +124,12 @@ impl Collection for Hash {
 
     #[inline]
     fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
+        let has_more = self.deadlines().is_some_and(|deadlines| deadlines.prefetch(touch, step));
         match &*self.0 {
             Fields::Packed(pack) => pack.prefetch(),
             Fields::Large(table) => return prefetch_table(table, touch, step),
         }
-        false
+        has_more
     }
 
     #[inline]
