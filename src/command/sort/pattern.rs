@@ -1,6 +1,6 @@
 //! The patterns of BY and GET: `#`, `weight:*` or `user:*->age`.
 
-use memchr::{memchr, memmem};
+use memchr::memchr;
 
 use super::texts::Texts;
 use crate::keyspace::{Key, ReadCtx};
@@ -26,7 +26,7 @@ impl<'a> Pattern<'a> {
             return if text == b"#" { Self::Itself } else { Self::Fixed };
         };
         let (prefix, rest) = (&text[..star], &text[star + 1..]);
-        match memmem::find(rest, b"->").filter(|arrow| arrow + 2 < rest.len()) {
+        match rest.array_windows().position(|pair| pair == b"->").filter(|arrow| arrow + 2 < rest.len()) {
             Some(arrow) => Self::Keys { prefix, suffix: &rest[..arrow], field: Some(&rest[arrow + 2..]) },
             None => Self::Keys { prefix, suffix: rest, field: None },
         }
@@ -49,7 +49,7 @@ pub fn look_up_all<'a>(
     }
     let mut lookups =
         elements.flat_map(|element| patterns.iter().map(move |pattern| (pattern, element))).peekable();
-    let (mut batch, mut names) = (Vec::new(), Texts::default());
+    let (mut batch, mut names) = (Vec::with_capacity(BATCH), Texts::default());
     while lookups.peek().is_some() {
         batch.extend(lookups.by_ref().take(BATCH));
         names.clear();

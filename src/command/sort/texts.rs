@@ -1,9 +1,15 @@
 //! Many short strings in one allocation.
 
-#[derive(Default)]
 pub struct Texts {
     bytes: Vec<u8>,
     ends: Vec<usize>,
+}
+
+/// Has room for a small sort from the start.
+impl Default for Texts {
+    fn default() -> Self {
+        Self { bytes: Vec::with_capacity(1024), ends: Vec::with_capacity(64) }
+    }
 }
 
 impl Texts {

@@ -89,13 +89,9 @@ impl Block {
         self.len += 1;
     }
 
-    /// The bytes that the elements other than the one at `index` take.
-    pub fn bytes_without(&self, index: usize) -> usize {
-        self.packed().len() - self.place_of(index).len()
-    }
-
-    pub fn set(&mut self, index: usize, element: Element) {
-        let (old, new_bytes) = (self.place_of(index), element.packed_len());
+    /// Replaces the element that `place_of` found at `old`.
+    pub fn set(&mut self, old: Range<usize>, element: Element) {
+        let new_bytes = element.packed_len();
         if new_bytes > old.len() {
             self.open(old.end, new_bytes - old.len());
         } else if new_bytes < old.len() {
@@ -187,14 +183,14 @@ impl Block {
             0
         } else if index <= after {
             fetch(&packed[..guess()]);
-            Packed(packed).take(index).map(<[u8]>::len).sum()
+            Packed(packed).bytes_of(End::Front, index)
         } else {
             fetch(&packed[guess()..]);
-            packed.len() - Packed(packed).rev().take(after).map(<[u8]>::len).sum::<usize>()
+            packed.len() - Packed(packed).bytes_of(End::Back, after)
         }
     }
 
-    fn place_of(&self, index: usize) -> Range<usize> {
+    pub fn place_of(&self, index: usize) -> Range<usize> {
         let offset = self.offset_of(index);
         offset..offset + Packed(&self.packed()[offset..]).next().map_or(0, <[u8]>::len)
     }

@@ -122,8 +122,9 @@ impl Chain {
     pub fn set(&mut self, index: usize, element: Element, limit: Limit) {
         let Some((at, index)) = self.locate(index) else { return };
         let block = &mut self.blocks[at];
-        if limit.has_bytes(block.bytes_without(index), element) {
-            block.set(index, element);
+        let place = block.place_of(index);
+        if limit.has_bytes(block.packed().len() - place.len(), element) {
+            block.set(place, element);
         } else {
             block.remove(index);
             self.split_around(at, index, element, limit);

@@ -8,6 +8,7 @@
 //! 248..=255  tag length text length tag    text whose length takes 1 to 8 bytes
 //! ```
 
+use super::End;
 use crate::text::parse_integer;
 
 const SMALL_INTEGER: u8 = 128;
@@ -121,10 +122,50 @@ impl<'a> Element<'a> {
 #[derive(Clone)]
 pub(super) struct Packed<'a>(pub &'a [u8]);
 
+impl Packed<'_> {
+    /// The bytes that the `count` elements nearest to `end` take.
+    #[inline(always)]
+    pub fn bytes_of(mut self, end: End, count: usize) -> usize {
+        const GROUP: usize = 16;
+        let total = self.0.len();
+        for _ in 0..count / GROUP {
+            match (self.uniform_bytes(end, GROUP), end) {
+                (Some(len), End::Front) => self.0 = &self.0[len..],
+                (Some(len), End::Back) => self.0 = &self.0[..self.0.len() - len],
+                (None, _) => self.walk(end, GROUP),
+            }
+        }
+        self.walk(end, count % GROUP);
+        total - self.0.len()
+    }
+
+    #[inline(always)]
+    fn walk(&mut self, end: End, count: usize) {
+        for _ in 0..count {
+            end.next(self);
+        }
+    }
+
+    /// The bytes of `count` elements, if they all have one tag and so one size. Unlike the steps of a walk,
+    /// the reads that confirm it do not wait for each other.
+    #[inline(always)]
+    fn uniform_bytes(&self, end: End, count: usize) -> Option<usize> {
+        let last = self.0.len().checked_sub(1)?;
+        let tag_at = |distance| self.0[if end == End::Front { distance } else { last - distance }];
+        let tag = Some(tag_at(0)).filter(|&tag| tag < LONG_TEXT)?;
+        let size = packed_len(tag, |_| &[]);
+        let mut is_uniform = count * size <= self.0.len();
+        for nth in 1..count {
+            is_uniform &= tag_at(last.min(nth * size)) == tag;
+        }
+        is_uniform.then_some(count * size)
+    }
+}
+
 impl<'a> Iterator for Packed<'a> {
     type Item = &'a [u8];
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         let (&tag, rest) = self.0.split_first()?;
         self.0.split_off(..packed_len(tag, |width| &rest[..width]))
@@ -132,7 +173,7 @@ impl<'a> Iterator for Packed<'a> {
 }
 
 impl<'a> DoubleEndedIterator for Packed<'a> {
-    #[inline]
+    #[inline(always)]
     fn next_back(&mut self) -> Option<&'a [u8]> {
         let (&tag, rest) = self.0.split_last()?;
         self.0.split_off(self.0.len() - packed_len(tag, |width| &rest[rest.len() - width..])..)
@@ -140,7 +181,7 @@ impl<'a> DoubleEndedIterator for Packed<'a> {
 }
 
 /// The size of the element that has `tag` at one end. `beside_tag` gives that many bytes from next to it.
-#[inline]
+#[inline(always)]
 fn packed_len<'a>(tag: u8, beside_tag: impl FnOnce(usize) -> &'a [u8]) -> usize {
     2 + match tag {
         ..SMALL_INTEGER => tag.into(),

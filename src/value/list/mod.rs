@@ -28,7 +28,7 @@ pub enum End {
 
 impl End {
     /// The next of `items`, coming from this end.
-    #[inline]
+    #[inline(always)]
     fn next<I: DoubleEndedIterator>(self, items: &mut I) -> Option<I::Item> {
         match self {
             Self::Front => items.next(),
@@ -69,7 +69,11 @@ impl List {
     }
 
     pub fn get(&self, index: usize) -> Option<Element<'_>> {
-        self.range(index..self.len()).next()
+        let (block, index) = match &self.0 {
+            Form::Short(block) => (block, index.min(block.len())),
+            Form::Long(chain) => chain.locate(index).map(|(at, index)| (&chain.blocks()[at], index))?,
+        };
+        block.iter_from(index).next()
     }
 
     pub fn outermost(&self, end: End) -> Option<Element<'_>> {
@@ -132,7 +136,7 @@ impl List {
     pub fn set(&mut self, index: usize, element: Element, config: &Config) {
         let limit = Limit::new(config);
         match &mut self.0 {
-            Form::Short(block) if limit.has_room(block, element) => block.set(index, element),
+            Form::Short(block) if limit.has_room(block, element) => block.set(block.place_of(index), element),
             _ => self.lengthen().set(index, element, limit),
         }
         self.shorten(config);
