@@ -37,7 +37,7 @@ fn pack(stack: &mut Stack) -> Outcome {
     if !stack.has_room(3 * MAX_PACK_DEPTH as i32) {
         return Err(Error::argument(0, "Too many arguments for MessagePack pack."));
     }
-    let mut packer = Packer(Vec::with_capacity(64));
+    let mut packer = Packer(Vec::with_capacity(256));
     for position in 1..=stack.arg_count() {
         packer.value(stack, stack.arg(position), 0)?;
     }
@@ -146,7 +146,7 @@ fn unpack(stack: &mut Stack, limit: i64, offset: i64) -> Outcome {
         return Err(STACK_FULL.into());
     }
     stack.give_all(|stack| {
-        stack.push(if unpacker.0.is_empty() { -1.0 } else { (input.len() - unpacker.0.len()) as f64 });
+        stack.put(if unpacker.0.is_empty() { -1.0 } else { (input.len() - unpacker.0.len()) as f64 });
         values.into_iter().for_each(|value| _ = stack.push(value));
         Ok(())
     })

@@ -30,8 +30,7 @@ type Matched = Result<Option<usize>, Error>;
 pub struct Matcher<'a> {
     subject: &'a [u8],
     pattern: &'a [u8],
-    captures: [Capture; MAX_CAPTURES],
-    capture_count: usize,
+    captures: Vec<Capture>,
     depth: usize,
 }
 
@@ -39,12 +38,12 @@ impl<'a> Matcher<'a> {
     #[inline]
     pub fn new(subject: &'a [u8], pattern: &'a [u8]) -> Self {
         let pattern = before_nul(pattern);
-        Self { subject, pattern, captures: [Capture::Open(0); MAX_CAPTURES], capture_count: 0, depth: 0 }
+        Self { subject, pattern, captures: Vec::new(), depth: 0 }
     }
 
     /// Where a match that starts at `start` ends.
     pub fn match_at(&mut self, stack: &Stack, start: usize) -> Matched {
-        self.capture_count = 0;
+        self.captures.clear();
         self.attempt(stack, start, self.pattern)
     }
 
@@ -64,12 +63,12 @@ impl<'a> Matcher<'a> {
     }
 
     pub fn capture_count(&self) -> usize {
-        self.capture_count
+        self.captures.len()
     }
 
     /// A capture of the last match. In a pattern with none, the first is the `whole` match.
     pub fn capture(&self, index: usize, whole: Range<usize>) -> Result<Captured<'a>, Error> {
-        match self.captures[..self.capture_count].get(index) {
+        match self.captures.get(index) {
             Some(&Capture::Text(start, end)) => Ok(Captured::Text(&self.subject[start..end])),
             Some(&Capture::Position(at)) => Ok(Captured::Position(at + 1)),
             Some(Capture::Open(_)) => Err("unfinished capture".into()),
@@ -79,7 +78,11 @@ impl<'a> Matcher<'a> {
     }
 
     /// Tries the rest of a pattern, from a point that the caller may come back to.
+    #[inline]
     fn attempt(&mut self, stack: &Stack, at: usize, pattern: &[u8]) -> Matched {
+        if pattern.is_empty() {
+            return Ok(Some(at));
+        }
         if self.depth == MAX_NESTING {
             return Err("pattern too complex".into());
         }
@@ -137,7 +140,7 @@ impl<'a> Matcher<'a> {
         // Pieces keep a long set from stretching the time between two charges.
         let (mut count, piece_len) = (0, if class.len() < 256 { 4096 } else { 1 });
         for piece in bytes[..bytes.len().min(limit)].chunks(piece_len) {
-            let len = piece.iter().take_while(|&&byte| in_class(byte, class) == inside).count();
+            let len = span(piece, class, inside);
             stack.charge((len + 1) * class.len())?;
             count += len;
             if len < piece.len() {
@@ -175,15 +178,17 @@ impl<'a> Matcher<'a> {
     }
 
     fn open(&mut self, stack: &Stack, capture: Capture, at: usize, rest: &[u8]) -> Matched {
-        *self.captures.get_mut(self.capture_count).ok_or("too many captures")? = capture;
-        self.capture_count += 1;
+        if self.captures.len() == MAX_CAPTURES {
+            return Err("too many captures".into());
+        }
+        self.captures.push(capture);
         let end = self.attempt(stack, at, rest)?;
-        self.capture_count -= usize::from(end.is_none());
+        self.captures.pop_if(|_| end.is_none());
         Ok(end)
     }
 
     fn close(&mut self, stack: &Stack, at: usize, rest: &[u8]) -> Matched {
-        let innermost = (0..self.capture_count).rev().find_map(|index| match self.captures[index] {
+        let innermost = (0..self.captures.len()).rev().find_map(|index| match self.captures[index] {
             Capture::Open(start) => Some((index, start)),
             _ => None,
         });
@@ -221,7 +226,7 @@ impl<'a> Matcher<'a> {
 
     /// `%1` to `%9`.
     fn repeat_of(&self, stack: &Stack, at: usize, digit: u8) -> Matched {
-        match self.captures[..self.capture_count].get(usize::from(digit.wrapping_sub(b'1'))) {
+        match self.captures.get(usize::from(digit.wrapping_sub(b'1'))) {
             Some(&Capture::Text(start, end)) => {
                 stack.charge(end - start)?;
                 Ok(self.subject[at..].starts_with(&self.subject[start..end]).then_some(at + end - start))
@@ -263,6 +268,21 @@ fn split_class(pattern: &[u8]) -> Result<(&[u8], &[u8]), Error> {
     Ok(pattern.split_at(len))
 }
 
+/// Settles the common kinds of class once, and not for every byte.
+#[inline(always)]
+fn span(bytes: &[u8], class: &[u8], inside: bool) -> usize {
+    fn count(bytes: &[u8], holds: impl Fn(u8) -> bool) -> usize {
+        bytes.iter().position(|&byte| !holds(byte)).unwrap_or(bytes.len())
+    }
+    match *class {
+        [b'.'] => count(bytes, |_| inside),
+        [literal] => count(bytes, |byte| (byte == literal) == inside),
+        [b'[', b'^', literal, b']'] => count(bytes, |byte| (byte != literal) == inside),
+        [b'%', letter] => count(bytes, |byte| in_named_class(byte, letter) == inside),
+        _ => count(bytes, |byte| in_class(byte, class) == inside),
+    }
+}
+
 #[inline(always)]
 fn in_class(byte: u8, class: &[u8]) -> bool {
     match class {
@@ -290,20 +310,37 @@ fn in_set(byte: u8, mut members: &[u8]) -> bool {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn in_named_class(byte: u8, letter: u8) -> bool {
-    let inside = match letter.to_ascii_lowercase() {
-        b'a' => byte.is_ascii_alphabetic(),
-        b'c' => byte.is_ascii_control(),
-        b'd' => byte.is_ascii_digit(),
-        b'l' => byte.is_ascii_lowercase(),
-        b'p' => byte.is_ascii_punctuation(),
-        b's' => matches!(byte, b' ' | b'\t'..=b'\r'),
-        b'u' => byte.is_ascii_uppercase(),
-        b'w' => byte.is_ascii_alphanumeric(),
-        b'x' => byte.is_ascii_hexdigit(),
-        b'z' => byte == 0,
-        _ => return byte == letter,
-    };
-    inside != letter.is_ascii_uppercase()
+    let (class, classes) = (NAMED_CLASSES[usize::from(letter)].0, NAMED_CLASSES[usize::from(byte)].1);
+    if class == 0 { byte == letter } else { (classes & class != 0) != letter.is_ascii_uppercase() }
 }
+
+/// For each byte, the bit of the class that it names, and the bits of those that it is in.
+static NAMED_CLASSES: [(u16, u16); 256] = {
+    let mut table = [(0, 0); 256];
+    let mut at = 0;
+    while at < table.len() {
+        let byte = at as u8;
+        let classes = [
+            (b'a', byte.is_ascii_alphabetic()),
+            (b'c', byte.is_ascii_control()),
+            (b'd', byte.is_ascii_digit()),
+            (b'l', byte.is_ascii_lowercase()),
+            (b'p', byte.is_ascii_punctuation()),
+            (b's', matches!(byte, b' ' | b'\t'..=b'\r')),
+            (b'u', byte.is_ascii_uppercase()),
+            (b'w', byte.is_ascii_alphanumeric()),
+            (b'x', byte.is_ascii_hexdigit()),
+            (b'z', byte == 0),
+        ];
+        let mut bit = 0;
+        while bit < classes.len() {
+            table[at].0 |= ((classes[bit].0 == byte.to_ascii_lowercase()) as u16) << bit;
+            table[at].1 |= (classes[bit].1 as u16) << bit;
+            bit += 1;
+        }
+        at += 1;
+    }
+    table
+};

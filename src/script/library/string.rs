@@ -67,10 +67,9 @@ fn find(stack: &mut Stack) -> Outcome {
     };
     let Some(found) = found else { return stack.give(Nil) };
     stack.give_all(|stack| {
-        stack.push(found.start + 1);
-        stack.push(found.end);
-        (0..matcher.capture_count())
-            .try_for_each(|index| push_capture(stack, &matcher, index, &found).map(drop))
+        stack.put(found.start + 1);
+        stack.put(found.end);
+        (0..matcher.capture_count()).try_for_each(|index| put_capture(stack, &matcher, index, &found))
     })
 }
 
@@ -92,7 +91,7 @@ fn gmatch(stack: &mut Stack) -> Outcome {
 
 fn next_match(stack: &mut Stack) -> Outcome {
     let [Value::String(subject, _), Value::String(pattern, _), Value::Cells([start, ..], _)] =
-        [0, 1, 2].map(|position| stack.captured(position))
+        [stack.captured(0), stack.captured(1), stack.captured(2)]
     else {
         unreachable!("gmatch captured these")
     };
@@ -105,23 +104,25 @@ fn next_match(stack: &mut Stack) -> Outcome {
 
 fn give_captures(stack: &mut Stack, matcher: &Matcher, found: &Range<usize>) -> Outcome {
     let mut indices = 0..matcher.capture_count().max(1);
-    stack.give_all(|stack| indices.try_for_each(|index| push_capture(stack, matcher, index, found).map(drop)))
+    stack.give_all(|stack| indices.try_for_each(|index| put_capture(stack, matcher, index, found)))
 }
 
-fn push_capture<'s>(
-    stack: &mut Stack<'s>,
+#[inline]
+fn put_capture(
+    stack: &mut Stack,
     matcher: &Matcher,
     index: usize,
     found: &Range<usize>,
-) -> Result<Value<'s>, Error> {
+) -> Result<(), Error> {
     // Enough to pass every capture on to a function.
-    if !stack.has_room(MAX_CAPTURES as i32 + 2) {
+    if !stack.has_room(matcher.capture_count() as i32 + 3) {
         return Err("too many captures".into());
     }
-    Ok(match matcher.capture(index, found.clone())? {
-        Captured::Text(text) => stack.afford(text.len()).map(|()| stack.push(text))?,
-        Captured::Position(position) => stack.push(position),
-    })
+    match matcher.capture(index, found.clone())? {
+        Captured::Text(text) => stack.afford(text.len()).map(|()| stack.put(text))?,
+        Captured::Position(position) => stack.put(position),
+    }
+    Ok(())
 }
 
 fn gsub(stack: &mut Stack) -> Outcome {
@@ -152,8 +153,8 @@ fn gsub(stack: &mut Stack) -> Outcome {
     }
     append(stack, &mut output, &subject[copied..])?;
     stack.give_all(|stack| {
-        stack.push(output.as_slice());
-        stack.push(count);
+        stack.put(output.as_slice());
+        stack.put(count);
         Ok(())
     })
 }
@@ -195,14 +196,14 @@ fn computed_replacement<'s>(
 ) -> Result<Option<&'s [u8]>, Error> {
     let value = match stack.arg(3) {
         Value::Table(table) => {
-            let key = push_capture(stack, matcher, 0, found)?;
+            let key = put_capture(stack, matcher, 0, found).map(|()| stack.last())?;
             stack.index(table, key)?
         }
         function => {
             let mut captures = [Nil; MAX_CAPTURES];
             let captures = &mut captures[..matcher.capture_count().max(1)];
             for (index, capture) in captures.iter_mut().enumerate() {
-                *capture = push_capture(stack, matcher, index, found)?;
+                *capture = put_capture(stack, matcher, index, found).map(|()| stack.last())?;
             }
             stack.call(function, captures)?
         }

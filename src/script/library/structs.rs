@@ -195,7 +195,7 @@ fn unpack(stack: &mut Stack) -> Outcome {
                 Unpacked::Bytes(bytes) => stack.push(bytes),
             };
         }
-        stack.push(offset + 1);
+        stack.put(offset + 1);
         Ok(())
     })
 }

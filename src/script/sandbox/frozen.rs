@@ -80,7 +80,7 @@ pub fn pairs(stack: &mut Stack) -> Outcome {
     let next = stack.captured(is_view.into());
     stack.give_all(|stack| {
         for value in [next, table, Value::Nil] {
-            stack.push(value);
+            stack.put(value);
         }
         Ok(())
     })

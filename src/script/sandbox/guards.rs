@@ -72,8 +72,8 @@ fn compile(stack: &mut Stack, source: &[u8], default_name: &[u8]) -> Outcome {
 fn give_failure(stack: &mut Stack, error: Error) -> Outcome {
     let message = stack.error_value(error);
     stack.give_all(|stack| {
-        stack.push(Nil);
-        stack.push(message);
+        stack.put(Nil);
+        stack.put(message);
         Ok(())
     })
 }

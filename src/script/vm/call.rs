@@ -85,7 +85,7 @@ impl<'s> Stack<'s> {
         function: Value,
         arguments: &[Value],
     ) -> Result<Value<'s>, (Value<'s>, Option<Location>)> {
-        self.push(locator);
+        self.put(locator);
         let outcome = self.call_with_handler(self.top, function, arguments);
         outcome.map_err(|thrown| (thrown, self.shared.error_location.take()))
     }

@@ -8,8 +8,8 @@ use std::cell::Cell;
 use std::ptr;
 
 const CLASS_BYTES: usize = 16;
-const CLASSES: usize = 12;
-const MAX_SPARES_PER_CLASS: usize = 512;
+const CLASSES: usize = 32;
+const MAX_SPARE_BYTES_PER_CLASS: usize = 64 << 10;
 
 /// Free blocks of one size. Each holds the address of the next.
 #[derive(Default)]
@@ -43,17 +43,23 @@ impl Heap {
     pub unsafe fn resize(&self, block: *mut u8, old: usize, new: usize) -> *mut u8 {
         // SAFETY: the caller vouches for the block and the sizes. Two live blocks never overlap.
         unsafe {
-            if old > 0 && new > 0 && self.spares(new).is_none() {
-                return alloc::realloc(block, layout(old), layout(new).size());
+            match (old, new) {
+                (0, 0) => ptr::null_mut(),
+                (0, _) => self.take(new),
+                (_, 0) => {
+                    self.give_back(block, old);
+                    ptr::null_mut()
+                }
+                _ if self.spares(new).is_none() => alloc::realloc(block, layout(old), layout(new).size()),
+                _ => {
+                    let moved = self.take(new);
+                    if !moved.is_null() {
+                        moved.copy_from_nonoverlapping(block, old.min(new));
+                        self.give_back(block, old);
+                    }
+                    moved
+                }
             }
-            let moved = if new == 0 { ptr::null_mut() } else { self.take(new) };
-            if old > 0 && !moved.is_null() {
-                moved.copy_from_nonoverlapping(block, old.min(new));
-            }
-            if old > 0 && (new == 0 || !moved.is_null()) {
-                self.give_back(block, old);
-            }
-            moved
         }
     }
 
@@ -73,7 +79,8 @@ impl Heap {
     unsafe fn give_back(&self, block: *mut u8, size: usize) {
         // SAFETY: the block has the layout of its size, which has room for a link, and is no longer in use.
         unsafe {
-            let Some(spares) = self.spares(size).filter(|spares| spares.count.get() < MAX_SPARES_PER_CLASS)
+            let Some(spares) =
+                self.spares(size).filter(|spares| spares.count.get() * size < MAX_SPARE_BYTES_PER_CLASS)
             else {
                 return alloc::dealloc(block, layout(size));
             };

@@ -64,6 +64,7 @@ impl<'s> Stack<'s> {
     }
 
     /// What the running native function captured at `position`, or nil.
+    #[inline]
     pub fn captured(&self, position: c_int) -> Value<'s> {
         self.read(ffi::lua_upvalueindex(position + 2))
     }
@@ -71,7 +72,7 @@ impl<'s> Stack<'s> {
     /// Ends a native function with one result.
     #[inline]
     pub fn give(&mut self, value: impl Push) -> Outcome {
-        self.push(value);
+        self.put(value);
         Ok(Returned(Ending::Values(1)))
     }
 
@@ -93,8 +94,8 @@ impl<'s> Stack<'s> {
 
     /// Like `run_stock`, with two other arguments.
     pub fn run_stock_on(&mut self, first: impl Push, second: impl Push) -> Outcome {
-        self.push(first);
-        self.push(second);
+        self.put(first);
+        self.put(second);
         Ok(Returned(Ending::StockOnPair))
     }
 
@@ -227,7 +228,7 @@ unsafe fn in_rust<T>(state: *mut ffi::lua_State, body: impl FnOnce(&mut Stack) -
         let mut stack = entry;
         stack.scope(|_| ());
         let error = stack.error_value(error);
-        stack.push(error);
+        stack.put(error);
     });
     stack.shared.in_lua.set(true);
     // SAFETY: the error is on top of the stack, and Lua code only ever runs under `lua_pcall`.

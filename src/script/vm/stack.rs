@@ -172,7 +172,7 @@ impl<'s> Stack<'s> {
     }
 
     /// Reads a slot at or below the top, or an upvalue.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&self, index: c_int) -> Value<'s> {
         let (state, slot) = (self.state, Slot(index, PhantomData));
         // SAFETY: each accessor matches the type. Strings and userdata never move, and the slot keeps them
@@ -206,13 +206,27 @@ impl<'s> Stack<'s> {
         Function(self.claim())
     }
 
-    /// Puts `value` in a new slot.
+    /// Puts `value` in a new slot, and reads it back.
     #[inline]
     pub fn push(&mut self, value: impl Push) -> Value<'s> {
+        self.put(value);
+        self.last()
+    }
+
+    /// The value in the newest slot, of which there must be one.
+    #[inline]
+    pub fn last(&self) -> Value<'s> {
+        assert!(self.top > 0);
+        self.read(self.top)
+    }
+
+    /// Puts `value` in a new slot.
+    #[inline]
+    pub fn put(&mut self, value: impl Push) {
         self.reserve(1);
         // SAFETY: there is room.
         unsafe { value.push(self.state) };
-        self.claim_value()
+        self.claim();
     }
 
     /// A new table, with space for this many array items and other fields.
@@ -303,7 +317,7 @@ impl<'s> Stack<'s> {
     ) -> Result<(), E> {
         self.reserve(2);
         self.scope(|stack| {
-            stack.push(Nil);
+            stack.put(Nil);
             // SAFETY: the top holds nil or the previous key, which is still in the table, and there is room
             // for a value. The key is replaced only after the scope that borrowed it has ended.
             while unsafe { ffi::lua_next(stack.state, table.0.0) } != 0 {
@@ -357,7 +371,7 @@ impl<'s> Stack<'s> {
     }
 
     fn digits_of(&mut self, number: f64) -> Option<&'s [u8]> {
-        self.push(number);
+        self.put(number);
         // SAFETY: this turns the new slot, which nothing borrows, into a string.
         unsafe { ffi::lua_tolstring(self.state, self.top, ptr::null_mut()) };
         self.bytes_of(self.read(self.top))

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::{ARRAY_MARK, Setting, Settings, require_one_argument};
 use crate::script::library::before_nul;
 use crate::script::vm::{Error, Outcome, Stack, Table, Value};
-use crate::text::parse_float_loosely;
+use crate::text::{parse_float_loosely, parse_integer};
 
 pub fn decode(stack: &mut Stack) -> Outcome {
     require_one_argument(stack)?;
@@ -204,6 +204,12 @@ fn escape(text: &[u8]) -> Result<(char, usize), &'static str> {
 /// The number that `text` starts with, and its length. If `lenient`, whatever C's `strtod` reads.
 fn number(text: &[u8], lenient: bool) -> (Token<'static>, usize) {
     let sign = usize::from(matches!(text[0], b'-' | b'+'));
+    let digits_end = sign + text[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    if let (Some(integer), Some(b',' | b'}' | b']')) =
+        (parse_integer(&text[..digits_end]), text.get(digits_end))
+    {
+        return (Token::Number(integer as f64), digits_end);
+    }
     let starts_with =
         |word: &[u8]| text[sign..].get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
     let word = [&b"infinity"[..], b"inf", b"nan"].into_iter().find(|word| starts_with(word));
