@@ -40,6 +40,9 @@ pub fn decompress(mut input: &[u8], length: usize, output: &mut Vec<u8>) -> Opti
 
 /// Appends `count` bytes from `start` on, which may run into the bytes being appended.
 fn repeat(output: &mut Vec<u8>, start: usize, mut count: usize) {
+    if let [byte] = output[start..] {
+        return output.resize(output.len() + count, byte);
+    }
     while count > 0 {
         let step = count.min(output.len() - start);
         output.extend_from_within(start..start + step);
