@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
 const HUGE_PAGE: usize = 2 << 20;
 const SMALL_PAGE: usize = 4 << 10;
@@ -42,7 +43,12 @@ impl HugePages {
 fn join_all() {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
     for Range { start, end } in maps.lines().filter_map(anonymous_range) {
-        (start.div_ceil(HUGE_PAGE)..end / HUGE_PAGE).for_each(|page| join_if_full(page * HUGE_PAGE));
+        for page in start.div_ceil(HUGE_PAGE)..end / HUGE_PAGE {
+            let started = Instant::now();
+            join_if_full(page * HUGE_PAGE);
+            // Joining holds the address space, and perhaps the executor's core.
+            thread::sleep(started.elapsed());
+        }
     }
 }
 
