@@ -199,6 +199,9 @@ fn deadlines_outlive_rescoring_but_not_removal() {
     }
 }
 
+/// From a name and its weighted scores to its score in the result.
+type ScoreOf<'a> = &'a dyn Fn(&[u8], &[f64]) -> Option<f64>;
+
 #[test]
 fn algebra_follows_maps_across_forms() {
     let (config, mut rng) = (Config::default(), StdRng::seed_from_u64(6));
@@ -226,7 +229,7 @@ fn algebra_follows_maps_across_forms() {
         for (map, _, _, weight) in &inputs {
             map.iter().for_each(|(name, score)| weighted.entry(name).or_default().push(score * weight));
         }
-        let check = |built: Builder, score_of: &dyn Fn(&[u8], &[f64]) -> Option<f64>| {
+        let check = |built: Builder, score_of: ScoreOf| {
             let members =
                 weighted.iter().filter_map(|(name, all)| Some((name.to_vec(), score_of(name, all)?)));
             let mut model = Model(members.collect());
