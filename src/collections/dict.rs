@@ -131,14 +131,44 @@ impl Dict {
     /// Adds a handle whose record is not in the dict yet.
     #[inline]
     pub fn insert(&mut self, hash: u64, handle: Handle, hash_of: impl Fn(Handle) -> u64) {
+        self.place(hash, handle);
+        if self.len > GROW_LOAD << self.homes.len().ilog2() {
+            self.split_one(&hash_of);
+        }
+    }
+
+    /// The same without growing, for a batch that ends with `grow_if_crowded`.
+    #[inline]
+    pub fn place(&mut self, hash: u64, handle: Handle) {
         if self.homes.len() == 0 {
             self.homes.push(Bucket::default());
         }
         self.push(self.home(hash), Entry { tag: tag_of(hash), handle });
         self.len += 1;
-        if self.len > GROW_LOAD << self.homes.len().ilog2() {
-            self.split_one(&hash_of);
+    }
+
+    /// Doubles the table if its mean bucket overflows. A lesser excess is left to later insertions.
+    pub fn grow_if_crowded(&mut self, hash_of: impl Fn(Handle) -> u64) {
+        while self.len > SLOTS * self.homes.len() {
+            (self.homes.len()..2 << self.homes.len().ilog2()).for_each(|_| self.split_one(&hash_of));
         }
+    }
+
+    /// Visits every handle, with those bits of its hash that its tag and its bucket give away, and their mask.
+    #[inline]
+    pub fn partial_hashes(&self, mut visit: impl FnMut(Handle, u64, usize)) {
+        for home in 0..self.homes.len() {
+            let mask = self.mask_of(home);
+            for Entry { tag, handle } in self.chain(home).flat_map(Bucket::entries) {
+                visit(handle, u64::from(tag) << 56 | home as u64, mask);
+            }
+        }
+    }
+
+    /// Whether the bits of `mask` are all that it takes to find this hash's bucket.
+    #[inline]
+    pub fn is_addressed_by(&self, hash: u64, mask: usize) -> bool {
+        self.homes.len() == 0 || self.mask_of(self.home(hash)) <= mask
     }
 
     #[inline]
@@ -212,16 +242,26 @@ impl Dict {
         if self.len == 0 {
             return None;
         }
-        let slots = (self.homes.len() + self.overflow.len()) * SLOTS;
         loop {
-            let drawn = rng.random_range(0..slots);
-            let (index, slot) = (drawn / SLOTS, drawn % SLOTS);
-            let place = index.checked_sub(self.homes.len()).map_or(Place::Home(index), Place::Overflow);
-            let entry = self.bucket(place).entry(slot);
-            if entry.tag != NO_TAG {
-                return Some(entry.handle);
+            let (bucket, slot) = self.random_slot(rng);
+            if bucket.head[slot] != NO_TAG {
+                return Some(bucket.handles[slot]);
             }
         }
+    }
+
+    /// Starts fetching the buckets that `random` will try first with this generator.
+    #[inline]
+    pub fn prefetch_random(&self, rng: &mut impl Rng) {
+        const LIKELY_TRIES: usize = 3;
+        (0..LIKELY_TRIES.min(self.len)).for_each(|_| prefetch(self.random_slot(rng).0));
+    }
+
+    #[inline]
+    fn random_slot(&self, rng: &mut impl Rng) -> (&Bucket, usize) {
+        let drawn = rng.random_range(0..(self.homes.len() + self.overflow.len()) * SLOTS);
+        let (index, slot) = (drawn / SLOTS, drawn % SLOTS);
+        (self.bucket(index.checked_sub(self.homes.len()).map_or(Place::Home(index), Place::Overflow)), slot)
     }
 
     /// Whether `join` with `other` looks at few enough of its chains to beat hashing.

@@ -6,9 +6,8 @@
 use std::ops::Range;
 
 use super::node::Node;
-use super::{Records, Shift, Target, bisect};
+use super::{Records, Shift, Target, bisect, prefetch_lines};
 use crate::collections::Handle;
-use crate::collections::simd::prefetch_slice;
 
 /// The key of unused slots: never less than one that is searched for.
 const VACANT: u64 = u64::MAX;
@@ -89,13 +88,18 @@ impl Branch {
 
     #[inline]
     pub fn prefetch(&self) {
-        prefetch_slice(&self.keys);
-        prefetch_slice(&self.spans);
-        prefetch_slice(&self.children);
+        prefetch_lines(&self.keys);
+        prefetch_lines(&self.spans);
+        prefetch_lines(&self.children);
     }
 
     pub fn take_first(&mut self) -> Option<Node> {
         self.children[0].take()
+    }
+
+    #[inline]
+    pub fn span(&self, slot: usize) -> usize {
+        self.spans[slot] as usize
     }
 
     /// The entries under the children before `slot`, summed without a branch.

@@ -5,9 +5,8 @@
 use std::ops::Range;
 
 use super::frame::Frame;
-use super::{Entry, Records, Shift, Target, bisect};
+use super::{Entry, Records, Shift, Target, bisect, prefetch_lines};
 use crate::collections::Handle;
-use crate::collections::simd::prefetch_slice;
 
 /// The prefix of unused slots: never less than one that is searched for.
 const VACANT: u32 = u32::MAX;
@@ -64,8 +63,8 @@ impl Leaf {
 
     #[inline]
     pub fn prefetch(&self) {
-        prefetch_slice(&self.prefixes);
-        prefetch_slice(&self.handles);
+        prefetch_lines(&self.prefixes);
+        prefetch_lines(&self.handles);
     }
 
     /// Where `handle`, which is in this leaf, lies.

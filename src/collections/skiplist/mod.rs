@@ -27,6 +27,7 @@ use self::leaf::Leaf;
 use self::node::Node;
 pub use self::sort::sort;
 use super::Handle;
+use super::simd::{CACHE_LINE, prefetch};
 
 /// Where the indexed records are kept.
 pub trait Records {
@@ -161,6 +162,18 @@ impl Skiplist {
         }
     }
 
+    /// Starts fetching the last branch on the way to `key` and `name`. Only the branches above it stay cached.
+    pub fn prefetch_approach(&self, key: u64, name: &[u8]) {
+        let (mut node, mut span) = (&self.root, self.len);
+        while let Node::Branch(branch) = node {
+            if span <= Branch::CAPACITY * Leaf::CAPACITY {
+                return branch.prefetch();
+            }
+            let slot = branch.slots_near(key, name).start;
+            (node, span) = (branch.child(slot), branch.span(slot));
+        }
+    }
+
     /// Starts fetching the leaf in which `key` and `name` most likely belong. Reads no record.
     pub fn prefetch_place(&self, key: u64, name: &[u8]) {
         self.descend(|branch| branch.slots_near(key, name).start).0.prefetch();
@@ -232,6 +245,14 @@ impl DoubleEndedIterator for Runs<'_> {
         let run = &leaf.handles()[(last + 1).saturating_sub(self.ranks.len())..=last];
         self.ranks.end -= run.len();
         Some(run)
+    }
+}
+
+/// Unrolls to one instruction a line.
+#[inline(always)]
+fn prefetch_lines<T, const N: usize>(items: &[T; N]) {
+    for line in 0..size_of_val(items).div_ceil(CACHE_LINE) {
+        prefetch(&items[line * CACHE_LINE / size_of::<T>()]);
     }
 }
 

@@ -8,6 +8,7 @@ use rand::Rng;
 
 use super::dict::Dict;
 use super::hash::{Hashed, hash};
+use super::simd::are_equal;
 use super::slab::{Handle, Record, Slab};
 
 /// How many lookups a bulk operation keeps in flight.
@@ -95,12 +96,20 @@ impl<L: Layout> Table<L> {
 
     #[inline(always)]
     pub fn find(&self, name: Hashed) -> Option<Handle> {
-        self.find_by(name.hash, |record| L::name(record) == name.bytes)
+        self.find_by(
+            name.hash,
+            #[inline(always)]
+            |record| are_equal(L::name(record), name.bytes),
+        )
     }
 
     #[inline(always)]
     pub fn find_by(&self, hash: u64, is_wanted: impl Fn(Record) -> bool) -> Option<Handle> {
-        self.dict.find(hash, |handle| is_wanted(self.slab.get(handle)))
+        self.dict.find(
+            hash,
+            #[inline(always)]
+            |handle| is_wanted(self.slab.get(handle)),
+        )
     }
 
     /// The first step of a lookup that does not wait for memory.
@@ -192,6 +201,12 @@ impl<L: Layout> Table<L> {
         self.dict.random(rng)
     }
 
+    /// The first step of a draw that does not wait for memory, given a copy of its generator.
+    #[inline]
+    pub fn prefetch_random(&self, rng: &mut impl Rng) {
+        self.dict.prefetch_random(rng);
+    }
+
     /// Visits every record, along with the record of `other` that has the same name by `are_twins`.
     /// Both layouts must give a name the same hash.
     #[inline]
@@ -224,6 +239,27 @@ impl<L: Layout> Table<L> {
     pub fn rewritten(&self, mut rewrite: impl FnMut(Record, &mut Slab<L::Attached>) -> Handle) -> Self {
         let mut slab = Slab::default();
         Self { dict: self.dict.map(|handle| rewrite(self.get(handle), &mut slab)), slab }
+    }
+
+    /// Whether `other` is large enough for `add_missing` to beat prefetched insertions.
+    pub fn merges_cheaply(&self, other: &Self) -> bool {
+        other.dict.joins_cheaply(&self.dict)
+    }
+
+    /// Copies the records of `other` that have no equal here. Both tables are walked in bucket order, and a
+    /// record is hashed only if its bucket here has been split further than its bucket there.
+    pub fn add_missing(&mut self, other: &Self) {
+        other.dict.partial_hashes(|handle, hash, mask| {
+            let theirs = other.get(handle);
+            let hash = if self.dict.is_addressed_by(hash, mask) { hash } else { L::hash(theirs) };
+            if self
+                .find_by(hash, |ours| ours.kind == theirs.kind && are_equal(ours.bytes, theirs.bytes))
+                .is_none()
+            {
+                self.dict.place(hash, self.slab.insert(theirs.kind, &[theirs.bytes]));
+            }
+        });
+        self.dict.grow_if_crowded(|handle| L::hash(self.slab.get(handle)));
     }
 
     /// Sheds the buckets of a table that was presized for more than it got.

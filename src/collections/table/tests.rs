@@ -130,3 +130,16 @@ fn a_join_pairs_equal_names_at_any_two_sizes() {
         assert_eq!(visited, ours);
     }
 }
+
+#[test]
+fn merges_tables_at_every_stage_of_growth() {
+    let sizes = [0, 7, 140, 150, 158, 300, 1170, 1200, 2000];
+    for (ours, theirs) in sizes.into_iter().flat_map(|ours| sizes.map(|theirs| (ours, theirs))) {
+        let (start, mut table) = (ours / 2, numbered(0..ours));
+        table.add_missing(&numbered(start..start + theirs));
+        let end = ours.max(start + theirs);
+        assert_eq!(table.len(), end as usize);
+        (0..end).for_each(|number| _ = take(&mut table, number));
+        assert!(table.is_empty(), "{ours} and {theirs}");
+    }
+}

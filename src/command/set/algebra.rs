@@ -8,7 +8,7 @@ use crate::resp::{CommandError, Reply};
 use crate::value::set::Combined;
 use crate::value::{Collection, Readable, Set};
 
-use Operation::{Difference, Intersection, Union};
+use Operation::{Difference, Intersection, Union, UnionToStore};
 
 pub const COMMANDS: &[Command] = &[
     lister("sinter", Run::Read(|cx, args, reply| list(cx, args, reply, Intersection)))
@@ -19,7 +19,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("key...", "Lists the members that only the first set has."),
     storer("sinterstore", Run::Write(|cx, args, reply| store(cx, args, reply, Intersection)))
         .docs("destination:key key...", "Stores the members that all the sets have."),
-    storer("sunionstore", Run::Write(|cx, args, reply| store(cx, args, reply, Union)))
+    storer("sunionstore", Run::Write(|cx, args, reply| store(cx, args, reply, UnionToStore)))
         .docs("destination:key key...", "Stores the members that any of the sets has."),
     storer("sdiffstore", Run::Write(|cx, args, reply| store(cx, args, reply, Difference)))
         .docs("destination:key key...", "Stores the members that only the first set has."),
@@ -51,6 +51,7 @@ const fn counter(name: &'static str, run: Run) -> Command {
 enum Operation {
     Intersection,
     Union,
+    UnionToStore,
     Difference,
 }
 
@@ -70,6 +71,7 @@ impl Operation {
         Ok(read(match self {
             Intersection => Combined::intersection(&mut sets, enough),
             Union => Combined::union(&mut sets, enough),
+            UnionToStore => Combined::union_to_store(&mut sets),
             Difference => Combined::difference(sets[0], &sets[1..], enough),
         }))
     }

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
-use super::large::{Large, for_each_window};
+use super::large::{Large, are_same, for_each_window};
 use super::members::{Members, most_small};
 use super::{Member, Set};
 use crate::collections::Handle;
@@ -68,6 +68,15 @@ impl<'a> Combined<'a> {
             union.more.append(&mut subtract(set, &sets[..=index], enough.saturating_sub(union.len())));
         }
         union
+    }
+
+    /// The union, for `into_set`. That needs a table anyway, so large sets are poured straight into it.
+    pub fn union_to_store(sets: &mut [&'a Set]) -> Self {
+        sets.sort_by_key(|set| Reverse(set.members().len()));
+        match sets.first().and_then(|largest| largest.members().as_large()) {
+            Some(_) => Self::owning(pour(sets, usize::MAX)),
+            None => Self::union(sets, usize::MAX),
+        }
     }
 
     fn all_of(set: &'a Set) -> Self {
@@ -150,8 +159,10 @@ fn pour(sets: &[&Set], enough: usize) -> Members {
     let mut union = sets.first().map(|first| first.members().clone()).unwrap_or_default();
     let large = union.make_large(0);
     for set in sets.iter().skip(1) {
-        if large.table.len() < enough {
-            large.edit_all(set.iter(), Large::insert);
+        match set.members().as_large() {
+            _ if large.table.len() >= enough => break,
+            Some(other) if large.table.merges_cheaply(&other.table) => large.table.add_missing(&other.table),
+            _ => large.edit_all(set.iter(), Large::insert),
         }
     }
     union
@@ -177,14 +188,10 @@ fn sift<'a>(first: &'a Set, others: &[&Set], keep: Keep, enough: usize) -> Vec<M
 fn join<'a>(ours: &'a Large, theirs: &Large, keep: Keep) -> Vec<Member<'a>> {
     // Whether a member is kept is often a coin toss, so it moves the end of the list and is not a branch.
     let (mut handles, mut kept) = (vec![Handle::default(); ours.table.len()], 0);
-    ours.table.join(
-        &theirs.table,
-        |ours, theirs| ours == theirs,
-        |handle, twin| {
-            handles[kept] = handle;
-            kept += usize::from(keep.admits(twin.is_some()));
-        },
-    );
+    ours.table.join(&theirs.table, are_same, |handle, twin| {
+        handles[kept] = handle;
+        kept += usize::from(keep.admits(twin.is_some()));
+    });
     handles[..kept].iter().map(|&handle| ours.get(handle)).collect()
 }
 

@@ -2,9 +2,11 @@
 //!
 //! Every member is hashed as its text, so a hash made for any other table is good here too.
 
-use rand::Rng;
+use rand::rngs::SmallRng;
+use rand::{Rng, RngExt, SeedableRng};
 
 use super::{Member, Name};
+use crate::collections::simd::are_equal;
 use crate::collections::{Handle, Layout, Record, Table};
 use crate::text::parse_integer;
 
@@ -56,6 +58,11 @@ fn encode<'a>(member: Member<'a>, scratch: &'a mut [u8; 8]) -> Record<'a> {
     Record { kind, bytes: &scratch[..=(magnitude | 1).ilog2() as usize / 8] }
 }
 
+#[inline(always)]
+pub fn are_same(a: Record, b: Record) -> bool {
+    a.kind == b.kind && are_equal(a.bytes, b.bytes)
+}
+
 /// A member together with its hash.
 #[derive(Clone, Copy)]
 pub struct Probe<'a> {
@@ -94,11 +101,24 @@ pub fn for_each_window<'a>(
 #[derive(Clone, Default)]
 pub struct Large {
     pub table: Table<TextOrInteger>,
+    upcoming: Upcoming,
+}
+
+/// The seeds of the next two pops, drawn early so that what they will read can be fetched meanwhile.
+/// Nothing reveals them, so each pop is still uniform over the set as it is by then.
+#[derive(Default)]
+struct Upcoming(Option<[u64; 2]>);
+
+/// A copy of a set must not draw the same members.
+impl Clone for Upcoming {
+    fn clone(&self) -> Self {
+        Self(None)
+    }
 }
 
 impl Large {
     pub fn with_capacity(members: usize) -> Self {
-        Self { table: Table::with_capacity(members) }
+        Self { table: Table::with_capacity(members), upcoming: Upcoming::default() }
     }
 
     #[inline(always)]
@@ -115,7 +135,11 @@ impl Large {
     pub fn find(&self, probe: Probe) -> Option<Handle> {
         let scratch = &mut [0; 8];
         let wanted = encode(probe.member, scratch);
-        self.table.find_by(probe.hash, |record| record == wanted)
+        self.table.find_by(
+            probe.hash,
+            #[inline(always)]
+            |record| are_same(record, wanted),
+        )
     }
 
     /// Returns whether the member is new.
@@ -142,10 +166,16 @@ impl Large {
 
     #[inline]
     pub fn pop_random<T>(&mut self, rng: &mut impl Rng, read: impl FnOnce(Member) -> T) -> Option<T> {
-        let handle = self.table.random(rng)?;
+        let ([now, next], after_next) = (self.upcoming.0.unwrap_or_else(|| rng.random()), rng.random());
+        self.upcoming.0 = Some([next, after_next]);
+        let handle = self.table.random(&mut SmallRng::seed_from_u64(now))?;
         let Probe { member, hash } = Probe::new(self.get(handle));
         let answer = read(member);
         self.table.remove(handle, hash);
+        self.table.prefetch_random(&mut SmallRng::seed_from_u64(after_next));
+        self.table
+            .random(&mut SmallRng::seed_from_u64(next))
+            .inspect(|&handle| self.table.slab().prefetch(handle));
         Some(answer)
     }
 

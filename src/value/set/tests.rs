@@ -71,6 +71,7 @@ fn algebra_matches_a_model_across_forms() {
         let enough = if round % 4 == 0 { 40 } else { usize::MAX };
         let (result, operation): (_, fn(&Model, &Model) -> Model) = match round % 3 {
             0 => (Combined::intersection(&mut sets, enough), |a, b| a & b),
+            1 if round % 2 == 1 => (Combined::union_to_store(&mut sets), |a, b| a | b),
             1 => (Combined::union(&mut sets, enough), |a, b| a | b),
             _ => (Combined::difference(sets[0], &sets[1..], enough), |a, b| a - b),
         };

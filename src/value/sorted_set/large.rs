@@ -120,34 +120,45 @@ impl Large {
         })
     }
 
+    /// Step 0 fetches the set itself. Steps 1 and 2 fetch a member's bucket and record, or the way to a
+    /// score that the command gives. Steps 3 and 4 fetch the way to the score that the record turned out to hold.
     #[inline]
     pub fn prefetch(&self, touch: &Touch, step: usize) -> bool {
-        let (table, members) = (&self.scores.table, self.members());
+        let members = self.members();
+        let towards = |key, name: &[u8]| match step % 2 {
+            1 => members.prefetch_approach(key, name),
+            _ => members.prefetch_place(key, name),
+        };
         match (step, *touch) {
             (0, _) => self.prefetch_self(),
-            (1, Touch::Member(name)) => table.prefetch_bucket(name.hash),
-            (1, Touch::Rank(name) | Touch::Rescore(name, _) | Touch::Increment(name, _)) => {
-                table.prefetch_bucket(name.hash);
-                members.prefetch_top();
+            (1 | 2, Touch::Member(name)) => _ = self.prefetch_member(name, step),
+            (1 | 2, Touch::Rank(name) | Touch::Increment(name, _)) => {
+                return self.prefetch_member(name, step);
             }
-            (1, _) => members.prefetch_top(),
-            (2, Touch::Member(name)) => {
-                table.prefetch_record(name.hash);
-                return false;
+            (1 | 2, Touch::Rescore(name, score)) => {
+                towards(key_of(score), name.bytes);
+                return self.prefetch_member(name, step);
             }
-            (2, Touch::Rank(name) | Touch::Increment(name, _)) => {
-                return table.prefetch_record(name.hash).is_some();
+            (_, Touch::Rank(name) | Touch::Rescore(name, _) | Touch::Increment(name, _)) => {
+                let Some(handle) = self.scores.table.prefetch_record(name.hash) else { return false };
+                let (_, score) = self.scores.get(handle);
+                towards(key_of(score), name.bytes);
+                if let Touch::Increment(_, by) = touch {
+                    towards(key_of(score + by), name.bytes);
+                }
+                return step < 4;
             }
-            (2, Touch::Rescore(name, score)) => {
-                members.prefetch_place(key_of(score), name.bytes);
-                return table.prefetch_record(name.hash).is_some();
+            (_, Touch::Scores(range)) => {
+                range.edges().into_iter().flatten().for_each(|key| towards(key, b""))
             }
-            _ => {
-                self.prefetch_last_step(touch);
-                return false;
+            (2, Touch::Index(index, direction)) => {
+                rank_at(index, direction, self.len())
+                    .into_iter()
+                    .for_each(|rank| members.prefetch_rank(rank));
             }
+            _ => members.prefetch_top(),
         }
-        true
+        step < 2
     }
 
     #[inline]
@@ -157,31 +168,13 @@ impl Large {
         prefetch(&self.order);
     }
 
+    /// Returns whether the member may be there.
     #[inline]
-    fn prefetch_last_step(&self, touch: &Touch) {
-        let members = self.members();
-        let prefetch_member = |name: Hashed| {
-            let (_, score) = self.scores.get(self.scores.table.prefetch_record(name.hash)?);
-            members.prefetch_place(key_of(score), name.bytes);
-            Some(score)
-        };
-        match *touch {
-            Touch::Start | Touch::Member(_) => {}
-            Touch::Rank(name) | Touch::Rescore(name, _) => _ = prefetch_member(name),
-            Touch::Increment(name, by) => {
-                if let Some(score) = prefetch_member(name) {
-                    members.prefetch_place(key_of(score + by), name.bytes);
-                }
-            }
-            Touch::Scores(range) => {
-                range.edges().into_iter().flatten().for_each(|key| members.prefetch_place(key, b""))
-            }
-            Touch::Index(index, direction) => {
-                rank_at(index, direction, self.len())
-                    .into_iter()
-                    .for_each(|rank| members.prefetch_rank(rank));
-            }
+    fn prefetch_member(&self, name: Hashed, step: usize) -> bool {
+        if step == 1 {
+            self.scores.table.prefetch_bucket(name.hash);
         }
+        step == 1 || self.scores.table.prefetch_record(name.hash).is_some()
     }
 }
 

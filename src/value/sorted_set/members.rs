@@ -77,15 +77,14 @@ impl SortedSet {
 impl<'a> Iterator for Members<'a> {
     type Item = (&'a [u8], f64);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         let rank = self.direction.next(&mut self.ranks)?;
         match &mut self.source {
             Source::Packed(packed) => Some(packed.at(rank)),
             Source::Large { scores, runs, run } => {
                 if run.len() == 0 {
-                    *run = self.direction.next(runs)?.iter();
-                    run.clone().for_each(|&handle| scores.records().prefetch(handle));
+                    *run = fetch_run(scores, runs, self.direction)?.iter();
                 }
                 Some(scores.get(*self.direction.next(run)?))
             }
@@ -95,6 +94,11 @@ impl<'a> Iterator for Members<'a> {
     fn size_hint(&self) -> (usize, Option<usize>) {
         self.ranks.size_hint()
     }
+}
+
+#[inline(never)]
+fn fetch_run<'a>(scores: &Scores, runs: &mut Runs<'a>, direction: Direction) -> Option<&'a [Handle]> {
+    direction.next(runs).inspect(|run| run.iter().for_each(|&handle| scores.records().prefetch(handle)))
 }
 
 impl ExactSizeIterator for Members<'_> {}

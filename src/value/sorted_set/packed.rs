@@ -10,7 +10,7 @@
 use std::ops::Range;
 
 use super::score::{Width, leading};
-use crate::collections::simd::{CACHE_LINE, prefetch};
+use crate::collections::simd::{CACHE_LINE, are_equal, prefetch};
 use crate::config::Config;
 
 type End = u16;
@@ -73,7 +73,9 @@ impl Packed {
     }
 
     pub fn prefetch(&self) {
-        self.bytes.iter().step_by(CACHE_LINE).take(MAX_PREFETCHED_LINES).for_each(prefetch);
+        for line in 0..self.bytes.len().div_ceil(CACHE_LINE).min(MAX_PREFETCHED_LINES) {
+            prefetch(&self.bytes[line * CACHE_LINE]);
+        }
     }
 
     #[inline]
@@ -97,8 +99,7 @@ impl Packed {
         slots.chunks_exact(self.stride()).position(|slot| {
             let end = End::from_le_bytes(leading(&slot[self.width.bytes()..])).into();
             let other = &names[std::mem::replace(&mut start, end)..end];
-            // Names tend to differ at the end, and this is cheaper than a call to compare them.
-            other.last() == name.last() && other == name
+            are_equal(other, name)
         })
     }
 

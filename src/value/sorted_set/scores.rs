@@ -8,6 +8,7 @@
 
 use super::roster::Lookup;
 use super::score::{Width, key_of};
+use crate::collections::simd::are_equal;
 use crate::collections::skiplist::{Entry, Records};
 use crate::collections::{Handle, Hashed, Layout, Record, Slab, Table, hash};
 
@@ -108,7 +109,7 @@ impl Scores {
     pub fn join(&self, other: &Self, mut visit: impl FnMut(Handle, Option<Handle>)) {
         self.table.join(
             &other.table,
-            |ours, theirs| ScoreLayout::name(ours) == ScoreLayout::name(theirs),
+            |ours, theirs| are_equal(ScoreLayout::name(ours), ScoreLayout::name(theirs)),
             &mut visit,
         );
     }
