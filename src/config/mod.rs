@@ -17,16 +17,9 @@ mod table;
 mod tests;
 mod values;
 
-pub use choices::{
-    AclPubsubDefault, AppendFsync, LogLevel, MaxmemoryPolicy, Permission, Supervised, TlsAuthClients,
-};
+pub use choices::{AclPubsubDefault, AppendFsync, LogLevel, MaxmemoryPolicy, Supervised, TlsAuthClients};
 pub use events::EventClasses;
-pub use format::Invalid;
-pub use load::LoadError;
 pub use rewrite::replace_file;
 pub use setting::{Setting, Traits};
 pub use table::Config;
-pub use values::{
-    BindAddress, ClientMemoryLimit, OutputLimit, OutputLimits, Primary, Rename, SaveRule, ShutdownFlags,
-    UserLine,
-};
+pub use values::{OutputLimit, Primary, Rename, SaveRule, ShutdownFlags, UserLine};

@@ -3,8 +3,9 @@ use std::fs;
 
 use proptest::prelude::{any, prop, proptest};
 
+use super::load::LoadError;
 use super::load::Loader;
-use super::{Config, LoadError, MaxmemoryPolicy, Setting};
+use super::{Config, MaxmemoryPolicy, Setting};
 
 fn load(text: impl AsRef<[u8]>) -> Result<Config, LoadError> {
     let mut loader = Loader::default();

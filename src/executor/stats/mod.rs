@@ -12,7 +12,7 @@ pub mod system;
 #[cfg(test)]
 mod tests;
 
-pub use calls::{Calls, CommandStats, Pace, Timer};
+pub use calls::{Calls, Pace, Timer};
 pub use counters::{Counters, Rates};
 pub use errors::Errors;
 pub use latency::{Latency, Stalls};
