@@ -12,7 +12,9 @@ fn every_data_command_has_a_row() {
     let timed: Vec<_> = requests.map(|request| request.split(' ').next().unwrap().to_lowercase()).collect();
     let missing: Vec<_> = table()
         .iter()
-        .filter(|command| !command.keys.is_empty() && !matches!(command.group, Group::Scripting | Group::PubSub))
+        .filter(|command| {
+            !command.keys.is_empty() && !matches!(command.group, Group::Scripting | Group::PubSub)
+        })
         .map(|command| command.first_word)
         .filter(|name| !UNTIMED.contains(name) && !timed.iter().any(|timed| timed == name))
         .collect();

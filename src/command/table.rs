@@ -72,15 +72,17 @@ impl Command {
 /// The names by which commands are called, which `rename-command` may have changed.
 pub struct Names {
     /// An open-addressed table, sparse enough that a lookup seldom takes a second look.
-    slots: Vec<Option<(Box<[u8]>, &'static Command)>>,
+    slots: Vec<Option<Named>>,
 }
+
+type Named = (Box<[u8]>, &'static Command);
 
 const SLOT_BITS: u32 = 11;
 
 impl Names {
     /// Fails with the name of a command that cannot be renamed so.
     pub fn new(renames: &[Rename]) -> Result<Self, String> {
-        let mut named: Vec<(Box<[u8]>, _)> = table()
+        let mut named: Vec<Named> = table()
             .iter()
             .filter(|it| !it.is_subcommand())
             .map(|it| (it.name.as_bytes().into(), it))

@@ -9,7 +9,6 @@ use crate::executor::{BUSY_MS_A_TURN, ClientId, Closing, Executor};
 use crate::resp::{Batch, Parser};
 
 /// One client's share of a turn.
-
 const BATCHES_A_TURN: usize = 32;
 
 /// More output than this is better sent while it is still in the cache than at the end of the turn.

@@ -15,7 +15,10 @@ fn agrees_with_redis() {
             ("keys", "{{~|%R~|%W~|%RW~}{k1|k2|k[01]|k?}|allkeys|resetkeys|%X~k}"),
             ("channels", "{&{c1|c*|d}|allchannels|resetchannels}"),
             ("right", "{{+|+|-}{name}|{part}|{+|+|-}{category}|{keys}|{keys}|{channels}}"),
-            ("login", "{on|off|nopass|resetpass|>p{1..2}|<p1|#00|skip-sanitize-payload|clearselectors|reset}"),
+            (
+                "login",
+                "{on|off|nopass|resetpass|>p{1..2}|<p1|#00|skip-sanitize-payload|clearselectors|reset}",
+            ),
         ],
         commands: "
             ACL SETUSER {user} {1..4*{{right}|{right}|{login}}}
