@@ -1,18 +1,13 @@
 //! The one way in which a command runs, whether it comes from a client, EXEC, a script, the log or a primary.
 
-use bumpalo::Bump;
 use tracing::warn;
 
-use super::admission::Admission;
-use super::client::{Closing, Origin, ReplyMode};
+use super::client::{Closing, Origin};
 use super::clients::ClientId;
-use super::{Executor, Session};
+use super::{Executor, Interruption, Session};
 use crate::command::{Answer, Args, Command, Flags, Run};
-use crate::keyspace::{Change, Event, OnExpired, ReadCtx, Wait, WriteCtx};
-use crate::resp::{Batch, CommandError, Mark, Parser, ProtocolError, Reply, Writer};
-
-/// After its commands have taken this long, a client waits for its next turn.
-pub const BUSY_MS_A_TURN: i64 = 2;
+use crate::keyspace::{OnExpired, ReadCtx, Wait, WriteCtx};
+use crate::resp::{CommandError, Reply, Writer};
 
 #[derive(Clone, Copy)]
 pub struct Request<'a> {
@@ -34,166 +29,6 @@ impl Executor {
     pub fn resolve<'a>(&self, argv: &'a [&'a [u8]]) -> Request<'a> {
         let command = self.names.find(argv);
         Request { command, args: command.map_or(Args::new("", argv), |command| Args::of(command, argv)) }
-    }
-
-    /// Runs a client's requests in order until one makes it wait or its time is up, and returns how many were taken.
-    pub fn execute(&mut self, id: ClientId, batch: &Batch) -> usize {
-        let mut requests: Vec<Request> = batch.requests().map(|argv| self.resolve(argv)).collect();
-        if requests.len() > 1 {
-            self.prefetch(self.clients[id].db, &mut requests);
-        }
-        self.begin_batch();
-        let (started_ms, client) = (self.now_ms(), &mut self.clients[id]);
-        client.last_active_ms = started_ms;
-        let is_primary = client.origin == Origin::Primary;
-        self.with_output(id, |executor, out, sent_bytes| {
-            out.bytes.reserve(64 * requests.len());
-            for (index, request) in requests.iter().enumerate() {
-                let may_go_on = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
-                    && executor.now_ms() - started_ms < BUSY_MS_A_TURN
-                    && !(out.is_overrun || executor.is_shut_down);
-                if !may_go_on || !executor.take_request(id, request, out) {
-                    return index;
-                }
-                if is_primary {
-                    executor.note_applied(id, batch.raw(index));
-                }
-            }
-            requests.len()
-        })
-    }
-
-    /// Runs whole commands from the log for a client made for that. Fails with the offset of the command
-    /// that could not be applied, and its error.
-    pub fn replay(&mut self, id: ClientId, commands: &[u8]) -> Result<(), (usize, String)> {
-        let (scratch, limits, mut offset) = (Bump::new(), self.request_limits(id), 0);
-        while offset < commands.len() {
-            let batch =
-                Batch::parse(&mut Parser::default(), &commands[offset..], Batch::FULL, limits, &scratch);
-            let taken = self.execute(id, &batch);
-            if let Some(fault) = self.clients[id].fault.take() {
-                return Err((offset + batch.bytes_of(taken.saturating_sub(1)), fault.into()));
-            }
-            if taken == 0 {
-                return Err((
-                    offset,
-                    batch.error.map_or("an unfinished command".into(), |error| error.to_string()),
-                ));
-            }
-            offset += batch.bytes_of(taken);
-        }
-        Ok(())
-    }
-
-    pub fn refuse_input(&mut self, id: ClientId, error: ProtocolError) {
-        self.with_output(id, |executor, out, _| {
-            executor.write_error(id, &CommandError::text(format_args!("ERR Protocol error: {error}")), out);
-        });
-        self.close_after_reply(id);
-    }
-
-    /// Lends a client's output to `work`, with how much of it is sent. The table keeps an empty one meanwhile.
-    #[inline]
-    pub(super) fn with_output<T>(
-        &mut self,
-        id: ClientId,
-        work: impl FnOnce(&mut Self, &mut Writer, usize) -> T,
-    ) -> T {
-        let client = &mut self.clients[id];
-        let stand_in = Writer::new(client.output.protocol);
-        let mut out = std::mem::replace(&mut client.output, stand_in);
-        let sent_bytes = std::mem::take(&mut client.sent_bytes);
-        out.most_bytes =
-            (client.origin == Origin::User).then(|| sent_bytes + client.most_output_bytes(&self.config));
-        let outcome = work(self, &mut out, sent_bytes);
-        if out.is_overrun {
-            out.bytes.truncate(sent_bytes);
-            self.stats.counters.output_buffer_disconnections += 1;
-            self.drop_client(id, "a reply to it was too large");
-        }
-        let client = &mut self.clients[id];
-        out.bytes.append(&mut client.output.bytes);
-        (client.output.bytes, client.sent_bytes) = (out.bytes, sent_bytes);
-        self.clients.attend(id);
-        self.enforce_output_limit(id);
-        outcome
-    }
-
-    /// Returns false if the request has to be offered again later.
-    #[inline]
-    fn take_request(&mut self, id: ClientId, request: &Request, out: &mut Writer) -> bool {
-        let argv = request.args.argv();
-        if argv.is_empty() {
-            return true;
-        }
-        let admission = self.admit(id, request);
-        // What was evicted to make room is news from before the command.
-        if self.config.maxmemory > 0 {
-            out.bytes.append(&mut self.clients[id].output.bytes);
-        }
-        let start = out.mark();
-        match admission {
-            Ok(Admission::Postpone) => {
-                self.clients[id].is_postponed = true;
-                self.postponed.push(id);
-                return false;
-            }
-            Ok(Admission::Queue(command, flags)) => {
-                self.clients[id].transaction.get_or_insert_default().push(command, flags, argv);
-                out.status("QUEUED");
-            }
-            Ok(Admission::Run(command)) => {
-                let args = if request.command.is_some() { request.args } else { Args::of(command, argv) };
-                if let Some(wait) = self.call(id, command, args, Caller::Client, out) {
-                    self.start_waiting(id, command, argv, *wait, out.since(start));
-                    out.rewind(start);
-                }
-                self.finish_outermost(id);
-                if !command.flags.intersects(Flags::FAST | Flags::LIGHT) && self.interruption.is_none() {
-                    self.refresh_time();
-                }
-            }
-            Err(_) if is_http(argv[0]) => {
-                self.drop_client(id, "it sent an HTTP request, as a hostile web page might")
-            }
-            Err(error) => self.refuse(id, request.command, error, out),
-        }
-        self.finish_reply(id, start, out);
-        self.serve_waiters();
-        true
-    }
-
-    /// Drops a reply that no one wants, and adds what was pushed to the client meanwhile.
-    #[inline(always)]
-    pub(super) fn finish_reply(&mut self, id: ClientId, start: Mark, out: &mut Writer) {
-        let client = &mut self.clients[id];
-        if client.reply_mode != ReplyMode::On || client.origin != Origin::User || client.replica.is_some() {
-            out.rewind(start);
-            client.reply_mode = match client.reply_mode {
-                ReplyMode::SkipNext => ReplyMode::Skip,
-                ReplyMode::Skip => ReplyMode::On,
-                same => same,
-            };
-        }
-        if !client.output.bytes.is_empty() {
-            out.bytes.append(&mut client.output.bytes);
-        }
-    }
-
-    /// Answers a request that may not run.
-    #[cold]
-    fn refuse(&mut self, id: ClientId, command: Option<&Command>, mut error: CommandError, out: &mut Writer) {
-        if command.is_some_and(|command| command.name == "exec") {
-            self.clients[id].transaction = None;
-            self.unwatch(id);
-            let reason = error.to_string();
-            let reason = reason.strip_prefix("ERR ").unwrap_or(&reason);
-            error = CommandError::text(format_args!("EXECABORT Transaction discarded because of: {reason}"));
-        } else if let Some(transaction) = &mut self.clients[id].transaction {
-            transaction.is_doomed = true;
-        }
-        self.reject(id, command, &error, out);
-        self.finish_tracked_call(id);
     }
 
     #[cold]
@@ -313,7 +148,7 @@ impl Executor {
     /// Ends a call that was not made by another: its effects now replay as one.
     #[inline]
     pub(super) fn finish_outermost(&mut self, id: ClientId) {
-        if matches!(self.interruption, Some(super::Interruption::Script(_))) {
+        if matches!(self.interruption, Some(Interruption::Script(_))) {
             return;
         }
         let journal = &mut self.keyspace.effects.journal;
@@ -327,40 +162,4 @@ impl Executor {
             self.finish_tracked_call(id);
         }
     }
-
-    /// Comes before anything that may change a key, so that no news is made that no one would hear.
-    #[inline]
-    pub(super) fn note_observers(&mut self) {
-        let is_observed =
-            !self.watchers.is_empty() || !self.waiters.keys.is_empty() || self.tracking.is_active();
-        let effects = &mut self.keyspace.effects;
-        (effects.is_observed, effects.published) = (is_observed, self.config.notify_keyspace_events);
-    }
-
-    /// Tells WATCH, waiters, client caches and subscribers of the changes since the last call.
-    #[inline]
-    pub fn spread_news(&mut self, author: Option<ClientId>) {
-        if !self.keyspace.effects.news.is_empty() {
-            let mut news = std::mem::take(&mut self.keyspace.effects.news);
-            news.drain(..).for_each(|change| self.spread(&change, author));
-            self.keyspace.effects.news = news;
-        }
-    }
-
-    fn spread(&mut self, change: &Change, author: Option<ClientId>) {
-        if !matches!(change, Change::Key(change) if !change.modifies) {
-            self.disturb_watchers(change);
-            self.waiters.notice(change);
-            self.invalidate(change, author);
-        } else if matches!(change, Change::Key(change) if change.event == Event::UNNAMED) {
-            self.waiters.notice(change);
-        }
-        if let Change::Key(change) = change {
-            self.notify(change);
-        }
-    }
-}
-
-fn is_http(first_word: &[u8]) -> bool {
-    first_word.eq_ignore_ascii_case(b"post") || first_word.eq_ignore_ascii_case(b"host:")
 }

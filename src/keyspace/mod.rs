@@ -13,6 +13,7 @@ mod journal;
 pub mod memory;
 mod read;
 mod reclaim;
+mod scope;
 mod usage;
 mod write;
 
@@ -25,8 +26,9 @@ pub use eviction::Room;
 pub use journal::{Journal, Record};
 pub use read::{ReadCtx, Wait};
 pub use reclaim::Reclaimer;
+pub use scope::{Edit, Scope};
 pub use usage::Usage;
-pub use write::{Edit, Expiry, Scope, WriteCtx};
+pub use write::{Expiry, WriteCtx};
 
 use crate::collections::Hashed;
 use crate::config::Config;

@@ -5,30 +5,15 @@
 
 use std::ops::{Deref, DerefMut, Range};
 
-use super::effects::{Change, Effects, Event, KeyChange};
+use super::effects::{Change, Event};
 use super::journal::Record;
 use super::read::{ReadCtx, as_type};
+use super::scope::{Edit, Scope};
 use super::usage::Usage;
 use super::{Database, Key, Keyspace};
 use crate::collections::Handle;
-use crate::config::Config;
 use crate::resp::CommandError;
 use crate::value::{Readable, Type, Typed, Value};
-
-/// What an edit answers, and what it did.
-pub enum Edit<T> {
-    Unchanged(T),
-    Changed(T, Event),
-    /// Logged, but not a change to what readers see, such as a consumer group's progress.
-    Noted(T),
-}
-
-impl<T> Edit<T> {
-    #[inline]
-    pub fn changed_if(is_changed: bool, answer: T, event: Event) -> Self {
-        if is_changed { Self::Changed(answer, event) } else { Self::Unchanged(answer) }
-    }
-}
 
 /// The deadline of a key that gets a new value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,100 +26,6 @@ pub enum Expiry {
 impl From<Option<i64>> for Expiry {
     fn from(deadline_ms: Option<i64>) -> Self {
         deadline_ms.map_or(Self::Never, Self::AtMs)
-    }
-}
-
-/// What an edit may use besides the value.
-pub struct Scope<'a> {
-    pub config: &'a Config,
-    pub now_ms: i64,
-    effects: &'a mut Effects,
-    db: usize,
-    key: &'a [u8],
-    is_new: bool,
-    is_changed: bool,
-    weight: u64,
-}
-
-impl Scope<'_> {
-    /// Whether the key did not exist before this edit.
-    #[inline]
-    pub fn is_new(&self) -> bool {
-        self.is_new
-    }
-
-    /// Logs this in place of the running command, which would not replay the same. There may be several.
-    #[inline]
-    pub fn log_as(&mut self, name: &str, arguments: impl FnOnce(&mut Record)) {
-        self.effects.log_as(self.db, name, arguments);
-    }
-
-    /// Records a change that comes before the one that the edit returns.
-    #[inline]
-    pub fn record(&mut self, event: Event) {
-        self.begin_change();
-        self.effects.record(self.db, self.key, event);
-    }
-
-    /// Publishes an event that modifies nothing that readers see.
-    pub fn notify(&mut self, event: Event) {
-        self.effects.tell(self.db, self.key, event, false);
-    }
-
-    /// Counts this edit as so many changes for the `save` rules, where it would be one.
-    #[inline]
-    pub fn counts_as(&mut self, changes: usize) {
-        self.weight = changes as u64;
-    }
-
-    /// Has the key's waiters run again, though nothing that readers see has changed.
-    pub fn wake_waiters(&mut self) {
-        let (db, key) = (self.db, self.key.into());
-        self.effects.announce(Change::Key(KeyChange {
-            db,
-            key,
-            event: Event::UNNAMED,
-            modifies: false,
-            members: Vec::new(),
-        }));
-    }
-
-    /// Names the members that the next event concerns.
-    #[inline]
-    pub fn name_members(&mut self, members: impl IntoIterator<Item: AsRef<[u8]>>) {
-        self.effects.name_members(members);
-    }
-
-    /// Frees a value, in the background if it is large.
-    pub fn discard(&mut self, value: impl Into<Value>) {
-        self.effects.reclaimer.discard(value.into());
-    }
-
-    #[inline]
-    fn begin_change(&mut self) {
-        if !std::mem::replace(&mut self.is_changed, true) && self.is_new {
-            let members = std::mem::take(&mut self.effects.members);
-            self.notify(Event::NEW);
-            self.effects.members = members;
-        }
-    }
-
-    #[inline]
-    fn close<T>(&mut self, edit: Edit<T>) -> T {
-        let answer = match edit {
-            Edit::Unchanged(answer) => return answer,
-            Edit::Changed(answer, event) => {
-                self.record(event);
-                answer
-            }
-            Edit::Noted(answer) => {
-                self.begin_change();
-                self.effects.mark_changed();
-                answer
-            }
-        };
-        self.effects.changes_made = self.effects.changes_made - 1 + self.weight;
-        answer
     }
 }
 
@@ -306,17 +197,7 @@ impl WriteCtx<'_> {
     fn split<'s>(&'s mut self, key: Key<'s>, is_new: bool) -> (&'s mut Database, Scope<'s>) {
         let ReadCtx { keyspace, config, db, .. } = &mut self.0;
         let Keyspace { databases, effects, now_ms, .. } = keyspace;
-        let scope = Scope {
-            config,
-            now_ms: *now_ms,
-            effects,
-            db: *db,
-            key: key.bytes,
-            is_new,
-            is_changed: false,
-            weight: 1,
-        };
-        (&mut databases[*db], scope)
+        (&mut databases[*db], Scope::new(config, *now_ms, effects, *db, key.bytes, is_new))
     }
 
     fn create<V: Typed, T>(

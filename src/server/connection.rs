@@ -105,7 +105,6 @@ impl Connection {
         let most = if limits.is_logged_in { Batch::FULL } else { 1 };
         let batch = Batch::parse(&mut self.parser, input, most, limits, scratch);
         let taken = executor.execute(self.id, &batch);
-
         self.consumed += batch.bytes_of(taken);
         match batch.error {
             Some(error) if taken == batch.len() && executor.clients[self.id].is_runnable() => {
