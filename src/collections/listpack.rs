@@ -16,9 +16,6 @@ const LONG: u8 = u8::MAX;
 pub struct Listpack(Box<[u8]>);
 
 impl Listpack {
-    /// The offset of the first entry.
-    pub const START: usize = HEADER;
-
     #[inline]
     pub fn len(&self) -> usize {
         self.0.first_chunk().map_or(0, |&count| u32::from_ne_bytes(count) as usize)

@@ -128,8 +128,9 @@ settings! {
         list_max_ziplist_value: i64 = 0, Integer(0, LONG), HIDDEN;
         lua_replicate_commands: bool = true, Plain, HIDDEN;
 
+        /// MIGRATE does not use TLS.
+        tls_cluster: bool = false, Plain, UNSUPPORTED;
         /// Only cluster mode would read it.
-        tls_cluster: bool = false, Plain;
         cluster_allow_pubsubshard_when_down: bool = true, Plain;
         cluster_allow_reads_when_down: bool = false, Plain;
         cluster_allow_replica_migration: bool = true, Plain;

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use super::client::Client;
 use super::clients::ClientId;
 use super::{Caller, Executor};
-use crate::keyspace::{ReadCtx, WriteCtx};
+use crate::keyspace::WriteCtx;
 
 pub struct Session<'a> {
     pub executor: &'a mut Executor,
@@ -22,10 +22,6 @@ impl Session<'_> {
     #[inline]
     pub fn client_mut(&mut self) -> &mut Client {
         &mut self.executor.clients[self.id]
-    }
-
-    pub fn reader(&mut self) -> ReadCtx<'_> {
-        self.executor.context(self.id, false)
     }
 
     pub fn writer(&mut self) -> WriteCtx<'_> {

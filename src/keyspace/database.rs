@@ -57,11 +57,6 @@ impl Database {
         self.deadline_sum_ms.checked_div(self.volatile_len as i128).map(|mean| mean as i64)
     }
 
-    /// The memory of the table, which includes keys and short strings.
-    pub fn table_bytes(&self) -> usize {
-        self.table.heap_bytes()
-    }
-
     pub fn hole_bytes(&self) -> usize {
         self.table.slab().hole_bytes()
     }

@@ -58,11 +58,6 @@ impl<'a> Reply<'a> {
     }
 
     #[inline]
-    pub fn double(self, number: f64) -> Replied {
-        self.with(|out| out.double(number))
-    }
-
-    #[inline]
     pub fn bulk(self, bytes: &[u8]) -> Replied {
         self.with(|out| out.bulk(bytes))
     }

@@ -1,3 +1,5 @@
+//! The protocol, and a connection from its first byte to its last.
+
 use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;

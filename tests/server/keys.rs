@@ -1,3 +1,5 @@
+//! Commands on keys, expiry and eviction.
+
 use std::collections::BTreeSet;
 
 use crate::support::{Server, transcript, wait_until};

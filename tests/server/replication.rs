@@ -1,3 +1,5 @@
+//! Zest as primary and as replica.
+
 use std::io::{BufRead, Read, Write};
 use std::net::TcpListener;
 

@@ -28,6 +28,8 @@ pub struct Log {
     base_bytes: u64,
     write_error: Option<io::Error>,
     last_sync_ms: i64,
+    /// Whether a sync now would have no more to do than it will at any other time.
+    pub is_sync_cheap: bool,
 }
 
 impl Log {
@@ -46,7 +48,16 @@ impl Log {
 
     fn new(folder: Folder, increment: Part, appender: Appender) -> Self {
         let (earlier_bytes, base_bytes) = (folder.bytes_before(&increment), folder.base_bytes());
-        Self { folder, increment, appender, earlier_bytes, base_bytes, write_error: None, last_sync_ms: 0 }
+        Self {
+            folder,
+            increment,
+            appender,
+            earlier_bytes,
+            base_bytes,
+            write_error: None,
+            last_sync_ms: 0,
+            is_sync_cheap: true,
+        }
     }
 
     /// Whether a start would load it.
@@ -156,7 +167,11 @@ impl Storage {
         let policy = self.sync_policy(config);
         _ = self.keep_log_if(|log| {
             log.retry_write();
+            let was_syncing = log.is_syncing();
             log.appender.poll_sync()?;
+            log.is_sync_cheap = (was_syncing && !log.is_syncing())
+                || log.appender.unsynced_bytes() == 0
+                || policy == AppendFsync::No;
             let is_due = !(0..SYNC_PERIOD_MS).contains(&(now_ms - log.last_sync_ms));
             if is_due && policy != AppendFsync::No && log.appender.start_sync()? {
                 log.last_sync_ms = now_ms;

@@ -80,7 +80,8 @@ impl Executor {
             && (1..=growth_percent).contains(&config.auto_aof_rewrite_percentage);
         // Each attempt leaves one more increment, so they get rarer.
         let may_try = history.may_try(self.now_ms(), RETRY_MS << history.failures.min(9));
-        log.write_error().is_none() && (history.is_scheduled || (has_grown && may_try))
+        // Starting one syncs the log while clients wait.
+        log.write_error().is_none() && (history.is_scheduled || (has_grown && may_try && log.is_sync_cheap))
     }
 
     /// Sends what follows the coming fork to a file of its own.

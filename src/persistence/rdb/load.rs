@@ -38,6 +38,7 @@ impl Loaded {
         Self { keyspace, libraries: Vec::new(), aux: Aux::default(), keys: 0, expired_keys: 0, bytes: 0 }
     }
 
+    #[cfg(test)]
     pub fn aux(&self, name: &str) -> Option<&[u8]> {
         self.aux.get(name)
     }
