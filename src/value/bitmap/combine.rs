@@ -2,8 +2,11 @@
 //! streams from memory at once and each byte of the result is written once.
 
 use super::vectorized;
+use crate::collections::simd::{CACHE_LINE, prefetch};
 
 const BLOCK: usize = 256;
+/// How far ahead each source is fetched. The processor alone does not keep up with several.
+const AHEAD: usize = 4 * BLOCK;
 
 type Block = [u8; BLOCK];
 
@@ -96,6 +99,9 @@ impl Sources<'_> {
 #[inline(always)]
 fn block_at<'a>(source: &'a [u8], start: usize, padded: &'a mut Block) -> &'a Block {
     let rest = source.get(start..).unwrap_or_default();
+    if let Some(ahead) = rest.get(AHEAD..AHEAD + BLOCK) {
+        (0..BLOCK / CACHE_LINE).for_each(|line| prefetch(&ahead[line * CACHE_LINE]));
+    }
     if let Some(block) = rest.first_chunk() {
         return block;
     }

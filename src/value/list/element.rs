@@ -125,25 +125,20 @@ pub(super) struct Packed<'a>(pub &'a [u8]);
 impl Packed<'_> {
     /// The bytes that the `count` elements nearest to `end` take.
     #[inline(always)]
-    pub fn bytes_of(mut self, end: End, count: usize) -> usize {
+    pub fn bytes_of(mut self, end: End, mut count: usize) -> usize {
         const GROUP: usize = 16;
         let total = self.0.len();
-        for _ in 0..count / GROUP {
-            match (self.uniform_bytes(end, GROUP), end) {
-                (Some(len), End::Front) => self.0 = &self.0[len..],
-                (Some(len), End::Back) => self.0 = &self.0[..self.0.len() - len],
-                (None, _) => self.walk(end, GROUP),
-            }
+        while count >= GROUP
+            && let Some(len) = self.uniform_bytes(end, GROUP)
+        {
+            self.0 = if end == End::Front { &self.0[len..] } else { &self.0[..self.0.len() - len] };
+            count -= GROUP;
         }
-        self.walk(end, count % GROUP);
-        total - self.0.len()
-    }
-
-    #[inline(always)]
-    fn walk(&mut self, end: End, count: usize) {
-        for _ in 0..count {
-            end.next(self);
-        }
+        let walked: usize = match end {
+            End::Front => self.clone().take(count).map(<[u8]>::len).sum(),
+            End::Back => self.clone().rev().take(count).map(<[u8]>::len).sum(),
+        };
+        total - self.0.len() + walked
     }
 
     /// The bytes of `count` elements, if they all have one tag and so one size. Unlike the steps of a walk,
