@@ -122,7 +122,7 @@ fn a_join_pairs_equal_names_at_any_two_sizes() {
                 let n = number(left.get(handle));
                 assert_eq!(
                     twin.map(|twin| number(right.get(twin))),
-                    (n % 2 == 0 && n / 2 < theirs).then_some(n)
+                    (n.is_multiple_of(2) && n / 2 < theirs).then_some(n)
                 );
                 visited += 1;
             },
