@@ -30,7 +30,8 @@ pub struct Waiters {
     pub keys: KeyQueues,
     /// Keys that have waiters and have changed.
     ready: VecDeque<(usize, Box<[u8]>)>,
-    alarms: BTreeSet<(i64, ClientId)>,
+    /// By time, and then by ticket.
+    alarms: BTreeSet<(i64, u64, ClientId)>,
     /// How many waiters want to hear of a key that goes.
     mourners: usize,
     last_ticket: u64,
@@ -46,7 +47,7 @@ impl Waiters {
     }
 
     pub(super) fn next_alarm_ms(&self) -> Option<i64> {
-        self.alarms.first().map(|&(alarm_ms, _)| alarm_ms)
+        self.alarms.first().map(|&(alarm_ms, ..)| alarm_ms)
     }
 }
 
@@ -97,9 +98,9 @@ impl Executor {
 
     fn set_alarm(&mut self, id: ClientId, blocked: &mut Blocked, alarm_ms: Option<i64>) {
         if let Some(old_ms) = std::mem::replace(&mut blocked.alarm_ms, alarm_ms) {
-            self.waiters.alarms.remove(&(old_ms, id));
+            self.waiters.alarms.remove(&(old_ms, blocked.ticket, id));
         }
-        self.waiters.alarms.extend(alarm_ms.map(|alarm_ms| (alarm_ms, id)));
+        self.waiters.alarms.extend(alarm_ms.map(|alarm_ms| (alarm_ms, blocked.ticket, id)));
     }
 
     /// Unblocks a client without answering it.
@@ -135,8 +136,8 @@ impl Executor {
     }
 
     pub(super) fn ring_alarms(&mut self) {
-        while let Some(&(_, id)) =
-            self.waiters.alarms.first().filter(|&&(alarm_ms, _)| alarm_ms <= self.now_ms())
+        while let Some(&(.., id)) =
+            self.waiters.alarms.first().filter(|&&(alarm_ms, ..)| alarm_ms <= self.now_ms())
         {
             let deadline_ms = self.clients[id].blocked.as_ref().and_then(|blocked| blocked.deadline_ms);
             if deadline_ms.is_some_and(|deadline_ms| deadline_ms < self.now_ms()) {

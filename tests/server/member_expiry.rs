@@ -260,3 +260,16 @@ fn effects_are_replayed_exactly() {
     server.restart();
     assert_eq!(server.client().pipeline(state), before);
 }
+
+#[test]
+fn a_member_takes_its_deadline_to_another_sorted_set() {
+    let mut server = Server::with(&["--appendonly", "yes"]);
+    server.client().transcript(
+        "ZADD from 1 a 2 b 3 c
+         ZPEXPIREAT from 4000000000000 MEMBERS 2 a c
+         ZMOVE from to MIN COUNT 2
+         ZMOVEMEMBER from to MEMBERS 1 c",
+    );
+    server.restart();
+    server.client().check("ZPEXPIRETIME to MEMBERS 3 a b c", "[:4000000000000 :-1 :4000000000000]");
+}

@@ -10,6 +10,7 @@ use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Key, Scope, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::Type;
+use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::{Direction, SortedSet};
 
 const KEYS: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE), KeySpec::at(2, Access::CHANGE)];
@@ -38,7 +39,8 @@ pub const COMMANDS: &[Command] = &[
         .keys(KEYS),
 ];
 
-type Moved = Vec<(Box<[u8]>, f64)>;
+/// Names with their scores and deadlines.
+type Moved = Vec<(Box<[u8]>, f64, Option<i64>)>;
 
 #[derive(Clone, Copy)]
 struct Route<'a> {
@@ -72,12 +74,16 @@ impl<'a> Route<'a> {
             Ok(Edit::changed_if(!moved.is_empty(), moved, REMOVED))
         })?;
         let Some(moved) = moved.filter(|moved| !moved.is_empty()) else { return Ok(reply.null_array()) };
-        let members = moved.iter().map(|(name, score)| (&**name, *score));
+        let members = moved.iter().map(|(name, score, _)| (&**name, *score));
+        let expiring = moved.iter().filter_map(|(name, _, deadline_ms)| Some((&**name, (*deadline_ms)?)));
         cx.upsert(self.destination, |set: &mut SortedSet, scope| {
             set.reserve(moved.len(), scope.config);
             let written =
                 members.clone().filter_map(|(name, score)| set.insert(name, score, scope.config).written());
-            Ok(Edit::changed_if(written.count() > 0, (), ADDED))
+            let is_changed = written.count() > 0;
+            let deadlines =
+                expiring.clone().map(|(name, deadline_ms)| set.set_deadline(name, deadline_ms)).count();
+            Ok(Edit::changed_if(is_changed || deadlines > 0, (), ADDED))
         })?;
         cx.log_as("ZREM", |record| {
             _ = record.arg(self.source.bytes).args(members.clone().map(|(name, _)| name))
@@ -86,14 +92,21 @@ impl<'a> Route<'a> {
             record.arg(self.destination.bytes);
             members.clone().for_each(|(name, score)| _ = record.double(score).arg(name));
         });
+        for (name, deadline_ms) in expiring {
+            cx.log_as("ZPEXPIREAT", |record| {
+                record.arg(self.destination.bytes).integer(deadline_ms).arg(b"MEMBERS").arg(b"1").arg(name);
+            });
+        }
         Ok(reply.with(|out| write_nested(out, members)))
     }
 
     fn carry_popped(self, cx: &mut WriteCtx, reply: Reply, pop: Pop) -> Answer {
         self.carry(cx, reply, |set, scope| {
             let ranks = pop.ranks(set);
-            let moved =
-                set.range(ranks.clone(), pop.direction).map(|(name, score)| (name.into(), score)).collect();
+            let moved = set
+                .range(ranks.clone(), pop.direction)
+                .map(|(name, score)| (name.into(), score, set.deadline_ms(name)))
+                .collect();
             remove_ranks(set, ranks, scope);
             moved
         })
@@ -144,7 +157,13 @@ fn zmovemember(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let names: Vec<_> =
         names.iter().filter(|name| must_be_there.is_none_or(|must| must == is_there(name))).collect();
     route.carry(cx, reply, |set, _| {
-        names.into_iter().filter_map(|&name| Some((name.into(), set.remove(name)?))).collect()
+        names
+            .into_iter()
+            .filter_map(|&name| {
+                let deadline_ms = set.deadline_ms(name);
+                Some((name.into(), set.remove(name)?, deadline_ms))
+            })
+            .collect()
     })
 }
 
