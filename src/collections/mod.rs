@@ -4,6 +4,7 @@ mod dict;
 mod hash;
 pub mod intset;
 pub mod listpack;
+mod name;
 mod segments;
 pub mod simd;
 pub mod skiplist;
@@ -12,5 +13,6 @@ mod table;
 
 pub use hash::{Hashed, hash};
 pub use listpack::Listpack;
+pub use name::Name;
 pub use slab::{Handle, Record, Slab, is_any_table_full};
 pub use table::{Layout, Table};

@@ -62,8 +62,7 @@ impl Keyspace {
     #[cold]
     fn put_hidden_back(&mut self, config: &Config) {
         while let Some(Hidden { db, handle, members }) = self.hidden.pop() {
-            if let Some(collection) = self.databases[db].attached_mut(handle).and_then(Value::collection_mut)
-            {
+            if let Some(collection) = self.databases[db].attached_mut(handle).and_then(Value::expiring_mut) {
                 collection.put_back(members, config);
             }
         }
@@ -93,7 +92,7 @@ impl Keyspace {
             Type::SortedSet => ("ZREM", Event::sorted_set("zexpired")),
             _ => ("HDEL", Event::hash("hexpired")),
         };
-        let Some(collection) = value.collection_mut() else { return true };
+        let Some(collection) = value.expiring_mut() else { return true };
         let scheduled_ms = collection.next_deadline_ms();
         let expired = collection.remove_expired(self.now_ms, limit);
         let names: Vec<&[u8]> = expired.iter().map(|member| &*member.name).collect();
@@ -103,7 +102,7 @@ impl Keyspace {
     }
 
     fn hide_members(&mut self, db: usize, handle: Handle) -> bool {
-        let Some(collection) = self.databases[db].attached_mut(handle).and_then(Value::collection_mut) else {
+        let Some(collection) = self.databases[db].attached_mut(handle).and_then(Value::expiring_mut) else {
             return true;
         };
         let members = collection.remove_expired(self.now_ms, usize::MAX);

@@ -310,7 +310,7 @@ impl Keyspace {
         let value = database.entry(handle).value();
         let Some(collection) = value.collection() else { return true };
         let (is_spent, is_sparse, next_ms) =
-            (value.is_spent(), collection.is_sparse(), collection.next_deadline_ms());
+            (value.is_spent(), collection.is_sparse(), value.next_member_deadline_ms());
         database.reschedule(key, scheduled_ms, next_ms);
         if is_spent {
             self.drop_entry(db, handle, key);

@@ -1,6 +1,7 @@
 //! A value of any type, owned or borrowed, and the way from there to one type.
 
 use super::collection::Collection;
+use super::deadlines::MemberExpiry;
 use super::hash::Hash;
 use super::list::List;
 use super::set::Set;
@@ -107,6 +108,16 @@ impl Value {
         }
     }
 
+    /// The value, if it is of a type whose members can expire.
+    pub fn expiring_mut(&mut self) -> Option<&mut dyn MemberExpiry> {
+        match self {
+            Self::Set(set) => Some(set),
+            Self::SortedSet(zset) => Some(zset),
+            Self::Hash(hash) => Some(hash),
+            Self::String(_) | Self::List(_) | Self::Stream(_) => None,
+        }
+    }
+
     /// As `Collection::prefetch`. For a string, an index is that of a byte.
     #[inline]
     pub fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
@@ -151,6 +162,11 @@ impl<'a> ValueRef<'a> {
 
     #[inline]
     pub fn next_member_deadline_ms(self) -> Option<i64> {
-        self.collection()?.next_deadline_ms()
+        match self {
+            Self::Set(set) => set.next_deadline_ms(),
+            Self::SortedSet(zset) => zset.next_deadline_ms(),
+            Self::Hash(hash) => hash.next_deadline_ms(),
+            Self::String(_) | Self::List(_) | Self::Stream(_) => None,
+        }
     }
 }

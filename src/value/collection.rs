@@ -29,25 +29,4 @@ pub trait Collection {
     fn compact(&mut self, _budget: usize) -> bool {
         false
     }
-
-    /// When its next member expires, in Unix milliseconds.
-    fn next_deadline_ms(&self) -> Option<i64> {
-        None
-    }
-
-    /// Removes at most `limit` members whose deadline is `now_ms` or earlier.
-    fn remove_expired(&mut self, _now_ms: i64, _limit: usize) -> Vec<Expired> {
-        Vec::new()
-    }
-
-    /// Undoes `remove_expired`, with which a replica hides members that only its primary may remove.
-    fn put_back(&mut self, _members: Vec<Expired>, _config: &Config) {}
-}
-
-/// A member whose deadline has come.
-pub struct Expired {
-    pub name: Box<[u8]>,
-    /// What the collection held for it: a field's value, a score's bytes, or nothing.
-    pub payload: Box<[u8]>,
-    pub deadline_ms: i64,
 }

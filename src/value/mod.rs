@@ -8,13 +8,15 @@ pub mod geohash;
 pub mod hash;
 pub mod hyperloglog;
 pub mod list;
+mod lookup;
 pub mod set;
 pub mod sorted_set;
 pub mod stream;
 mod touch;
 
 pub use any::{Readable, Type, Typed, Value, ValueRef};
-pub use collection::{Collection, Expired};
+pub use collection::Collection;
+pub use deadlines::Expired;
 pub use hash::Hash;
 pub use list::List;
 pub use set::Set;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::schedule::Schedule;
 use crate::collections::{Hashed, Listpack};
 use crate::value::Touch;
-use crate::value::hash::lookup::is_same_name;
+use crate::value::lookup::is_same_name;
 
 const MOST_PACKED: usize = 32;
 const LONGEST_PACKED_NAME: usize = 128;

@@ -13,8 +13,16 @@ use std::ops::{Deref, DerefMut};
 
 pub use index::Deadlines;
 
-use super::{Collection, Expired};
+use super::Collection;
 use crate::config::Config;
+
+/// A member whose deadline has come.
+pub struct Expired {
+    pub name: Box<[u8]>,
+    /// What the collection held for it: a field's value, a score's bytes, or nothing.
+    payload: Box<[u8]>,
+    deadline_ms: i64,
+}
 
 /// A collection whose members can expire.
 pub trait MemberExpiry: Collection {
@@ -48,36 +56,46 @@ pub trait MemberExpiry: Collection {
         self.deadlines().is_some() && self.deadlines_mut().remove(name)
     }
 
-    /// Removes the member with the earliest deadline, if that is `now_ms` or before.
-    fn take_next_expired(&mut self, now_ms: i64) -> Option<Expired> {
-        let (deadline_ms, name) = self.deadlines()?.earliest().filter(|&(at_ms, _)| at_ms <= now_ms)?;
-        let name = Box::from(name);
-        let payload = self.take_member(&name).expect("only a member has a deadline");
-        Some(Expired { name, payload, deadline_ms })
+    /// When its next member expires, in Unix milliseconds.
+    #[inline]
+    fn next_deadline_ms(&self) -> Option<i64> {
+        self.deadlines()?.earliest().map(|(deadline_ms, _)| deadline_ms)
+    }
+
+    /// Removes at most `limit` members whose deadline is `now_ms` or earlier.
+    fn remove_expired(&mut self, now_ms: i64, limit: usize) -> Vec<Expired> {
+        let take_next = || {
+            let (deadline_ms, name) = self.deadlines()?.earliest().filter(|&(at_ms, _)| at_ms <= now_ms)?;
+            let name = Box::from(name);
+            let payload = self.take_member(&name).expect("only a member has a deadline");
+            Some(Expired { name, payload, deadline_ms })
+        };
+        std::iter::from_fn(take_next).take(limit).collect()
+    }
+
+    /// Undoes `remove_expired`, with which a replica hides members that only its primary may remove.
+    fn put_back(&mut self, members: Vec<Expired>, config: &Config) {
+        for member in members {
+            self.restore_member(&member.name, &member.payload, config);
+            self.set_deadline(&member.name, member.deadline_ms);
+        }
     }
 }
 
-/// Inside the `impl Collection` of a `MemberExpiry` type, writes the methods that concern expiry.
-macro_rules! expire_through_deadlines {
+/// In the `impl MemberExpiry` of a type that wraps an `Expiring`, writes the two ways to its deadlines.
+macro_rules! keeps_deadlines {
     () => {
         #[inline]
-        fn next_deadline_ms(&self) -> Option<i64> {
-            self.deadlines()?.earliest().map(|(deadline_ms, _)| deadline_ms)
+        fn deadlines(&self) -> Option<&$crate::value::deadlines::Deadlines> {
+            self.0.deadlines()
         }
 
-        fn remove_expired(&mut self, now_ms: i64, limit: usize) -> Vec<$crate::value::Expired> {
-            std::iter::from_fn(|| self.take_next_expired(now_ms)).take(limit).collect()
-        }
-
-        fn put_back(&mut self, members: Vec<$crate::value::Expired>, config: &$crate::config::Config) {
-            for member in members {
-                self.restore_member(&member.name, &member.payload, config);
-                self.set_deadline(&member.name, member.deadline_ms);
-            }
+        fn deadlines_mut(&mut self) -> &mut $crate::value::deadlines::Deadlines {
+            self.0.deadlines_mut()
         }
     };
 }
-pub(super) use expire_through_deadlines;
+pub(super) use keeps_deadlines;
 
 /// A collection's members, boxed together with their deadlines once one is set. When `T` is an enum this
 /// is no larger than `T`.

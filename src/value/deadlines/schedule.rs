@@ -8,7 +8,7 @@
 use super::index::DEADLINE_BYTES;
 use crate::collections::{Handle, Hashed, Layout, Record, Table};
 use crate::value::Touch;
-use crate::value::hash::lookup::prefetch_table;
+use crate::value::lookup::prefetch_table;
 
 const PLACE_BYTES: usize = size_of::<u32>();
 /// Children of a place in the heap. They fill a cache line.

@@ -4,10 +4,9 @@ use std::ops::Range;
 
 use rand::{Rng, RngExt};
 
-use super::lookup::find_group;
-use crate::collections::{Handle, Hashed, Layout, Listpack, Record, Table, hash};
+use crate::collections::{Handle, Hashed, Layout, Listpack, Name, Record, Table, hash};
 use crate::config::Config;
-use crate::value::sorted_set::Name;
+use crate::value::lookup::find_group;
 
 /// A field's name and its value.
 pub type Pair<'a> = (&'a [u8], &'a [u8]);

@@ -1,7 +1,6 @@
 //! A map from field names to strings: one packed allocation while it is small, then a table.
 
 mod fields;
-pub(super) mod lookup;
 #[cfg(test)]
 mod tests;
 
@@ -11,11 +10,11 @@ use rand::Rng;
 
 use fields::Fields;
 pub use fields::Pair;
-use lookup::prefetch_table;
 
-use super::deadlines::{Deadlines, Expiring, MemberExpiry, expire_through_deadlines};
-use super::sorted_set::Name;
+use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
+use super::lookup::prefetch_table;
 use super::{Collection, Touch};
+use crate::collections::Name;
 use crate::config::Config;
 
 #[derive(Clone, Default)]
@@ -141,19 +140,10 @@ impl Collection for Hash {
         let Fields::Large(table) = &mut *self.0 else { return false };
         table.compact(budget, |_, _, _| {})
     }
-
-    expire_through_deadlines!();
 }
 
 impl MemberExpiry for Hash {
-    #[inline]
-    fn deadlines(&self) -> Option<&Deadlines> {
-        self.0.deadlines()
-    }
-
-    fn deadlines_mut(&mut self) -> &mut Deadlines {
-        self.0.deadlines_mut()
-    }
+    keeps_deadlines!();
 
     fn has_member(&self, name: &[u8]) -> bool {
         self.get(name).is_some()

@@ -9,7 +9,7 @@ use super::{Member, Name};
 use crate::collections::Listpack;
 use crate::collections::intset::IntSet;
 use crate::config::Config;
-use crate::value::hash::lookup::find_group;
+use crate::value::lookup::find_group;
 
 /// How many members stay packed when `set-max-listpack-entries` is 0, and that form is called a hashtable.
 const MOST_PACKED_BY_DEFAULT: usize = 128;

@@ -14,8 +14,8 @@ use large::{Large, for_each_window};
 pub use member::{Member, Name};
 use members::{Members, most_small};
 
-use super::deadlines::{Deadlines, Expiring, MemberExpiry, expire_through_deadlines};
-use super::hash::lookup::prefetch_table;
+use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
+use super::lookup::prefetch_table;
 use super::{Collection, Touch};
 use crate::collections::intset::IntSet;
 use crate::config::Config;
@@ -199,19 +199,10 @@ impl Collection for Set {
         let Members::Large(large) = &mut *self.0 else { return false };
         large.table.compact(budget, |_, _, _| {})
     }
-
-    expire_through_deadlines!();
 }
 
 impl MemberExpiry for Set {
-    #[inline]
-    fn deadlines(&self) -> Option<&Deadlines> {
-        self.0.deadlines()
-    }
-
-    fn deadlines_mut(&mut self) -> &mut Deadlines {
-        self.0.deadlines_mut()
-    }
+    keeps_deadlines!();
 
     fn has_member(&self, name: &[u8]) -> bool {
         self.contains(name)

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::large::Large;
 use super::packed::Packed;
-use super::{Builder, Direction, Form, Name, SortedSet};
+use super::{Builder, Direction, Form, SortedSet};
+use crate::collections::Name;
 use crate::config::Config;
 use crate::value::Collection;
 use crate::value::deadlines::MemberExpiry;

@@ -27,9 +27,9 @@ use self::packed::Packed;
 pub use self::ranks::{NameEdge, Ties};
 pub use self::score::ScoreRange;
 use self::score::Width;
-use super::deadlines::{Deadlines, Expiring, MemberExpiry, expire_through_deadlines};
+use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
 use super::{Collection, Touch};
-use crate::collections::Hashed;
+use crate::collections::Name;
 use crate::config::Config;
 
 #[derive(Clone, Default)]
@@ -46,36 +46,6 @@ enum Form {
 impl Default for Form {
     fn default() -> Self {
         Self::Packed(Packed::default())
-    }
-}
-
-/// A member's name, with or without its hash. Only the large form needs one.
-pub trait Name<'a>: Copy {
-    fn bytes(self) -> &'a [u8];
-    fn hashed(self) -> Hashed<'a>;
-}
-
-impl<'a> Name<'a> for Hashed<'a> {
-    #[inline(always)]
-    fn bytes(self) -> &'a [u8] {
-        self.bytes
-    }
-
-    #[inline(always)]
-    fn hashed(self) -> Self {
-        self
-    }
-}
-
-impl<'a, T: AsRef<[u8]> + ?Sized> Name<'a> for &'a T {
-    #[inline(always)]
-    fn bytes(self) -> &'a [u8] {
-        self.as_ref()
-    }
-
-    #[inline(always)]
-    fn hashed(self) -> Hashed<'a> {
-        Hashed::new(self.as_ref())
     }
 }
 
@@ -196,19 +166,10 @@ impl Collection for SortedSet {
             Form::Large(large) => large.compact(budget),
         }
     }
-
-    expire_through_deadlines!();
 }
 
 impl MemberExpiry for SortedSet {
-    #[inline]
-    fn deadlines(&self) -> Option<&Deadlines> {
-        self.0.deadlines()
-    }
-
-    fn deadlines_mut(&mut self) -> &mut Deadlines {
-        self.0.deadlines_mut()
-    }
+    keeps_deadlines!();
 
     fn has_member(&self, name: &[u8]) -> bool {
         self.score(name).is_some()

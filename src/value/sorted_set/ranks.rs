@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::score::key_of;
-use super::{Direction, Form, Name, ScoreRange, SortedSet};
+use super::{Direction, Form, ScoreRange, SortedSet};
+use crate::collections::Name;
 use crate::value::Collection;
 
 /// A place among names, where a range by name starts or ends.
