@@ -39,20 +39,45 @@ impl<'a> Scan<'a> {
         Ok(())
     }
 
-    #[inline]
-    pub fn matches(&self, name: &[u8]) -> bool {
-        self.pattern.as_ref().is_none_or(|pattern| pattern.matches(name))
-    }
-
-    /// Replies with one page. `write` adds its elements, and returns how many, and the next cursor.
-    pub fn reply(reply: Reply, write: impl FnOnce(&mut Writer) -> (usize, u64)) -> Replied {
+    /// Replies with one page. `fill` offers it names, and returns the next cursor.
+    pub fn reply(&self, reply: Reply, fill: impl FnOnce(&mut Page) -> u64) -> Replied {
+        let body = |out: &mut Writer| {
+            let mut page = Page { pattern: self.pattern.as_ref(), out, len: 0 };
+            (fill(&mut page), page.len)
+        };
         reply.with(|out| {
             out.array(2);
-            out.headed(write, |out, (len, cursor)| {
+            out.headed(body, |out, (cursor, len)| {
                 out.bulk_integer(cursor);
                 out.start(Aggregate::Array, len);
             });
         })
+    }
+}
+
+/// The elements of one reply.
+pub struct Page<'a> {
+    pattern: Option<&'a Glob>,
+    out: &'a mut Writer,
+    len: usize,
+}
+
+impl Page<'_> {
+    /// Adds a name if it matches the pattern, and returns whether it did.
+    #[inline]
+    pub fn offer(&mut self, name: &[u8]) -> bool {
+        let is_match = self.pattern.is_none_or(|pattern| pattern.matches(name));
+        if is_match {
+            self.push(name);
+        }
+        is_match
+    }
+
+    /// Adds the value or score of the name that was just taken.
+    #[inline]
+    pub fn push(&mut self, element: &[u8]) {
+        self.out.bulk(element);
+        self.len += 1;
     }
 }
 

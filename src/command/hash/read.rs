@@ -116,17 +116,13 @@ fn list(
 
 fn hscan(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, mut scan) = (args.key()?, Scan::start(&mut args)?);
-    let Some(hash) = cx.get::<Hash>(key)? else { return Ok(Scan::reply(reply, |_| (0, 0))) };
+    let Some(hash) = cx.get::<Hash>(key)? else { return Ok(scan.reply(reply, |_| 0)) };
     scan.read_options(args)?;
-    let width = if scan.omits_values { 1 } else { 2 };
-    Ok(Scan::reply(reply, |out| {
-        let mut len = 0;
-        let cursor = hash.scan(scan.cursor, scan.count, |(name, value)| {
-            if scan.matches(name) {
-                [name, value][..width].iter().for_each(|bytes| out.bulk(bytes));
-                len += width;
+    Ok(scan.reply(reply, |page| {
+        hash.scan(scan.cursor, scan.count, |(name, value)| {
+            if page.offer(name) && !scan.omits_values {
+                page.push(value);
             }
-        });
-        (len, cursor)
+        })
     }))
 }

@@ -67,15 +67,12 @@ fn scan(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let has_type = |entry: Entry| {
         scan.type_name.is_none_or(|name| name.eq_ignore_ascii_case(entry.value().kind().name().as_bytes()))
     };
-    Ok(Scan::reply(reply, |out| {
-        let mut len = 0;
-        let cursor = cx.scan(scan.cursor, scan.count, |entry| {
-            if scan.matches(entry.key()) && has_type(entry) {
-                out.bulk(entry.key());
-                len += 1;
+    Ok(scan.reply(reply, |page| {
+        cx.scan(scan.cursor, scan.count, |entry| {
+            if has_type(entry) {
+                page.offer(entry.key());
             }
-        });
-        (len, cursor)
+        })
     }))
 }
 

@@ -176,17 +176,9 @@ fn smembers(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn sscan(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, mut scan) = (args.key()?, Scan::start(&mut args)?);
-    let Some(set) = cx.get::<Set>(key)? else { return Ok(Scan::reply(reply, |_| (0, 0))) };
+    let Some(set) = cx.get::<Set>(key)? else { return Ok(scan.reply(reply, |_| 0)) };
     scan.read_options(args)?;
-    Ok(Scan::reply(reply, |out| {
-        let mut len = 0;
-        let mut write = |name: &[u8]| {
-            if scan.matches(name) {
-                out.bulk(name);
-                len += 1;
-            }
-        };
-        let cursor = set.scan(scan.cursor, scan.count, |member| member.with_text(&mut write));
-        (len, cursor)
+    Ok(scan.reply(reply, |page| {
+        set.scan(scan.cursor, scan.count, |member| _ = member.with_text(|name| page.offer(name)))
     }))
 }

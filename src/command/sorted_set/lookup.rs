@@ -119,17 +119,13 @@ fn rank_options(mut args: Args) -> Result<(bool, Option<Ties>), CommandError> {
 
 fn zscan(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, mut scan) = (args.key()?, Scan::start(&mut args)?);
-    let Some(set) = cx.get::<SortedSet>(key)? else { return Ok(Scan::reply(reply, |_| (0, 0))) };
+    let Some(set) = cx.get::<SortedSet>(key)? else { return Ok(scan.reply(reply, |_| 0)) };
     scan.read_options(args)?;
-    Ok(Scan::reply(reply, |out| {
-        let mut len = 0;
-        let cursor = set.scan(scan.cursor, scan.count, |name, score| {
-            if scan.matches(name) {
-                out.bulk(name);
-                out.bulk(FloatBuffer::new().format(score));
-                len += 2;
+    Ok(scan.reply(reply, |page| {
+        set.scan(scan.cursor, scan.count, |name, score| {
+            if page.offer(name) {
+                page.push(FloatBuffer::new().format(score));
             }
-        });
-        (len, cursor)
+        })
     }))
 }
