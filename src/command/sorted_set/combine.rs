@@ -10,62 +10,43 @@ use crate::text::parse_float;
 use crate::value::sorted_set::algebra::{self, Aggregate, Operand, Presence};
 use crate::value::sorted_set::{Builder, Direction};
 use crate::value::{Collection, ValueRef};
+use Operation::{Difference, Intersection, Union};
 
-const READS: &[KeySpec] = &[KeySpec::counted(1, Access::READ)];
-const STORES: &[KeySpec] = &[KeySpec::at(1, Access::OVERWRITE), KeySpec::counted(2, Access::READ)];
 const WEIGHTED_READ: &str = "numkeys:int key... [WEIGHTS weight:double...] [AGGREGATE <SUM | MIN | MAX | COUNT>] \
     [REV] [LIMIT offset:int count:int] [WITHSCORES]";
 const WEIGHTED_STORE: &str =
     "destination:key numkeys:int key... [WEIGHTS weight:double...] [AGGREGATE <SUM | MIN | MAX | COUNT>]";
 
 pub const COMMANDS: &[Command] = &[
-    command("zunion", AtLeast(3), Run::Read(|cx, args, reply| read(cx, args, reply, Operation::Union)))
-        .docs(WEIGHTED_READ, "Returns the members that are in any of the sets, or one page of them.")
-        .keys(READS),
-    command(
-        "zinter",
-        AtLeast(3),
-        Run::Read(|cx, args, reply| read(cx, args, reply, Operation::Intersection)),
-    )
-    .docs(WEIGHTED_READ, "Returns the members that are in all of the sets, or one page of them.")
-    .keys(READS),
-    command("zdiff", AtLeast(3), Run::Read(|cx, args, reply| read(cx, args, reply, Operation::Difference)))
-        .docs(
-            "numkeys:int key... [REV] [LIMIT offset:int count:int] [WITHSCORES]",
-            "Returns the members that only the first set has, or one page of them.",
-        )
-        .keys(READS),
-    command(
-        "zunionstore",
-        AtLeast(4),
-        Run::Write(|cx, args, reply| store(cx, args, reply, Operation::Union)),
-    )
-    .docs(WEIGHTED_STORE, "Stores the members that are in any of the sets.")
-    .flags(&[Flags::DENYOOM])
-    .keys(STORES),
-    command(
-        "zinterstore",
-        AtLeast(4),
-        Run::Write(|cx, args, reply| store(cx, args, reply, Operation::Intersection)),
-    )
-    .docs(WEIGHTED_STORE, "Stores the members that are in all of the sets.")
-    .flags(&[Flags::DENYOOM])
-    .keys(STORES),
-    command(
-        "zdiffstore",
-        AtLeast(4),
-        Run::Write(|cx, args, reply| store(cx, args, reply, Operation::Difference)),
-    )
-    .docs("destination:key numkeys:int key...", "Stores the members that only the first set has.")
-    .flags(&[Flags::DENYOOM])
-    .keys(STORES),
-    command("zintercard", AtLeast(3), Run::Read(zintercard))
-        .docs(
-            "numkeys:int key... [LIMIT limit:int]",
-            "Counts the members that are in all of the sets, up to a limit.",
-        )
-        .keys(READS),
+    reader("zunion", Run::Read(|cx, args, reply| read(cx, args, reply, Union)))
+        .docs(WEIGHTED_READ, "Returns the members that are in any of the sets, or one page of them."),
+    reader("zinter", Run::Read(|cx, args, reply| read(cx, args, reply, Intersection)))
+        .docs(WEIGHTED_READ, "Returns the members that are in all of the sets, or one page of them."),
+    reader("zdiff", Run::Read(|cx, args, reply| read(cx, args, reply, Difference))).docs(
+        "numkeys:int key... [REV] [LIMIT offset:int count:int] [WITHSCORES]",
+        "Returns the members that only the first set has, or one page of them.",
+    ),
+    storer("zunionstore", Run::Write(|cx, args, reply| store(cx, args, reply, Union)))
+        .docs(WEIGHTED_STORE, "Stores the members that are in any of the sets."),
+    storer("zinterstore", Run::Write(|cx, args, reply| store(cx, args, reply, Intersection)))
+        .docs(WEIGHTED_STORE, "Stores the members that are in all of the sets."),
+    storer("zdiffstore", Run::Write(|cx, args, reply| store(cx, args, reply, Difference)))
+        .docs("destination:key numkeys:int key...", "Stores the members that only the first set has."),
+    reader("zintercard", Run::Read(zintercard)).docs(
+        "numkeys:int key... [LIMIT limit:int]",
+        "Counts the members that are in all of the sets, up to a limit.",
+    ),
 ];
+
+const fn reader(name: &'static str, run: Run) -> Command {
+    command(name, AtLeast(3), run).keys(const { &[KeySpec::counted(1, Access::READ)] })
+}
+
+const fn storer(name: &'static str, run: Run) -> Command {
+    command(name, AtLeast(4), run)
+        .flags(&[Flags::DENYOOM])
+        .keys(const { &[KeySpec::at(1, Access::OVERWRITE), KeySpec::counted(2, Access::READ)] })
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Operation {
@@ -101,7 +82,7 @@ impl<'a> Combination<'a> {
 
     /// Takes WEIGHTS or AGGREGATE, and fails on anything else.
     fn take_option(&mut self, args: &mut Args) -> Result<(), CommandError> {
-        match args.keyword().as_deref().filter(|_| self.operation != Operation::Difference) {
+        match args.keyword().as_deref().filter(|_| self.operation != Difference) {
             Some(b"WEIGHTS") if args.len() >= self.operands.len() => {
                 for operand in &mut self.operands {
                     *operand = operand.weighted(
@@ -125,23 +106,20 @@ impl<'a> Combination<'a> {
 
     /// At least the first `wanted` members in `direction`.
     fn compute_first(mut self, wanted: usize, direction: Direction) -> Builder {
-        let leaders = match self.operation {
-            Operation::Union => {
-                algebra::leaders(&mut self.operands, self.aggregate, Presence::Any, direction, wanted)
-            }
-            Operation::Intersection => {
-                algebra::leaders(&mut self.operands, self.aggregate, Presence::All, direction, wanted)
-            }
-            Operation::Difference => None,
+        let presence = match self.operation {
+            Union => Presence::Any,
+            Intersection => Presence::All,
+            Difference => return self.compute(),
         };
-        leaders.unwrap_or_else(|| self.compute())
+        algebra::leaders(&mut self.operands, self.aggregate, presence, direction, wanted)
+            .unwrap_or_else(|| self.compute())
     }
 
     fn compute(mut self) -> Builder {
         match self.operation {
-            Operation::Union => algebra::union(&mut self.operands, self.aggregate),
-            Operation::Intersection => algebra::intersection(&mut self.operands, self.aggregate),
-            Operation::Difference => algebra::difference(&mut self.operands),
+            Union => algebra::union(&mut self.operands, self.aggregate),
+            Intersection => algebra::intersection(&mut self.operands, self.aggregate),
+            Difference => algebra::difference(&mut self.operands),
         }
     }
 }
@@ -178,7 +156,7 @@ fn store(cx: &mut WriteCtx, mut args: Args, reply: Reply, operation: Operation) 
 }
 
 fn zintercard(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
-    let mut operands = Combination::new(cx, &mut args, Operation::Intersection)?.operands;
+    let mut operands = Combination::new(cx, &mut args, Intersection)?.operands;
     let mut limit = 0;
     while args.eat("LIMIT") {
         limit = args.integer_in(0.., "LIMIT can't be negative")? as usize;
