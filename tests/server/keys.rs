@@ -25,6 +25,16 @@ fn a_key_keeps_its_deadline_when_renamed_copied_or_moved() {
 }
 
 #[test]
+fn copying_a_key_counts_as_a_use_of_it() {
+    transcript(
+        "CONFIG SET maxmemory-policy allkeys-lfu lfu-decay-time 0
+         SET a 1
+         COPY a b
+         OBJECT FREQ a -> :6",
+    );
+}
+
+#[test]
 fn conditions_guard_a_deadline() {
     transcript(
         "SET k v

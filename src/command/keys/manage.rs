@@ -3,8 +3,9 @@
 use super::databases::database;
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Event, Key, WriteCtx};
+use crate::keyspace::{Entry, Event, Key, WriteCtx};
 use crate::resp::{CommandError, Reply};
+use crate::value::ValueRef;
 
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Generic, "del", AtLeast(2), Run::Write(del))
@@ -91,8 +92,10 @@ fn copy(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         return Err(SAME_KEY);
     }
     let is_free = replaces || cx.in_database(db, |cx| cx.peek(to).is_none());
-    let Some(source) = cx.inspect(from).filter(|_| is_free) else { return Ok(reply.flag(false)) };
-    let (value, deadline_ms) = (source.value().to_value(), source.deadline_ms());
+    let Some(value) = cx.value(from).filter(|_| is_free).map(ValueRef::to_value) else {
+        return Ok(reply.flag(false));
+    };
+    let deadline_ms = cx.peek(from).and_then(Entry::deadline_ms);
     cx.in_database(db, |cx| {
         cx.notify(to, Event::NEW);
         cx.install(to, value, deadline_ms.into(), Event::generic("copy_to"));
