@@ -5,7 +5,7 @@ mod combined;
 mod parse;
 mod plain;
 
-pub use change::log_kept_deadline;
+pub use change::{Change, log_kept_deadline};
 
 use super::Command;
 use crate::keyspace::Event;

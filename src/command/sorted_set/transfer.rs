@@ -6,12 +6,13 @@ use super::remove::{REMOVED, remove_ranks};
 use super::selection::{By, Selection};
 use super::{command, write_nested};
 use crate::command::Arity::AtLeast;
+use crate::command::member_expiry::Change;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Key, Scope, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::Type;
 use crate::value::deadlines::MemberExpiry;
-use crate::value::sorted_set::{Direction, SortedSet};
+use crate::value::sorted_set::{Direction, SortedSet, Update};
 
 const KEYS: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE), KeySpec::at(2, Access::CHANGE)];
 
@@ -39,8 +40,12 @@ pub const COMMANDS: &[Command] = &[
         .keys(KEYS),
 ];
 
-/// Names with their scores and deadlines.
-type Moved = Vec<(Box<[u8]>, f64, Option<i64>)>;
+/// A member on its way.
+struct Moved {
+    name: Box<[u8]>,
+    score: f64,
+    deadline_ms: Option<i64>,
+}
 
 #[derive(Clone, Copy)]
 struct Route<'a> {
@@ -67,37 +72,46 @@ impl<'a> Route<'a> {
         self,
         cx: &mut WriteCtx,
         reply: Reply,
-        take: impl FnOnce(&mut SortedSet, &mut Scope) -> Moved,
+        take: impl FnOnce(&mut SortedSet, &mut Scope) -> Vec<Moved>,
     ) -> Answer {
         let moved = cx.update(self.source, |set: &mut SortedSet, scope| {
             let moved = take(set, scope);
             Ok(Edit::changed_if(!moved.is_empty(), moved, REMOVED))
         })?;
         let Some(moved) = moved.filter(|moved| !moved.is_empty()) else { return Ok(reply.null_array()) };
-        let members = moved.iter().map(|(name, score, _)| (&**name, *score));
-        let expiring = moved.iter().filter_map(|(name, _, deadline_ms)| Some((&**name, (*deadline_ms)?)));
-        cx.upsert(self.destination, |set: &mut SortedSet, scope| {
-            set.reserve(moved.len(), scope.config);
-            let written =
-                members.clone().filter_map(|(name, score)| set.insert(name, score, scope.config).written());
-            let is_changed = written.count() > 0;
-            let deadlines =
-                expiring.clone().map(|(name, deadline_ms)| set.set_deadline(name, deadline_ms)).count();
-            Ok(Edit::changed_if(is_changed || deadlines > 0, (), ADDED))
-        })?;
         cx.log_as("ZREM", |record| {
-            _ = record.arg(self.source.bytes).args(members.clone().map(|(name, _)| name))
+            record.arg(self.source.bytes).args(moved.iter().map(|member| &member.name));
         });
-        cx.log_as("ZADD", |record| {
+        cx.upsert(self.destination, |set: &mut SortedSet, scope| {
+            self.place(&moved, set, scope);
+            self.place_deadlines(&moved, set, scope);
+            // Both have recorded what they did.
+            Ok(Edit::Unchanged(()))
+        })?;
+        Ok(reply.with(|out| write_nested(out, moved.iter().map(|member| (&*member.name, member.score)))))
+    }
+
+    fn place(self, moved: &[Moved], set: &mut SortedSet, scope: &mut Scope) {
+        scope.log_as("ZADD", |record| {
             record.arg(self.destination.bytes);
-            members.clone().for_each(|(name, score)| _ = record.double(score).arg(name));
+            moved.iter().for_each(|member| _ = record.double(member.score).arg(&member.name));
         });
-        for (name, deadline_ms) in expiring {
-            cx.log_as("ZPEXPIREAT", |record| {
-                record.arg(self.destination.bytes).integer(deadline_ms).arg(b"MEMBERS").arg(b"1").arg(name);
-            });
+        set.reserve(moved.len(), scope.config);
+        let updates = moved.iter().map(|member| set.insert(&member.name, member.score, scope.config));
+        if updates.filter_map(Update::written).count() > 0 {
+            scope.record(ADDED);
         }
-        Ok(reply.with(|out| write_nested(out, members)))
+    }
+
+    /// A member takes its deadline along, or its lack of one.
+    fn place_deadlines(self, moved: &[Moved], set: &mut SortedSet, scope: &mut Scope) {
+        for member in moved {
+            let change = member.deadline_ms.map_or(Change::Persist, Change::ExpireAtMs);
+            let edit = change.apply(set, scope, self.destination, [&*member.name], |_, _| true);
+            if let Edit::Changed((), event) = edit {
+                scope.record(event);
+            }
+        }
     }
 
     fn carry_popped(self, cx: &mut WriteCtx, reply: Reply, pop: Pop) -> Answer {
@@ -105,7 +119,7 @@ impl<'a> Route<'a> {
             let ranks = pop.ranks(set);
             let moved = set
                 .range(ranks.clone(), pop.direction)
-                .map(|(name, score)| (name.into(), score, set.deadline_ms(name)))
+                .map(|(name, score)| Moved { name: name.into(), score, deadline_ms: set.deadline_ms(name) })
                 .collect();
             remove_ranks(set, ranks, scope);
             moved
@@ -154,16 +168,17 @@ fn zmovemember(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     }
     let destination = cx.current::<SortedSet>(route.destination)?;
     let is_there = |name: &[u8]| destination.is_some_and(|set| set.score(name).is_some());
-    let names: Vec<_> =
-        names.iter().filter(|name| must_be_there.is_none_or(|must| must == is_there(name))).collect();
+    let names: Vec<&[u8]> = names
+        .iter()
+        .copied()
+        .filter(|name| must_be_there.is_none_or(|must| must == is_there(name)))
+        .collect();
     route.carry(cx, reply, |set, _| {
-        names
-            .into_iter()
-            .filter_map(|&name| {
-                let deadline_ms = set.deadline_ms(name);
-                Some((name.into(), set.remove(name)?, deadline_ms))
-            })
-            .collect()
+        let take = |name: &[u8]| {
+            let deadline_ms = set.deadline_ms(name);
+            Some(Moved { score: set.remove(name)?, name: name.into(), deadline_ms })
+        };
+        names.into_iter().filter_map(take).collect()
     })
 }
 

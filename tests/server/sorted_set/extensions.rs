@@ -157,3 +157,17 @@ fn scripts_and_access_rules_cover_them() {
         "#,
     );
 }
+
+#[test]
+fn a_lasting_member_stays_so_when_it_is_moved_onto_an_expiring_one() {
+    let mut server = Server::with(&["--appendonly", "yes"]);
+    server.client().transcript(
+        "ZADD from 1 a 2 b
+         ZADD to 1 a 9 b 3 c
+         ZEXPIREAT to 4000000000 MEMBERS 3 a b c
+         ZMOVE from to MIN COUNT 2
+         ZEXPIRETIME to MEMBERS 3 a b c      -> [:-1 :-1 :4000000000]",
+    );
+    server.restart();
+    server.client().check("ZEXPIRETIME to MEMBERS 3 a b c", "[:-1 :-1 :4000000000]");
+}
