@@ -1,10 +1,11 @@
-//! Replays the transcripts of `docs/recipes.md`, and compares the replies as redis-cli would print them.
+//! Replays the transcripts of the README and the recipes, and compares the replies as redis-cli would print them.
 
 use std::thread::sleep;
 use std::time::Duration;
 
 use crate::support::{Client, Reply, Server};
 
+const README: &str = include_str!("../../README.md");
 const RECIPES: &str = include_str!("../../docs/recipes.md");
 
 #[test]
@@ -18,6 +19,13 @@ fn every_transcript_runs_as_printed() {
         client.run("FLUSHALL");
         replay(transcript, &mut client);
     }
+}
+
+#[test]
+fn the_readme_runs_as_printed() {
+    let (_, session) = README.split_once("$ redis-cli\n").unwrap();
+    let (transcript, _) = session.split_once("```").unwrap();
+    replay(&transcript.replace("127.0.0.1:6379", ""), &mut Server::start().client());
 }
 
 fn replay(transcript: &str, client: &mut Client) {
