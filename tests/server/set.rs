@@ -191,3 +191,11 @@ fn a_huge_negative_count_is_refused() {
         ",
     );
 }
+
+#[test]
+fn a_batch_of_repeats_leaves_no_oversized_table() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.check(&format!("SADD s{}", " a".repeat(50_000)), ":1");
+    assert!(client.run("MEMORY USAGE s").integer() < 2000);
+}

@@ -35,7 +35,9 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 const fn object(name: &'static str, run: Run) -> Command {
-    Command::new(Group::Generic, name, Exactly(3), run).keys(const { &[KeySpec::at(2, Access::RO)] })
+    Command::new(Group::Generic, name, Exactly(3), run)
+        .flags(&[Flags::LIGHT])
+        .keys(const { &[KeySpec::at(2, Access::RO)] })
 }
 
 fn exists(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {

@@ -45,9 +45,11 @@ pub const COMMANDS: &[Command] = &[
         .keys(READ),
     Command::new(Group::Set, "smembers", Exactly(2), Run::Read(smembers))
         .docs("key", "Lists the members of a set.")
+        .flags(&[Flags::LIGHT])
         .keys(READ),
     Command::new(Group::Set, "srandmember", AtLeast(2), Run::Read(random_members::<Set>))
         .docs("key [count:int]", "Draws members at random. A negative count allows repeats.")
+        .flags(&[Flags::LIGHT])
         .keys(READ),
     Command::new(Group::Set, "sscan", AtLeast(3), Run::Read(sscan))
         .docs("key cursor:int [MATCH pattern:pattern] [COUNT count:int]", "Lists a set a page at a time.")

@@ -6,8 +6,8 @@
 use std::borrow::Cow;
 use std::cmp::Reverse;
 
+use super::form::{Form, most_small};
 use super::large::{Large, are_same, for_each_window};
-use super::members::{Members, most_small};
 use super::{Member, Set};
 use crate::collections::Handle;
 use crate::config::Config;
@@ -24,13 +24,13 @@ const LOOKUPS_PER_INSERTION: usize = 3;
 /// An operation may stop as soon as it has `enough` members.
 #[derive(Default)]
 pub struct Combined<'a> {
-    whole: Cow<'a, Members>,
+    whole: Cow<'a, Form>,
     more: Vec<Member<'a>>,
 }
 
 impl<'a> Combined<'a> {
     pub fn intersection(sets: &mut [&'a Set], enough: usize) -> Self {
-        sets.sort_by_key(|set| set.members().len());
+        sets.sort_by_key(|set| set.form().len());
         let [smallest, others @ ..] = sets else { return Self::default() };
         let [next, rest @ ..] = others else { return Self::all_of(smallest) };
         if let (Some(ours), Some(theirs)) = (smallest.as_integers(), next.as_integers())
@@ -38,7 +38,7 @@ impl<'a> Combined<'a> {
                 Some(common.intersection(set.as_integers()?))
             })
         {
-            return Self::owning(Members::Integers(common));
+            return Self::owning(Form::Integers(common));
         }
         Self::listing(sift(smallest, others, Keep::Common, enough))
     }
@@ -51,7 +51,7 @@ impl<'a> Combined<'a> {
     }
 
     pub fn union(sets: &mut [&'a Set], enough: usize) -> Self {
-        sets.sort_by_key(|set| Reverse(set.members().len()));
+        sets.sort_by_key(|set| Reverse(set.form().len()));
         let [largest, others @ ..] = &*sets else { return Self::default() };
         let mut union = Self::all_of(largest);
         if union.len() >= enough {
@@ -59,7 +59,7 @@ impl<'a> Combined<'a> {
         }
         if sets.iter().all(|set| set.as_integers().is_some()) {
             let values = sets.iter().filter_map(|set| set.as_integers()).flat_map(|integers| integers.iter());
-            return Self::owning(Members::Integers(values.collect()));
+            return Self::owning(Form::Integers(values.collect()));
         }
         if sets.len() > MOST_SIFTED {
             return Self::owning(pour(sets, enough));
@@ -72,18 +72,18 @@ impl<'a> Combined<'a> {
 
     /// The union, for `into_set`. That needs a table anyway, so large sets are poured straight into it.
     pub fn union_to_store(sets: &mut [&'a Set]) -> Self {
-        sets.sort_by_key(|set| Reverse(set.members().len()));
-        match sets.first().and_then(|largest| largest.members().as_large()) {
+        sets.sort_by_key(|set| Reverse(set.form().len()));
+        match sets.first().and_then(|largest| largest.form().as_large()) {
             Some(_) => Self::owning(pour(sets, usize::MAX)),
             None => Self::union(sets, usize::MAX),
         }
     }
 
     fn all_of(set: &'a Set) -> Self {
-        Self { whole: Cow::Borrowed(set.members()), more: Vec::new() }
+        Self { whole: Cow::Borrowed(set.form()), more: Vec::new() }
     }
 
-    fn owning(members: Members) -> Self {
+    fn owning(members: Form) -> Self {
         Self { whole: Cow::Owned(members), more: Vec::new() }
     }
 
@@ -109,16 +109,16 @@ impl<'a> Combined<'a> {
     pub fn into_set(self, config: &Config) -> Set {
         let members = match &*self.whole {
             // A table is copied page by page, with nothing hashed.
-            Members::Large(large) if self.len() > most_small(config) && !large.table.is_sparse() => {
+            Form::Large(large) if self.len() > most_small(config) && !large.table.is_sparse() => {
                 let mut members = self.whole.into_owned();
                 members.make_large(0).extend_new(self.more.into_iter());
                 members
             }
-            Members::Integers(integers) if integers.is_empty() => Members::from_distinct(&self.more, config),
-            Members::Integers(_) if self.more.is_empty() && self.len() <= config.set_max_intset_entries => {
+            Form::Integers(integers) if integers.is_empty() => Form::from_distinct(&self.more, config),
+            Form::Integers(_) if self.more.is_empty() && self.len() <= config.set_max_intset_entries => {
                 self.whole.into_owned()
             }
-            _ => Members::from_distinct(&Vec::from_iter(self.iter()), config),
+            _ => Form::from_distinct(&Vec::from_iter(self.iter()), config),
         };
         Set(Expiring::Plain(members))
     }
@@ -141,13 +141,13 @@ impl Keep {
 
 /// Gathers `others` into one table first if they are many, or slow to search, for the size of `first`.
 fn subtract<'a>(first: &'a Set, others: &[&Set], enough: usize) -> Vec<Member<'a>> {
-    let lookups = |set: &&Set| match set.members() {
-        Members::Packed(pack) => pack.len().div_ceil(PACKED_PER_LOOKUP),
+    let lookups = |set: &&Set| match set.form() {
+        Form::Packed(pack) => pack.len().div_ceil(PACKED_PER_LOOKUP),
         _ => 1,
     };
-    let len = first.members().len();
+    let len = first.form().len();
     let sifting = len.saturating_mul(others.iter().map(lookups).sum());
-    let pouring = len + LOOKUPS_PER_INSERTION * others.iter().map(|set| set.members().len()).sum::<usize>();
+    let pouring = len + LOOKUPS_PER_INSERTION * others.iter().map(|set| set.form().len()).sum::<usize>();
     if sifting <= pouring {
         return sift(first, others, Keep::Unique, enough);
     }
@@ -155,11 +155,11 @@ fn subtract<'a>(first: &'a Set, others: &[&Set], enough: usize) -> Vec<Member<'a
 }
 
 /// One table with the members of all `sets`.
-fn pour(sets: &[&Set], enough: usize) -> Members {
-    let mut union = sets.first().map(|first| first.members().clone()).unwrap_or_default();
+fn pour(sets: &[&Set], enough: usize) -> Form {
+    let mut union = sets.first().map(|first| first.form().clone()).unwrap_or_default();
     let large = union.make_large(0);
     for set in sets.iter().skip(1) {
-        match set.members().as_large() {
+        match set.form().as_large() {
             _ if large.table.len() >= enough => break,
             Some(other) if large.table.merges_cheaply(&other.table) => large.table.add_missing(&other.table),
             _ => large.edit_all(set.iter(), Large::insert),
@@ -169,12 +169,12 @@ fn pour(sets: &[&Set], enough: usize) -> Members {
 }
 
 fn sift<'a>(first: &'a Set, others: &[&Set], keep: Keep, enough: usize) -> Vec<Member<'a>> {
-    if others.iter().all(|other| other.members().as_large().is_none()) {
+    if others.iter().all(|other| other.form().as_large().is_none()) {
         let is_kept = |&member: &Member| others.iter().all(|other| keep.admits(other.contains(member)));
         return first.iter().filter(is_kept).take(enough).collect();
     }
     // A join cannot stop early.
-    if let (Some(ours), Some(theirs)) = (first.members().as_large(), others[0].members().as_large())
+    if let (Some(ours), Some(theirs)) = (first.form().as_large(), others[0].form().as_large())
         && enough >= ours.table.len()
     {
         return match (join(ours, theirs, keep), &others[1..]) {
@@ -204,9 +204,9 @@ fn probe<'a>(
     let mut kept = Vec::new();
     for_each_window(members, |window| {
         for other in others {
-            match other.members() {
+            match other.form() {
                 _ if window.is_empty() => break,
-                Members::Large(large) => {
+                Form::Large(large) => {
                     large.prefetch(window);
                     window.retain(|&probe| keep.admits(large.find(probe).is_some()));
                 }

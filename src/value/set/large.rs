@@ -5,7 +5,7 @@
 use rand::rngs::SmallRng;
 use rand::{Rng, RngExt, SeedableRng};
 
-use super::{Member, Name};
+use super::{AsMember, Member};
 use crate::collections::simd::are_equal;
 use crate::collections::{Handle, Layout, Record, Table};
 use crate::text::parse_integer;
@@ -77,7 +77,7 @@ impl<'a> Probe<'a> {
     }
 
     #[inline(always)]
-    pub fn of(name: &'a impl Name) -> Self {
+    pub fn of(name: &'a impl AsMember) -> Self {
         Self { member: name.member(), hash: name.text_hash() }
     }
 }

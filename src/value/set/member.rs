@@ -47,7 +47,7 @@ impl<'a> From<&'a [u8]> for Member<'a> {
 }
 
 /// A way to name a member, which may know its hash already.
-pub trait Name: Copy {
+pub trait AsMember: Copy {
     fn member(&self) -> Member<'_>;
 
     #[inline(always)]
@@ -56,21 +56,21 @@ pub trait Name: Copy {
     }
 }
 
-impl Name for Member<'_> {
+impl AsMember for Member<'_> {
     #[inline(always)]
     fn member(&self) -> Member<'_> {
         *self
     }
 }
 
-impl Name for &[u8] {
+impl AsMember for &[u8] {
     #[inline(always)]
     fn member(&self) -> Member<'_> {
         Member::Text(self)
     }
 }
 
-impl Name for Hashed<'_> {
+impl AsMember for Hashed<'_> {
     #[inline(always)]
     fn member(&self) -> Member<'_> {
         Member::Text(self.bytes)

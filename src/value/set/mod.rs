@@ -1,18 +1,18 @@
 //! A set of strings: an intset while all are integers and few, then one packed allocation, then a table.
 
 mod algebra;
+mod form;
 mod large;
 mod member;
-mod members;
 #[cfg(test)]
 mod tests;
 
 use rand::Rng;
 
 pub use algebra::Combined;
+use form::{Form, most_small};
 use large::{Large, for_each_window};
-pub use member::{Member, Name};
-use members::{Members, most_small};
+pub use member::{AsMember, Member};
 
 use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
 use super::lookup::prefetch_table;
@@ -24,7 +24,7 @@ use crate::config::Config;
 const SMALLEST_BATCH: usize = 4;
 
 #[derive(Clone, Default)]
-pub struct Set(Expiring<Members>);
+pub struct Set(Expiring<Form>);
 
 const _: () = assert!(size_of::<Set>() <= 24);
 
@@ -41,7 +41,7 @@ impl Set {
     pub fn from_integers(values: impl IntoIterator<Item = i64>, config: &Config) -> Self {
         let integers = IntSet::from_iter(values);
         let is_large = integers.len() > config.set_max_intset_entries;
-        let mut members = Members::Integers(integers);
+        let mut members = Form::Integers(integers);
         if is_large {
             members.make_large(0);
         }
@@ -49,7 +49,7 @@ impl Set {
     }
 
     #[inline(always)]
-    fn members(&self) -> &Members {
+    fn form(&self) -> &Form {
         &self.0
     }
 
@@ -66,7 +66,7 @@ impl Set {
     }
 
     #[inline]
-    pub fn contains(&self, name: impl Name) -> bool {
+    pub fn contains(&self, name: impl AsMember) -> bool {
         self.0.contains(name)
     }
 
@@ -84,7 +84,7 @@ impl Set {
 
     /// Returns whether the member is new. One that is not keeps its deadline.
     #[inline]
-    pub fn insert(&mut self, name: impl Name, config: &Config) -> bool {
+    pub fn insert(&mut self, name: impl AsMember, config: &Config) -> bool {
         self.0.insert(name, config)
     }
 
@@ -94,14 +94,18 @@ impl Set {
         names: impl ExactSizeIterator<Item = &'a [u8]>,
         config: &Config,
     ) -> usize {
-        let before = self.len();
+        let (before, was_small) = (self.len(), self.0.as_large().is_none());
         let mut names = names.peekable();
         if let Some(&first) = names.peek() {
             self.0.prepare_for(first.into(), names.len(), config);
         }
         match &mut *self.0 {
-            Members::Large(large) if names.len() >= SMALLEST_BATCH => {
+            Form::Large(large) if names.len() >= SMALLEST_BATCH => {
                 large.edit_all(names.map(Member::Text), Large::insert);
+                if was_small {
+                    // The table was sized for the batch, which may have been all repeats.
+                    large.table.shrink_to_fit();
+                }
             }
             members => names.for_each(|name| _ = members.insert(name, config)),
         }
@@ -109,7 +113,7 @@ impl Set {
     }
 
     #[inline]
-    pub fn remove(&mut self, name: impl Name) -> bool {
+    pub fn remove(&mut self, name: impl AsMember) -> bool {
         if let Expiring::Timed(timed) = &mut self.0 {
             name.member().with_text(|name| timed.1.remove(name));
         }
@@ -120,7 +124,7 @@ impl Set {
     pub fn remove_all(&mut self, names: &[&[u8]]) -> usize {
         let (before, names) = (self.len(), names.iter().copied());
         match &mut self.0 {
-            Expiring::Plain(Members::Large(large)) if names.len() >= SMALLEST_BATCH => {
+            Expiring::Plain(Form::Large(large)) if names.len() >= SMALLEST_BATCH => {
                 large.edit_all(names.map(Member::Text), Large::remove);
             }
             _ => names.for_each(|name| _ = self.remove(name)),
@@ -137,7 +141,7 @@ impl Set {
     /// Removes an exactly uniform draw, and returns what `read` makes of it.
     #[inline]
     pub fn pop_random<T>(&mut self, rng: &mut impl Rng, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
-        if let Expiring::Plain(Members::Large(large)) = &mut self.0 {
+        if let Expiring::Plain(Form::Large(large)) = &mut self.0 {
             return large.pop_random(rng, |member| member.with_text(read));
         }
         let name = self.random(rng)?.to_text().into_owned();
@@ -147,8 +151,8 @@ impl Set {
 
     /// Visits about `count` members from `cursor` on, or all of a small set. Returns the next cursor.
     pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
-        match self.members() {
-            Members::Large(large) => large.table.scan(cursor, count, |handle| visit(large.get(handle))),
+        match self.form() {
+            Form::Large(large) => large.table.scan(cursor, count, |handle| visit(large.get(handle))),
             small => {
                 small.iter().for_each(visit);
                 0
@@ -164,28 +168,28 @@ impl Collection for Set {
     }
 
     fn encoding(&self, config: &Config) -> &'static str {
-        match self.members() {
-            Members::Integers(_) => "intset",
-            Members::Packed(pack) if pack.len() <= config.set_max_listpack_entries => "listpack",
+        match self.form() {
+            Form::Integers(_) => "intset",
+            Form::Packed(pack) if pack.len() <= config.set_max_listpack_entries => "listpack",
             _ => "hashtable",
         }
     }
 
     fn heap_bytes(&self) -> usize {
         self.0.deadline_bytes()
-            + match self.members() {
-                Members::Integers(integers) => integers.heap_bytes(),
-                Members::Packed(pack) => pack.heap_bytes(),
-                Members::Large(large) => size_of_val(&**large) + large.table.heap_bytes(),
+            + match self.form() {
+                Form::Integers(integers) => integers.heap_bytes(),
+                Form::Packed(pack) => pack.heap_bytes(),
+                Form::Large(large) => size_of_val(&**large) + large.table.heap_bytes(),
             }
     }
 
     #[inline]
     fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
-        match self.members() {
-            Members::Integers(integers) => integers.prefetch(),
-            Members::Packed(pack) => pack.prefetch(),
-            Members::Large(large) => return prefetch_table(&large.table, touch, step),
+        match self.form() {
+            Form::Integers(integers) => integers.prefetch(),
+            Form::Packed(pack) => pack.prefetch(),
+            Form::Large(large) => return prefetch_table(&large.table, touch, step),
         }
         false
     }
@@ -196,7 +200,7 @@ impl Collection for Set {
     }
 
     fn compact(&mut self, budget: usize) -> bool {
-        let Members::Large(large) = &mut *self.0 else { return false };
+        let Form::Large(large) = &mut *self.0 else { return false };
         large.table.compact(budget, |_, _, _| {})
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use rand::{Rng, RngExt};
 
 use super::large::{Large, Probe};
-use super::{Member, Name};
+use super::{AsMember, Member};
 use crate::collections::Listpack;
 use crate::collections::intset::IntSet;
 use crate::config::Config;
@@ -15,13 +15,13 @@ use crate::value::lookup::find_group;
 const MOST_PACKED_BY_DEFAULT: usize = 128;
 
 #[derive(Clone)]
-pub enum Members {
+pub enum Form {
     Integers(IntSet),
     Packed(Listpack),
     Large(Box<Large>),
 }
 
-impl Default for Members {
+impl Default for Form {
     fn default() -> Self {
         Self::Integers(IntSet::default())
     }
@@ -43,7 +43,7 @@ fn is_packable(member: Member, config: &Config) -> bool {
     member.with_text(<[u8]>::len) <= config.set_max_listpack_value
 }
 
-impl Members {
+impl Form {
     /// The smallest form that holds these distinct members.
     pub fn from_distinct(members: &[Member], config: &Config) -> Self {
         if members.len() <= config.set_max_intset_entries
@@ -87,7 +87,7 @@ impl Members {
     }
 
     #[inline]
-    pub fn contains(&self, name: impl Name) -> bool {
+    pub fn contains(&self, name: impl AsMember) -> bool {
         let member = name.member();
         match self {
             Self::Integers(integers) => member.as_integer().is_some_and(|value| integers.contains(value)),
@@ -97,7 +97,7 @@ impl Members {
     }
 
     #[inline]
-    pub fn insert(&mut self, name: impl Name, config: &Config) -> bool {
+    pub fn insert(&mut self, name: impl AsMember, config: &Config) -> bool {
         let member = name.member();
         match self {
             Self::Large(large) => large.insert(Probe::of(&name)),
@@ -152,7 +152,7 @@ impl Members {
     }
 
     #[inline]
-    pub fn remove(&mut self, name: impl Name) -> bool {
+    pub fn remove(&mut self, name: impl AsMember) -> bool {
         let member = name.member();
         match self {
             Self::Integers(integers) => member.as_integer().is_some_and(|value| integers.remove(value)),
