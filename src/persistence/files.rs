@@ -5,6 +5,9 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::chore::in_background;
+
+const PACE_BYTES: usize = 32 << 20;
 const DRAFT_PREFIX: &str = "temp-";
 /// A server that was just killed may take a moment to let go.
 const LOCK_ATTEMPTS: u32 = 25;
@@ -51,7 +54,7 @@ impl Draft {
     pub fn publish(self, path: &Path) -> io::Result<()> {
         let replaced = File::open(path);
         fs::rename(&self.0, path)?;
-        close_in_background(replaced);
+        replaced.into_iter().for_each(close_in_background);
         sync_name(path)
     }
 
@@ -74,6 +77,34 @@ impl Draft {
 impl Drop for Draft {
     fn drop(&mut self) {
         remove(&self.0);
+    }
+}
+
+/// A large file that is synced as it grows. Left to pile up, its pages would hold up the log's writes and syncs.
+pub struct Paced<'a> {
+    file: &'a File,
+    unsynced_bytes: usize,
+}
+
+impl<'a> Paced<'a> {
+    pub fn new(file: &'a File) -> Self {
+        Self { file, unsynced_bytes: 0 }
+    }
+}
+
+impl Write for Paced<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.unsynced_bytes >= PACE_BYTES {
+            self.flush()?;
+        }
+        let len = self.file.write(&bytes[..bytes.len().min(PACE_BYTES)])?;
+        self.unsynced_bytes += len;
+        Ok(len)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.unsynced_bytes = 0;
+        self.file.sync_data()
     }
 }
 
@@ -106,6 +137,11 @@ impl<R: Read> Read for Tee<R> {
     }
 }
 
+/// Makes a file durable under its name. Whoever else has it open still hears of a failure too.
+pub fn sync(path: &Path) -> io::Result<()> {
+    File::open(path)?.sync_data().and_then(|()| sync_name(path))
+}
+
 /// Makes the creation or renaming of `path` durable.
 pub fn sync_name(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
@@ -117,11 +153,10 @@ pub fn remove(path: &Path) {
     if let Err(error) = fs::remove_file(path) {
         tracing::warn!("Cannot remove {}: {error}", path.display());
     }
-    close_in_background(Ok(file));
+    close_in_background(file);
 }
 
 /// The last close of a removed file frees its blocks, which takes long for a large one.
-fn close_in_background(file: io::Result<File>) {
-    // Without a thread, the file is simply closed here.
-    let _ = file.and_then(|file| std::thread::Builder::new().spawn(|| drop(file)));
+fn close_in_background(file: File) {
+    in_background(|| drop(file));
 }

@@ -11,6 +11,8 @@ use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
 
+use super::chore::in_background;
+
 /// A running child. Dropping it kills it.
 pub struct Child {
     pid: libc::pid_t,
@@ -48,6 +50,22 @@ impl Child {
         self.wait(libc::WNOHANG)
     }
 
+    /// Kills it, and leaves it to a thread to wait until its memory is freed and then run `clean_up`.
+    pub fn abandon(self, clean_up: impl FnOnce() + Send + 'static) {
+        self.kill();
+        in_background(|| {
+            drop(self);
+            clean_up();
+        });
+    }
+
+    fn kill(&self) {
+        if !self.reaped {
+            // SAFETY: an unreaped child's id cannot have passed to another process.
+            unsafe { libc::kill(self.pid, libc::SIGKILL) };
+        }
+    }
+
     fn wait(&mut self, options: libc::c_int) -> Option<io::Result<()>> {
         let mut status = 0;
         // SAFETY: `status` is a valid place to write to.
@@ -67,8 +85,7 @@ impl Child {
 impl Drop for Child {
     fn drop(&mut self) {
         if !self.reaped {
-            // SAFETY: an unreaped child's id cannot have passed to another process.
-            unsafe { libc::kill(self.pid, libc::SIGKILL) };
+            self.kill();
             self.wait(0);
         }
     }

@@ -3,6 +3,7 @@
 //! This layer knows how the files are laid out. When to write them, and which to trust at a start, is up to
 //! `executor::storage`.
 
+pub mod chore;
 pub mod digest;
 pub mod files;
 pub mod fork;

@@ -43,9 +43,7 @@ impl Executor {
         if let Some((_, refusal)) = refusals.into_iter().find(|&(holds, _)| holds) {
             return Err(CommandError::Err(refusal));
         }
-
         self.replication.failover = Some(failover);
-
         Ok(())
     }
 
@@ -78,7 +76,6 @@ impl Executor {
         if !self.is_failing_over() || self.replication.is_replica() {
             return;
         }
-
         self.commit();
         let Some(Failover { target, deadline_ms, is_forced }) = &self.replication.failover else { return };
         let caught_up =

@@ -33,7 +33,6 @@ pub struct Replication {
     acks: acks::Acks,
     failover: Option<Failover>,
     local_keys: local_keys::LocalKeys,
-
     last_ping_ms: i64,
     last_replica_seen_ms: i64,
     /// A replica that lacks member expiry cannot resume from before here.

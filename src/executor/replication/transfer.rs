@@ -85,19 +85,20 @@ impl Executor {
         }
         let ((reader, mut writer), mark) = (io::pipe()?, random_id());
         let no_keys = Keyspace::new(0, 0);
-        let mut snapshot = self.snapshot(self.replication_aux());
-        snapshot.keyspace = if form.omits_keys { &no_keys } else { snapshot.keyspace };
-        snapshot.libraries.retain(|_| !form.omits_functions);
-        let child = Child::spawn(Some(writer.as_raw_fd()), || match form.is_marked {
-            true => write_marked(&snapshot, &mark, &mut writer),
-            false => write_measured(&snapshot, &mut writer),
+        let child = self.fork(Some(writer.as_raw_fd()), |executor| {
+            let mut snapshot = executor.snapshot(executor.replication_aux());
+            snapshot.keyspace = if form.omits_keys { &no_keys } else { snapshot.keyspace };
+            snapshot.libraries.retain(|_| !form.omits_functions);
+            match form.is_marked {
+                true => write_marked(&snapshot, &mark, &mut writer),
+                false => write_measured(&snapshot, &mut writer),
+            }
         })?;
         let ((sender, chunks), waker) = (sync_channel(CHUNKS_AHEAD), self.host.waker());
         std::thread::Builder::new().name("sync".into()).spawn(move || relay(reader, sender, &waker))?;
         info!("Sending a snapshot to replicas from process {}", child.id());
         self.replication.transfer =
             Some(Transfer { child, chunks, is_marked: form.is_marked, has_begun: false });
-        self.keyspace.is_forked = true;
         Ok(())
     }
 
@@ -141,7 +142,6 @@ impl Executor {
         }
         for &id in receivers {
             let Some(replica) = &self.clients[id].replica else { continue };
-
             if replica.announced.wants_snapshot_only {
                 self.clients.close(id, Closing::AfterReply);
             } else if is_marked && !replica.has_acked {
@@ -159,8 +159,9 @@ impl Executor {
     }
 
     pub(super) fn end_transfer(&mut self) {
-        if self.replication.transfer.take().is_some() {
-            self.keyspace.is_forked = self.storage.running().is_some();
+        if let Some(transfer) = self.replication.transfer.take() {
+            transfer.child.abandon(|| {});
+            self.note_children();
         }
     }
 

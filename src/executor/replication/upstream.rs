@@ -1,7 +1,5 @@
 //! The replica's side: following a primary.
 
-use std::str::FromStr;
-
 use tracing::{error, info, warn};
 
 use super::history::{History, is_history_id, random_id};
@@ -69,8 +67,8 @@ impl Upstream {
 impl Executor {
     /// `aux` is from a snapshot that holds exactly the data that the server starts with, or is empty.
     pub fn start_replication(&mut self, aux: &Aux) {
-        let id = parsed::<String>(aux, "repl-id").filter(|id| is_history_id(id));
-        let offset = parsed::<i64>(aux, "repl-offset").and_then(|offset| offset.try_into().ok());
+        let id = aux.parsed::<String>("repl-id").filter(|id| is_history_id(id));
+        let offset = aux.parsed::<i64>("repl-offset").and_then(|offset| offset.try_into().ok());
         if let (Some(id), Some(offset)) = (id, offset) {
             self.replication.history = History::resumed(id, offset);
         }
@@ -86,7 +84,7 @@ impl Executor {
 
     fn select_as_in(&mut self, aux: &Aux) {
         if let Some(upstream) = &mut self.replication.upstream {
-            upstream.db = parsed(aux, "repl-stream-db").filter(|&db| db < self.config.databases).unwrap_or(0);
+            upstream.db = aux.parsed("repl-stream-db").filter(|&db| db < self.config.databases).unwrap_or(0);
         }
     }
 
@@ -228,18 +226,15 @@ impl Executor {
         let Some(upstream) = self.replication.upstream.as_mut().filter(|_| client.fault.is_none()) else {
             return;
         };
-        upstream.unapplied.extend_from_slice(request);
-        if client.transaction.is_none() {
-            upstream.db = client.db;
-            let mut applied = std::mem::take(&mut upstream.unapplied);
-            self.replication.stream(&applied, &mut self.clients, &self.config);
-            applied.clear();
-            applied.shrink_to(4096);
-            self.replication
-                .upstream
-                .iter_mut()
-                .for_each(|upstream| upstream.unapplied = std::mem::take(&mut applied));
+        if client.transaction.is_some() {
+            return upstream.unapplied.extend_from_slice(request);
         }
+        upstream.db = client.db;
+        let transaction = std::mem::take(&mut upstream.unapplied);
+        if !transaction.is_empty() {
+            self.replication.stream(&transaction, &mut self.clients, &self.config);
+        }
+        self.replication.stream(request, &mut self.clients, &self.config);
     }
 
     pub(super) fn unapplied_bytes(&self) -> usize {
@@ -289,8 +284,4 @@ impl Executor {
             _ => {}
         }
     }
-}
-
-fn parsed<T: FromStr>(aux: &Aux, name: &str) -> Option<T> {
-    str::from_utf8(aux.get(name)?).ok()?.parse().ok()
 }

@@ -5,17 +5,20 @@
 //! So is one whose kept bytes go on growing.
 
 use std::io;
+use std::path::PathBuf;
+use std::task::Waker;
 
 use tracing::{info, warn};
 
 use super::{Purpose, Storage};
 use crate::config::{AppendFsync, Config};
-use crate::persistence::files::Draft;
 use crate::persistence::log::{Appender, Folder, Part};
 
 /// The field of a snapshot that says where the log ended when it was taken.
 pub const POSITION: &str = "zest-log-position";
 const SYNC_PERIOD_MS: i64 = 1000;
+/// Syncing this much takes hardly longer than syncing anything.
+const FEW_BYTES: u64 = 256 << 10;
 /// A replica cannot refuse its primary's writes, so they pile up while the log fails.
 const MOST_UNWRITTEN_BYTES: usize = 32 << 20;
 
@@ -28,8 +31,6 @@ pub struct Log {
     base_bytes: u64,
     write_error: Option<io::Error>,
     last_sync_ms: i64,
-    /// Whether a sync now would have no more to do than it will at any other time.
-    pub is_sync_cheap: bool,
 }
 
 impl Log {
@@ -39,7 +40,7 @@ impl Log {
         Ok(Self::new(folder, increment, appender))
     }
 
-    /// Starts a log that counts for nothing until `rebase` gives it the data as it is now.
+    /// Starts a log that counts for nothing until it is given a base with the data as it is now.
     pub fn begin(config: &Config) -> io::Result<Self> {
         let mut folder = Folder::read(config)?;
         let (increment, appender) = folder.create_increment()?;
@@ -48,16 +49,19 @@ impl Log {
 
     fn new(folder: Folder, increment: Part, appender: Appender) -> Self {
         let (earlier_bytes, base_bytes) = (folder.bytes_before(&increment), folder.base_bytes());
-        Self {
-            folder,
-            increment,
-            appender,
-            earlier_bytes,
-            base_bytes,
-            write_error: None,
-            last_sync_ms: 0,
-            is_sync_cheap: true,
-        }
+        Self { folder, increment, appender, earlier_bytes, base_bytes, write_error: None, last_sync_ms: 0 }
+    }
+
+    pub fn folder(&self) -> &Folder {
+        &self.folder
+    }
+
+    pub fn increment(&self) -> &Part {
+        &self.increment
+    }
+
+    pub fn increment_path(&self) -> PathBuf {
+        self.folder.path_of(&self.increment)
     }
 
     /// Whether a start would load it.
@@ -96,6 +100,21 @@ impl Log {
         (self.has_base() && self.write_error.is_none()).then(|| self.folder.position())
     }
 
+    pub fn is_sync_due(&self, now_ms: i64) -> bool {
+        !(0..SYNC_PERIOD_MS).contains(&(now_ms - self.last_sync_ms))
+    }
+
+    /// Syncs in the background, round after round, while each leaves much less to do than the last.
+    /// Returns the size of the round under way, or None once there is no more to gain.
+    pub fn flush_ahead(&mut self, last_round_bytes: u64, waker: Waker) -> Option<u64> {
+        if self.is_syncing() {
+            return Some(last_round_bytes);
+        }
+        let bytes = self.appender.unsynced_bytes();
+        ((FEW_BYTES..last_round_bytes / 2).contains(&bytes) && self.appender.start_sync(waker))
+            .then_some(bytes)
+    }
+
     /// Moves on to a new increment. The last one must be synced, as only the newest may end torn.
     pub fn rotate(&mut self) -> io::Result<()> {
         if let Some(error) = &self.write_error {
@@ -108,12 +127,10 @@ impl Log {
         Ok(())
     }
 
-    /// Replaces all before the current increment.
-    pub fn rebase(&mut self, base: Draft) -> io::Result<()> {
-        self.folder.rebase(base, Some(&self.increment))?;
-        self.base_bytes = self.folder.base_bytes();
-        self.earlier_bytes = self.base_bytes;
-        Ok(())
+    /// Takes over a copy of its folder that has been given a new base.
+    pub fn adopt(&mut self, folder: Folder) {
+        (self.earlier_bytes, self.base_bytes) = (folder.bytes_before(&self.increment), folder.base_bytes());
+        self.folder = folder;
     }
 
     /// Fails if too much is waiting for the disk.
@@ -162,26 +179,22 @@ impl Storage {
         self.keep_log_if(|log| log.appender.sync())
     }
 
+    pub(super) fn poll_sync(&mut self) {
+        _ = self.keep_log_if(|log| log.appender.poll_sync());
+    }
+
     /// Tries a failed write again, and keeps the syncs going.
-    pub(super) fn tend_log(&mut self, now_ms: i64, config: &Config) {
-        let policy = self.sync_policy(config);
-        _ = self.keep_log_if(|log| {
-            log.retry_write();
-            let was_syncing = log.is_syncing();
-            log.appender.poll_sync()?;
-            log.is_sync_cheap = (was_syncing && !log.is_syncing())
-                || log.appender.unsynced_bytes() == 0
-                || policy == AppendFsync::No;
-            let is_due = !(0..SYNC_PERIOD_MS).contains(&(now_ms - log.last_sync_ms));
-            if is_due && policy != AppendFsync::No && log.appender.start_sync()? {
-                log.last_sync_ms = now_ms;
-            }
-            Ok(())
-        });
+    pub(super) fn tend_log(&mut self, now_ms: i64, config: &Config, waker: Waker) {
+        let may_sync = self.sync_policy(config) != AppendFsync::No;
+        let Some(log) = &mut self.log else { return };
+        log.retry_write();
+        if may_sync && log.is_sync_due(now_ms) && log.appender.start_sync(waker) {
+            log.last_sync_ms = now_ms;
+        }
     }
 
     fn sync_policy(&self, config: &Config) -> AppendFsync {
-        if config.no_appendfsync_on_rewrite && self.job.is_some() {
+        if config.no_appendfsync_on_rewrite && self.is_forked() {
             AppendFsync::No
         } else {
             config.appendfsync

@@ -1,7 +1,9 @@
 //! When the data goes to disk: the log on every turn, and snapshots and rewrites in a child, one at a time.
 
+mod choice;
 mod history;
 mod info;
+mod jobs;
 mod loading;
 mod log;
 mod migration;
@@ -12,18 +14,16 @@ mod start;
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::time::Instant;
-
-use tracing::{info, warn};
 
 use super::Executor;
 use crate::config::Config;
-use crate::persistence::files::{self, Draft};
-use crate::persistence::fork::Child;
+use crate::persistence::files;
 use crate::persistence::log::Fingerprint;
 use crate::persistence::rdb::Snapshot;
 use crate::resp::CommandError;
 use history::History;
+use jobs::Job;
+pub use jobs::Purpose;
 use log::Log;
 pub use migration::Target;
 pub use shutdown::SHUTDOWN_FAILED;
@@ -58,29 +58,9 @@ pub struct Storage {
     pub latest_fork_us: u64,
 }
 
-/// A child that is writing a snapshot. Dropping it kills the child, and then removes its draft.
-struct Job {
-    child: Child,
-    draft: Draft,
-    purpose: Purpose,
-    started_ms: i64,
-    changes_made: u64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Purpose {
-    Save,
-    Rewrite,
-}
-
 impl Storage {
     pub fn is_logging(&self) -> bool {
         self.log.is_some()
-    }
-
-    /// What the running child is for.
-    pub fn running(&self) -> Option<Purpose> {
-        self.job.as_ref().map(|job| job.purpose)
     }
 
     /// Has a save or a rewrite start as soon as no other runs.
@@ -133,10 +113,6 @@ impl Storage {
             Purpose::Rewrite => &mut self.rewrites,
         }
     }
-
-    fn stop(&mut self, purpose: Purpose) {
-        self.job.take_if(|job| job.purpose == purpose);
-    }
 }
 
 impl Executor {
@@ -146,27 +122,12 @@ impl Executor {
         Snapshot { keyspace: &self.keyspace, config: &self.config, libraries, aux }
     }
 
-    /// Forks the child for a save or a rewrite. No other may be running, nor a transaction or a script.
-    pub fn start_job(&mut self, purpose: Purpose) -> io::Result<()> {
-        self.commit_all();
-        let now_ms = self.now_ms();
-        self.storage.history(purpose).begin(now_ms);
-        let prepared = if purpose == Purpose::Rewrite { self.begin_increment() } else { Ok(()) };
-        let child =
-            prepared.and_then(|()| self.fork()).inspect_err(|error| self.note_failure(purpose, error))?;
-        info!("The {} has started, in process {}", purpose.name(), child.id());
-        let (draft, changes_made) =
-            (Draft::of(child.id(), &self.config.dir), self.keyspace.effects.changes_made);
-        self.storage.job = Some(Job { child, draft, purpose, started_ms: now_ms, changes_made });
-        self.keyspace.is_forked = true;
-        Ok(())
-    }
-
     /// `self.config` is the new one already.
     pub(super) fn reconfigure_storage(&mut self, old: &Config) -> Result<(), String> {
         let has_moved = self.config.dir != old.dir;
         if !has_moved && self.config.appendonly == old.appendonly {
             if self.config.dbfilename != old.dbfilename {
+                self.storage.settle();
                 self.note_snapshot();
             }
             return Ok(());
@@ -174,6 +135,7 @@ impl Executor {
         if self.storage.loading.is_some() {
             return Err("the data is being loaded".into());
         }
+        self.storage.settle();
         let lock = has_moved.then(|| lock_folder(&self.config)).transpose()?;
         let known = self.storage.snapshot;
         if self.snapshot_path() != old.dir.join(&old.dbfilename) {
@@ -195,49 +157,29 @@ impl Executor {
         }
         let now_ms = self.now_ms();
         self.storage.targets.close_idle(now_ms);
-        self.storage.tend_log(now_ms, &self.config);
-        self.reap_job();
+        self.finish_storage_turn();
+        self.reap_child();
         let due = [(Purpose::Rewrite, self.is_rewrite_due()), (Purpose::Save, self.is_save_due())];
         if let Some((purpose, _)) = due.into_iter().find(|&(_, is_due)| is_due && self.storage.job.is_none())
         {
             _ = self.start_job(purpose); // A failure is in the history.
         }
+        self.storage.tend_log(now_ms, &self.config, self.host.waker());
         self.update_journal();
-        self.keyspace.is_forked = self.storage.job.is_some() || self.replication.is_forked();
+        self.note_children();
     }
 
-    fn fork(&mut self) -> io::Result<Child> {
-        let started = Instant::now();
-        let child = Child::spawn(None, || Draft::prepare(&self.config.dir, |file| self.write_data(file)))?;
-        self.storage.total_forks += 1;
-        self.storage.latest_fork_us = started.elapsed().as_micros() as u64;
-        self.stats.latency.record("fork", started.elapsed(), self.now_ms() as u64, &self.config);
-        Ok(child)
-    }
-
-    fn reap_job(&mut self) {
-        let Some(outcome) = self.storage.job.as_mut().and_then(|job| job.child.outcome()) else { return };
-        let Some(Job { draft, purpose, started_ms, changes_made, .. }) = self.storage.job.take() else {
-            return;
-        };
-        let took_ms = self.now_ms() - started_ms;
-        self.storage.history(purpose).last_took_ms = Some(took_ms);
-        let published = outcome.and_then(|()| match purpose {
-            Purpose::Save => self.publish_snapshot(draft, changes_made),
-            Purpose::Rewrite => self.publish_base(draft),
-        });
-        match published {
-            Ok(()) => info!("The {} has finished, after {took_ms} ms", purpose.name()),
-            Err(error) => self.note_failure(purpose, &error),
+    /// Takes up what the threads that wait for the disk have finished.
+    #[inline]
+    pub(super) fn finish_storage_turn(&mut self) {
+        if self.storage.job.is_some() || self.storage.log.as_ref().is_some_and(Log::is_syncing) {
+            self.storage.poll_sync();
+            self.advance_job();
         }
     }
 
-    fn note_failure(&mut self, purpose: Purpose, error: &io::Error) {
-        warn!("The {} in {} failed: {error}", purpose.name(), self.config.dir.display());
-        self.storage.history(purpose).failures += 1;
-        if purpose == Purpose::Rewrite {
-            self.storage.log.take_if(|log| !log.has_base());
-        }
+    pub(super) fn note_children(&mut self) {
+        self.keyspace.is_forked = self.storage.is_forked() || self.replication.is_forked();
     }
 
     fn write_data(&self, sink: &mut dyn Write) -> io::Result<()> {
@@ -252,15 +194,6 @@ impl Executor {
     fn commit_all(&mut self) {
         self.keyspace.effects.journal.seal();
         self.commit();
-    }
-}
-
-impl Purpose {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Save => "background save",
-            Self::Rewrite => "rewrite of the log",
-        }
     }
 }
 

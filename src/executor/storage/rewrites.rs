@@ -5,10 +5,19 @@ use std::io;
 use tracing::warn;
 
 use super::history::RETRY_MS;
-use super::{Executor, Log, Purpose};
+use super::{Executor, Log, Purpose, Storage};
 use crate::config::Config;
 use crate::persistence::files::Draft;
 use crate::persistence::log::{Fingerprint, Folder, Receipt};
+
+impl Storage {
+    pub(super) fn note_rebased(&mut self, folder: Folder, outcome: io::Result<()>) -> io::Result<()> {
+        if let Some(log) = &mut self.log {
+            log.adopt(folder);
+        }
+        outcome.inspect(|()| (self.sync_error, self.rewrites.failures) = (None, 0))
+    }
+}
 
 impl Executor {
     /// Writes the log anew before it returns, for data that has been replaced. If that fails, the old log is
@@ -21,7 +30,7 @@ impl Executor {
         self.commit_all();
         self.storage.log = None;
         self.replace_log(base).inspect_err(|error| {
-            self.note_failure(Purpose::Rewrite, error);
+            self.storage.note_failure(Purpose::Rewrite, error);
             self.storage.sync_error = Some(error.kind().into());
         })
     }
@@ -30,7 +39,11 @@ impl Executor {
     fn replace_log(&mut self, base: Option<Draft>) -> io::Result<()> {
         let mut log = Log::begin(&self.config)?;
         let base = base.map_or_else(|| Draft::write(&self.config.dir, |file| self.write_data(file)), Ok)?;
-        supersede(&self.config, self.storage.snapshot, || log.rebase(base))?;
+        let mut folder = log.folder().clone();
+        let outcome =
+            supersede(&self.config, self.storage.snapshot, || folder.rebase(base, Some(log.increment())));
+        log.adopt(folder);
+        outcome?;
         (self.storage.log, self.storage.sync_error, self.storage.rewrites.failures) = (Some(log), None, 0);
         self.note_new_increment();
         Ok(())
@@ -80,8 +93,9 @@ impl Executor {
             && (1..=growth_percent).contains(&config.auto_aof_rewrite_percentage);
         // Each attempt leaves one more increment, so they get rarer.
         let may_try = history.may_try(self.now_ms(), RETRY_MS << history.failures.min(9));
-        // Starting one syncs the log while clients wait.
-        log.write_error().is_none() && (history.is_scheduled || (has_grown && may_try && log.is_sync_cheap))
+        // Starting one syncs the log, so it waits until that is due anyway.
+        let is_timely = log.is_sync_due(self.now_ms());
+        log.write_error().is_none() && (history.is_scheduled || (has_grown && may_try && is_timely))
     }
 
     /// Sends what follows the coming fork to a file of its own.
@@ -96,13 +110,15 @@ impl Executor {
         Ok(())
     }
 
-    pub(super) fn publish_base(&mut self, base: Draft) -> io::Result<()> {
-        supersede(&self.config, self.storage.snapshot, || match &mut self.storage.log {
-            Some(log) => log.rebase(base),
-            None => Folder::read(&self.config)?.rebase(base, None),
-        })?;
-        (self.storage.sync_error, self.storage.rewrites.failures) = (None, 0);
-        Ok(())
+    pub(super) fn log_folder(&self) -> io::Result<Folder> {
+        self.storage.log.as_ref().map_or_else(|| Folder::read(&self.config), |log| Ok(log.folder().clone()))
+    }
+
+    /// The work of having `base` replace all before the current increment, which any thread may do.
+    pub(super) fn base_publisher(&self, base: Draft) -> impl FnOnce(&mut Folder) -> io::Result<()> + use<> {
+        let (config, snapshot) = (self.config.clone(), self.storage.snapshot);
+        let increment = self.storage.log.as_ref().map(|log| log.increment().clone());
+        move |folder| supersede(&config, snapshot, || folder.rebase(base, increment.as_ref()))
     }
 
     fn note_new_increment(&mut self) {

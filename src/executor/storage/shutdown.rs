@@ -41,7 +41,6 @@ impl Executor {
             pending.callers.push(id);
             self.clients[id].is_postponed = true;
         }
-
         true
     }
 
@@ -54,7 +53,6 @@ impl Executor {
     pub fn abort_shutdown(&mut self) -> bool {
         let Some(pending) = self.storage.shutdown.take() else { return false };
         warn!("The shutdown is called off");
-
         for id in pending.callers {
             self.clients.get_mut(id).into_iter().for_each(|client| client.is_postponed = false);
             self.deliver(id, |out| out.error(SHUTDOWN_FAILED));
@@ -91,6 +89,7 @@ impl Executor {
         if self.storage.loading.is_some() {
             return Ok(());
         }
+        self.storage.settle();
         self.storage.job = None;
         self.storage.log.take_if(|log| !log.has_base());
         // What an interrupted script has done so far is neither logged nor saved.

@@ -1,7 +1,4 @@
-//! Which files a start believes. Neither the log nor the snapshot may silently hide newer data in the other.
-//!
-//! The log's receipt names the snapshot that it has taken in. Where there is none, as in a folder from another
-//! server, the files' dates have to do.
+//! Loads the data folder at a start, and again for DEBUG.
 //!
 //! A log that has never held anything counts as none.
 
@@ -12,6 +9,7 @@ use std::time::{Instant, SystemTime};
 
 use tracing::{info, warn};
 
+use super::choice::{Choice, Rivals};
 use super::loading::TornTail;
 use super::log::POSITION;
 use super::rewrites::supersede;
@@ -21,15 +19,6 @@ use crate::persistence::digest;
 use crate::persistence::files::Draft;
 use crate::persistence::log::{Fingerprint, Folder, Receipt, set_tail_aside};
 use crate::persistence::rdb::{self, Aux, ExpiredKeys};
-
-/// What to load from a folder that has a log, and perhaps a snapshot.
-#[derive(Clone, Copy, PartialEq)]
-enum Choice {
-    Log,
-    /// The log, if the snapshot holds the same data. Otherwise there is no start.
-    LogIfEqual,
-    Snapshot,
-}
 
 impl Executor {
     /// Loads the data and opens the log. Fails, having changed no file, if the folder cannot be trusted.
@@ -58,6 +47,7 @@ impl Executor {
 
     /// Replaces the data with the snapshot's, which `saves_first` brings up to date.
     pub fn reload_snapshot(&mut self, saves_first: bool) -> Result<(), String> {
+        self.storage.settle();
         if saves_first {
             self.save().map_err(|error| error.to_string())?;
         }
@@ -70,6 +60,7 @@ impl Executor {
     /// Replaces the data with the log's. A log that fails to load ends the server, as half of it is applied.
     pub fn reload_log(&mut self) -> Result<(), String> {
         self.commit_all();
+        self.storage.settle();
         let paths = Folder::read(&self.config).map_err(|error| error.to_string())?.files();
         let replayed = self.while_loading(&paths, |executor| {
             executor
@@ -89,23 +80,25 @@ impl Executor {
                 stray.display()
             );
         }
-        let snapshot_time = modified(&snapshot)?;
+        let snapshot_date = modified(&snapshot)?;
+        let choose = |log: &[PathBuf], log_date, receipt| {
+            snapshot_date.map_or(Choice::Log, |snapshot_date| {
+                Rivals { snapshot: &snapshot, snapshot_date, log, log_date }.choose(receipt, &self.config)
+            })
+        };
         if !folder.is_blank() {
-            match self.choose(snapshot_time, folder.modified(), Receipt::read(&self.config)) {
+            match choose(&folder.files(), folder.modified(), Receipt::read(&self.config)) {
                 Choice::Snapshot => warn_of_unused_log(folder.path()),
                 choice => return self.load_log_folder(folder, choice),
             }
-        } else if let Some(time) = modified(&single_file)? {
-            match self.choose(snapshot_time, Some(time), None) {
+        } else if let Some(date) = modified(&single_file)? {
+            let files = vec![single_file.clone()];
+            match choose(&files, Some(date), None) {
                 Choice::Snapshot => warn_of_unused_log(&single_file),
-                choice => {
-                    return self
-                        .load_log(&single_file, vec![single_file.clone()], choice)
-                        .map(|_| Aux::default());
-                }
+                choice => return self.load_log(&single_file, files, choice).map(|_| Aux::default()),
             }
         }
-        if snapshot_time.is_none() {
+        if snapshot_date.is_none() {
             return Ok(Aux::default());
         }
         info!("Loading {}", snapshot.display());
@@ -113,30 +106,6 @@ impl Executor {
         let is_replicated = rdb::read_aux(&snapshot).is_some_and(|aux| aux.get("repl-id").is_some());
         let expired = if is_replicated { ExpiredKeys::Keep } else { ExpiredKeys::Drop };
         self.while_loading(std::slice::from_ref(&snapshot), |it| it.load_snapshot(&snapshot, expired))
-    }
-
-    fn choose(
-        &self,
-        snapshot_time: Option<SystemTime>,
-        log_time: Option<SystemTime>,
-        receipt: Option<Receipt>,
-    ) -> Choice {
-        let (snapshot, is_log_off) = (self.snapshot_path(), !self.config.appendonly);
-        let is_newer = snapshot_time > log_time;
-        // A date that has moved on while the receipt's has not means that the snapshot was put back on purpose.
-        let is_put_back =
-            |receipt: &Receipt| is_newer && receipt.date.is_some_and(|date| snapshot_time > Some(date));
-        match receipt {
-            _ if snapshot_time.is_none() => Choice::Log,
-            Some(receipt) if receipt.covers(self.storage.snapshot) && !is_put_back(&receipt) => Choice::Log,
-            _ if is_log_off && is_newer => Choice::Snapshot,
-            Some(_) if is_log_off && was_saved_without_log(&snapshot) => Choice::Snapshot,
-            None if !is_newer => {
-                warn!("{} is not loaded, as its date is no later than the log's", snapshot.display());
-                Choice::Log
-            }
-            _ => Choice::LogIfEqual,
-        }
     }
 
     fn load_log_folder(&mut self, folder: Folder, choice: Choice) -> Result<Aux, String> {
@@ -228,10 +197,6 @@ fn modified(path: &Path) -> Result<Option<SystemTime>, String> {
     }
 }
 
-fn was_saved_without_log(snapshot: &Path) -> bool {
-    rdb::read_aux(snapshot).is_some_and(|aux| aux.is_own() && aux.get(POSITION).is_none())
-}
-
 fn warn_of_unused_log(log: &Path) {
     warn!("{} is not loaded, as appendonly is off and it does not follow from the snapshot", log.display());
 }
@@ -239,7 +204,8 @@ fn warn_of_unused_log(log: &Path) {
 fn disagreement(snapshot: &Path, log: &Path) -> String {
     format!(
         "{} may be newer than {}, or a backup, and holds other data. No file was changed. Move the one that you do \
-         not want out of the folder, and start again",
+         not want out of the folder, and start again. If the server that wrote both had appendonly on when it \
+         stopped, keep the log",
         snapshot.display(),
         log.display()
     )

@@ -3,24 +3,35 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+use std::task::Waker;
+
+use crate::persistence::chore::Chore;
 
 pub struct Appender {
     file: Arc<File>,
+    /// Until the first sync, which makes the file's name and its place in the manifest durable too.
+    folder: Option<File>,
     /// The end of the last append that was written whole.
     size: u64,
     synced: u64,
     /// What the file would not take, kept for the next try.
     unwritten: Vec<u8>,
     /// The background sync, with the size that it covers.
-    syncing: Option<(JoinHandle<io::Result<()>>, u64)>,
+    syncing: Option<(Chore<io::Result<()>>, u64)>,
 }
 
 impl Appender {
     /// `file` must be open for appending.
-    pub fn new(file: File) -> io::Result<Self> {
+    pub fn new(file: File, folder: File) -> io::Result<Self> {
         let size = file.metadata()?.len();
-        Ok(Self { file: Arc::new(file), size, synced: 0, unwritten: Vec::new(), syncing: None })
+        Ok(Self {
+            file: Arc::new(file),
+            folder: Some(folder),
+            size,
+            synced: 0,
+            unwritten: Vec::new(),
+            syncing: None,
+        })
     }
 
     pub fn size(&self) -> u64 {
@@ -65,50 +76,55 @@ impl Appender {
     pub fn sync(&mut self) -> io::Result<()> {
         self.finish_sync()?;
         if self.synced < self.size {
-            self.file.sync_data()?;
+            self.syncer()()?;
             self.synced = self.size;
         }
         Ok(())
     }
 
     /// Starts a sync on another thread, unless one is under way or none is needed. Returns whether it did.
-    pub fn start_sync(&mut self) -> io::Result<bool> {
-        if self.is_syncing() || self.synced == self.size {
-            return Ok(false);
+    pub fn start_sync(&mut self, waker: Waker) -> bool {
+        let is_needed = !self.is_syncing() && self.synced < self.size;
+        if is_needed {
+            self.syncing = Some((Chore::start(waker, self.syncer()), self.size));
         }
-        let file = Arc::clone(&self.file);
-        match thread::Builder::new().name("log-sync".into()).spawn(move || file.sync_data()) {
-            Ok(thread) => self.syncing = Some((thread, self.size)),
-            Err(_) => self.sync()?,
-        }
-        Ok(true)
+        is_needed
     }
 
     /// Takes the outcome of the background sync, if it has ended.
     pub fn poll_sync(&mut self) -> io::Result<()> {
-        match &self.syncing {
-            Some((thread, _)) if thread.is_finished() => self.finish_sync(),
-            _ => Ok(()),
+        if let Some((chore, size)) = &self.syncing
+            && let Some(outcome) = chore.poll()
+        {
+            let size = *size;
+            self.syncing = None;
+            self.synced = outcome.map(|()| size)?;
         }
+        Ok(())
     }
 
     fn finish_sync(&mut self) -> io::Result<()> {
-        if let Some((thread, size)) = self.syncing.take() {
-            thread.join().map_err(|_| io::Error::other("the sync thread failed"))??;
-            self.synced = size;
+        if let Some((chore, size)) = self.syncing.take() {
+            self.synced = chore.wait().map(|()| size)?;
         }
         Ok(())
+    }
+
+    fn syncer(&mut self) -> impl FnOnce() -> io::Result<()> + use<> {
+        let (file, folder) = (Arc::clone(&self.file), self.folder.take());
+        move || file.sync_data().and_then(|()| folder.map_or(Ok(()), |folder| folder.sync_all()))
     }
 }
 
 #[cfg(all(test, target_os = "linux"))]
 mod tests {
     use std::fs::File;
+    use std::task::Waker;
 
     use super::Appender;
 
     fn appender(path: &str) -> Appender {
-        Appender::new(File::options().append(true).open(path).unwrap()).unwrap()
+        Appender::new(File::options().append(true).open(path).unwrap(), File::open(".").unwrap()).unwrap()
     }
 
     #[test]
@@ -122,7 +138,7 @@ mod tests {
     fn a_failed_background_sync_is_reported() {
         let mut log = appender("/dev/null"); // It takes writes, and cannot be synced.
         log.append(b"abc").unwrap();
-        log.start_sync().unwrap();
+        assert!(log.start_sync(Waker::noop().clone()));
         assert!(log.finish_sync().is_err());
         assert_eq!(log.unsynced_bytes(), 3);
     }

@@ -1,7 +1,7 @@
 //! The log's folder. A file counts only once the manifest lists it, and the manifest is replaced in one
 //! step, so a crash at any point leaves either the old set of files or the new one.
 
-use std::fs::{self, File};
+use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -15,6 +15,7 @@ use crate::persistence::rdb;
 const BASE: &str = "base.rdb";
 const INCREMENT: &str = "incr.aof";
 
+#[derive(Clone)]
 pub struct Folder {
     path: PathBuf,
     /// What the name of each file starts with.
@@ -45,9 +46,13 @@ impl Folder {
         &self.path
     }
 
+    pub fn path_of(&self, part: &Part) -> PathBuf {
+        self.path.join(&part.name)
+    }
+
     /// The files to load, in order.
     pub fn files(&self) -> Vec<PathBuf> {
-        self.manifest.parts().map(|part| self.path.join(&part.name)).collect()
+        self.manifest.parts().map(|part| self.path_of(part)).collect()
     }
 
     /// The log's files that the manifest does not list.
@@ -65,11 +70,9 @@ impl Folder {
 
     /// Whether the log has never held anything, as opposed to having been emptied.
     pub fn is_blank(&self) -> bool {
-        let is_empty =
-            |part: &Part| self.path.join(&part.name).metadata().is_ok_and(|facts| facts.len() == 0);
-        let is_first_and_empty = |base: &Part| {
-            base.sequence == 1 && (is_empty(base) || rdb::holds_nothing(&self.path.join(&base.name)))
-        };
+        let is_empty = |part: &Part| self.path_of(part).metadata().is_ok_and(|facts| facts.len() == 0);
+        let is_first_and_empty =
+            |base: &Part| base.sequence == 1 && (is_empty(base) || rdb::holds_nothing(&self.path_of(base)));
         self.manifest.base.iter().all(is_first_and_empty) && self.manifest.increments.iter().all(is_empty)
     }
 
@@ -96,14 +99,15 @@ impl Folder {
     /// Opens the last increment for appending, and lists a new one if there is none.
     pub fn resume(&mut self) -> io::Result<(Part, Appender)> {
         let Some(part) = self.manifest.increments.last() else { return self.add_increment() };
-        Ok((part.clone(), Appender::new(File::options().append(true).open(self.path.join(&part.name))?)?))
+        Ok((part.clone(), self.open(part, &mut File::options())?))
     }
 
+    /// Lists a new increment. That reaches the disk with its first sync, before which nothing in it has to.
     pub fn add_increment(&mut self) -> io::Result<(Part, Appender)> {
         let (part, appender) = self.create_increment()?;
         let mut manifest = self.manifest.clone();
         manifest.increments.push(part.clone());
-        self.publish(manifest).inspect_err(|_| self.discard(&part))?;
+        self.replace_manifest(manifest).inspect_err(|_| self.discard(&part))?;
         Ok((part, appender))
     }
 
@@ -111,14 +115,19 @@ impl Folder {
     pub fn create_increment(&mut self) -> io::Result<(Part, Appender)> {
         self.create()?;
         let part = self.part_after(self.manifest.increments.last(), INCREMENT)?;
-        let file = File::options().append(true).create_new(true).open(self.path.join(&part.name))?;
-        Ok((part, Appender::new(file)?))
+        let appender = self.open(&part, File::options().create_new(true))?;
+        Ok((part, appender))
+    }
+
+    fn open(&self, increment: &Part, options: &mut OpenOptions) -> io::Result<Appender> {
+        let folder = File::open(&self.path)?;
+        Appender::new(options.append(true).open(self.path_of(increment))?, folder)
     }
 
     /// Removes an increment, unless it came to be listed.
     pub fn discard(&self, increment: &Part) {
         if !self.lists(increment) {
-            files::remove(&self.path.join(&increment.name));
+            files::remove(&self.path_of(increment));
         }
     }
 
@@ -129,7 +138,7 @@ impl Folder {
     /// Makes `base` and `increment` the whole log.
     pub fn rebase(&mut self, base: Draft, increment: Option<&Part>) -> io::Result<()> {
         let part = self.part_after(self.manifest.base.as_ref(), BASE)?;
-        base.publish(&self.path.join(&part.name))?;
+        base.publish(&self.path_of(&part))?;
         let replaced: Vec<_> = self.files();
         self.publish(Manifest { base: Some(part), increments: increment.into_iter().cloned().collect() })?;
         let kept = self.files();
@@ -152,21 +161,25 @@ impl Folder {
     }
 
     fn publish(&mut self, manifest: Manifest) -> io::Result<()> {
-        let (path, draft_path) =
-            (self.manifest_path(), self.path.join(format!("temp-{}.manifest", self.stem)));
+        self.replace_manifest(manifest)?;
+        files::sync_name(&self.manifest_path())
+    }
+
+    fn replace_manifest(&mut self, manifest: Manifest) -> io::Result<()> {
+        let draft_path = self.path.join(format!("temp-{}.manifest", self.stem));
         let mut draft = File::create(&draft_path)?;
         draft.write_all(manifest.to_string().as_bytes())?;
         draft.sync_all()?;
-        fs::rename(draft_path, &path)?;
+        fs::rename(draft_path, self.manifest_path())?;
         self.manifest = manifest;
-        files::sync_name(&path)
+        Ok(())
     }
 
     fn part_after(&self, last: Option<&Part>, suffix: &str) -> io::Result<Part> {
         (last.map_or(0, |part| part.sequence)..=u32::MAX)
             .skip(1)
             .map(|sequence| Part { name: format!("{}.{sequence}.{suffix}", self.stem), sequence })
-            .find(|part| !self.path.join(&part.name).exists())
+            .find(|part| !self.path_of(part).exists())
             .ok_or_else(|| io::Error::other("the manifest has run out of sequence numbers"))
     }
 
@@ -175,6 +188,6 @@ impl Folder {
     }
 
     fn size_of(&self, part: &Part) -> u64 {
-        self.path.join(&part.name).metadata().map_or(0, |facts| facts.len())
+        self.path_of(part).metadata().map_or(0, |facts| facts.len())
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::str::FromStr;
 
 use super::error::{Error, Result, ensure};
 use super::format::{OWN_VERSION, Version, kind, opcode};
@@ -37,11 +38,6 @@ impl Loaded {
     pub fn empty(keyspace: Keyspace) -> Self {
         Self { keyspace, libraries: Vec::new(), aux: Aux::default(), keys: 0, expired_keys: 0, bytes: 0 }
     }
-
-    #[cfg(test)]
-    pub fn aux(&self, name: &str) -> Option<&[u8]> {
-        self.aux.get(name)
-    }
 }
 
 /// The named facts at the start of a snapshot.
@@ -51,6 +47,10 @@ pub struct Aux(Vec<(Vec<u8>, Vec<u8>)>);
 impl Aux {
     pub fn get(&self, name: &str) -> Option<&[u8]> {
         self.0.iter().find(|(found, _)| found == name.as_bytes()).map(|(_, value)| &**value)
+    }
+
+    pub fn parsed<T: FromStr>(&self, name: &str) -> Option<T> {
+        str::from_utf8(self.get(name)?).ok()?.parse().ok()
     }
 
     /// Whether Zest wrote the snapshot, and so in the oldest version that holds its data.

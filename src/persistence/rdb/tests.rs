@@ -84,7 +84,7 @@ fn a_snapshot_reads_back_from_the_oldest_version_that_holds_it() {
             let bytes = save(&keyspace, &config);
             let loaded = load_at(NOW_MS, &bytes, ExpiredKeys::Drop).unwrap();
             assert!(bytes.starts_with(header));
-            assert_eq!((loaded.aux("repl-offset"), loaded.bytes), (Some(&b"7"[..]), bytes.len() as u64));
+            assert_eq!((loaded.aux.get("repl-offset"), loaded.bytes), (Some(&b"7"[..]), bytes.len() as u64));
             assert_eq!(
                 digest::of_data(&loaded.keyspace, loaded.libraries, 0),
                 digest::of_data(&keyspace, ["source"], 0)

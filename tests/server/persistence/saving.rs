@@ -107,6 +107,36 @@ fn a_log_that_has_grown_is_rewritten() {
 }
 
 #[test]
+fn a_rewrite_that_waits_for_the_disk_is_in_progress_and_misses_no_write() {
+    let mut server = Launch::bare().flags(&["--appendfsync", "no"]).start();
+    let mut client = server.client();
+    client.call_with(&["SET", "unsynced", &"x".repeat(4 << 20)]);
+    let replies = client.pipeline(["INCR n", "BGREWRITEAOF", "INCR n", "INFO persistence"]);
+    assert!(replies[3].text().contains("aof_rewrite_in_progress:1"));
+    let mut writes = 2;
+    wait_until("the rewrite ends", || {
+        writes += 1;
+        client.run("INCR n");
+        client.info("aof_rewrite_in_progress") == "0"
+    });
+    assert!(!server.dir().join(FIRST_LOG).exists());
+    server.restart();
+    server.client().check("GET n", &writes.to_string());
+}
+
+#[test]
+fn saves_may_meet_a_rewrite_at_any_stage() {
+    let mut server = Launch::bare().flags(&["--hz", "500"]).start();
+    let mut client = server.client();
+    for _ in 0..60 {
+        client.pipeline(["INCR n", "BGREWRITEAOF", "INCR n", "SAVE"]);
+    }
+    assert_eq!(client.info("aof_last_bgrewrite_status"), "ok");
+    server.restart();
+    server.client().check("GET n", "120");
+}
+
+#[test]
 fn the_log_can_be_turned_off_and_on() {
     let mut server = durable();
     let mut client = server.client();

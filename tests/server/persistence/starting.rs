@@ -151,6 +151,46 @@ fn a_copy_of_the_folder_opens_whatever_its_dates() {
     assert!(copy_of(&server, false).try_start().is_err());
 }
 
+/// A snapshot as another server writes it, with one key whose value is `value`.
+fn foreign_snapshot(days_ago: u64, value: char) -> Vec<u8> {
+    let taken = SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs() - 86_400 * days_ago;
+    let time_field = [b"\xfa\x05ctime\x0a", taken.to_string().as_bytes()].concat();
+    [b"REDIS0011", &time_field[..], b"\x00\x01k\x01", &[value as u8, 0xff], &[0; 8]].concat()
+}
+
+#[test]
+fn the_dates_in_another_servers_folder_count_only_if_a_copy_has_kept_them() {
+    const MANIFEST: &str = "file base seq 1 type b\nfile increment seq 1 type i\n";
+    // How many days ago the snapshot was taken, the dates of the base, the increment and the snapshot,
+    // and what is served with the log on and with it off. The base was taken 9 days ago.
+    for (taken, [base, increment, snapshot], served) in [
+        (7, [9, 5, 7], [Some("l"), Some("l")]),
+        (3, [9, 5, 3], [None, Some("s")]),
+        (3, [1, 1, 2], [None, None]),
+        (7, [2, 2, 1], [None, None]),
+        (11, [1, 1, 2], [Some("l"), Some("l")]),
+    ] {
+        for (appendonly, served) in ["yes", "no"].into_iter().zip(served) {
+            let stored = [
+                ("appendonlydir/appendonly.aof.manifest", MANIFEST.into(), base),
+                ("appendonlydir/base", foreign_snapshot(9, 'b'), base),
+                ("appendonlydir/increment", encode(&["SET", "k", "l"]), increment),
+                ("dump.rdb", foreign_snapshot(taken, 's'), snapshot),
+            ];
+            let launch = stored.into_iter().fold(Launch::bare(), |launch, (name, bytes, days_ago)| {
+                let launch = launch.file(name, bytes);
+                set_date(&launch.dir().join(name), days_ago);
+                launch
+            });
+            match (launch.flags(&["--appendonly", appendonly]).try_start(), served) {
+                (Ok(server), Some(value)) => server.client().check("GET k", value),
+                (Err(message), None) => assert!(message.contains("holds other data"), "{message}"),
+                _ => panic!("wrong for a snapshot taken {taken} days ago, with appendonly {appendonly}"),
+            }
+        }
+    }
+}
+
 #[test]
 fn a_backup_that_is_put_back_is_never_ignored() {
     for (later, days_ago) in [("SET b 2\nSAVE", 1), ("SET b 2\nSAVE", 0), ("SET b 2", 0)] {
