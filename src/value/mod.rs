@@ -13,6 +13,7 @@ pub mod set;
 pub mod sorted_set;
 pub mod stream;
 mod touch;
+mod vectorized;
 
 pub use any::{Readable, Type, Typed, Value, ValueRef};
 pub use collection::Collection;

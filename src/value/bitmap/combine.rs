@@ -1,12 +1,8 @@
 //! Bitwise operations on whole strings. The result is built a few vectors at a time, so that every source
 //! streams from memory at once and each byte of the result is written once.
 
-use super::vectorized;
-use crate::collections::simd::{CACHE_LINE, prefetch};
-
-const BLOCK: usize = 256;
-/// How far ahead each source is fetched. The processor alone does not keep up with several.
-const AHEAD: usize = 4 * BLOCK;
+use super::{BLOCK, prefetch_ahead};
+use crate::value::vectorized::vectorized;
 
 type Block = [u8; BLOCK];
 
@@ -68,7 +64,14 @@ impl Sources<'_> {
             #[inline(always)]
             move || {
                 let (mut result, mut padded) = (Vec::with_capacity(self.len), [0; BLOCK]);
-                for start in (0..self.len).step_by(BLOCK) {
+                // Two sources, which is usual, need no blocks for as long as both last.
+                if let [other] = self.others[..] {
+                    result.extend(self.first.iter().zip(other).map(|(&ours, &theirs)| {
+                        let (main, side) = step(ours, 0, theirs);
+                        finish(main, side)
+                    }));
+                }
+                for start in (result.len()..self.len).step_by(BLOCK) {
                     let (mut main, mut side) = (*block_at(self.first, start, &mut padded), [0; BLOCK]);
                     let mut has_spent_source = false;
                     for other in &self.others {
@@ -99,9 +102,7 @@ impl Sources<'_> {
 #[inline(always)]
 fn block_at<'a>(source: &'a [u8], start: usize, padded: &'a mut Block) -> &'a Block {
     let rest = source.get(start..).unwrap_or_default();
-    if let Some(ahead) = rest.get(AHEAD..AHEAD + BLOCK) {
-        (0..BLOCK / CACHE_LINE).for_each(|line| prefetch(&ahead[line * CACHE_LINE]));
-    }
+    prefetch_ahead(rest, 0);
     if let Some(block) = rest.first_chunk() {
         return block;
     }

@@ -61,5 +61,11 @@ fn operations_agree_with_counting_the_sources_that_have_a_bit() {
             assert_eq!(get(&result, at), model(get(&sources[0], at), others), "{operation:?} at {at}");
         }
     }
+    for (operation, _) in models {
+        for [first, other] in [[&sources[0], &sources[1]], [&sources[1], &sources[2]]] {
+            let neutral = vec![if operation == Operation::And { u8::MAX } else { 0 }; 17_000];
+            assert!(operation.apply(first, vec![other]) == operation.apply(first, vec![other, &neutral]));
+        }
+    }
     assert_eq!(Operation::Not.apply(b"\x0f\xff", Vec::new()), b"\xf0\x00");
 }

@@ -1,7 +1,7 @@
 //! Six bits a register, lowest bits first: four registers in three bytes.
 
 use super::{REGISTERS, Registers};
-use crate::value::bitmap::vectorized;
+use crate::value::vectorized::vectorized;
 
 pub const LEN: usize = REGISTERS / 4 * 3;
 

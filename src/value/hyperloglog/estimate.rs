@@ -4,7 +4,7 @@
 use std::f64::consts::LN_2;
 
 use super::{INDEX_BITS, REGISTERS, Registers};
-use crate::value::bitmap::vectorized;
+use crate::value::vectorized::vectorized;
 
 const RANK_BITS: usize = 64 - INDEX_BITS as usize;
 
@@ -33,41 +33,39 @@ fn murmur_hash_64a(bytes: &[u8], seed: u64) -> u64 {
     fold(scramble(fold(hash)))
 }
 
-/// Ranks lie in a narrow band, so a vector pass for each beats one scalar pass whose increments collide.
-pub fn histogram(registers: &Registers) -> Histogram {
-    // Few enough that a count fits the byte lanes of the vectors.
-    const ROWS: usize = 128;
-    const LANES: usize = 64;
-    vectorized(
+/// The estimate needs only the sum of 2^-rank, which vectors add up far sooner than a histogram is made.
+pub fn of_registers(registers: &Registers) -> i64 {
+    // Up to this rank no step of the sum rounds in an `f64`, so the order of the steps does not matter.
+    const EXACT_RANK: u8 = 38;
+    let (highest, zeros, sum) = vectorized(
         #[inline(always)]
         || {
-            let mut histogram = [0; _];
-            for rows in registers.as_chunks::<LANES>().0.as_chunks::<ROWS>().0 {
-                let ranks = rows.as_flattened().iter();
-                let (lowest, highest) =
-                    ranks.fold((63, 0), |(low, high), &rank| (rank.min(low), rank.max(high)));
-                for rank in lowest..=highest {
-                    let mut counts = [0_u8; LANES];
-                    for row in rows {
-                        for lane in 0..LANES {
-                            counts[lane] += u8::from(row[lane] == rank);
-                        }
-                    }
-                    histogram[usize::from(rank)] += counts.iter().map(|&count| u32::from(count)).sum::<u32>();
-                }
-            }
-            histogram
+            let highest = registers.iter().fold(0, |highest, &rank| rank.max(highest));
+            let zeros: u16 = registers.iter().map(|&rank| u16::from(rank == 0)).sum();
+            let sum: u64 = registers.iter().map(|&rank| 1 << EXACT_RANK >> (rank % 64)).sum();
+            (highest, f64::from(zeros), sum)
         },
-    )
+    );
+    if highest <= EXACT_RANK {
+        return estimate(sum as f64 / (1_u64 << EXACT_RANK) as f64 - zeros, zeros);
+    }
+    let mut histogram = [0; _];
+    registers.iter().for_each(|&rank| histogram[usize::from(rank)] += 1);
+    of_histogram(&histogram)
 }
 
-pub fn estimate(histogram: &Histogram) -> i64 {
+pub fn of_histogram(histogram: &Histogram) -> i64 {
     let registers = REGISTERS as f64;
-    let share = |rank: usize| f64::from(histogram[rank]) / registers;
-    let saturated = registers * tau(1.0 - share(RANK_BITS + 1));
+    let saturated = registers * tau(1.0 - f64::from(histogram[RANK_BITS + 1]) / registers);
     let ranked =
         histogram[1..=RANK_BITS].iter().rev().fold(saturated, |sum, &count| (sum + f64::from(count)) / 2.0);
-    (0.5 / LN_2 * registers * registers / (ranked + registers * sigma(share(0)))).round() as i64
+    estimate(ranked, histogram[0].into())
+}
+
+/// `ranked` is the sum of 2^-rank over the registers that are not among the `zeros`.
+fn estimate(ranked: f64, zeros: f64) -> i64 {
+    let registers = REGISTERS as f64;
+    (0.5 / LN_2 * registers * registers / (ranked + registers * sigma(zeros / registers))).round() as i64
 }
 
 /// The correction for registers that are still zero.

@@ -14,7 +14,7 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod wide;
 
-use estimate::{Histogram, estimate, observe};
+use estimate::{Histogram, observe};
 
 const INDEX_BITS: u32 = 14;
 const REGISTERS: usize = 1 << INDEX_BITS;
@@ -126,7 +126,7 @@ pub fn count(sketch: &[u8]) -> Result<i64, SketchError> {
     };
     let mut histogram: Histogram = [0; _];
     sparse::for_each_run(runs, |indexes, rank| histogram[usize::from(rank)] += indexes.len() as u32)?;
-    Ok(estimate(&histogram))
+    Ok(estimate::of_histogram(&histogram))
 }
 
 /// The sketch of everything in several sketches.
@@ -158,7 +158,7 @@ impl Union {
     }
 
     pub fn count(&self) -> i64 {
-        estimate(&estimate::histogram(&self.registers))
+        estimate::of_registers(&self.registers)
     }
 
     /// Overwrites a sketch that is empty or was included.

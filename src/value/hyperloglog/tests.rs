@@ -6,7 +6,7 @@ use proptest::{prop_assert, proptest};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use super::{EMPTY, HEADER_LEN, Registers, Union, add, count, dense};
+use super::{EMPTY, HEADER_LEN, Registers, Union, add, count, dense, estimate};
 
 fn sketch_of(numbers: Range<u32>, sparse_max_bytes: usize) -> Vec<u8> {
     let elements: Vec<_> = numbers.map(|number| number.to_string()).collect();
@@ -47,6 +47,19 @@ fn every_processor_packs_and_merges_alike() {
     dense::merge_portably(&packed[0], &mut merged[1]);
     assert!(packed[0] == packed[1]);
     assert!(merged == [std::array::from_fn(|at| ours[at].max(theirs[at])); 2]);
+}
+
+#[test]
+fn registers_give_the_estimate_of_their_histogram() {
+    let mut rng = SmallRng::seed_from_u64(1);
+    for highest in 0..64 {
+        for lowest in [0, highest / 2, highest] {
+            let registers: Registers = std::array::from_fn(|_| rng.random_range(lowest..=highest));
+            let mut histogram = [0; _];
+            registers.iter().for_each(|&rank| histogram[usize::from(rank)] += 1);
+            assert_eq!(estimate::of_registers(&registers), estimate::of_histogram(&histogram));
+        }
+    }
 }
 
 proptest! {
