@@ -35,20 +35,22 @@ impl<'a> Ordering<'a> {
     }
 
     pub fn alphabetic(elements: &'a Texts) -> Self {
-        Self {
-            entries: elements.iter().map(text_key).zip(0..).collect(),
-            weights: None,
-            elements: Some(elements),
-        }
+        let shared = shared_prefix_len(elements.iter());
+        let entries = elements.iter().map(|text| text_key(&text[shared..])).zip(0..).collect();
+        Self { entries, weights: None, elements: Some(elements) }
     }
 
     /// Elements with no weight come first. Those of a set have no order of their own to fall back on.
     pub fn alphabetic_by(cx: &mut ReadCtx, by: &Pattern, elements: &'a Texts, is_set: bool) -> Self {
-        let (mut entries, mut weights) = (Vec::with_capacity(elements.len()), Texts::default());
+        let (mut has_weight, mut weights) = (Vec::with_capacity(elements.len()), Texts::default());
         look_up_all(cx, slice::from_ref(by), elements.iter(), |weight| {
-            entries.push((weight.map_or(0, text_key), entries.len()));
+            has_weight.push(weight.is_some());
             weights.push(weight.unwrap_or_default());
         });
+        let present = || weights.iter().zip(&has_weight).map(|(text, has)| has.then_some(text));
+        let shared = shared_prefix_len(present().flatten());
+        let keys = present().map(|weight| weight.map_or(0, |text| text_key(&text[shared..])));
+        let entries = keys.zip(0..).collect();
         Self { entries, weights: Some(weights), elements: is_set.then_some(elements) }
     }
 
@@ -81,6 +83,12 @@ fn number_key(number: f64) -> u64 {
     // Adding zero turns -0 into 0.
     let bits = (number + 0.0).to_bits();
     if number < 0.0 { !bits } else { bits | 1 << 63 }
+}
+
+/// How many bytes all of `texts` start with, such as those of `user:`, which would waste the room in a key.
+fn shared_prefix_len<'a>(texts: impl Iterator<Item = &'a [u8]>) -> usize {
+    let shared = |a: &'a [u8], b: &'a [u8]| &a[..a.iter().zip(b).take_while(|(a, b)| a == b).count()];
+    texts.reduce(shared).map_or(0, <[u8]>::len)
 }
 
 /// The first seven bytes, then a bit that puts any text after none.
