@@ -268,8 +268,10 @@ fn write_new(out: &mut Writer, visit: &mut Visit, request: &Request) -> usize {
 
 fn write_idle(out: &mut Writer, visit: &mut Visit, min_idle_ms: i64, count: usize) -> usize {
     let now_ms = visit.now_ms;
-    let is_idle = |(_, delivery): &(Entry, Delivery)| delivery.idle_ms(now_ms) >= min_idle_ms;
-    let idle: Vec<_> = claimable(visit).take_while(is_idle).take(count).collect();
+    let entries = visit.entries;
+    let idle = by_age(visit).take_while(|(_, delivery)| delivery.idle_ms(now_ms) >= min_idle_ms);
+    let idle: Vec<_> =
+        idle.filter_map(|(id, delivery)| Some((entries.get(id)?, delivery))).take(count).collect();
     for &(entry, delivery) in &idle {
         write_with_history(out, entry, delivery.idle_ms(now_ms), delivery.count);
         visit.deliver(entry.id, delivery.next_count());
@@ -277,18 +279,16 @@ fn write_idle(out: &mut Writer, visit: &mut Visit, min_idle_ms: i64, count: usiz
     idle.len()
 }
 
-/// The pending entries that are still in the stream, longest idle first.
-fn claimable<'a>(visit: &mut Visit<'a, '_>) -> impl Iterator<Item = (Entry<'a>, Delivery)> {
+/// The pending entries, longest idle first. The first is still in the stream.
+fn by_age(visit: &mut Visit) -> impl Iterator<Item = (Id, Delivery)> {
     let entries = visit.entries;
-    visit.group.pending_by_age().filter_map(|(id, delivery)| Some((entries.get(id)?, delivery)))
+    visit.group.pending_by_age(|id| entries.get(id).is_some())
 }
 
 /// The earliest time at which an entry can have been idle for long enough.
 fn next_claim_ms(visit: &mut Visit, min_idle_ms: i64) -> i64 {
     let if_none_is_pending = visit.now_ms.saturating_add(min_idle_ms.max(CLAIM_POLL_MS));
-    claimable(visit)
-        .next()
-        .map_or(if_none_is_pending, |(_, oldest)| oldest.time_ms.saturating_add(min_idle_ms))
+    by_age(visit).next().map_or(if_none_is_pending, |(_, oldest)| oldest.time_ms.saturating_add(min_idle_ms))
 }
 
 fn write_with_history(out: &mut Writer, entry: Entry, idle_ms: i64, deliveries: u64) {

@@ -3,11 +3,12 @@
 //! The pending list is ordered by id, and each consumer keeps its own ids. Only XREADGROUP's CLAIM wants
 //! them by age, so that third order is built when it is first asked for and other groups never pay for it.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use indexmap::IndexMap;
 
-use super::{Entries, Id, tree_bytes};
+use super::sorted_map::SortedMap;
+use super::{Entries, Id};
+
+const LISTED: &str = "the other orders hold only what is pending";
 
 #[derive(Clone, Default)]
 pub struct Group {
@@ -15,8 +16,8 @@ pub struct Group {
     /// How many entries the stream had ever been given by `last_delivered_id`, if that is known.
     pub entries_read: Option<u64>,
     consumers: IndexMap<Box<[u8]>, Consumer>,
-    pending: BTreeMap<Id, Delivery>,
-    by_age: Option<BTreeMap<Age, Id>>,
+    pending: SortedMap<Id, Delivery>,
+    by_age: Option<Box<SortedMap<Age, Id>>>,
     turns: u64,
 }
 
@@ -30,7 +31,7 @@ pub struct Consumer {
     pub seen_ms: i64,
     /// When it last got some.
     pub active_ms: Option<i64>,
-    pending: BTreeSet<Id>,
+    pending: SortedMap<Id, ()>,
 }
 
 impl Consumer {
@@ -138,7 +139,11 @@ impl Group {
             self.consumer_mut(index).seen_ms = now_ms;
             return (index, false);
         }
-        let consumer = Consumer { seen_ms: now_ms, active_ms: None, pending: BTreeSet::new() };
+        let consumer = Consumer { seen_ms: now_ms, active_ms: None, pending: SortedMap::default() };
+        if self.consumers.is_empty() {
+            // Many groups have no second one.
+            self.consumers.reserve_exact(1);
+        }
         (ConsumerIndex(self.consumers.insert_full(name.into(), consumer).0 as u32), true)
     }
 
@@ -146,13 +151,13 @@ impl Group {
     pub fn remove_consumer(&mut self, name: &[u8]) -> Option<usize> {
         let index = self.find_consumer(name)?;
         let ids = std::mem::take(&mut self.consumer_mut(index).pending);
-        for &id in &ids {
+        for &(id, ()) in ids.iter() {
             self.acknowledge(id);
         }
         self.consumers.swap_remove_index(index.0 as usize);
         if let Some((_, moved)) = self.consumers.get_index(index.0 as usize) {
-            for &id in &moved.pending {
-                self.pending.entry(id).and_modify(|delivery| delivery.owner = Some(index));
+            for (id, ()) in moved.pending.iter() {
+                self.pending.get_mut(id).expect(LISTED).owner = Some(index);
             }
         }
         Some(ids.len())
@@ -168,19 +173,27 @@ impl Group {
 
     /// The pending entries from `start` on, by id. They need not be in the stream any more.
     pub fn pending_from(&self, start: Id) -> impl DoubleEndedIterator<Item = (Id, Delivery)> {
-        self.pending.range(start..).map(|(&id, &delivery)| (id, delivery))
+        self.pending.iter_from(start).copied()
     }
 
     /// The same, of one consumer.
     pub fn pending_of(&self, consumer: &Consumer, start: Id) -> impl Iterator<Item = (Id, Delivery)> {
-        consumer.pending.range(start..).map(|id| (*id, self.pending[id]))
+        consumer.pending.iter_from(start).map(|&(id, ())| (id, self.delivery(id).expect(LISTED)))
     }
 
-    /// The pending entries in the order in which they are claimed.
-    pub fn pending_by_age(&mut self) -> impl Iterator<Item = (Id, Delivery)> {
+    /// The pending entries in the order in which they are claimed. Those at the front that have left the
+    /// stream can never be, so they leave this order, and no later call has to step over them.
+    pub fn pending_by_age(
+        &mut self,
+        is_in_stream: impl Fn(Id) -> bool,
+    ) -> impl Iterator<Item = (Id, Delivery)> {
         let pending = &self.pending;
-        let build = || pending.iter().map(|(&id, delivery)| (delivery.age(), id)).collect();
-        self.by_age.get_or_insert_with(build).values().map(|id| (*id, pending[id]))
+        let build = || Box::new(pending.iter().map(|(id, delivery)| (delivery.age(), *id)).collect());
+        let by_age = self.by_age.get_or_insert_with(build);
+        while let Some((age, _)) = { by_age.iter().next().copied() }.filter(|&(_, id)| !is_in_stream(id)) {
+            by_age.remove(&age);
+        }
+        by_age.iter().map(|(_, id)| (*id, *pending.get(id).expect(LISTED)))
     }
 
     /// How many pending entries have no owner.
@@ -214,7 +227,7 @@ impl Group {
         self.turns += 1;
         let was_pending = self.pending.insert(id, delivery).map(|old| self.unlink(id, old)).is_some();
         if let Some(owner) = delivery.owner {
-            self.consumer_mut(owner).pending.insert(id);
+            self.consumer_mut(owner).pending.insert(id, ());
         }
         if let Some(by_age) = &mut self.by_age {
             by_age.insert(delivery.age(), id);
@@ -233,10 +246,10 @@ impl Group {
 
     pub(super) fn heap_bytes(&self) -> usize {
         let consumers = self.consumers.iter().map(|(name, consumer)| {
-            name.len() + size_of::<(Box<[u8]>, Consumer)>() + tree_bytes::<Id>(consumer.pending.len())
+            name.len() + size_of::<(Box<[u8]>, Consumer)>() + consumer.pending.heap_bytes()
         });
         consumers.sum::<usize>()
-            + tree_bytes::<(Id, Delivery)>(self.pending.len())
-            + tree_bytes::<(Age, Id)>(self.by_age.as_ref().map_or(0, BTreeMap::len))
+            + self.pending.heap_bytes()
+            + self.by_age.as_deref().map_or(0, SortedMap::heap_bytes)
     }
 }

@@ -7,10 +7,9 @@ mod group;
 mod id;
 mod idempotency;
 mod packing;
+mod sorted_map;
 #[cfg(test)]
 mod tests;
-
-use std::collections::BTreeMap;
 
 use block::Verdict;
 pub use block::{Entry, Pairs};
@@ -18,6 +17,7 @@ pub use entries::{AppendError, Entries};
 pub use group::{Consumer, ConsumerIndex, Delivery, Group};
 pub use id::{Id, IdText};
 pub use idempotency::{Idempotency, Retention, content_token};
+use sorted_map::SortedMap;
 
 use super::{Collection, Touch};
 use crate::config::Config;
@@ -28,7 +28,7 @@ pub struct Stream(Box<Parts>);
 #[derive(Clone, Default)]
 struct Parts {
     entries: Entries,
-    groups: BTreeMap<Box<[u8]>, Box<Group>>,
+    groups: SortedMap<Box<[u8]>, Box<Group>>,
     idempotency: Idempotency,
 }
 
@@ -136,12 +136,16 @@ impl Stream {
     pub fn trim(&mut self, trim: &Trim) -> Trimmed {
         let Parts { entries, groups, .. } = &mut *self.0;
         let mut trimmed = Trimmed::default();
+        // Most additions trim nothing, and must not pay for a look at every group.
+        if trim.goal.is_met(entries.len(), entries.first_id()) {
+            return trimmed;
+        }
         trimmed.count = match trim.references {
             References::Keep => entries.trim(trim, None),
             References::Delete => {
                 trimmed.acknowledged.resize(groups.len(), Vec::new());
                 let mut judge = |id| {
-                    for (group, ids) in groups.values_mut().zip(&mut trimmed.acknowledged) {
+                    for ((_, group), ids) in groups.iter_mut().zip(&mut trimmed.acknowledged) {
                         ids.extend(group.acknowledge(id).then_some(id));
                     }
                     Verdict::Remove
@@ -150,12 +154,12 @@ impl Stream {
             }
             References::Respect => {
                 let read_by_all =
-                    groups.values().map(|group| group.last_delivered_id).min().unwrap_or(Id::MAX);
+                    groups.iter().map(|(_, group)| group.last_delivered_id).min().unwrap_or(Id::MAX);
                 let mut has_spared = false;
                 let mut judge = |id| {
                     if id > read_by_all {
                         Verdict::Stop
-                    } else if groups.values().any(|group| group.delivery(id).is_some()) {
+                    } else if groups.iter().any(|(_, group)| group.delivery(id).is_some()) {
                         has_spared = true;
                         Verdict::Keep
                     } else {
@@ -183,6 +187,7 @@ impl Collection for Stream {
         let groups = self.groups().map(|(name, group)| name.len() + size_of::<Group>() + group.heap_bytes());
         size_of::<Parts>()
             + self.entries().heap_bytes()
+            + self.0.groups.heap_bytes()
             + groups.sum::<usize>()
             + self.idempotency().heap_bytes()
     }

@@ -6,6 +6,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
+use super::sorted_map::SortedMap;
 use super::{Entry, Goal, Group, Id, Idempotency, References, Retention, Stream, Trim, content_token};
 use crate::config::Config;
 use crate::value::Collection;
@@ -197,12 +198,53 @@ fn check_pending(group: &mut Group, mut model: PendingModel, by_age: bool) {
     model.sort_by_key(|(_, owner)| owner.map(|(_, time_ms)| time_ms));
     let released: Vec<_> = model.iter().filter(|(_, owner)| owner.is_none()).map(|&(id, _)| id).collect();
     assert_eq!((group.released_len(), group.released()), (released.len(), released));
-    assert!(!by_age || group.pending_by_age().map(|(id, _)| id).eq(model.iter().map(|&(id, _)| id)));
+    assert!(!by_age || group.pending_by_age(|_| true).map(|(id, _)| id).eq(model.iter().map(|&(id, _)| id)));
     model.sort();
     for (name, consumer) in group.consumers() {
         let owned = model.iter().filter(|(_, owner)| owner.is_some_and(|(owner, _)| owner == name));
         let found = group.pending_of(consumer, Id::MIN).map(|(id, last)| (id, group.owner_name(&last)));
         assert!(found.eq(owned.map(|&(id, _)| (id, Some(name)))));
+    }
+}
+
+#[test]
+fn a_claim_steps_over_a_deleted_entry_only_once() {
+    let mut group = Group::default();
+    let (owner, _) = group.see_consumer(b"c", 0);
+    (1..=100).for_each(|ms| _ = group.assign(Id::new(ms, 0), owner, 0, 1));
+    let mut first =
+        |is_in_stream: fn(Id) -> bool| group.pending_by_age(is_in_stream).next().map(|(id, _)| id.ms);
+    assert_eq!(first(|id| id.ms > 90), Some(91));
+    assert_eq!(first(|_| true), Some(91));
+    assert_eq!(group.pending_len(), 100);
+    assert!(group.acknowledge(Id::new(1, 0)));
+}
+
+#[test]
+fn a_sorted_map_matches_a_tree() {
+    let rng = &mut StdRng::seed_from_u64(1);
+    let (mut map, mut model) = (SortedMap::default(), BTreeMap::new());
+    for step in 0..12_000 {
+        let key = if rng.random_ratio(1, 3) { step / 10 } else { rng.random_range(0..=step / 10) };
+        if rng.random_ratio(if step / 2000 % 2 == 0 { 9 } else { 1 }, 10) {
+            assert_eq!(map.insert(key, step), model.insert(key, step));
+        } else {
+            assert_eq!(map.remove(&key), model.remove(&key));
+        }
+        let key = rng.random_range(0..=step / 10);
+        assert_eq!((map.len(), map.get(&key)), (model.len(), model.get(&key)));
+        if step % 50 == 0 {
+            assert!(map.iter().map(|(key, value)| (key, value)).eq(&model));
+            assert!(map.iter_from(key).rev().map(|(key, value)| (key, value)).eq(model.range(key..).rev()));
+        }
+    }
+}
+
+#[test]
+fn a_sorted_map_takes_little_more_than_its_items() {
+    for len in [1, 10_000] {
+        let map: SortedMap<u128, u128> = (0..len).map(|key| (key, key)).collect();
+        assert!(map.heap_bytes() <= 36 * map.len());
     }
 }
 
