@@ -276,3 +276,42 @@ fn a_replica_that_sends_blank_lines_while_it_loads_is_kept() {
     }
     assert_eq!(primary.client().info("connected_slaves"), "1");
 }
+
+#[test]
+fn a_replica_without_a_log_saves_what_a_full_sync_brought() {
+    let mut primary = Server::with(PROMPT);
+    primary.client().run("SET synced 1");
+    let mut replica = replica_of(&primary, Launch::in_memory().flags(&["--save", "3600 1"]));
+    wait_until("a snapshot", || replica.dir().join("dump.rdb").exists());
+    primary.kill();
+    replica.restart();
+    replica.client().check("GET synced", "1");
+}
+
+#[test]
+fn nothing_counts_as_on_disk_before_the_log_has_its_base() {
+    let (primary, replica) = pair();
+    let mut writer = primary.client();
+    writer.transcript("SET a 1\nWAIT 1 0 -> :1");
+    for server in [&primary, &replica] {
+        server.client().run("CONFIG SET rdb-key-save-delay 60000000 appendonly yes");
+        wait_until("the rewrite starts", || server.client().info("aof_rewrite_in_progress") == "1");
+    }
+    writer.check("WAITAOF 1 1 100", "[:0 :0]");
+}
+
+#[test]
+fn an_effect_that_a_script_sends_to_the_log_or_to_replicas_is_not_withheld() {
+    let mut primary = Launch::bare().flags(PROMPT).start();
+    let replica = replica_of(&primary, Launch::in_memory());
+    primary.client().transcript(
+        r#"
+        EVAL "redis.set_repl(redis.REPL_AOF) redis.call('SET', 'logged', 1)" 0
+        EVAL "redis.set_repl(redis.REPL_REPLICA) redis.call('SET', 'replicated', 1)" 0
+        WAIT 1 0 -> :1
+        "#,
+    );
+    replica.client().check("GET replicated", "1");
+    primary.restart();
+    primary.client().check("GET logged", "1");
+}

@@ -80,8 +80,7 @@ impl Executor {
     }
 
     fn is_on_local_disk(&self, awaited: &AwaitedAcks) -> bool {
-        self.storage.is_logging()
-            && awaited.on_disk.is_some_and(|(bytes, _)| self.storage.synced_bytes() >= bytes)
+        awaited.on_disk.is_some_and(|(bytes, _)| self.storage.has_synced(bytes))
     }
 
     fn count_acks(&self, awaited: &AwaitedAcks) -> i64 {
@@ -141,7 +140,7 @@ impl Executor {
         }
         let before = acks.fsynced_offset;
         while let Some((_, offset)) =
-            acks.checkpoints.pop_front_if(|(bytes, _)| *bytes <= self.storage.synced_bytes())
+            acks.checkpoints.pop_front_if(|(bytes, _)| self.storage.has_synced(*bytes))
         {
             acks.fsynced_offset = offset;
         }

@@ -214,6 +214,10 @@ impl Executor {
             // Another server's format may be one that only it can read back.
             self.storage.schedule(Purpose::Rewrite);
         }
+        if !self.config.appendonly && !self.config.save.is_empty() {
+            // No rule counts a sync as a change, and until a save a crash would bring the old data back.
+            self.storage.schedule(Purpose::Save);
+        }
         if let Err(error) = self.restart_log(copy) {
             warn!("Could not start the log anew from the synced data: {error}");
         }

@@ -77,13 +77,11 @@ impl Storage {
         self.appended_bytes
     }
 
-    /// How much of that is known to be on the disk.
-    pub fn synced_bytes(&self) -> u64 {
+    /// Whether the data is known to be on the disk, as it stood after so many `appended_bytes`.
+    pub fn has_synced(&self, bytes: u64) -> bool {
         // What a start found in the log counts as unsynced too, though this process did not append it.
-        self.log
-            .as_ref()
-            .and_then(Log::unsynced_bytes)
-            .map_or(0, |bytes| self.appended_bytes.saturating_sub(bytes))
+        let unsynced = self.log.as_ref().and_then(Log::unsynced_bytes);
+        unsynced.is_some_and(|unsynced| bytes <= self.appended_bytes.saturating_sub(unsynced))
     }
 
     /// Why the log cannot take a change now.

@@ -22,6 +22,8 @@ const END_BYTES: u64 = 4096;
 pub struct Fingerprint(u64);
 
 impl Fingerprint {
+    const UNREADABLE: Self = Self(1);
+
     pub fn of(path: &Path) -> Self {
         let read = || {
             let mut file = File::open(path)?;
@@ -33,7 +35,10 @@ impl Fingerprint {
             }
             io::Result::Ok(Self(xxh3_64(&sample)))
         };
-        read().unwrap_or_default()
+        match read() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::default(),
+            outcome => outcome.unwrap_or(Self::UNREADABLE),
+        }
     }
 }
 
