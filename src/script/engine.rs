@@ -86,7 +86,7 @@ impl Engine {
     }
 
     #[inline]
-    fn enter<T>(self: &Rc<Self>, host: &mut dyn Host, body: impl FnOnce(&mut Stack) -> T) -> T {
+    pub(super) fn enter<T>(self: &Rc<Self>, host: &mut dyn Host, body: impl FnOnce(&mut Stack) -> T) -> T {
         let (replies, arena) = &mut *self.buffers.borrow_mut();
         replies.protocol = Protocol::Resp2;
         let json = json::Settings::default();
@@ -172,7 +172,10 @@ impl Script {
     ) -> Result<(), Failure> {
         let roots = self.engine.roots();
         self.engine.enter(host, |stack| {
-            let inputs = [keys, arguments].map(|strings| array_of(stack, strings));
+            let (Ok(keys), Ok(arguments)) = (array_of(stack, keys), array_of(stack, arguments)) else {
+                return Err(Failure { error: CommandError::Err("not enough memory"), is_counted: false });
+            };
+            let inputs = [keys, arguments];
             let (locator, code) = (roots.locator.get(stack), self.code.get(stack));
             let outcome = match self.kind() {
                 Kind::Function => stack.call_locating(locator, code, &inputs),
@@ -208,8 +211,8 @@ fn set_inputs(stack: &mut Stack, globals: Table, [keys, arguments]: [Value; 2]) 
     stack.set(globals, "ARGV", arguments);
 }
 
-fn array_of<'s>(stack: &mut Stack<'s>, strings: &[&[u8]]) -> Value<'s> {
-    let array = stack.table(strings.len(), 0);
+fn array_of<'s>(stack: &mut Stack<'s>, strings: &[&[u8]]) -> Result<Value<'s>, Error> {
+    let array = stack.try_table(strings.len(), 0)?;
     (1..).zip(strings).for_each(|(index, string)| stack.set_index(array, index, *string));
-    Value::Table(array)
+    Ok(Value::Table(array))
 }

@@ -61,7 +61,7 @@ impl<'a> ReplyReader<'a> {
     }
 
     fn array<'s>(&mut self, stack: &mut Stack<'s>, len: usize) -> Result<Value<'s>, Error> {
-        let array = stack.table(len, 0);
+        let array = stack.try_table(len, 0)?;
         for index in 1..=len as i32 {
             // Most items are strings, which need no slot of their own.
             if let [Frame::Bulk(range), rest @ ..] = self.frames.as_slice() {
@@ -75,7 +75,7 @@ impl<'a> ReplyReader<'a> {
     }
 
     fn keyed<'s>(&mut self, stack: &mut Stack<'s>, len: usize, kind: Aggregate) -> Result<Value<'s>, Error> {
-        let table = stack.table(0, len);
+        let table = stack.try_table(0, len)?;
         for _ in 0..len {
             stack.scope(|stack| {
                 let key = self.value(stack)?;

@@ -4,6 +4,7 @@ use std::thread;
 use std::time::Duration;
 
 use super::ScriptCache;
+use super::engine::{Engine, Kind};
 use super::host::Loader;
 use crate::resp::Writer;
 
@@ -296,4 +297,22 @@ fn eval_scripts_are_evicted_and_loaded_ones_stay() {
     }
     assert!(cache.contains(&loaded) && !cache.contains(unused.name.as_bytes()));
     assert_eq!((cache.count(), cache.evictions), (501, 502));
+}
+
+#[test]
+fn a_table_that_lua_could_not_fill_is_refused() {
+    let engine = Engine::new(Kind::Eval);
+    let fits =
+        |items, fields| engine.enter(&mut Loader::patient(), |stack| stack.try_table(items, fields).is_ok());
+    assert_eq!(
+        [fits(1000, 1000), fits(1 << 26, 0), fits(0, 1 << 26), fits(usize::MAX, 1)],
+        [true, false, false, false]
+    );
+}
+
+#[test]
+fn long_strings_that_are_nearly_alike_take_linear_time() {
+    // Of 1024 bytes, the stock hash reads the last and every 33rd before it: none of these digits.
+    let source = "local t, head = {}, string.rep('x', 1010) for i = 100001, 200000 do t[#t + 1] = head .. i .. 'the tail' end return #t";
+    assert_eq!(eval_within(&mut ScriptCache::default(), Duration::from_secs(20), source), ":100000");
 }

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::{iter, mem, slice};
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 use super::Shared;
 use super::native::Error;

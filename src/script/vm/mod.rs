@@ -16,12 +16,13 @@ mod heap;
 mod native;
 mod stack;
 
+use std::alloc::{Layout, handle_alloc_error};
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 use super::host::Run;
 pub use call::{Location, SOURCE_LIMIT};
@@ -134,7 +135,7 @@ impl Kept {
     }
 
     pub fn get<'s>(&self, stack: &mut Stack<'s>) -> Value<'s> {
-        debug_assert!(ptr::eq(stack.shared, &*self.vm.shared));
+        assert!(ptr::eq(stack.shared, &*self.vm.shared));
         stack.get_index(Table::REGISTRY, self.reference)
     }
 }
@@ -183,6 +184,9 @@ unsafe extern "C" fn allocate(
     };
     if new == 0 || !block.is_null() {
         shared.used_bytes.set(used);
+    } else if !shared.in_lua.get() {
+        // Lua would raise an error through Rust's frames, so end as on any other failed allocation.
+        handle_alloc_error(Layout::array::<u8>(new).unwrap_or(Layout::new::<u8>()));
     }
     block.cast()
 }

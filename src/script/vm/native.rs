@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_int, c_void};
 use std::{mem, ptr};
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
 use super::stack::{Function, Push, Stack, Table, Value};
 use super::{HOOK_PERIOD, MEMORY_LIMIT, Shared, poll_after};
@@ -66,7 +66,11 @@ impl<'s> Stack<'s> {
     /// What the running native function captured at `position`, or nil.
     #[inline]
     pub fn captured(&self, position: c_int) -> Value<'s> {
-        self.read(ffi::lua_upvalueindex(position + 2))
+        if self.is_native && position >= 0 {
+            self.read(ffi::lua_upvalueindex(position + 2))
+        } else {
+            Value::Nil
+        }
     }
 
     /// Ends a native function with one result.
@@ -242,6 +246,7 @@ unsafe extern "C-unwind" fn trampoline(state: *mut ffi::lua_State) -> c_int {
         let native =
             mem::transmute::<*mut c_void, Native>(ffi::lua_touserdata(state, ffi::lua_upvalueindex(1)));
         let (Returned(ending), arg_count) = in_rust(state, |stack| {
+            stack.is_native = true;
             let returned = native(stack)?;
             stack.afford(0).map(|()| (returned, stack.arg_count))
         });

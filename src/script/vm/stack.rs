@@ -8,15 +8,17 @@ use std::ffi::c_int;
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
-use mlua::ffi;
+use mlua_sys as ffi;
 
-use super::{MAX_NESTING, Shared};
+use super::{Error, MAX_NESTING, Shared};
 
 /// One call's part of the stack. Code that may need more than a few slots asks `has_room` first.
 pub struct Stack<'s> {
     pub(super) state: *mut ffi::lua_State,
     pub(super) shared: &'s Shared,
     pub(super) arg_count: c_int,
+    /// Whether the call is of a native function, which alone has upvalues that can be read.
+    pub(super) is_native: bool,
     pub(super) top: c_int,
     /// How far `top` may go without growing the stack.
     pub(super) room: c_int,
@@ -127,7 +129,7 @@ impl<'s> Stack<'s> {
     pub(super) unsafe fn new(state: *mut ffi::lua_State, shared: &'s Shared) -> Self {
         // SAFETY: the caller vouches for `state`.
         let top = unsafe { ffi::lua_gettop(state) };
-        Self { state, shared, arg_count: top, top, room: top + ffi::LUA_MINSTACK - 1 }
+        Self { state, shared, arg_count: top, is_native: false, top, room: top + ffi::LUA_MINSTACK - 1 }
     }
 
     /// Runs `body`, then frees the slots that it took.
@@ -143,7 +145,7 @@ impl<'s> Stack<'s> {
     #[inline]
     pub fn has_room(&mut self, slots: c_int) -> bool {
         if slots > self.room - self.top {
-            // SAFETY: this reports a failure instead of raising it.
+            // SAFETY: this reports a full stack instead of raising it, and no allocation fails under Rust.
             if unsafe { ffi::lua_checkstack(self.state, slots) } == 0 {
                 return false;
             }
@@ -240,6 +242,16 @@ impl<'s> Stack<'s> {
         Table(self.claim())
     }
 
+    /// Like `table`, for counts that come from outside. The memory limit also keeps a table below the 2²⁶
+    /// entries at which storing one more would raise an error.
+    #[inline]
+    pub fn try_table(&mut self, items: usize, fields: usize) -> Result<Table<'s>, Error> {
+        const ITEM_BYTES: usize = 16;
+        const FIELD_BYTES: usize = 40;
+        self.afford(items.saturating_mul(ITEM_BYTES).saturating_add(fields.saturating_mul(FIELD_BYTES)))?;
+        Ok(self.table(items, fields))
+    }
+
     pub fn cells(&mut self, cells: Cells) -> Value<'s> {
         self.reserve(1);
         // SAFETY: there is room. Lua aligns userdata for a double.
@@ -318,8 +330,8 @@ impl<'s> Stack<'s> {
         self.reserve(2);
         self.scope(|stack| {
             stack.put(Nil);
-            // SAFETY: the top holds nil or the previous key, which is still in the table, and there is room
-            // for a value. The key is replaced only after the scope that borrowed it has ended.
+            // SAFETY: the top holds nil or the previous key, which is still in the table as long as `visit`
+            // stores nothing there, and there is room for a value. The key is replaced only after the scope that borrowed it has ended.
             while unsafe { ffi::lua_next(stack.state, table.0.0) } != 0 {
                 stack.scope(|stack| {
                     let (key, value) = (stack.read(stack.top), stack.claim_value());
