@@ -13,6 +13,9 @@ pub struct KeyQueues {
 }
 
 impl KeyQueues {
+    /// About what a key takes beside its name. Most of it is the first node of its queue.
+    pub(super) const BYTES_PER_KEY: usize = 384;
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.by_database.is_empty()

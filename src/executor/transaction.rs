@@ -4,8 +4,9 @@ use super::Executor;
 use super::client::Origin;
 use super::clients::ClientId;
 use super::dispatch::{Caller, Request};
+use super::key_queues::KeyQueues;
 use crate::command::{Args, Command, Flags};
-use crate::keyspace::{Change, Key};
+use crate::keyspace::{Change, Entry, Key};
 use crate::resp::Writer;
 
 #[derive(Default)]
@@ -48,10 +49,17 @@ impl Transaction {
 
 #[derive(Default)]
 pub struct Watched {
-    /// Each with its database, and whether it existed.
-    keys: Vec<(usize, Box<[u8]>, bool)>,
+    keys: Vec<WatchedKey>,
     pub heap_bytes: usize,
     pub is_disturbed: bool,
+}
+
+struct WatchedKey {
+    db: usize,
+    key: Box<[u8]>,
+    existed: bool,
+    /// A replica or a paused server keeps expired members. Those from before the watch are no change.
+    was_due: bool,
 }
 
 impl Watched {
@@ -95,18 +103,23 @@ impl Executor {
     }
 
     pub fn watch(&mut self, id: ClientId, key: Key) {
-        let exists = self.interruption.is_none() && self.context(id, false).peek(key).is_some();
-        // If that expired the key, it is old news to this watcher.
-        self.spread_news(None);
-        let client = &mut self.clients[id];
-        if self.watchers.join(client.db, key.bytes, ticket(id, exists), id) {
-            client.watched.keys.push((client.db, key.bytes.into(), exists));
-            client.watched.heap_bytes += 2 * key.bytes.len() + size_of::<(usize, Box<[u8]>, bool)>();
+        // What has expired by now is old news to this watcher.
+        if self.interruption.is_none() && self.may_expire() {
+            self.context(id, false).peek(key);
+            self.spread_news(None);
+        }
+        let db = self.clients[id].db;
+        let entry = self.unexpired(db, key);
+        let (existed, was_due) = (entry.is_some(), entry.is_some_and(|entry| entry.is_due(self.now_ms())));
+        let watched = &mut self.clients[id].watched;
+        if !watched.is_disturbed && self.watchers.join(db, key.bytes, ticket(id, existed), id) {
+            watched.keys.push(WatchedKey { db, key: key.bytes.into(), existed, was_due });
+            watched.heap_bytes += 2 * key.bytes.len() + size_of::<WatchedKey>() + KeyQueues::BYTES_PER_KEY;
         }
     }
 
     pub fn unwatch(&mut self, id: ClientId) {
-        for (db, key, existed) in std::mem::take(&mut self.clients[id].watched).keys {
+        for WatchedKey { db, key, existed, .. } in std::mem::take(&mut self.clients[id].watched).keys {
             self.watchers.leave(db, &key, ticket(id, existed));
         }
     }
@@ -114,23 +127,30 @@ impl Executor {
     /// Unwatches, and returns whether a key changed or expired while it was watched.
     pub fn finish_watching(&mut self, id: ClientId) -> bool {
         let (watched, now_ms) = (&self.clients[id].watched, self.now_ms());
-        let has_expired = |(db, key, existed): &(usize, Box<[u8]>, bool)| {
-            *existed
-                && self.keyspace.databases()[*db].get(Key::new(key)).is_none_or(|entry| entry.is_due(now_ms))
+        let has_expired = |watched: &WatchedKey| {
+            let entry = self.unexpired(watched.db, Key::new(&watched.key));
+            watched.existed && entry.is_none_or(|entry| entry.is_due(now_ms) && !watched.was_due)
         };
         let is_disturbed = watched.is_disturbed || watched.keys.iter().any(has_expired);
         self.unwatch(id);
         is_disturbed
     }
 
+    /// A watcher that is disturbed stops watching, so later changes cost nothing on its account.
     pub(super) fn disturb_watchers(&mut self, change: &Change) {
+        let mut disturbed = Vec::new();
         self.watchers.concerned(change, |db, key, queue| {
-            let entry = || self.keyspace.databases()[db].get(Key::new(key));
-            let is_changed = matches!(change, Change::Key(_))
-                || entry().is_some_and(|entry| !entry.is_expired(self.keyspace.now_ms));
-            for (_, &id) in queue.iter().filter(|&(&held, &id)| is_changed || held == ticket(id, true)) {
-                self.clients[id].watched.is_disturbed = true;
-            }
+            let is_changed = matches!(change, Change::Key(_)) || self.unexpired(db, Key::new(key)).is_some();
+            let concerned = queue.iter().filter(|&(&held, &id)| is_changed || held == ticket(id, true));
+            disturbed.extend(concerned.map(|(_, &id)| id));
         });
+        for id in disturbed {
+            self.unwatch(id);
+            self.clients[id].watched.is_disturbed = true;
+        }
+    }
+
+    fn unexpired(&self, db: usize, key: Key) -> Option<Entry<'_>> {
+        self.keyspace.databases()[db].get(key).filter(|entry| !entry.is_expired(self.now_ms()))
     }
 }

@@ -12,6 +12,9 @@ use crate::command::{Args, Command, Flags};
 use crate::keyspace::{Change, Key, Wait};
 use crate::resp::CommandError;
 
+/// How often a waiter that could be served looks whether writes are still paused.
+const PAUSED_RETRY_MS: i64 = 10;
+
 pub struct Blocked {
     ticket: u64,
     /// When the client needs a look even if nothing happens.
@@ -106,15 +109,19 @@ impl Executor {
     /// Unblocks a client without answering it.
     pub(super) fn stop_waiting(&mut self, id: ClientId) -> Option<Box<Blocked>> {
         let mut blocked = self.clients[id].blocked.take()?;
-        self.set_alarm(id, &mut blocked, None);
+        self.release_waiter(id, &mut blocked);
+        Some(blocked)
+    }
+
+    fn release_waiter(&mut self, id: ClientId, blocked: &mut Blocked) {
+        self.set_alarm(id, blocked, None);
         if let BlockedOn::Keys { wait, .. } = &blocked.on {
-            wait.keys
-                .iter()
-                .for_each(|key| self.waiters.keys.leave(self.clients[id].db, key, blocked.ticket));
+            for key in &wait.keys {
+                self.waiters.keys.leave(self.clients[id].db, key, blocked.ticket);
+            }
             self.waiters.mourners -= usize::from(wait.wakes_on_loss);
         }
         self.clients.attend(id);
-        Some(blocked)
     }
 
     /// Answers a blocked client with an error, or else as if its time were up. Returns whether it was blocked.
@@ -184,17 +191,16 @@ impl Executor {
         }
         let Some(mut blocked) = self.clients[id].blocked.take() else { return };
         let BlockedOn::Keys { command, argv, wait, .. } = &mut blocked.on else { return };
-        let is_write = command.flags.contains(Flags::WRITE);
-        let still_waits = if is_write && self.is_paused() {
-            Some(Some(self.now_ms() + PAUSED_RETRY_MS))
+        if command.flags.contains(Flags::WRITE) && self.is_paused() {
+            wait.retry_at_ms = Some(self.now_ms() + PAUSED_RETRY_MS);
+            return self.keep_blocked(id, blocked);
+        }
+        let argv: Vec<&[u8]> = argv.iter().map(|word| &**word).collect();
+        if let Some(again) = self.call_again(id, command, &argv) {
+            wait.retry_at_ms = again.retry_at_ms;
+            self.keep_blocked(id, blocked);
         } else {
-            let argv: Vec<&[u8]> = argv.iter().map(|word| &**word).collect();
-            self.call_again(id, command, &argv).map(|again| again.retry_at_ms)
-        };
-        wait.retry_at_ms = still_waits.flatten();
-        self.keep_blocked(id, blocked);
-        if still_waits.is_none() {
-            self.stop_waiting(id);
+            self.release_waiter(id, &mut blocked);
         }
     }
 
@@ -220,6 +226,3 @@ impl Executor {
         })
     }
 }
-
-/// How often a waiter that could be served looks whether writes are still paused.
-const PAUSED_RETRY_MS: i64 = 10;

@@ -247,3 +247,14 @@ fn a_log_replays_whatever_the_output_limit() {
     server.restart();
     server.client().check("GET after", "1");
 }
+
+#[test]
+fn a_flush_breaks_a_watch_that_began_under_a_busy_script() {
+    let server = Server::start();
+    server.client().run("SET k v");
+    let (mut runner, mut watcher) = make_busy(&server, r#"EVAL "while true do end" 0"#);
+    watcher.transcript("WATCH k \n SCRIPT KILL");
+    runner.expect("-ERR Script killed...");
+    runner.run("FLUSHALL");
+    watcher.transcript("MULTI \n EXEC -> nil-array");
+}

@@ -59,3 +59,30 @@ fn a_key_that_the_sweep_expires_breaks_a_watch() {
     std::thread::sleep(std::time::Duration::from_millis(350));
     watcher.transcript("MULTI\nEXEC -> nil-array");
 }
+
+#[test]
+fn a_disturbed_watcher_holds_no_key() {
+    let server = Server::start();
+    let (mut watcher, mut other) = (server.client(), server.client());
+    watcher.run("WATCH a b");
+    other.run("SET a 1");
+    watcher.run("WATCH c");
+    assert_eq!(other.info("total_watched_keys"), "0");
+    watcher.transcript("MULTI \n EXEC -> nil-array \n WATCH a \n MULTI \n EXEC -> []");
+}
+
+#[test]
+fn a_field_that_expired_before_a_watch_does_not_break_it_while_writes_are_paused() {
+    let server = Server::with(&["--enable-debug-command", "yes"]);
+    server.client().transcript(
+        "DEBUG SET-ACTIVE-EXPIRE 0
+         HSET h old 1 kept 2
+         HPEXPIRE h 20 FIELDS 1 old
+         CLIENT PAUSE 60000 WRITE
+         DEBUG SLEEP 0.05
+         WATCH h
+         MULTI
+         HGETALL h
+         EXEC -> [[kept 2]]",
+    );
+}

@@ -22,6 +22,8 @@ use crate::resp::Writer;
 const EVICTIONS_PER_STEP: usize = 1000;
 /// A table with more keys than this is freed in the background.
 const KEYS_FREED_AT_ONCE: usize = 1000;
+/// About what a prefix takes beside its own bytes.
+const BYTES_PER_PREFIX: usize = 320;
 
 #[derive(Default)]
 pub struct Tracking {
@@ -60,6 +62,8 @@ pub struct ClientTracking {
     /// CLIENT CACHING has made an exception of the next command.
     pub has_exception: bool,
     pub prefixes: BTreeSet<Prefix>,
+    /// An estimate for the prefixes.
+    pub heap_bytes: usize,
 }
 
 impl ClientTracking {
@@ -82,11 +86,14 @@ impl Executor {
     pub fn start_tracking(&mut self, id: ClientId, options: ClientTracking) {
         self.tracking.clients.insert(id);
         let own = &mut self.clients[id].tracking;
-        let (prefixes, has_exception) = (mem::take(&mut own.prefixes), own.has_exception);
-        *own = ClientTracking { prefixes, has_exception, ..options };
+        let ClientTracking { prefixes, has_exception, heap_bytes, .. } = mem::take(own);
+        *own = ClientTracking { prefixes, has_exception, heap_bytes, ..options };
         for prefix in options.prefixes {
             self.tracking.prefixes.add(prefix.clone(), id);
-            own.prefixes.insert(prefix);
+            let bytes = prefix.len() + BYTES_PER_PREFIX;
+            if own.prefixes.insert(prefix) {
+                own.heap_bytes += bytes;
+            }
         }
     }
 
