@@ -5,7 +5,8 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, Command, value_parser};
-use zest::config::{Config, Setting};
+use tracing::warn;
+use zest::config::{Config, Setting, secret_args};
 use zest::server::{self, process};
 
 const EXAMPLES: &str = "\
@@ -29,6 +30,9 @@ fn main() -> ExitCode {
 fn serve(args: &[OsString]) -> Result<(), Box<dyn Error>> {
     let mut config = Config::from_args(args)?;
     process::start(&mut config)?;
+    if let Err(error) = process::erase_last_args(secret_args(args)) {
+        warn!("A password on the command line cannot be hidden from `ps`: {error}");
+    }
     Ok(server::run(config)?)
 }
 

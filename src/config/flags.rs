@@ -13,7 +13,7 @@ const ORIGIN: &str = "the command line";
 impl Config {
     /// Reads the arguments that follow the program's name. The file `-` is standard input.
     pub fn from_args(args: &[OsString]) -> Result<Self, LoadError> {
-        let mut loader = Loader::default();
+        let mut loader = Loader::starting_in(std::env::current_dir().unwrap_or_default());
         let mut args: Vec<&[u8]> = args.iter().map(|arg| arg.as_bytes()).collect();
         if args.first().is_some_and(|first| !first.starts_with(b"-")) {
             let path = Path::new(std::ffi::OsStr::from_bytes(args.remove(0)));
@@ -30,6 +30,18 @@ impl Config {
         }
         Ok(loader.config)
     }
+}
+
+/// The arguments from the first flag that may hold a password on.
+pub fn secret_args(args: &[OsString]) -> &[OsString] {
+    let is_secret = |name: &[u8]| {
+        name.eq_ignore_ascii_case(b"user") || Setting::find(name).is_some_and(|it| it.is(Traits::SENSITIVE))
+    };
+    let starts_secret = |arg: &OsString| {
+        let words = arg.as_bytes().strip_prefix(b"--").and_then(|flag| split_flag(flag).ok());
+        words.is_some_and(|words| words.first().is_some_and(|name| is_secret(name)))
+    };
+    &args[args.iter().position(starts_secret).unwrap_or(args.len())..]
 }
 
 /// Groups the arguments into a name and its values. One argument may hold both, with a space or `=`.

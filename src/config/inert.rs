@@ -26,6 +26,9 @@ settings! {
         socket_mark_id: i64 = 0, Integer(0, u32::MAX.into()), IMMUTABLE, UNSUPPORTED;
         bind_source_addr: String = String::new(), Plain, UNSUPPORTED;
 
+        /// MIGRATE does not use TLS.
+        tls_cluster: bool = false, Plain, UNSUPPORTED;
+
         /// Scripts never get getfenv, setfenv or newproxy.
         lua_enable_deprecated_api: bool = false, Plain, IMMUTABLE, HIDDEN, UNSUPPORTED;
 
@@ -43,7 +46,6 @@ settings! {
         lazyfree_lazy_expire: bool = false, Plain;
         lazyfree_lazy_server_del: bool = false, Plain;
         lazyfree_lazy_user_del: bool = false, Plain;
-        lazyfree_lazy_user_flush: bool = false, Plain;
         replica_lazy_flush or "slave-lazy-flush": bool = false, Plain;
 
         /// Tables and collections always resize and compact themselves in steps.
@@ -73,8 +75,10 @@ settings! {
         key_load_delay: i64 = 0, Integer(-INT - 1, INT), HIDDEN;
         loading_process_events_interval_bytes: i64 = 512 << 10, Integer(1024, INT), HIDDEN;
 
-        /// Zest has one way to replicate, and a replica stops at what it cannot apply.
+        /// A sync leaves no snapshot behind.
         rdb_del_sync_files: bool = false, Plain;
+
+        /// Zest has one way to replicate, and a replica stops at what it cannot apply.
         repl_disable_tcp_nodelay: bool = false, Plain;
         repl_diskless_load: &'static str = "disabled", OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]);
         repl_rdb_channel: bool = true, Plain, HIDDEN;
@@ -112,9 +116,8 @@ settings! {
         /// INFO has no histograms of keys.
         key_memory_histograms: bool = false, Plain;
 
-        /// Key exchange is by elliptic curves, and rustls times sessions out.
+        /// Key exchange is by elliptic curves.
         tls_dh_params_file: String = String::new(), Plain;
-        tls_session_cache_timeout: i64 = 300, Integer(0, INT);
 
         /// Zest has no modules, vector sets or arrays.
         enable_module_command: &'static str = "no", OneOf(&["no", "yes", "local"]), IMMUTABLE;
@@ -128,8 +131,6 @@ settings! {
         list_max_ziplist_value: i64 = 0, Integer(0, LONG), HIDDEN;
         lua_replicate_commands: bool = true, Plain, HIDDEN;
 
-        /// MIGRATE does not use TLS.
-        tls_cluster: bool = false, Plain, UNSUPPORTED;
         /// Only cluster mode would read it.
         cluster_allow_pubsubshard_when_down: bool = true, Plain;
         cluster_allow_reads_when_down: bool = false, Plain;

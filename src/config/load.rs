@@ -18,7 +18,9 @@ pub enum LoadError {
 
 impl LoadError {
     fn directive(origin: &str, name: &[u8], reason: impl ToString) -> Self {
-        let directive = name[..name.len().min(64)].escape_ascii().to_string();
+        // In a line such as `requirepass=secret`, the value is part of the first word.
+        let len = name.iter().position(|byte| b"=:\"'".contains(byte)).map_or(name.len(), |at| at + 1);
+        let directive = name[..len.min(64)].escape_ascii().to_string();
         Self::Directive { origin: origin.into(), directive, reason: reason.to_string() }
     }
 }
@@ -35,6 +37,10 @@ pub(super) struct Loader {
 }
 
 impl Loader {
+    pub fn starting_in(folder: PathBuf) -> Self {
+        Self { config: Config { started_in: folder, ..Config::default() }, ..Self::default() }
+    }
+
     /// Returns the file's absolute path.
     pub fn read_file(&mut self, path: &Path) -> Result<PathBuf, LoadError> {
         let unreadable = |error| LoadError::File(path.into(), error);
@@ -88,6 +94,7 @@ impl Loader {
                     origin: origin.into(),
                     name: name.clone(),
                     rules: rules.into(),
+                    is_in_main_file: self.open_files.len() == 1,
                 });
             }
             (b"include" | b"rename-command" | b"user", _) => return refuse(&WRONG_COUNT),
@@ -112,11 +119,12 @@ impl Loader {
 
     /// As in Redis, a relative path starts from the `dir` given so far, and a pattern may match nothing.
     fn include(&mut self, pattern: &[u8]) -> Result<(), Box<dyn std::error::Error>> {
-        let path = self.config.dir.join(PathBuf::parse(pattern)?);
+        let (folder, path) = (self.config.started_in.join(&self.config.dir), PathBuf::parse(pattern)?);
         if !pattern.iter().any(|byte| b"*?[".contains(byte)) {
-            self.read_file(&path)?;
+            self.read_file(&folder.join(path))?;
             return Ok(());
         }
+        let path = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(path);
         let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
         for path in glob::glob_with(&path.to_string_lossy(), options)? {
             self.read_file(&path?)?;

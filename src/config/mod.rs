@@ -19,6 +19,7 @@ mod values;
 
 pub use choices::{AclPubsubDefault, AppendFsync, LogLevel, MaxmemoryPolicy, Supervised, TlsAuthClients};
 pub use events::EventClasses;
+pub use flags::secret_args;
 pub use rewrite::replace_file;
 pub use setting::{Setting, Traits};
 pub use table::Config;

@@ -1,10 +1,11 @@
 //! CONFIG REWRITE: brings the file in line with the running settings.
 //!
-//! Only the lines of settings that differ are touched, so comments, order and units such as `100mb` stay.
+//! Only the lines of settings that differ are touched, so comments, order and units such as `100mb` stay, and
+//! what an included file sets, a password perhaps, is not copied out of it.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::Path;
 
 use super::load::{Loader, directive_name, lines};
@@ -24,16 +25,18 @@ impl Config {
 
     pub(super) fn rewritten(&self, old: &[u8], users: &[Vec<u8>]) -> Vec<u8> {
         let mut file = Lines(lines(old).map(terminated).collect());
-        let in_file = file.settings();
+        let in_file = file.settings(&self.started_in);
         for setting in Setting::all().iter().filter(|setting| setting.get(self) != setting.get(&in_file)) {
             let mut new = vec![setting.line(self).into_bytes()];
             // Rules add up, and an included file may hold some.
-            if setting.name == "save" && file.last_include().is_some() {
+            if setting.name == "save" && file.end_of_includes() > 0 {
                 new.insert(0, b"save \"\"".to_vec());
             }
-            file.replace(|line| setting.names().any(|name| is_directive(line, name)), &new);
+            // An include finds its file by the `dir` above it.
+            let from = if setting.name == "dir" { file.end_of_includes() } else { 0 };
+            file.replace(from, |line| setting.names().any(|name| is_directive(line, name)), &new);
         }
-        file.replace(|line| is_directive(line, "user"), users);
+        file.replace(0, |line| is_directive(line, "user"), users);
         file.0.concat()
     }
 }
@@ -42,24 +45,26 @@ impl Config {
 struct Lines(Vec<Vec<u8>>);
 
 impl Lines {
-    /// What the file itself sets, apart from what it includes.
-    fn settings(&self) -> Config {
-        let mut loader = Loader::default();
-        for line in self.0.iter().filter(|line| !is_directive(line, "include")) {
+    /// What a start from this file in `folder` would give.
+    fn settings(&self, folder: &Path) -> Config {
+        let mut loader = Loader::starting_in(folder.into());
+        for line in &self.0 {
             // A line that was broken since the start is its author's to mend.
             loader.read_line(line, "").ok();
         }
         loader.config
     }
 
-    fn last_include(&self) -> Option<usize> {
-        self.0.iter().rposition(|line| is_directive(line, "include"))
+    fn end_of_includes(&self) -> usize {
+        self.0.iter().rposition(|line| is_directive(line, "include")).map_or(0, |last| last + 1)
     }
 
-    /// Puts `new` where the first old line stood, or at the end if an include might override it there.
-    fn replace(&mut self, is_old: impl Fn(&[u8]) -> bool, new: &[Vec<u8>]) {
-        let place = self.0.iter().position(|line| is_old(line)).filter(|&at| Some(at) > self.last_include());
-        self.0.retain(|line| !is_old(line));
+    /// Drops the old lines from line `from` on. `new` goes where the first of them stood, or at the end if an
+    /// include might override it there.
+    fn replace(&mut self, from: usize, is_old: impl Fn(&[u8]) -> bool, new: &[Vec<u8>]) {
+        let first = (from..self.0.len()).find(|&at| is_old(&self.0[at]));
+        let place = first.filter(|&at| at >= self.end_of_includes());
+        self.0.extract_if(from.., |line| is_old(line)).for_each(drop);
         if place.is_none() && !new.is_empty() && !self.0.iter().any(|line| line == HEADING) {
             self.0.push(HEADING.into());
         }
@@ -76,18 +81,24 @@ fn terminated(line: &[u8]) -> Vec<u8> {
     [line.strip_suffix(b"\n").unwrap_or(line), b"\n"].concat()
 }
 
-/// Replaces a file whole or not at all. It may hold passwords, so it keeps its permissions.
+/// Replaces a file whole or not at all. It may hold passwords, so it keeps its owner and permissions.
 pub fn replace_file(path: &Path, text: &[u8]) -> io::Result<()> {
+    // A symbolic link stays one.
+    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
     let temporary = path.with_added_extension(format!("{}.tmp", std::process::id()));
     let write = || {
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&temporary)?;
-        if let Ok(old) = fs::metadata(path) {
+        if let Ok(old) = fs::metadata(&path) {
+            // Only root may give a file away, but its owner may still choose among its own groups.
+            fchown(&file, Some(old.uid()), Some(old.gid()))
+                .or_else(|_| fchown(&file, None, Some(old.gid())))
+                .ok();
             file.set_permissions(old.permissions())?;
         }
         file.write_all(text)?;
         file.sync_all()?;
-        fs::rename(&temporary, path)?;
-        File::open(std::path::absolute(path)?.parent().unwrap_or(path))?.sync_all()
+        fs::rename(&temporary, &path)?;
+        File::open(path.parent().unwrap_or(&path))?.sync_all()
     };
     write().inspect_err(|_| drop(fs::remove_file(&temporary)))
 }

@@ -108,6 +108,8 @@ settings! {
         tls_session_caching: bool = true, Plain;
         /// TLS sessions kept for resuming.
         tls_session_cache_size: usize = 20 << 10, Integer(0, INT);
+        /// Seconds for which a TLS session can be resumed; 0 is no limit.
+        tls_session_cache_timeout: u64 = 300, Integer(0, INT);
 
         // Limits
 
@@ -135,6 +137,8 @@ settings! {
         lfu_decay_time: u64 = 1, Integer(0, INT);
         /// How hard the server looks for expired keys, from 1 to 10.
         active_expire_effort: u32 = 1, Integer(1, 10);
+        /// Make ASYNC the default of FLUSHALL and FLUSHDB.
+        lazyfree_lazy_user_flush: bool = false, Plain;
         /// Milliseconds that a script may run before other clients are told BUSY.
         busy_reply_threshold or "lua-time-limit": u64 = 5000, Integer(0, LONG);
         /// Keys that client-side caching tracks; 0 is no limit.
@@ -267,6 +271,8 @@ settings! {
     with {
         /// The file that the settings came from, as an absolute path.
         pub file: Option<PathBuf>,
+        /// The working folder before it became `dir`.
+        pub(super) started_in: PathBuf,
         /// The `rename-command` lines, in order.
         pub rename_command: Vec<Rename>,
         /// The `user` lines, in order.

@@ -71,6 +71,7 @@ fn a_mistake_names_its_line_but_no_password() {
         ("port 65536", "'port': \"65536\": argument must be between 0 and 65535 inclusive"),
         ("port", "'port': wrong number of arguments"),
         ("requirepas secret", "'requirepas': no such setting"),
+        ("requirepass=secret", "'requirepass=': no such setting"),
         ("requirepass top secret", "'requirepass': wrong number of arguments"),
         ("requirepass \"secret", "'requirepass': unbalanced quotes"),
         ("cluster-enabled yes", "'cluster-enabled': \"yes\": not supported. Zest has no cluster mode."),

@@ -269,4 +269,6 @@ pub struct UserLine {
     pub origin: String,
     pub name: Vec<u8>,
     pub rules: Vec<Vec<u8>>,
+    /// Whether it is in a file that the server can write, as opposed to an included one or a flag.
+    pub is_in_main_file: bool,
 }

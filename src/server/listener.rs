@@ -98,9 +98,9 @@ fn bind_tcp(host: &str, port: u16) -> io::Result<Socket> {
 }
 
 fn bind_unix(path: &Path, mode: u32) -> io::Result<Socket> {
-    let is_left_over =
-        fs::metadata(path).is_ok_and(|it| it.file_type().is_socket()) && UnixStream::connect(path).is_err();
-    if is_left_over {
+    // Any other error may come from a socket that is in use, such as another user's.
+    let is_unheard = || UnixStream::connect(path).is_err_and(|it| it.kind() == ErrorKind::ConnectionRefused);
+    if fs::metadata(path).is_ok_and(|it| it.file_type().is_socket()) && is_unheard() {
         fs::remove_file(path)?;
     }
     let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;

@@ -1,6 +1,7 @@
 //! Users, their permissions, the log of refusals, and the ACL file.
 
 use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use crate::support::{Client, Launch, Server, transcript};
 
@@ -210,4 +211,16 @@ fn generated_passwords_have_the_bits_asked_for() {
     assert_eq!(client.call("ACL GENPASS 5").text().len(), 2);
     assert_ne!(client.call("ACL GENPASS").text(), client.call("ACL GENPASS").text());
     client.check("ACL GENPASS 0", "-ERR ACL GENPASS argument must be...");
+}
+
+#[test]
+fn saving_users_keeps_a_link_and_the_permissions_of_its_file() {
+    let launch = Launch::in_memory().file("real.acl", "").flags(&["--aclfile", "link.acl"]);
+    let (real, link) = (launch.dir().join("real.acl"), launch.dir().join("link.acl"));
+    symlink(&real, &link).unwrap();
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    let server = launch.start();
+    server.client().transcript("ACL SETUSER ann \n ACL SAVE");
+    assert!(link.is_symlink() && fs::read_to_string(&real).unwrap().contains("user ann"));
+    assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
 }

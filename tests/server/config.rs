@@ -149,3 +149,56 @@ fn help_lists_the_settings_with_their_defaults() {
     let help = Command::new(PROGRAM).arg("--help").output().unwrap();
     assert!(String::from_utf8(help.stdout).unwrap().contains("--maxmemory-policy noeviction"));
 }
+
+/// A server whose file, in the folder above its `dir`, includes `part.conf` by a relative path.
+fn including(part: &str) -> Server {
+    Launch::in_memory().file("parts/part.conf", part).config("dir parts\ninclude part.conf\n").start()
+}
+
+#[test]
+fn a_rewrite_overrides_an_included_file_and_copies_nothing_from_it() {
+    let mut server = including("masterauth secret\ntimeout 500\nuser ann on nopass +ping\n");
+    server.client().transcript("CONFIG SET timeout 0 \n CONFIG REWRITE \n CONFIG REWRITE");
+    let text = fs::read_to_string(server.dir().join("redis.conf")).unwrap();
+    assert!(!text.contains("secret") && !text.contains("user ann"), "{text}");
+    server.restart();
+    server.client().transcript(
+        "CONFIG GET timeout -> [timeout 0] \n CONFIG GET masterauth -> [masterauth secret] \n AUTH ann any -> +OK",
+    );
+}
+
+#[test]
+fn a_rewrite_fails_if_an_included_user_would_come_back() {
+    including("user ann on nopass +ping\n").client().transcript(
+        "ACL DELUSER ann \n CONFIG REWRITE -> -ERR Rewriting config file: user 'ann' has changed...",
+    );
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_password_in_a_flag_is_hidden_from_other_processes() {
+    let server = Server::with(&["--hz", "11", "--requirepass", "secret", "--timeout", "500"]);
+    let shown = fs::read_to_string(format!("/proc/{}/cmdline", server.pid())).unwrap();
+    assert!(shown.trim_end_matches('\0').ends_with("--hz\x0011"), "{shown:?}");
+    server.client().transcript("AUTH secret \n CONFIG GET timeout -> [timeout 500]");
+}
+
+#[test]
+fn a_hangup_does_not_end_the_server() {
+    let server = Server::start();
+    server.signal("HUP");
+    server.client().check("PING", "+PONG");
+}
+
+#[test]
+fn a_flush_is_lazy_by_default_only_if_that_is_set() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.transcript(
+        "SET a 1 \n FLUSHALL \n CONFIG SET lazyfree-lazy-user-flush yes \n SET a 1 \n FLUSHALL SYNC",
+    );
+    assert_eq!(client.info("lazyfreed_objects"), "0");
+    client.pipeline((0..1000).map(|number| format!("SET {number} v")));
+    client.run("FLUSHDB");
+    wait_until("the keys are freed", || client.info("lazyfreed_objects") == "1000");
+}

@@ -99,8 +99,10 @@ fn rewrite(session: &mut Session, _: Args, reply: Reply) -> Answer {
         .file
         .as_ref()
         .ok_or(CommandError::Err("The server is running without a config file"))?;
-    let rewritten = session.config.rewrite(path, &session.acl.config_lines(&session.config));
-    rewritten.map_err(|error| CommandError::text(format_args!("ERR Rewriting config file: {error}")))?;
+    let failure =
+        |cause: &dyn Display| CommandError::text(format_args!("ERR Rewriting config file: {cause}"));
+    let users = session.acl.config_lines(&session.config).map_err(|cause| failure(&cause))?;
+    session.config.rewrite(path, &users).map_err(|cause| failure(&cause))?;
     info!("CONFIG REWRITE wrote {}", path.display());
     Ok(reply.ok())
 }

@@ -60,18 +60,18 @@ fn swapdb(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn flushdb(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
-    cx.flush(cx.db..cx.db + 1, is_async(args)?);
+    cx.flush(cx.db..cx.db + 1, is_async(args, cx.config)?);
     Ok(reply.ok())
 }
 
 fn flushall(session: &mut Session, args: Args, reply: Reply) -> Answer {
-    let all = 0..session.config.databases;
-    session.writer().flush(all, is_async(args)?);
+    let (all, is_async) = (0..session.config.databases, is_async(args, &session.config)?);
+    session.writer().flush(all, is_async);
     session.after_flush_all();
     Ok(reply.ok())
 }
 
-fn is_async(mut args: Args) -> Result<bool, CommandError> {
-    let is_async = !args.eat("SYNC") && args.eat("ASYNC");
+fn is_async(mut args: Args, config: &Config) -> Result<bool, CommandError> {
+    let is_async = !args.eat("SYNC") && (args.eat("ASYNC") || config.lazyfree_lazy_user_flush);
     args.finish().map(|()| is_async)
 }

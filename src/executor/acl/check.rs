@@ -44,14 +44,12 @@ impl Executor {
     ) -> Result<(), CommandError> {
         let user = &self.clients[id].login.user;
         let Err(denial) = user.check(command, argv) else { return check_sort(user, command, argv) };
-        let (user, (reason, object)) = (
-            Rc::clone(user),
-            match denial {
-                Denial::Command => (Reason::Command, command.name.as_bytes()),
-                Denial::Key(position) => (Reason::Key, argv[position]),
-                Denial::Channel(position) => (Reason::Channel, argv[position]),
-            },
-        );
+        let user = Rc::clone(user);
+        let (reason, object) = match denial {
+            Denial::Command => (Reason::Command, command.name.as_bytes()),
+            Denial::Key(position) => (Reason::Key, argv[position]),
+            Denial::Channel(position) => (Reason::Channel, argv[position]),
+        };
         self.log_refusal(id, caller, reason, object, &user.name);
         let why = match denial {
             Denial::Command => String::from_utf8_lossy(&user.explain(denial, command, argv)).into_owned(),

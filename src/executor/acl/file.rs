@@ -2,6 +2,7 @@
 //!
 //! The errors may reach the log, so they quote a rule only where it cannot be a password.
 
+use std::collections::HashSet;
 use std::fs;
 use std::path::Path;
 use std::rc::Rc;
@@ -28,6 +29,9 @@ pub fn load_users(config: &Config) -> Result<Users, String> {
         if users.insert(user.name.clone(), Rc::new(user)).is_some() {
             return Err(format!("{}: Duplicate user '{}' found.", line.origin, line.name.escape_ascii()));
         }
+    }
+    if config.aclfile.is_some() && config.requirepass.is_none() && !users.contains_key(DEFAULT_USER) {
+        warn!("The ACL file has no 'user default' line, so that user may do anything, with no password");
     }
     let default = users.entry(DEFAULT_USER.to_vec()).or_insert_with(|| Rc::new(User::stock_default(config)));
     if config
@@ -67,7 +71,8 @@ fn read_lines(path: &Path) -> Result<Vec<UserLine>, String> {
         match (words.next(), words.next()) {
             (None | Some([b'#', ..]), _) => {}
             (Some(keyword), Some(name)) if keyword.eq_ignore_ascii_case(b"user") => {
-                users.push(UserLine { origin, name: name.to_vec(), rules: words.map(Vec::from).collect() });
+                let (name, rules) = (name.to_vec(), words.map(Vec::from).collect());
+                users.push(UserLine { origin, name, rules, is_in_main_file: true });
             }
             _ => return Err(format!("{origin} should start with user keyword followed by the username.")),
         }
@@ -82,17 +87,28 @@ impl Acl {
     }
 
     /// The `user` lines for CONFIG REWRITE: none, if an ACL file holds the users.
-    pub fn config_lines(&self, config: &Config) -> Vec<Vec<u8>> {
-        let quoted = |word: Vec<u8>| match word.iter().any(|byte| matches!(byte, b'"' | b'\'')) {
-            true => Quoted(&word).to_string().into_bytes(),
-            false => word,
-        };
+    ///
+    /// A user may be defined only once, so one from an included file or a flag is left there. If it has
+    /// changed since, this fails, or the next start would quietly undo the change.
+    pub fn config_lines(&self, config: &Config) -> Result<Vec<Vec<u8>>, String> {
+        if config.aclfile.is_some() {
+            return Ok(Vec::new());
+        }
         // A line that only repeats what is implied would later override a new `requirepass`.
-        let implied = User::stock_default(config).words();
-        let lines = self
-            .users()
-            .map(|user| user.words())
-            .filter(|words| config.aclfile.is_none() && *words != implied);
-        lines.map(|words| words.into_iter().map(quoted).collect::<Vec<_>>().join(&b' ')).collect()
+        let mut left_out = HashSet::from([User::stock_default(config).words()]);
+        for line in config.users.iter().filter(|line| !line.is_in_main_file) {
+            let words = build(line, config)?.words();
+            if self.user(&line.name).is_none_or(|user| user.words() != words) {
+                let (name, origin) = (line.name.escape_ascii(), &line.origin);
+                return Err(format!("user '{name}' has changed, but is defined outside it, in {origin}"));
+            }
+            left_out.insert(words);
+        }
+        let lines = self.users().map(User::words).filter(|words| !left_out.contains(words));
+        Ok(lines.map(|words| words.into_iter().map(quote).collect::<Vec<_>>().join(&b' ')).collect())
     }
+}
+
+fn quote(word: Vec<u8>) -> Vec<u8> {
+    if word.iter().any(|byte| b"\"'".contains(byte)) { Quoted(&word).to_string().into_bytes() } else { word }
 }

@@ -101,8 +101,7 @@ impl Executor {
 }
 
 fn keeps_subscriptions(client: &Client, user: &User) -> bool {
-    let is_allowed =
-        |(name, is_pattern)| user.all_selectors().any(|selector| selector.allows_channel(name, is_pattern));
+    let is_allowed = |(kind, name)| user.all_selectors().any(|selector| selector.allows_channel(kind, name));
     client.subscriptions.iter().all(is_allowed)
 }
 

@@ -1,10 +1,14 @@
 //! One set of permissions: commands, keys and channels. A request needs one selector that allows all of it.
 
+use std::collections::BTreeSet;
+
 use bitflags::bitflags;
 use indexmap::IndexMap;
 
 use super::user::RuleError;
 use crate::command::{Access, Categories, Command, Flags, table};
+use crate::config::{AclPubsubDefault, Config};
+use crate::executor::pubsub::Kind;
 use crate::text::Glob;
 
 bitflags! {
@@ -32,7 +36,7 @@ pub struct Selector {
     /// By command id. Empty allows nothing.
     allowed: Vec<bool>,
     /// Commands, by id, that are allowed only with a certain first argument.
-    first_arguments: Vec<(usize, Vec<u8>)>,
+    first_arguments: BTreeSet<(usize, Vec<u8>)>,
     all_keys: bool,
     keys: IndexMap<Vec<u8>, (Glob, Rights)>,
     all_channels: bool,
@@ -49,8 +53,9 @@ pub fn category_named(name: &[u8]) -> Option<Categories> {
 }
 
 impl Selector {
-    pub fn new(all_channels: bool) -> Self {
-        Self { all_channels, ..Self::default() }
+    /// One that allows nothing, but for the channels of `acl-pubsub-default`.
+    pub fn new(config: &Config) -> Self {
+        Self { all_channels: config.acl_pubsub_default == AclPubsubDefault::AllChannels, ..Self::default() }
     }
 
     pub fn apply(&mut self, rule: &[u8]) -> Result<(), RuleError> {
@@ -119,7 +124,7 @@ impl Selector {
             (_, []) => Err(RuleError::Syntax),
             (command, _) if command.has_subcommands => Err(RuleError::UnknownName),
             (command, argument) => {
-                self.first_arguments.push((command.id, argument.to_vec()));
+                self.first_arguments.insert((command.id, argument.to_vec()));
                 Ok(())
             }
         }
@@ -139,13 +144,13 @@ impl Selector {
         {
             return Err(Denial::Key(position));
         }
-        let (end, is_pattern) = match command.name {
-            "publish" | "spublish" => (2, false),
-            "subscribe" | "ssubscribe" => (argv.len(), false),
-            "psubscribe" => (argv.len(), true),
+        let (kind, end) = match command.name {
+            "publish" | "spublish" => (Kind::Channel, 2),
+            "subscribe" | "ssubscribe" => (Kind::Channel, argv.len()),
+            "psubscribe" => (Kind::Pattern, argv.len()),
             _ => return Ok(()),
         };
-        let refused = (1..end).find(|&position| !self.allows_channel(argv[position], is_pattern));
+        let refused = (1..end).find(|&position| !self.allows_channel(kind, argv[position]));
         refused.map_or(Ok(()), |position| Err(Denial::Channel(position)))
     }
 
@@ -169,13 +174,12 @@ impl Selector {
     }
 
     /// A pattern has to be one of the selector's own, since it may match more than they do.
-    pub fn allows_channel(&self, channel: &[u8], is_pattern: bool) -> bool {
-        self.all_channels
-            || if is_pattern {
-                self.channels.contains_key(channel)
-            } else {
-                self.channels.values().any(|glob| glob.matches(channel))
-            }
+    pub fn allows_channel(&self, kind: Kind, name: &[u8]) -> bool {
+        match kind {
+            _ if self.all_channels => true,
+            Kind::Pattern => self.channels.contains_key(name),
+            Kind::Channel | Kind::Shard => self.channels.values().any(|glob| glob.matches(name)),
+        }
     }
 
     pub fn command_rules(&self) -> Vec<Vec<u8>> {

@@ -5,7 +5,7 @@ use subtle::{Choice, ConstantTimeEq};
 
 use super::selector::{Denial, Selector, is_one_word};
 use crate::command::Command;
-use crate::config::{AclPubsubDefault, Config};
+use crate::config::Config;
 
 pub const DEFAULT_USER: &[u8] = b"default";
 
@@ -75,7 +75,7 @@ impl User {
     }
 
     fn blank(name: &[u8], config: &Config) -> Self {
-        Self { name: name.to_vec(), root: blank_selector(config), ..Self::default() }
+        Self { name: name.to_vec(), root: Selector::new(config), ..Self::default() }
     }
 
     /// The default user, where no rules define it.
@@ -166,17 +166,8 @@ impl User {
             Denial::Key(position) => ("access", argv[position], "key"),
             Denial::Channel(position) => ("access", argv[position], "channel"),
         };
-        let parts: [&[u8]; 8] = [
-            b"User ",
-            &self.name,
-            b" has no permissions to ",
-            verb.as_bytes(),
-            b" the '",
-            object,
-            b"' ",
-            kind.as_bytes(),
-        ];
-        parts.concat()
+        let (before, after) = (format!(" has no permissions to {verb} the '"), format!("' {kind}"));
+        [&b"User "[..], &self.name, before.as_bytes(), object, after.as_bytes()].concat()
     }
 
     pub fn flags(&self) -> Vec<&'static str> {
@@ -219,12 +210,8 @@ fn parse_hash(digits: &[u8]) -> Result<PasswordHash, RuleError> {
     if is_valid { Ok(hash) } else { Err(RuleError::BadHash) }
 }
 
-fn blank_selector(config: &Config) -> Selector {
-    Selector::new(config.acl_pubsub_default == AclPubsubDefault::AllChannels)
-}
-
 fn parse_selector(rules: &[u8], config: &Config) -> Result<Selector, RuleError> {
-    let mut selector = blank_selector(config);
+    let mut selector = Selector::new(config);
     for rule in rules.split(u8::is_ascii_whitespace).filter(|rule| !rule.is_empty()) {
         // Written to a file, such a rule would end the selector early.
         if rule.ends_with(b")") {

@@ -16,6 +16,8 @@ use crate::resp::Writer;
 
 /// The buffer in which messages are encoded is kept up to this size.
 const KEPT_BUFFER_BYTES: usize = 64 << 10;
+/// About what a subscription takes beside its name, if no other client shares the topic.
+const BYTES_PER_SUBSCRIPTION: usize = 320;
 
 #[derive(Default)]
 pub struct PubSub {
@@ -41,15 +43,12 @@ impl Subscriptions {
         &self.names[kind as usize]
     }
 
-    /// Every name, and whether it is a pattern.
-    pub fn iter(&self) -> impl Iterator<Item = (&[u8], bool)> {
-        Kind::ALL
-            .into_iter()
-            .flat_map(|kind| self.names(kind).iter().map(move |name| (&**name, kind == Kind::Pattern)))
+    pub fn iter(&self) -> impl Iterator<Item = (Kind, &[u8])> {
+        Kind::ALL.into_iter().flat_map(|kind| self.names(kind).iter().map(move |name| (kind, &**name)))
     }
 
     fn bytes_for(name: &[u8]) -> usize {
-        name.len() + size_of::<(Name, ClientId)>()
+        name.len() + BYTES_PER_SUBSCRIPTION
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
+use std::panic;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -21,12 +22,22 @@ pub(super) fn start(config: &Config) -> Result<(), Error> {
     if let Some(path) = &config.logfile {
         open(path).map_err(|error| Error::Logfile(path.clone(), error))?;
         FILE.get_or_init(|| config.dir.join(path));
+        log_panics();
     }
     let (level, handle) = reload::Layer::new(filter(config.loglevel));
     LEVEL.get_or_init(|| handle);
     let lines = fmt::layer().with_target(false).log_internal_errors(false).with_writer(writer);
     tracing_subscriber::registry().with(level).with(lines).init();
     Ok(())
+}
+
+/// A daemon has no standard error. This bypasses `tracing`, whose locks a forked child may not take.
+fn log_panics() {
+    let print = panic::take_hook();
+    panic::set_hook(Box::new(move |report| {
+        writeln!(writer(), "{report}").ok();
+        print(report);
+    }));
 }
 
 pub(super) fn set_level(level: LogLevel) {

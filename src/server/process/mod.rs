@@ -3,12 +3,14 @@
 mod log;
 mod service;
 mod system;
+mod title;
 
 use std::path::PathBuf;
 use std::{env, io};
 
 pub use log::report_failure;
 pub use service::{Pidfile, Supervisor};
+pub use title::erase_last_args;
 use tracing::{info, warn};
 
 use crate::config::Config;
@@ -39,7 +41,7 @@ pub fn start(config: &mut Config) -> Result<(), Error> {
         system::daemonize().map_err(Error::Daemonize)?;
     }
     info!("Zest {} is starting, with pid {}", env!("CARGO_PKG_VERSION"), std::process::id());
-    system::survive_file_size_limit();
+    system::ignore_fatal_signals();
     let room = room_for_clients(config.maxclients)?;
     if room < config.maxclients {
         warn!("maxclients is lowered from {} to {room}, to fit `ulimit -n`", config.maxclients);

@@ -27,10 +27,13 @@ pub(super) fn raise_open_files(wanted: usize) -> usize {
     usize::try_from(limit.rlim_cur).unwrap_or(usize::MAX)
 }
 
-/// Makes a write past `ulimit -f` an error, as a full disk is, where it would end the process.
-pub(super) fn survive_file_size_limit() {
-    // SAFETY: ignoring a signal installs no handler.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+/// A closed terminal or a log rotator's SIGHUP must not end the server unsaved, and a write past `ulimit -f`
+/// is to be an error, as on a full disk.
+pub(super) fn ignore_fatal_signals() {
+    for signal in [libc::SIGHUP, libc::SIGXFSZ] {
+        // SAFETY: ignoring a signal installs no handler.
+        unsafe { libc::signal(signal, libc::SIG_IGN) };
+    }
 }
 
 pub(super) fn disable_huge_pages() -> io::Result<()> {

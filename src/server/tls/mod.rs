@@ -1,24 +1,23 @@
 //! Builds rustls's configurations from Redis's `tls-*` settings.
 
+mod sessions;
+mod suites;
+mod verifier;
+
 use std::fmt::Display;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::verify_server_cert_signed_by_trust_anchor;
-use rustls::crypto::{self, CryptoProvider, WebPkiSupportedAlgorithms};
+use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
-use rustls::server::{
-    NoServerSessionStorage, ParsedCertificate, ServerSessionMemoryCache, WebPkiClientVerifier,
-};
 use rustls::version::{TLS12, TLS13};
-use rustls::{
-    ClientConfig, DigitallySignedStruct, RootCertStore, ServerConfig, SignatureScheme, SupportedCipherSuite,
-    SupportedProtocolVersion,
-};
+use rustls::{ClientConfig, RootCertStore, ServerConfig, SupportedProtocolVersion};
+use suites::named_suites;
+use verifier::SignedByAuthority;
 
 use crate::config::{Config, TlsAuthClients};
 
@@ -58,10 +57,7 @@ pub fn server_config(config: &Config) -> Result<Arc<ServerConfig>, Error> {
         .with_single_cert(chain, key)
         .map_err(blame_identity("tls-cert-file", "tls-key-file"))?;
     tls.ignore_client_order = config.tls_prefer_server_ciphers;
-    tls.session_storage = match config.tls_session_cache_size {
-        size @ 1.. if config.tls_session_caching => ServerSessionMemoryCache::new(size),
-        _ => Arc::new(NoServerSessionStorage {}),
-    };
+    tls.session_storage = sessions::storage(config);
     Ok(Arc::new(tls))
 }
 
@@ -164,90 +160,4 @@ fn provider(config: &Config) -> Result<Arc<CryptoProvider>, Error> {
     ]
     .concat();
     Ok(Arc::new(provider))
-}
-
-/// Picks from `offered` by a list of OpenSSL's names.
-///
-/// An exclusion such as `!MEDIUM`, or a keyword such as `DEFAULT`, is taken only where it means the same
-/// here: rustls has nothing but strong, forward-secret suites.
-fn named_suites(
-    offered: Vec<SupportedCipherSuite>,
-    list: Option<&str>,
-) -> Result<Vec<SupportedCipherSuite>, String> {
-    let mut chosen = Vec::new();
-    for name in list.unwrap_or("DEFAULT").split(':') {
-        match name {
-            "DEFAULT" | "HIGH" | "ALL" => chosen.extend(&offered),
-            "!MEDIUM" | "!LOW" | "!EXPORT" | "!aNULL" | "!eNULL" | "!MD5" | "!RC4" | "!3DES" => {}
-            _ => chosen.push(offered.iter().find(|suite| openssl_name(suite) == name).ok_or_else(|| {
-                format!(
-                    "{name:?} is none of {}",
-                    offered.iter().map(openssl_name).collect::<Vec<_>>().join(":")
-                )
-            })?),
-        }
-    }
-    Ok(chosen.into_iter().copied().collect())
-}
-
-fn openssl_name(suite: &SupportedCipherSuite) -> String {
-    let name = suite.suite().as_str().unwrap_or_default();
-    match name.strip_prefix("TLS13_") {
-        Some(rest) => format!("TLS_{rest}"),
-        None => [("TLS_", ""), ("WITH_", ""), ("AES_", "AES"), ("1305_SHA256", "1305"), ("_", "-")]
-            .iter()
-            .fold(name.into(), |name, (from, to)| name.replace(from, to)),
-    }
-}
-
-/// Trusts any primary whose certificate one of the authorities signed, whatever host it names.
-///
-/// Redis does the same, and has to: Sentinel points replicas at bare IP addresses.
-#[derive(Debug)]
-struct SignedByAuthority {
-    roots: RootCertStore,
-    algorithms: WebPkiSupportedAlgorithms,
-}
-
-impl ServerCertVerifier for SignedByAuthority {
-    fn verify_server_cert(
-        &self,
-        certificate: &CertificateDer,
-        intermediates: &[CertificateDer],
-        _name: &ServerName,
-        _ocsp: &[u8],
-        now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let parsed = ParsedCertificate::try_from(certificate)?;
-        verify_server_cert_signed_by_trust_anchor(
-            &parsed,
-            &self.roots,
-            intermediates,
-            now,
-            self.algorithms.all,
-        )?;
-        Ok(ServerCertVerified::assertion())
-    }
-
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
-    }
 }
