@@ -26,7 +26,6 @@ mod stream;
 mod string;
 pub mod syntax;
 mod table;
-mod tracking;
 mod transaction;
 
 pub use args::{Args, Keyword};

@@ -235,3 +235,41 @@ fn debug_can_stop_active_expiry() {
     client.run("DEBUG SET-ACTIVE-EXPIRE 1");
     client.wait_for("DBSIZE", ":0");
 }
+
+#[test]
+fn a_name_that_would_swell_the_logs_is_refused() {
+    let (server, long) = (Server::start(), "n".repeat(65_537));
+    for command in ["CLIENT SETNAME", "CLIENT SETINFO LIB-NAME", "HELLO 2 SETNAME"] {
+        let error = server.client().call(&format!("{command} {long}")).text();
+        assert!(error.ends_with("cannot be longer than 65536 bytes."), "{command}");
+    }
+}
+
+#[test]
+fn subscriptions_and_watches_count_for_about_the_memory_that_they_take() {
+    let server = Server::start();
+    let (mut client, mut observer) = (server.client(), server.client());
+    let mut measure =
+        || ["used_memory", "mem_clients_normal"].map(|it| observer.info(it).parse::<i64>().unwrap());
+    for command in ["WATCH", "SUBSCRIBE"] {
+        let before = measure();
+        client.pipeline((0..10_000).map(|number| format!("{command} name:{number}")));
+        let after = measure();
+        let (used, counted) = (after[0] - before[0], after[1] - before[1]);
+        assert!((used / 2..2 * used).contains(&counted), "{command}: {counted} of {used} bytes");
+    }
+}
+
+#[test]
+fn used_memory_keeps_to_maxmemory_under_eviction() {
+    const LIMIT: usize = 8 << 20;
+    let server = Server::with(&["--maxmemory", &LIMIT.to_string(), "--maxmemory-policy", "allkeys-lru"]);
+    let mut client = server.client();
+    for round in 0..60 {
+        let value = "v".repeat(40 + 3 * round);
+        client.pipeline((0..1000).map(|number| format!("SET {round}:{number} {value}")));
+    }
+    assert_ne!(client.info("evicted_keys"), "0");
+    let used: usize = client.info("used_memory").parse().unwrap();
+    assert!(used < LIMIT + (64 << 10), "{used}");
+}

@@ -2,7 +2,7 @@
 
 use super::{Handler, admin, at_most, quoting};
 use crate::command::Arity::{self, AtLeast, Exactly};
-use crate::command::connection::client_name;
+use crate::command::connection::{client_label, client_name};
 use crate::command::{Answer, Args, Command, Flags, Group, Run};
 use crate::executor::{Caller, Pause, ReplyMode, Session};
 use crate::resp::{CommandError, Reply};
@@ -57,12 +57,7 @@ fn set_info(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         b"LIB-VER" => &mut client.lib_version,
         _ => return Err(quoting("Unrecognized option", attribute.as_sent, "")),
     };
-    *field = client_name(args.bytes()?).map_err(|_| {
-        let attribute = CommandError::excerpt(attribute.as_sent);
-        CommandError::text(format_args!(
-            "ERR {attribute} cannot contain spaces, newlines or special characters."
-        ))
-    })?;
+    *field = client_label(args.bytes()?, &CommandError::excerpt(attribute.as_sent))?;
     Ok(reply.ok())
 }
 

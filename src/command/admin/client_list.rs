@@ -11,10 +11,13 @@ use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command] = &[
     own("client|info", Exactly(2), info).docs("", "Describes the connection."),
-    admin(Group::Connection, "client|list", AtLeast(2), list)
-        .docs("[TYPE <NORMAL | MASTER | REPLICA | PUBSUB> | ID id:int...]", "Describes connections, one a line."),
+    admin(Group::Connection, "client|list", AtLeast(2), list).docs(
+        "[TYPE <NORMAL | MASTER | REPLICA | PUBSUB> | ID id:int...]",
+        "Describes connections, one a line.",
+    ),
     admin(Group::Connection, "client|kill", AtLeast(3), kill).docs(
-        "[ID id:int] [TYPE type] [USER user] [ADDR address] [LADDR address] [MAXAGE seconds:int] [SKIPME <YES | NO>]",
+        "[ID id:int] [TYPE <NORMAL | MASTER | SLAVE | REPLICA | PUBSUB>] [USER user] [ADDR address] \
+         [LADDR address] [MAXAGE seconds:int] [SKIPME <YES | NO>]",
         "Closes the connections that match every filter.",
     ),
 ];

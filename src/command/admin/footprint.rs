@@ -3,7 +3,7 @@
 use super::client_list::{Kind, connections};
 use crate::executor::Executor;
 use crate::executor::stats::system::{self, Allocator};
-use crate::keyspace::memory;
+use crate::keyspace::{Database, memory};
 
 /// All in bytes.
 pub struct Footprint {
@@ -20,7 +20,9 @@ pub struct Footprint {
 
 impl Footprint {
     pub fn measure(executor: &mut Executor) -> Self {
-        let used = memory::used_bytes();
+        // A hole among the keys is fragmentation, as it is in an allocator, and eviction takes it for free.
+        let holes = executor.keyspace.databases().iter().map(Database::hole_bytes).sum();
+        let used = memory::used_bytes().saturating_sub(holes);
         executor.stats.note_memory(executor.now_ms() as u64, used);
         let allocator = Allocator::read();
         let of_clients = |are_replicas: bool| {

@@ -10,8 +10,7 @@ mod info;
 mod latency;
 mod memory;
 mod slowlog;
-
-pub(super) use client::own;
+mod tracking;
 
 use super::{Answer, Args, Arity, Command, Flags, Group, Run};
 use crate::executor::Session;
@@ -27,6 +26,7 @@ pub const COMMANDS: &[&[Command]] = &[
     latency::COMMANDS,
     memory::COMMANDS,
     slowlog::COMMANDS,
+    tracking::COMMANDS,
 ];
 
 type Handler = fn(&mut Session, Args, Reply) -> Answer;

@@ -117,11 +117,23 @@ fn protocol(args: &mut Args) -> Result<Protocol, CommandError> {
     }
 }
 
-/// A name has to fit in one word of CLIENT LIST.
 pub fn client_name(name: &[u8]) -> Result<Box<str>, CommandError> {
-    let word = str::from_utf8(name).ok().filter(|_| name.iter().all(u8::is_ascii_graphic));
-    word.map(Into::into)
-        .ok_or(CommandError::Err("Client names cannot contain spaces, newlines or special characters."))
+    client_label(name, "Client names")
+}
+
+/// What a client says of itself. It has to fit in one word of CLIENT LIST, and SLOWLOG and ACL LOG copy it
+/// into every entry.
+pub fn client_label(label: &[u8], what: &str) -> Result<Box<str>, CommandError> {
+    const MAX_BYTES: usize = 64 << 10;
+    if label.len() > MAX_BYTES {
+        return Err(CommandError::text(format_args!("ERR {what} cannot be longer than {MAX_BYTES} bytes.")));
+    }
+    if !label.iter().all(u8::is_ascii_graphic) {
+        return Err(CommandError::text(format_args!(
+            "ERR {what} cannot contain spaces, newlines or special characters."
+        )));
+    }
+    Ok(String::from_utf8_lossy(label).into())
 }
 
 fn quit(session: &mut Session, _: Args, reply: Reply) -> Answer {

@@ -34,9 +34,13 @@ const fn entry(
         .in_categories(&[Categories::CONNECTION])
 }
 
-/// Without those that `rename-command` has hidden.
-fn offered<'a>(session: &'a Session) -> impl Iterator<Item = &'static Command> + 'a {
-    table().iter().filter(|command| session.names.find(&[command.first_word.as_bytes()]).is_some())
+/// Whether `rename-command` has left it its name.
+fn is_offered(session: &Session, command: &Command) -> bool {
+    session.names.find(&[command.first_word.as_bytes()]).is_some()
+}
+
+fn offered(session: &Session) -> impl Iterator<Item = &'static Command> {
+    table().iter().filter(|command| is_offered(session, command))
 }
 
 /// The commands that the arguments name, or else all.
@@ -44,9 +48,10 @@ fn chosen(session: &Session, args: Args) -> Vec<Option<&'static Command>> {
     if args.is_empty() {
         return offered(session).filter(|command| !command.is_subcommand()).map(Some).collect();
     }
-    let named =
-        |name: &[u8]| offered(session).find(|command| command.name.as_bytes().eq_ignore_ascii_case(name));
-    args.rest().iter().map(|name| named(name)).collect()
+    args.rest()
+        .iter()
+        .map(|name| Command::named(name).filter(|command| is_offered(session, command)))
+        .collect()
 }
 
 fn count(session: &mut Session, args: Args, reply: Reply) -> Answer {

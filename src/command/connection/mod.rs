@@ -4,7 +4,7 @@ mod greeting;
 mod introspection;
 mod tips;
 
-pub(super) use greeting::client_name;
+pub(super) use greeting::{client_label, client_name};
 
 use super::Command;
 

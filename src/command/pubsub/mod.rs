@@ -5,7 +5,7 @@ mod subscribe;
 
 use super::{Arity, Command, Flags, Group, Run};
 
-pub const COMMANDS: &[&[Command]] = &[channels::COMMANDS, subscribe::COMMANDS, super::tracking::COMMANDS];
+pub const COMMANDS: &[&[Command]] = &[channels::COMMANDS, subscribe::COMMANDS];
 
 /// None of them depends on the data.
 const fn command(name: &'static str, arity: Arity, run: Run) -> Command {

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::Arity::{AtLeast, Exactly};
-use super::admin::own;
-use super::{Answer, Args, Command};
+use super::client::own;
+use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::{Answer, Args, Command};
 use crate::executor::tracking::{ClientTracking, Mode, Prefix, overlapping};
 use crate::executor::{ClientId, Session};
 use crate::resp::{CommandError, Reply};
