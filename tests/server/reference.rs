@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use zest::command::syntax::plain;
-use zest::command::{Run, table};
+use zest::command::{Group, Run, table};
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
 const INTRODUCTION: &str = "# Commands
@@ -14,16 +14,22 @@ A command with subcommands lists them under `HELP`. [Compatibility](compatibilit
 This page is generated from the command table: `ZEST_UPDATE_DOCS=1 cargo test reference` rewrites it.
 ";
 
+fn heading(group: Group) -> String {
+    match group {
+        Group::SortedSet => "Sorted set".into(),
+        Group::PubSub => "Pub/sub".into(),
+        Group::Generic => "Keys".into(),
+        one_word => format!("{one_word:?}"),
+    }
+}
+
 #[test]
 fn the_reference_is_current() {
     let mut commands: Vec<_> = table().iter().filter(|command| !matches!(command.run, Run::Help)).collect();
     commands.sort_by_key(|command| command.group);
     let mut page = INTRODUCTION.to_owned();
     for group in commands.chunk_by(|a, b| a.group == b.group) {
-        let heading = group[0].group.describe().0.replace('-', " ");
-        let (initial, rest) = heading.split_at(1);
-        writeln!(page, "\n## {}{rest}\n\n| Command | What it does |\n|---|---|", initial.to_uppercase())
-            .unwrap();
+        writeln!(page, "\n## {}\n\n| Command | What it does |\n|---|---|", heading(group[0].group)).unwrap();
         for command in group {
             let usage =
                 format!("{} {}", command.name.replace('|', " ").to_uppercase(), plain(command.syntax));
