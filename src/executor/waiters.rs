@@ -20,6 +20,8 @@ pub struct Blocked {
     /// When the client needs a look even if nothing happens.
     alarm_ms: Option<i64>,
     pub deadline_ms: Option<i64>,
+    /// What CLIENT CACHING said of the command, which holds each time that it runs.
+    has_caching_exception: bool,
     pub on: BlockedOn,
 }
 
@@ -82,10 +84,10 @@ impl Executor {
 
     pub(super) fn block(&mut self, id: ClientId, deadline_ms: Option<i64>, on: BlockedOn) {
         self.waiters.last_ticket += 1;
-        self.keep_blocked(
-            id,
-            Box::new(Blocked { ticket: self.waiters.last_ticket, alarm_ms: None, deadline_ms, on }),
-        );
+        let (ticket, has_caching_exception) =
+            (self.waiters.last_ticket, self.clients[id].tracking.has_exception);
+        let blocked = Blocked { ticket, alarm_ms: None, deadline_ms, has_caching_exception, on };
+        self.keep_blocked(id, Box::new(blocked));
     }
 
     fn keep_blocked(&mut self, id: ClientId, mut blocked: Box<Blocked>) {
@@ -196,6 +198,7 @@ impl Executor {
             return self.keep_blocked(id, blocked);
         }
         let argv: Vec<&[u8]> = argv.iter().map(|word| &**word).collect();
+        self.clients[id].tracking.has_exception = blocked.has_caching_exception;
         if let Some(again) = self.call_again(id, command, &argv) {
             wait.retry_at_ms = again.retry_at_ms;
             self.keep_blocked(id, blocked);

@@ -1,6 +1,6 @@
 //! Client-side caching: who is told that a key has changed, and when.
 
-use crate::support::{Client, Server, encode, transcript, words};
+use crate::support::{Client, Server, encode, transcript, wait_until, words};
 
 /// A RESP3 client that tracks with `options`, and another that writes.
 fn tracking(server: &Server, options: &str) -> (Client, Client) {
@@ -136,4 +136,18 @@ fn a_refused_command_uses_up_the_exception() {
     cache.pipeline(["CLIENT CACHING NO", "GET", "GET a"]);
     writer.run("SET a 1");
     cache.expect(">[invalidate [a]]");
+}
+
+#[test]
+fn client_caching_holds_for_a_read_that_had_to_wait() {
+    for (mode, choice, tracked) in [("OPTIN", "YES", "1"), ("OPTOUT", "NO", "0")] {
+        let server = Server::start();
+        let (mut reader, mut writer) = (server.client(), server.client());
+        reader.transcript(&format!("CLIENT TRACKING ON {mode} \n CLIENT CACHING {choice}"));
+        reader.send("XREAD BLOCK 0 STREAMS s $");
+        wait_until("the reader waits", || writer.info("blocked_clients") == "1");
+        writer.run("XADD s 1-1 f v");
+        reader.expect("[[s [[1-1 [f v]]]]]");
+        assert_eq!(writer.info("tracking_total_keys"), tracked, "{mode}");
+    }
 }
