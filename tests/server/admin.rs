@@ -273,3 +273,13 @@ fn used_memory_keeps_to_maxmemory_under_eviction() {
     let used: usize = client.info("used_memory").parse().unwrap();
     assert!(used < LIMIT + (64 << 10), "{used}");
 }
+
+#[test]
+fn clients_are_listed_in_the_order_asked_for() {
+    let server = Server::start();
+    let mut clients = [server.client(), server.client()];
+    let [first, second] = clients.each_mut().map(|client| client.call("CLIENT ID").integer());
+    let lines = clients[0].call(&format!("CLIENT LIST ID {second} 9999 {first}")).text();
+    let listed: Vec<_> = lines.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!(listed, [format!("id={second}"), format!("id={first}")]);
+}

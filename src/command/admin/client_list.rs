@@ -1,6 +1,6 @@
 //! CLIENT LIST, INFO and KILL: describing connections and picking them out.
 
-use std::collections::HashSet;
+use indexmap::IndexSet;
 
 use super::client::own;
 use super::{admin, quoting};
@@ -51,41 +51,43 @@ impl Kind {
     }
 }
 
+fn is_connected(client: &Client) -> bool {
+    client.origin != Origin::Log && client.closing != Some(Closing::Now)
+}
+
 /// The clients that have an open socket.
 pub(super) fn connections(executor: &Executor) -> impl Iterator<Item = (ClientId, &Client)> {
-    executor
-        .clients
-        .iter()
-        .filter(|(_, client)| client.origin != Origin::Log && client.closing != Some(Closing::Now))
+    executor.clients.iter().filter(|(_, client)| is_connected(client))
 }
 
 fn info(session: &mut Session, _: Args, reply: Reply) -> Answer {
-    Ok(reply.verbatim(describe(session, session.id).as_bytes()))
+    Ok(reply.verbatim((describe(session, session.id) + "\n").as_bytes()))
 }
 
 fn list(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
-    let (mut kind, mut serials) = (None, HashSet::new());
-    match (args.keyword().as_deref(), args.len()) {
-        (None, _) => {}
-        (Some(b"TYPE"), 1) => kind = Some(Kind::parse(args.bytes()?)?),
+    let all = connections(session);
+    let ids: IndexSet<ClientId> = match (args.keyword().as_deref(), args.len()) {
+        (None, _) => all.map(|(id, _)| id).collect(),
+        (Some(b"TYPE"), 1) => {
+            let kind = Kind::parse(args.bytes()?)?;
+            all.filter(|(_, client)| Kind::of(client) == kind).map(|(id, _)| id).collect()
+        }
         (Some(b"ID"), count @ 1..) => {
-            serials =
+            let serials: Vec<i64> =
                 (0..count).map(|_| args.integer_in(.., "Invalid client ID")).collect::<Result<_, _>>()?;
+            let named = serials.into_iter().filter_map(|serial| session.clients.find(serial as u64));
+            named.filter(|&id| is_connected(&session.clients[id])).collect()
         }
         _ => return Err(CommandError::Syntax),
-    }
-    let lines: String = connections(session)
-        .filter(|(_, client)| kind.is_none_or(|kind| kind == Kind::of(client)))
-        .filter(|(id, _)| serials.is_empty() || serials.contains(&(id.serial as i64)))
-        .map(|(id, _)| describe(session, id))
-        .collect();
+    };
+    let lines: String = ids.into_iter().map(|id| describe(session, id) + "\n").collect();
     Ok(reply.verbatim(lines.as_bytes()))
 }
 
 impl Executor {
     /// The client's line of CLIENT LIST, for ACL LOG.
     pub fn describe_client(&self, id: ClientId) -> String {
-        describe(self, id).trim_end().to_owned()
+        describe(self, id)
     }
 }
 
@@ -132,7 +134,7 @@ fn describe(executor: &Executor, id: ClientId) -> String {
         ("tot-net-out", &client.total_output_bytes),
         ("tot-cmds", &client.total_commands),
     ];
-    fields.map(|(name, value)| format!("{name}={value}")).join(" ") + "\n"
+    fields.map(|(name, value)| format!("{name}={value}")).join(" ")
 }
 
 fn flags(client: &Client) -> String {
