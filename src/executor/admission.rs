@@ -6,13 +6,15 @@ use super::dispatch::{Caller, Request};
 use super::{Executor, Interruption, Session};
 use crate::collections::is_any_table_full;
 use crate::command::{Command, Flags};
-use crate::keyspace::{Room, memory};
+use crate::keyspace::{Key, Room, memory};
 use crate::resp::CommandError;
 
 pub(super) enum Admission {
     Run(&'static Command),
     Queue(&'static Command, Flags),
     Postpone,
+    /// It is to be offered again at the client's next turn.
+    Retry,
 }
 
 /// While clients are paused the data stands still: nothing expires and nothing is evicted.
@@ -48,9 +50,31 @@ impl Executor {
             if is_held && self.clients[id].replica.is_none() {
                 return Ok(Admission::Postpone);
             }
+            if self.keyspace.has_due_members(self.clients[id].db) && self.reduce_backlog(id, command, argv) {
+                return Ok(Admission::Retry);
+            }
         }
         let is_queued = self.clients[id].transaction.is_some() && !flags.contains(Flags::UNQUEUED);
         Ok(if is_queued { Admission::Queue(command, flags) } else { Admission::Run(command) })
+    }
+
+    /// Takes one step through a mass expiry of members that the request would meet, if there is one.
+    #[cold]
+    fn reduce_backlog(&mut self, id: ClientId, command: &Command, argv: &[&[u8]]) -> bool {
+        if self.interruption.is_some() {
+            return false;
+        }
+        self.note_observers();
+        let mut cx = self.context(id, command.flags.contains(Flags::WRITE));
+        let mut keys = command.keys_in(argv).into_iter().map(|(position, _)| Key::new(argv[position]));
+        if !keys.any(|key| cx.reduce_backlog(key, argv.len())) {
+            return false;
+        }
+        self.keyspace.effects.journal.seal();
+        self.spread_news(None);
+        self.clients[id].total_commands -= 1;
+        self.refresh_time();
+        true
     }
 
     /// Checks that a request names a command, and has a number of words that it takes.

@@ -98,7 +98,6 @@ impl Executor {
             Run::Server(handler) => settle(handler(&mut Session { executor: self, id, caller }, args, reply)),
             Run::Help => _ = reply.with(|out| command.write_help(out)),
         }
-        self.keyspace.unhide(&self.config);
         if self.replication.is_replica()
             && command.flags.contains(Flags::WRITE)
             && self.clients[id].origin == Origin::User

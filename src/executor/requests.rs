@@ -116,6 +116,7 @@ impl Executor {
                 self.postponed.push(id);
                 return false;
             }
+            Ok(Admission::Retry) => return false,
             Ok(Admission::Queue(command, flags)) => {
                 self.clients[id].transaction.get_or_insert_default().push(command, flags, argv);
                 out.status("QUEUED");

@@ -2,20 +2,15 @@
 //! compacts.
 
 use super::effects::Event;
-use super::{Key, Keyspace, OnExpired};
+use super::{Key, Keyspace, OnExpired, ReadCtx};
 use crate::collections::Handle;
-use crate::config::Config;
-use crate::value::{Expired, Type, Value};
+use crate::value::deadlines::MemberExpiry;
+use crate::value::{Type, Value};
 
 /// How many members one step of the sweep removes or moves.
 const STEP_MEMBERS: usize = 256;
-
-/// Members that a replica keeps out of sight for the length of one command.
-pub(super) struct Hidden {
-    db: usize,
-    handle: Handle,
-    members: Vec<Expired>,
-}
+/// How many expired members a command may meet. Removing more would hold other clients up.
+const MOST_MET: usize = 1024;
 
 /// Where the sweep has got to.
 #[derive(Default)]
@@ -25,47 +20,81 @@ pub(super) struct Sweep {
     is_compacting: bool,
 }
 
-impl Keyspace {
-    /// Deals with a key that has expired, or with up to `limit` of its members. Returns it if it is still
-    /// to be seen.
+impl ReadCtx<'_> {
+    /// Deals with a key that has expired, or with its members that have. Returns it if it is still to be seen.
     #[cold]
-    pub(super) fn settle(
-        &mut self,
-        db: usize,
-        handle: Handle,
-        &key: &Key,
-        on_expired: OnExpired,
-        limit: usize,
-    ) -> Option<Handle> {
-        let is_key_expired = self.databases[db].entry(handle).is_expired(self.now_ms);
-        let is_visible = match (on_expired, is_key_expired) {
-            (OnExpired::Keep, _) => true,
-            (OnExpired::Hide, true) => false,
-            (OnExpired::Hide, false) => self.hide_members(db, handle),
-            (OnExpired::Remove, false) => self.expire_members(db, handle, key, limit),
+    pub(super) fn settle(&mut self, handle: Handle, &key: &Key) -> Option<Handle> {
+        let (db, now_ms, config) = (self.db, self.now_ms(), self.config);
+        match (self.on_expired, self.entry(handle).is_expired(now_ms)) {
+            (OnExpired::Keep, _) if self.needs_no_hidden => {}
+            (OnExpired::Keep, _) => self.rearrange(handle, key, |members| members.unhide(None, config)),
+            (OnExpired::Hide, true) => return None,
+            (OnExpired::Hide, false) => {
+                self.rearrange(handle, key, |members| members.hide_expired(now_ms));
+                self.entry(handle).value().collection().filter(|members| !members.is_empty())?;
+            }
             (OnExpired::Remove, true) => {
-                self.expire_key(db, handle, key);
-                false
+                self.keyspace.expire_key(db, handle, key);
+                return None;
             }
-        };
-        is_visible.then_some(handle)
+            (OnExpired::Remove, false) => {
+                return self.keyspace.expire_members(db, handle, key, usize::MAX).then_some(handle);
+            }
+        }
+        Some(handle)
     }
 
-    /// Ends a command: what was hidden from it comes back.
-    #[inline(always)]
-    pub fn unhide(&mut self, config: &Config) {
-        if !self.hidden.is_empty() {
-            self.put_hidden_back(config);
+    /// Promises that the command concerns no member of `key` but `names`. A primary removes expired members a
+    /// few at a time, and with this a replica brings back only those few for each removal.
+    #[inline]
+    pub fn confine_to(&mut self, key: Key, names: &[&[u8]]) {
+        if self.on_expired == OnExpired::Keep
+            && self.keyspace.has_due_members(self.db)
+            && let Some(handle) = self.keyspace.databases[self.db].find(key)
+        {
+            let config = self.config;
+            self.rearrange(handle, key, |members| members.unhide(Some(names), config));
+            self.needs_no_hidden = true;
         }
     }
 
-    #[cold]
-    fn put_hidden_back(&mut self, config: &Config) {
-        while let Some(Hidden { db, handle, members }) = self.hidden.pop() {
-            if let Some(collection) = self.databases[db].attached_mut(handle).and_then(Value::expiring_mut) {
-                collection.put_back(members, config);
-            }
+    /// If `key` has more expired members than a command of so many `words` may meet, removes some and returns
+    /// true. The command is then to wait while others have their turn.
+    pub fn reduce_backlog(&mut self, key: Key, words: usize) -> bool {
+        // Each wait costs a new parse of the request, so a long one gets a long step.
+        let (db, now_ms, most) = (self.db, self.now_ms(), MOST_MET + words);
+        let Some(handle) = self.keyspace.databases[db].find(key) else { return false };
+        let entry = self.entry(handle);
+        let backlog =
+            entry.value().deadlines().map_or(0, |all| all.hidden_len() + all.count_due(now_ms, most));
+        let is_long = backlog >= most && self.on_expired == OnExpired::Remove && !entry.is_expired(now_ms);
+        if is_long {
+            self.keyspace.expire_members(db, handle, key, most);
         }
+        is_long
+    }
+
+    /// Hides members or brings them back, which is no change that anyone hears of.
+    fn rearrange(&mut self, handle: Handle, key: Key, rearrange: impl FnOnce(&mut dyn MemberExpiry)) {
+        let database = &mut self.keyspace.databases[self.db];
+        let Some(value) = database.attached_mut(handle) else { return };
+        let scheduled_ms = value.as_ref().next_member_deadline_ms();
+        if let Some(members) = value.expiring_mut() {
+            rearrange(members);
+        }
+        let next_ms = value.as_ref().next_member_deadline_ms();
+        database.reschedule(key, scheduled_ms, next_ms);
+    }
+}
+
+impl Keyspace {
+    /// Whether any key of a database has a member whose time has come.
+    #[inline]
+    pub fn has_due_members(&self, db: usize) -> bool {
+        self.databases[db]
+            .member_deadlines
+            .first()
+            .is_some_and(|&(deadline_ms, _)| deadline_ms <= self.now_ms)
     }
 
     /// Takes one short step of a sweep over all databases. Returns false when the sweep is complete.
@@ -85,6 +114,7 @@ impl Keyspace {
         self.effects.record_own(db, key.bytes, Event::EXPIRED, "DEL", &[]);
     }
 
+    /// Removes up to `limit` of them, and returns whether the key is still there.
     fn expire_members(&mut self, db: usize, handle: Handle, key: Key, limit: usize) -> bool {
         let Some(value) = self.databases[db].attached_mut(handle) else { return true };
         let (command, event) = match value.as_ref().kind() {
@@ -92,22 +122,13 @@ impl Keyspace {
             Type::SortedSet => ("ZREM", Event::sorted_set("zexpired")),
             _ => ("HDEL", Event::hash("hexpired")),
         };
+        let scheduled_ms = value.as_ref().next_member_deadline_ms();
         let Some(collection) = value.expiring_mut() else { return true };
-        let scheduled_ms = collection.next_deadline_ms();
         let expired = collection.remove_expired(self.now_ms, limit);
         let names: Vec<&[u8]> = expired.iter().map(|member| &*member.name).collect();
         self.counters.expired_members += names.len() as u64;
         self.effects.record_own(db, key.bytes, event, command, &names);
         self.after_edit(db, handle, key, scheduled_ms)
-    }
-
-    fn hide_members(&mut self, db: usize, handle: Handle) -> bool {
-        let Some(collection) = self.databases[db].attached_mut(handle).and_then(Value::expiring_mut) else {
-            return true;
-        };
-        let members = collection.remove_expired(self.now_ms, usize::MAX);
-        self.hidden.push(Hidden { db, handle, members });
-        !collection.is_empty()
     }
 
     fn expire_next_page(&mut self, db: usize) -> bool {
@@ -138,10 +159,13 @@ impl Keyspace {
         let due = database.member_deadlines.first().filter(|(deadline_ms, _)| *deadline_ms <= self.now_ms);
         let Some(name) = due.map(|(_, name)| name.clone()) else { return false };
         let key = Key::new(&name);
-        database
-            .find(key)
-            .map(|handle| self.settle(db, handle, &key, OnExpired::Remove, STEP_MEMBERS))
-            .is_some()
+        let Some(handle) = database.find(key) else { return false };
+        if database.entry(handle).is_expired(self.now_ms) {
+            self.expire_key(db, handle, key);
+        } else {
+            self.expire_members(db, handle, key, STEP_MEMBERS);
+        }
+        true
     }
 
     fn compact_next(&mut self, db: usize) -> bool {

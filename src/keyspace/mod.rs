@@ -64,7 +64,6 @@ pub struct Keyspace {
     /// Set while a forked child shares the pages, which a mere read or a compaction should not copy.
     pub is_forked: bool,
     rng: SmallRng,
-    hidden: Vec<expiry::Hidden>,
     sweep: expiry::Sweep,
     candidates: eviction::Candidates,
 }
@@ -78,7 +77,6 @@ impl Keyspace {
             counters: Counters::default(),
             is_forked: false,
             rng: rand::make_rng(),
-            hidden: Vec::new(),
             sweep: expiry::Sweep::default(),
             candidates: eviction::Candidates::default(),
         }

@@ -37,6 +37,8 @@ pub struct ReadCtx<'a> {
     pub config: &'a Config,
     pub db: usize,
     pub on_expired: OnExpired,
+    /// Set by `confine_to`.
+    pub(super) needs_no_hidden: bool,
     /// Whether using a key counts towards keeping it from eviction.
     pub touches: bool,
     /// False in a transaction or a script, and for the log and a primary.
@@ -48,7 +50,16 @@ pub struct ReadCtx<'a> {
 impl<'a> ReadCtx<'a> {
     #[inline]
     pub fn new(keyspace: &'a mut Keyspace, config: &'a Config, db: usize, on_expired: OnExpired) -> Self {
-        Self { keyspace, config, db, on_expired, touches: true, can_wait: false, wait: None }
+        Self {
+            keyspace,
+            config,
+            db,
+            on_expired,
+            needs_no_hidden: false,
+            touches: true,
+            can_wait: false,
+            wait: None,
+        }
     }
 
     #[inline]
@@ -168,7 +179,11 @@ impl<'a> ReadCtx<'a> {
     }
 
     fn is_visible(&self, entry: Entry) -> bool {
-        self.on_expired == OnExpired::Keep || !entry.is_expired(self.now_ms())
+        let now_ms = self.now_ms();
+        let has_no_members = || entry.value().expiring().is_some_and(|all| all.has_all_expired(now_ms));
+        self.on_expired == OnExpired::Keep
+            || !entry.is_due(now_ms)
+            || !(entry.is_expired(now_ms) || has_no_members())
     }
 
     #[inline(always)]
@@ -179,10 +194,8 @@ impl<'a> ReadCtx<'a> {
     #[inline(always)]
     pub(super) fn find(&mut self, key: Key) -> Option<Handle> {
         let handle = self.keyspace.databases[self.db].find(key)?;
-        let entry = self.entry(handle);
-        // A collection is empty only while all of its members are hidden.
-        if entry.is_due(self.now_ms()) || (self.on_expired == OnExpired::Hide && entry.value().is_spent()) {
-            return self.keyspace.settle(self.db, handle, &key, self.on_expired, usize::MAX);
+        if self.entry(handle).is_due(self.now_ms()) {
+            return self.settle(handle, &key);
         }
         Some(handle)
     }

@@ -1,7 +1,7 @@
 //! A value of any type, owned or borrowed, and the way from there to one type.
 
 use super::collection::Collection;
-use super::deadlines::MemberExpiry;
+use super::deadlines::{Deadlines, MemberExpiry};
 use super::hash::Hash;
 use super::list::List;
 use super::set::Set;
@@ -9,6 +9,7 @@ use super::sorted_set::SortedSet;
 use super::stream::Stream;
 use super::touch::Touch;
 use crate::collections::simd::{prefetch, prefetch_slice};
+use crate::config::Config;
 
 /// One of the types that a key can hold. A string that is edited in place is a `Vec<u8>`.
 pub trait Typed: Default + Into<Value> {
@@ -154,19 +155,53 @@ impl<'a> ValueRef<'a> {
         }
     }
 
+    /// The value, if it is of a type whose members can expire.
+    #[inline(always)]
+    pub fn expiring(self) -> Option<&'a dyn MemberExpiry> {
+        match self {
+            Self::Set(set) => Some(set),
+            Self::SortedSet(zset) => Some(zset),
+            Self::Hash(hash) => Some(hash),
+            Self::String(_) | Self::List(_) | Self::Stream(_) => None,
+        }
+    }
+
+    /// Unlike `expiring`, this makes no virtual call. Every command asks.
+    #[inline(always)]
+    pub fn deadlines(self) -> Option<&'a Deadlines> {
+        match self {
+            Self::Set(set) => set.deadlines(),
+            Self::SortedSet(zset) => zset.deadlines(),
+            Self::Hash(hash) => hash.deadlines(),
+            Self::String(_) | Self::List(_) | Self::Stream(_) => None,
+        }
+    }
+
     /// Whether its key has to go. An empty string stays, and so does an empty stream, for its groups.
     #[inline]
     pub fn is_spent(self) -> bool {
-        self.kind() != Type::Stream && self.collection().is_some_and(Collection::is_empty)
+        self.kind() != Type::Stream
+            && self.collection().is_some_and(Collection::is_empty)
+            && !self.has_hidden()
+    }
+
+    /// Hidden members stay due, even if the clock is set back.
+    #[inline]
+    pub fn next_member_deadline_ms(self) -> Option<i64> {
+        let deadlines = self.deadlines()?;
+        if deadlines.hidden_len() > 0 { Some(i64::MIN) } else { Some(deadlines.earliest()?.0) }
+    }
+
+    /// A copy with its hidden members back in place, if it has any.
+    #[inline]
+    pub fn with_hidden_members(self) -> Option<Value> {
+        let mut whole = self.has_hidden().then(|| self.to_value())?;
+        whole.expiring_mut()?.unhide(None, &Config::default());
+        Some(whole)
     }
 
     #[inline]
-    pub fn next_member_deadline_ms(self) -> Option<i64> {
-        match self {
-            Self::Set(set) => set.next_deadline_ms(),
-            Self::SortedSet(zset) => zset.next_deadline_ms(),
-            Self::Hash(hash) => hash.next_deadline_ms(),
-            Self::String(_) | Self::List(_) | Self::Stream(_) => None,
-        }
+    fn has_hidden(self) -> bool {
+        self.deadlines().is_some_and(|deadlines| deadlines.hidden_len() > 0)
     }
 }

@@ -17,7 +17,6 @@ mod vectorized;
 
 pub use any::{Readable, Type, Typed, Value, ValueRef};
 pub use collection::Collection;
-pub use deadlines::Expired;
 pub use hash::Hash;
 pub use list::List;
 pub use set::Set;

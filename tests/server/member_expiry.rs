@@ -1,6 +1,7 @@
 //! The expiry of single members, which hashes, sets and sorted sets share.
 
 use std::collections::BTreeMap;
+use std::net::Shutdown;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -272,4 +273,72 @@ fn a_member_takes_its_deadline_to_another_sorted_set() {
     );
     server.restart();
     server.client().check("ZPEXPIRETIME to MEMBERS 3 a b c", "[:4000000000000 :-1 :4000000000000]");
+}
+
+/// Gives `k` the members `m1` to `m{len}`, which expire soon but are left for a command to meet.
+fn fill_expiring(client: &mut Client, dialect: &Dialect, len: usize) {
+    client.run("DEBUG SET-ACTIVE-EXPIRE 0");
+    client.pipeline((1..=len).map(|n| dialect.spell(&format!("$ADD k m{n}"))));
+    client.run(&dialect.spell(&format!("$PEXPIRE k 200 $LIST {len} m{{1..{len}}}")));
+    client.run("SET clock 1 PX 201");
+    client.wait_for("EXISTS clock", ":0");
+}
+
+#[test]
+fn others_are_served_while_a_command_waits_out_a_mass_expiry() {
+    const LEN: usize = 100_000;
+    let server = Server::with(&["--enable-debug-command", "yes"]);
+    let (mut client, mut other) = (server.client(), server.client());
+    client.run("HSET k lasting v");
+    fill_expiring(&mut client, &DIALECTS[0], LEN);
+    client.send("HLEN k");
+    client.stream().get_ref().shutdown(Shutdown::Write).unwrap();
+    let removed = std::iter::repeat_with(|| other.info("expired_subkeys").parse::<usize>().unwrap());
+    assert!(removed.take_while(|&removed| removed < LEN).filter(|&removed| removed > 0).count() > 0);
+    client.expect(":1");
+}
+
+#[test]
+fn a_pause_hides_expired_members_until_they_may_go() {
+    for dialect in DIALECTS {
+        let server = Server::with(&["--enable-debug-command", "yes"]);
+        let mut client = server.client();
+        fill_expiring(&mut client, &dialect, 2000);
+        client.transcript(&dialect.spell(
+            "
+            KEYS *                                  -> []
+            CLIENT PAUSE 60000 WRITE
+            $CARD k                                 -> :0
+            EXISTS k                                -> :0
+            KEYS *                                  -> []
+            DBSIZE                                  -> :1
+            CLIENT UNPAUSE
+            $ADD k m1
+            $NAMES                                  -> [m1]
+            $TTL k $LIST 1 m1                       -> [:-1]
+            ",
+        ));
+        assert_eq!(client.info("expired_subkeys"), "2000");
+    }
+}
+
+#[test]
+fn a_replica_saves_what_it_hides_and_follows_its_removal() {
+    for dialect in DIALECTS {
+        let primary = Server::with(&["--enable-debug-command", "yes", "--repl-diskless-sync-delay", "0"]);
+        let replica = Server::with(&["--replicaof", "127.0.0.1", &primary.port().to_string()]);
+        let (mut writer, mut reader) = (primary.client(), replica.client());
+        writer.run(&dialect.spell("$ADD k lasting"));
+        reader.wait_for("EXISTS k", ":1");
+        fill_expiring(&mut writer, &dialect, 2000);
+        writer.check("WAIT 1 0", ":1");
+        reader.check(&dialect.spell("$NAMES"), "[lasting]");
+        reader.run("SAVE");
+        let saved = std::fs::read(replica.dir().join("dump.rdb")).unwrap();
+        assert!(saved.array_windows().any(|bytes| bytes == b"m1234"));
+        writer.transcript(&dialect.spell("$ADD k m1 \n $REM k lasting \n WAIT 1 0 -> :1"));
+        reader.check(&dialect.spell("$NAMES"), "[m1]");
+        writer.transcript(&dialect.spell("$REM k m1 \n WAIT 1 0 -> :1"));
+        reader.check("DBSIZE", ":0");
+    }
 }

@@ -99,7 +99,9 @@ fn hincrbyfloat(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn hdel(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    cx.upsert(args.key()?, |hash: &mut Hash, scope| {
+    let key = args.key()?;
+    cx.confine_to(key, args.rest());
+    cx.upsert(key, |hash: &mut Hash, scope| {
         let removed =
             args.rest().iter().filter_map(|name| hash.remove(name, |_| scope.name_members([name]))).count();
         Ok(Edit::changed_if(removed > 0, reply.count(removed), Event::hash("hdel")))

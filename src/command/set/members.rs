@@ -72,7 +72,9 @@ fn sadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn srem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    cx.upsert(args.key()?, |set: &mut Set, _| {
+    let key = args.key()?;
+    cx.confine_to(key, args.rest());
+    cx.upsert(key, |set: &mut Set, _| {
         let removed = match args.rest() {
             [_] => set.remove(args.member()?).into(),
             names => set.remove_all(names),

@@ -49,7 +49,9 @@ pub const REMOVED: Event = Event::sorted_set("zrem");
 pub const REMOVED_BY_RANK: Event = Event::sorted_set("zremrangebyrank");
 
 fn zrem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let removed = cx.update(args.key()?, |set: &mut SortedSet, scope| {
+    let key = args.key()?;
+    cx.confine_to(key, args.rest());
+    let removed = cx.update(key, |set: &mut SortedSet, scope| {
         let mut removed = 0;
         in_batches(args, |names| {
             set.prefetch_all(names.iter().copied().map(Touch::Rank));

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::Expired;
+use super::hidden::Hidden;
 use super::schedule::Schedule;
 use crate::collections::{Hashed, Listpack};
 use crate::value::Touch;
@@ -11,8 +13,12 @@ const MOST_PACKED: usize = 32;
 const LONGEST_PACKED_NAME: usize = 128;
 pub(super) const DEADLINE_BYTES: usize = size_of::<i64>();
 
-#[derive(Clone)]
-pub struct Deadlines(Form);
+#[derive(Clone, Default)]
+pub struct Deadlines {
+    form: Form,
+    /// Never empty. These are not members, and no method but those named for them sees them.
+    hidden: Option<Box<Hidden>>,
+}
 
 #[derive(Clone)]
 enum Form {
@@ -21,22 +27,23 @@ enum Form {
     Indexed(Box<Schedule>),
 }
 
-impl Default for Deadlines {
+impl Default for Form {
     fn default() -> Self {
-        Self(Form::Packed(Listpack::default()))
+        Self::Packed(Listpack::default())
     }
 }
 
 impl Deadlines {
     pub fn heap_bytes(&self) -> usize {
-        match &self.0 {
-            Form::Packed(pack) => pack.heap_bytes(),
-            Form::Indexed(index) => index.heap_bytes(),
-        }
+        self.hidden.as_deref().map_or(0, Hidden::heap_bytes)
+            + match &self.form {
+                Form::Packed(pack) => pack.heap_bytes(),
+                Form::Indexed(index) => index.heap_bytes(),
+            }
     }
 
     pub fn get(&self, name: &[u8]) -> Option<i64> {
-        let (deadline_ms, _) = match &self.0 {
+        let (deadline_ms, _) = match &self.form {
             Form::Packed(pack) => pack.iter().map(decode).find(|&(_, found)| is_same_name(found, name))?,
             Form::Indexed(index) => decode(index.get(Hashed::new(name))?),
         };
@@ -45,7 +52,7 @@ impl Deadlines {
 
     /// The next deadline, and whose it is.
     pub fn earliest(&self) -> Option<(i64, &[u8])> {
-        match &self.0 {
+        match &self.form {
             Form::Packed(pack) => pack.iter().next().map(decode),
             Form::Indexed(index) => index.earliest().map(decode),
         }
@@ -53,7 +60,7 @@ impl Deadlines {
 
     /// Every deadline and whose it is, in no particular order.
     pub fn iter(&self) -> impl Iterator<Item = (i64, &[u8])> {
-        let (pack, index) = match &self.0 {
+        let (pack, index) = match &self.form {
             Form::Packed(pack) => (Some(pack), None),
             Form::Indexed(index) => (None, Some(index)),
         };
@@ -61,10 +68,36 @@ impl Deadlines {
         pack.into_iter().flat_map(Listpack::iter).chain(records).map(decode)
     }
 
+    /// How many deadlines are `now_ms` or earlier, counting no further than `most`.
+    pub fn count_due(&self, now_ms: i64, most: usize) -> usize {
+        match &self.form {
+            Form::Packed(_) => self.iter().take_while(|&(at_ms, _)| at_ms <= now_ms).take(most).count(),
+            Form::Indexed(index) => index.count_due(0, now_ms, most),
+        }
+    }
+
+    #[inline]
+    pub fn hidden_len(&self) -> usize {
+        self.hidden.as_deref().map_or(0, Hidden::len)
+    }
+
+    pub(super) fn hide(&mut self, members: Vec<Expired>) {
+        if !members.is_empty() {
+            self.hidden.get_or_insert_default().extend(members);
+        }
+    }
+
+    /// As `Hidden::take`.
+    pub(super) fn take_hidden(&mut self, name: Option<&[u8]>) -> Option<Expired> {
+        let member = self.hidden.as_mut()?.take(name);
+        self.hidden.take_if(|hidden| hidden.len() == 0);
+        member
+    }
+
     /// As `Collection::prefetch`.
     #[inline]
     pub fn prefetch(&self, touch: &Touch, step: usize) -> bool {
-        match &self.0 {
+        match &self.form {
             Form::Packed(pack) if step == 0 => pack.prefetch(),
             Form::Packed(_) => {}
             Form::Indexed(index) => return index.prefetch(touch, step),
@@ -73,7 +106,7 @@ impl Deadlines {
     }
 
     pub(super) fn insert(&mut self, name: &[u8], deadline_ms: i64) {
-        match &mut self.0 {
+        match &mut self.form {
             Form::Packed(pack) if pack.len() < MOST_PACKED && name.len() <= LONGEST_PACKED_NAME => {
                 remove_packed(pack, name);
                 let later = span_where(pack, |(other_ms, _)| other_ms > deadline_ms);
@@ -88,7 +121,7 @@ impl Deadlines {
                 for (deadline_ms, name) in pack.iter().map(decode).chain([(deadline_ms, name)]) {
                     index.insert(Hashed::new(name), deadline_ms);
                 }
-                self.0 = Form::Indexed(index);
+                self.form = Form::Indexed(index);
             }
             Form::Indexed(index) => index.insert(Hashed::new(name), deadline_ms),
         }
@@ -96,12 +129,12 @@ impl Deadlines {
 
     /// Returns whether `name` had a deadline.
     pub fn remove(&mut self, name: &[u8]) -> bool {
-        match &mut self.0 {
+        match &mut self.form {
             Form::Packed(pack) => remove_packed(pack, name),
             Form::Indexed(index) => {
                 let was_there = index.remove(Hashed::new(name));
                 if index.earliest().is_none() {
-                    *self = Self::default();
+                    self.form = Form::default();
                 }
                 was_there
             }

@@ -3,13 +3,14 @@
 //! Deadlines lie beside a collection and refer to members by name. So they survive any change of
 //! encoding, and a collection that has none carries no trace of them.
 
+mod hidden;
 mod index;
 mod schedule;
 #[cfg(test)]
 mod tests;
 
-use std::mem;
 use std::ops::{Deref, DerefMut};
+use std::{iter, mem};
 
 pub use index::Deadlines;
 
@@ -62,24 +63,45 @@ pub trait MemberExpiry: Collection {
         self.deadlines()?.earliest().map(|(deadline_ms, _)| deadline_ms)
     }
 
-    /// Removes at most `limit` members whose deadline is `now_ms` or earlier.
-    fn remove_expired(&mut self, now_ms: i64, limit: usize) -> Vec<Expired> {
-        let take_next = || {
-            let (deadline_ms, name) = self.deadlines()?.earliest().filter(|&(at_ms, _)| at_ms <= now_ms)?;
-            let name = Box::from(name);
-            let payload = self.take_member(&name).expect("only a member has a deadline");
-            Some(Expired { name, payload, deadline_ms })
-        };
-        std::iter::from_fn(take_next).take(limit).collect()
+    /// Whether no member is left at `now_ms`.
+    fn has_all_expired(&self, now_ms: i64) -> bool {
+        self.deadlines().is_some_and(|deadlines| deadlines.count_due(now_ms, self.len()) == self.len())
     }
 
-    /// Undoes `remove_expired`, with which a replica hides members that only its primary may remove.
-    fn put_back(&mut self, members: Vec<Expired>, config: &Config) {
-        for member in members {
+    /// Removes at most `limit` members that are hidden, or whose deadline is `now_ms` or earlier.
+    fn remove_expired(&mut self, now_ms: i64, limit: usize) -> Vec<Expired> {
+        iter::from_fn(|| take_hidden(self, None).or_else(|| take_due(self, now_ms))).take(limit).collect()
+    }
+
+    /// Puts the members whose deadline is `now_ms` or earlier out of sight.
+    fn hide_expired(&mut self, now_ms: i64) {
+        let members = iter::from_fn(|| take_due(self, now_ms)).collect();
+        self.deadlines_mut().hide(members);
+    }
+
+    /// Brings back the hidden members among `names`, or without names all of them.
+    fn unhide(&mut self, names: Option<&[&[u8]]>, config: &Config) {
+        let members: Vec<Expired> = match names {
+            Some(names) => names.iter().filter_map(|name| take_hidden(self, Some(name))).collect(),
+            None => iter::from_fn(|| take_hidden(self, None)).collect(),
+        };
+        for member in members.into_iter().rev() {
             self.restore_member(&member.name, &member.payload, config);
             self.set_deadline(&member.name, member.deadline_ms);
         }
     }
+}
+
+fn take_due(collection: &mut (impl MemberExpiry + ?Sized), now_ms: i64) -> Option<Expired> {
+    let (deadline_ms, name) = collection.deadlines()?.earliest().filter(|&(at_ms, _)| at_ms <= now_ms)?;
+    let name = Box::from(name);
+    let payload = collection.take_member(&name).expect("only a member has a deadline");
+    Some(Expired { name, payload, deadline_ms })
+}
+
+fn take_hidden(collection: &mut (impl MemberExpiry + ?Sized), name: Option<&[u8]>) -> Option<Expired> {
+    collection.deadlines()?;
+    collection.deadlines_mut().take_hidden(name)
 }
 
 /// In the `impl MemberExpiry` of a type that wraps an `Expiring`, writes the two ways to its deadlines.

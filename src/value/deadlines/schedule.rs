@@ -57,6 +57,14 @@ impl Schedule {
         self.by_name.iter().map(|(handle, _)| self.entry(handle))
     }
 
+    /// As `Deadlines::count_due`, in the part of the heap that starts at `place`.
+    pub fn count_due(&self, place: usize, now_ms: i64, most: usize) -> usize {
+        if most == 0 || self.by_time.get(place).is_none_or(|&(deadline_ms, _)| deadline_ms > now_ms) {
+            return 0;
+        }
+        (1..=FANOUT).fold(1, |count, nth| count + self.count_due(FANOUT * place + nth, now_ms, most - count))
+    }
+
     #[inline]
     pub fn prefetch(&self, touch: &Touch, step: usize) -> bool {
         prefetch_table(&self.by_name, touch, step)

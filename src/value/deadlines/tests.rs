@@ -27,8 +27,11 @@ fn expiry_matches_a_model<C: MemberExpiry + Default>(payload: &[u8]) {
                 }
                 (8, _) => assert_eq!(collection.take_member(&name).is_some(), model.remove(&name).is_some()),
                 _ => {
-                    let hidden = collection.remove_expired(now_ms, 2);
-                    collection.put_back(hidden, &config);
+                    let due = model.values().flatten().filter(|&&at_ms| at_ms <= now_ms).count();
+                    assert_eq!(collection.deadlines().map_or(0, |all| all.count_due(now_ms, 3)), due.min(3));
+                    collection.hide_expired(now_ms);
+                    assert_eq!(collection.len(), model.len() - due);
+                    collection.unhide((now_ms % 2 == 0).then_some(&[&name[..]][..]), &config);
                     for expired in collection.remove_expired(now_ms, usize::MAX) {
                         assert!(expired.deadline_ms <= now_ms && *expired.payload == *payload);
                         assert_eq!(model.remove(&*expired.name), Some(Some(expired.deadline_ms)));

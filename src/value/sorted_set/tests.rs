@@ -192,9 +192,9 @@ fn deadlines_outlive_rescoring_but_not_removal() {
         drop(set.remove_range(0..len - 3));
         assert_eq!(model.members().filter(|(name, _)| set.deadline_ms(name).is_some()).count(), 1);
         assert_eq!(set.slice(0..1, &config).next_deadline_ms(), None);
-        let expired = set.remove_expired(100, usize::MAX);
+        set.hide_expired(100);
         assert!(set.is_empty());
-        set.put_back(expired, &config);
+        set.unhide(None, &config);
         assert_eq!((set.score(kept), set.deadline_ms(kept)), (Some(5000.5), Some(100)));
     }
 }

@@ -49,6 +49,9 @@ pub fn version_of(value: ValueRef) -> Version {
 }
 
 pub fn write(output: &mut Output, value: ValueRef) -> io::Result<()> {
+    if let Some(whole) = value.with_hidden_members() {
+        return write(output, whole.as_ref());
+    }
     match value {
         ValueRef::String(string) => output.string(string),
         ValueRef::List(list) => list::write(output, list),
