@@ -45,3 +45,15 @@ fn a_stored_set_never_shows_its_own_order() {
         ",
     );
 }
+
+#[test]
+fn texts_that_share_a_prefix_sort_by_what_follows() {
+    transcript(
+        "
+        RPUSH l customer:b customer: customer:a0 customer:a
+        SORT l ALPHA                    -> [customer: customer:a customer:a0 customer:b]
+        MSET w:customer:b weight w:customer: weight2 w:customer:a0 weight1
+        SORT l BY w:* ALPHA             -> [customer:a customer:b customer:a0 customer:]
+        ",
+    );
+}

@@ -20,6 +20,13 @@ pub enum Form {
     Free,
 }
 
+/// Whether a command has the options that store its result.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Storing {
+    Allowed,
+    Refused,
+}
+
 #[derive(Clone, Copy)]
 enum Centre {
     Given(Position),
@@ -50,7 +57,7 @@ impl<'a> Query<'a> {
         mut args: Args<'a>,
         set: Option<&SortedSet>,
         form: Form,
-        can_store: bool,
+        storing: Storing,
     ) -> Result<Self, CommandError> {
         let mut query = Self::default();
         match form {
@@ -64,9 +71,9 @@ impl<'a> Query<'a> {
             }
         }
         while !args.is_empty() {
-            query.parse_option(&mut args, set, form == Form::Free, can_store)?;
+            query.parse_option(&mut args, set, form, storing)?;
         }
-        query.check(args, form == Form::Free, can_store)?;
+        query.check(args, form, storing)?;
         if query.count.is_some() && !query.takes_any {
             query.order.get_or_insert(Direction::Ascending);
         }
@@ -89,11 +96,11 @@ impl<'a> Query<'a> {
         &mut self,
         args: &mut Args<'a>,
         set: Option<&SortedSet>,
-        is_free: bool,
-        can_store: bool,
+        form: Form,
+        storing: Storing,
     ) -> Result<(), CommandError> {
         let word = args.keyword().ok_or(CommandError::Syntax)?;
-        match (&*word, args.len(), is_free) {
+        match (&*word, args.len(), form) {
             (b"WITHDIST", ..) => self.with_distance = true,
             (b"WITHHASH", ..) => self.with_hash = true,
             (b"WITHCOORD", ..) => self.with_position = true,
@@ -104,20 +111,22 @@ impl<'a> Query<'a> {
                 count @ 1.. => self.count = Some(count as usize),
                 _ => return Err(CommandError::Err("COUNT must be > 0")),
             },
-            (b"STORE" | b"STOREDIST", _, false) if can_store => {
+            (b"STORE" | b"STOREDIST", _, Form::AroundPosition | Form::AroundMember)
+                if storing == Storing::Allowed =>
+            {
                 (self.destination, self.stores_distance) = (Some(args.key()?), word.ends_with(b"DIST"));
             }
-            (b"STOREDIST", _, true) if can_store => self.stores_distance = true,
-            (b"FROMMEMBER", 1.., true) if !matches!(self.centre, Some(Centre::Given(_))) => {
+            (b"STOREDIST", _, Form::Free) if storing == Storing::Allowed => self.stores_distance = true,
+            (b"FROMMEMBER", 1.., Form::Free) if !matches!(self.centre, Some(Centre::Given(_))) => {
                 self.parse_member(args, set)?
             }
-            (b"FROMLONLAT", 2.., true) if !matches!(self.centre, Some(Centre::OfMember(_))) => {
+            (b"FROMLONLAT", 2.., Form::Free) if !matches!(self.centre, Some(Centre::OfMember(_))) => {
                 self.parse_position(args)?
             }
-            (b"BYRADIUS", 2.., true) if !matches!(self.shape, Some(Shape::Box { .. })) => {
+            (b"BYRADIUS", 2.., Form::Free) if !matches!(self.shape, Some(Shape::Box { .. })) => {
                 self.parse_circle(args)?
             }
-            (b"BYBOX", 3.., true) if !matches!(self.shape, Some(Shape::Circle { .. })) => {
+            (b"BYBOX", 3.., Form::Free) if !matches!(self.shape, Some(Shape::Circle { .. })) => {
                 self.parse_box(args)?
             }
             _ => return Err(CommandError::Syntax),
@@ -160,11 +169,13 @@ impl<'a> Query<'a> {
         Ok(())
     }
 
-    fn check(&self, args: Args, is_free: bool, can_store: bool) -> Result<(), CommandError> {
+    fn check(&self, args: Args, form: Form, storing: Storing) -> Result<(), CommandError> {
+        let is_free = form == Form::Free;
+        let stores = self.destination.is_some() || (is_free && storing == Storing::Allowed);
         let name = || CommandError::excerpt(args.argv()[0]);
-        let complaint = if self.details() > 0 && (self.destination.is_some() || (is_free && can_store)) {
-            let storing = if is_free { "GEOSEARCHSTORE" } else { "STORE option in GEORADIUS" };
-            format!("ERR {storing} is not compatible with WITHDIST, WITHHASH and WITHCOORD options")
+        let complaint = if self.details() > 0 && stores {
+            let what = if is_free { "GEOSEARCHSTORE" } else { "STORE option in GEORADIUS" };
+            format!("ERR {what} is not compatible with WITHDIST, WITHHASH and WITHCOORD options")
         } else if is_free && self.centre.is_none() {
             format!("ERR exactly one of FROMMEMBER or FROMLONLAT can be specified for {}", name())
         } else if is_free && self.shape.is_none() {

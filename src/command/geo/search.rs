@@ -3,7 +3,7 @@
 use std::ops::Bound::Included;
 
 use super::query::Form::{self, AroundMember, AroundPosition, Free};
-use super::query::Query;
+use super::query::{Query, Storing};
 use super::{command, write_distance, write_position};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Begin, Command, Flags, KeySpec, Keyword, Run};
@@ -150,14 +150,14 @@ fn write_places(out: &mut Writer, places: &[Place], query: &Query) {
 
 fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
     let set = cx.get(args.key()?)?;
-    let query = Query::parse(args, set, form, false)?;
+    let query = Query::parse(args, set, form, Storing::Refused)?;
     Ok(reply.with(|out| write_places(out, &find(set, &query), &query)))
 }
 
 fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
     let named_first: Option<Key> = (form == Free).then(|| args.key()).transpose()?;
     let set = cx.get(args.key()?)?;
-    let query = Query::parse(args, set, form, true)?;
+    let query = Query::parse(args, set, form, Storing::Allowed)?;
     let places = find(set, &query);
     let Some(destination) = named_first.or(query.destination) else {
         return Ok(reply.with(|out| write_places(out, &places, &query)));

@@ -28,12 +28,15 @@ pub const COMMANDS: &[Command] = &[
         .keys(MEASURED),
     Command::new(Group::Hash, "hgetall", Exactly(2), Run::Read(hgetall))
         .docs("key", "Lists the fields of a hash with their values.")
+        .flags(&[Flags::LIGHT])
         .keys(READ),
     Command::new(Group::Hash, "hkeys", Exactly(2), Run::Read(hkeys))
         .docs("key", "Lists the names of a hash's fields.")
+        .flags(&[Flags::LIGHT])
         .keys(READ),
     Command::new(Group::Hash, "hvals", Exactly(2), Run::Read(hvals))
         .docs("key", "Lists the values of a hash's fields.")
+        .flags(&[Flags::LIGHT])
         .keys(READ),
     Command::new(Group::Hash, "hrandfield", AtLeast(2), Run::Read(random_members::<Hash>))
         .docs("key [count:int [WITHVALUES]]", "Draws fields at random. A negative count allows repeats.")

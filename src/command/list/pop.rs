@@ -48,21 +48,17 @@ struct Pop {
     end: End,
     /// Without a count it takes one element, and does not put it in an array.
     count: Option<usize>,
+    /// Whether it chooses among keys, and so names the one that it takes from.
+    names_key: bool,
 }
 
 impl Pop {
-    /// Writes what it takes from `key`, after the key's name if `is_named`. Returns whether there was a list.
+    /// Writes what it takes from `key`. Returns whether there was a list.
     #[inline]
-    fn take(
-        self,
-        cx: &mut WriteCtx,
-        key: Key,
-        is_named: bool,
-        out: &mut Writer,
-    ) -> Result<bool, CommandError> {
+    fn take(self, cx: &mut WriteCtx, key: Key, out: &mut Writer) -> Result<bool, CommandError> {
         let taken = cx.update(key, |list: &mut List, scope| {
             let count = self.count.unwrap_or(1).min(list.len());
-            if is_named {
+            if self.names_key {
                 out.array(2);
                 out.bulk(key.bytes);
                 scope.log_as(if self.end == Front { "LPOP" } else { "RPOP" }, |record| {
@@ -102,13 +98,13 @@ impl<'a> Choice<'a> {
             false => 1,
         };
         options.finish()?;
-        Ok(Self { args, keys, pop: Pop { end, count: Some(count) } })
+        Ok(Self { args, keys, pop: Pop { end, count: Some(count), names_key: true } })
     }
 
     /// Writes the reply if there was a list, and returns whether there was.
     fn take(&mut self, cx: &mut WriteCtx, out: &mut Writer) -> Result<bool, CommandError> {
         for _ in self.keys {
-            if self.pop.take(cx, self.args.key()?, true, out)? {
+            if self.pop.take(cx, self.args.key()?, out)? {
                 return Ok(true);
             }
         }
@@ -133,7 +129,7 @@ fn pop(cx: &mut WriteCtx, mut args: Args, reply: Reply, end: End) -> Answer {
         _ => return Err(CommandError::Arity(args.name)),
     };
     reply.try_with(|out| {
-        match (Pop { end, count }.take(cx, key, false, out)?, count) {
+        match (Pop { end, count, names_key: false }.take(cx, key, out)?, count) {
             (true, _) => {}
             (false, None) => out.null(),
             (false, Some(_)) => out.null_array(),
@@ -146,7 +142,7 @@ fn pop_or_wait(cx: &mut WriteCtx, args: Args, reply: Reply, end: End) -> Answer 
     let mut timeout = args;
     let keys = timeout.take(args.len() - 1)?;
     let deadline_ms = timeout.timeout_in_seconds(cx.now_ms())?;
-    Choice { args, keys, pop: Pop { end, count: None } }.take_or_wait(cx, deadline_ms, reply)
+    Choice { args, keys, pop: Pop { end, count: None, names_key: true } }.take_or_wait(cx, deadline_ms, reply)
 }
 
 fn lmpop(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {

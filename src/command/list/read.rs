@@ -19,6 +19,7 @@ pub const COMMANDS: &[Command] = &[
         .keys(READ),
     command("lrange", Exactly(4), Run::Read(lrange))
         .docs("key start:int stop:int", "Returns the elements between two indexes, both included.")
+        .flags(&[Flags::LIGHT])
         .keys(READ),
     command("lpos", AtLeast(3), Run::Read(lpos))
         .docs(

@@ -57,7 +57,7 @@ struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    fn parse(mut args: Args<'a>, can_store: bool) -> Result<Self, CommandError> {
+    fn parse(mut args: Args<'a>) -> Result<Self, CommandError> {
         let mut options = Self {
             by: None,
             keeps_order: false,
@@ -79,7 +79,7 @@ impl<'a> Options<'a> {
                 }
                 b"BY" => options.keeps_order |= !options.by.insert(Pattern::new(args.bytes()?)).names_keys(),
                 b"GET" => options.gets.push(Pattern::new(args.bytes()?)),
-                b"STORE" if can_store => {
+                b"STORE" if args.name == "sort" => {
                     options.destination = Some((args.argv().len() - args.len(), args.key()?))
                 }
                 _ => return Err(CommandError::Syntax),
@@ -99,7 +99,7 @@ impl<'a> Options<'a> {
 fn keys_of_sort(argv: &[&[u8]]) -> Vec<(usize, Access)> {
     let mut args = Args::new("sort", argv);
     args.seek(2);
-    let destination = Options::parse(args, true).ok().and_then(|options| options.destination);
+    let destination = Options::parse(args).ok().and_then(|options| options.destination);
     [(1, Access::READ)]
         .into_iter()
         .chain(destination.map(|(position, _)| (position, Access::OVERWRITE)))
@@ -170,12 +170,12 @@ impl Page {
 }
 
 fn sort_ro(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
-    let (key, options) = (args.key()?, Options::parse(args, false)?);
+    let (key, options) = (args.key()?, Options::parse(args)?);
     Page::of(cx, key, &options)?.reply(cx, &options.gets, reply)
 }
 
 fn sort(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let (key, options) = (args.key()?, Options::parse(args, true)?);
+    let (key, options) = (args.key()?, Options::parse(args)?);
     let page = Page::of(cx, key, &options)?;
     let Some((_, destination)) = options.destination else { return page.reply(cx, &options.gets, reply) };
     let (mut list, config) = (List::default(), cx.config);

@@ -48,7 +48,8 @@ struct Options {
 }
 
 impl Options {
-    fn read(mut args: Args, is_create: bool) -> Result<Self, CommandError> {
+    fn read(mut args: Args) -> Result<Self, CommandError> {
+        let is_create = args.name == "xgroup|create";
         let (mut options, len) = (Self::default(), args.len());
         while let Some(word) = args.keyword() {
             match (&*word, args.len()) {
@@ -77,7 +78,7 @@ fn noted<T>(answer: T, scope: &mut Scope, event: Event) -> Edit<T> {
 fn create(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
     let (name, id) = (GroupName { key: key.bytes, name: args.bytes()? }, args.bytes()?);
-    let options = Options::read(args, true)?;
+    let options = Options::read(args)?;
     cx.upsert(key, |stream: &mut Stream, scope| {
         let is_new = scope.is_new();
         if is_new && !options.makes_stream {
@@ -115,7 +116,7 @@ fn update_group<T>(
 
 fn set_id(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, name, id) = (args.key()?, args.bytes()?, args.bytes()?);
-    let options = Options::read(args, false)?;
+    let options = Options::read(args)?;
     update_group(cx, key, name, |group, entries, scope| {
         group.last_delivered_id = if id == b"$" { entries.last_id() } else { ids::parse_or_extreme(id, 0)? };
         group.entries_read = options.entries_read(entries);

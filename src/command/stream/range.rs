@@ -14,9 +14,11 @@ pub const COMMANDS: &[Command] = &[
         .keys(&[KeySpec::at(1, Access::RO)]),
     Command::new(Group::Stream, "xrange", AtLeast(4), Run::Read(xrange::<false>))
         .docs("key start end [COUNT count:int]", "Returns the entries between two ids, oldest first.")
+        .flags(&[Flags::LIGHT])
         .keys(&[KeySpec::at(1, Access::READ)]),
     Command::new(Group::Stream, "xrevrange", AtLeast(4), Run::Read(xrange::<true>))
         .docs("key end start [COUNT count:int]", "Returns the entries between two ids, newest first.")
+        .flags(&[Flags::LIGHT])
         .keys(&[KeySpec::at(1, Access::READ)]),
 ];
 

@@ -190,9 +190,9 @@ impl Group {
         let pending = &self.pending;
         let build = || Box::new(pending.iter().map(|(id, delivery)| (delivery.age(), *id)).collect());
         let by_age = self.by_age.get_or_insert_with(build);
-        while let Some((age, _)) = { by_age.iter().next().copied() }.filter(|&(_, id)| !is_in_stream(id)) {
-            by_age.remove(&age);
-        }
+        let gone: Vec<Age> =
+            by_age.iter().take_while(|(_, id)| !is_in_stream(*id)).map(|&(age, _)| age).collect();
+        gone.iter().for_each(|age| _ = by_age.remove(age));
         by_age.iter().map(|(_, id)| (*id, *pending.get(id).expect(LISTED)))
     }
 
