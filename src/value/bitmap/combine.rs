@@ -1,8 +1,12 @@
 //! Bitwise operations on whole strings. The result is built a few vectors at a time, so that every source
 //! streams from memory at once and each byte of the result is written once.
 
-use super::{BLOCK, prefetch_ahead};
+use super::BLOCK;
+use crate::collections::simd::{CACHE_LINE, prefetch};
 use crate::value::vectorized::vectorized;
+
+/// How far ahead each source is fetched. The processor alone does not keep up with several.
+const AHEAD: usize = 4 * BLOCK;
 
 type Block = [u8; BLOCK];
 
@@ -64,12 +68,20 @@ impl Sources<'_> {
             #[inline(always)]
             move || {
                 let (mut result, mut padded) = (Vec::with_capacity(self.len), [0; BLOCK]);
-                // Two sources, which is usual, need no blocks for as long as both last.
-                if let [other] = self.others[..] {
-                    result.extend(self.first.iter().zip(other).map(|(&ours, &theirs)| {
-                        let (main, side) = step(ours, 0, theirs);
-                        finish(main, side)
-                    }));
+                // Two or three sources need no blocks for as long as all last, and a plain loop is faster.
+                let take_in = |(main, side), &theirs| step(main, side, theirs);
+                let states = self.first.iter().map(|&ours| (ours, 0));
+                match self.others[..] {
+                    [a] => {
+                        let states = states.zip(a).map(|(state, a)| take_in(state, a));
+                        result.extend(states.map(|(main, side)| finish(main, side)));
+                    }
+                    [a, b] => {
+                        let states =
+                            states.zip(a).zip(b).map(|((state, a), b)| take_in(take_in(state, a), b));
+                        result.extend(states.map(|(main, side)| finish(main, side)));
+                    }
+                    _ => {}
                 }
                 for start in (result.len()..self.len).step_by(BLOCK) {
                     let (mut main, mut side) = (*block_at(self.first, start, &mut padded), [0; BLOCK]);
@@ -102,7 +114,9 @@ impl Sources<'_> {
 #[inline(always)]
 fn block_at<'a>(source: &'a [u8], start: usize, padded: &'a mut Block) -> &'a Block {
     let rest = source.get(start..).unwrap_or_default();
-    prefetch_ahead(rest, 0);
+    if let Some(ahead) = rest.get(AHEAD..AHEAD + BLOCK) {
+        (0..BLOCK / CACHE_LINE).for_each(|line| prefetch(&ahead[line * CACHE_LINE]));
+    }
     if let Some(block) = rest.first_chunk() {
         return block;
     }
