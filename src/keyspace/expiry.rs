@@ -21,6 +21,12 @@ pub(super) struct Sweep {
 }
 
 impl ReadCtx<'_> {
+    /// Whether the command comes from the log or from a primary, and has to do what it did when it first ran.
+    #[inline]
+    pub fn is_replaying(&self) -> bool {
+        self.on_expired == OnExpired::Keep
+    }
+
     /// Deals with a key that has expired, or with its members that have. Returns it if it is still to be seen.
     #[cold]
     pub(super) fn settle(&mut self, handle: Handle, &key: &Key) -> Option<Handle> {
@@ -48,7 +54,7 @@ impl ReadCtx<'_> {
     /// few at a time, and with this a replica brings back only those few for each removal.
     #[inline]
     pub fn confine_to(&mut self, key: Key, names: &[&[u8]]) {
-        if self.on_expired == OnExpired::Keep
+        if self.is_replaying()
             && self.keyspace.has_due_members(self.db)
             && let Some(handle) = self.keyspace.databases[self.db].find(key)
         {

@@ -1,6 +1,6 @@
 //! SORT and SORT_RO.
 
-use crate::support::transcript;
+use crate::support::{Launch, encode, transcript};
 
 #[test]
 fn elements_sort_as_numbers_or_as_text() {
@@ -56,4 +56,17 @@ fn texts_that_share_a_prefix_sort_by_what_follows() {
         SORT l BY w:* ALPHA             -> [customer:a customer:b customer:a0 customer:]
         ",
     );
+}
+
+#[test]
+fn an_empty_weight_is_refused_except_in_a_log() {
+    transcript(
+        r#"
+        RPUSH l 2 ""
+        SORT l                          -> -ERR One or more scores can't be converted into double
+        "#,
+    );
+    let log = [encode(&["RPUSH", "l", "2", ""]), encode(&["SORT", "l", "STORE", "sorted"])].concat();
+    let server = Launch::bare().flags(&["--appendonly", "yes"]).file("appendonly.aof", log).start();
+    server.client().check("LINDEX sorted 1", "2");
 }

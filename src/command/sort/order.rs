@@ -8,7 +8,7 @@ use super::pattern::{Pattern, look_up_all};
 use super::texts::Texts;
 use crate::keyspace::ReadCtx;
 use crate::resp::CommandError;
-use crate::text::parse_float_loosely;
+use crate::text::{parse_float, parse_float_loosely};
 use crate::value::sorted_set::Direction;
 
 pub struct Ordering<'a> {
@@ -22,8 +22,10 @@ pub struct Ordering<'a> {
 impl<'a> Ordering<'a> {
     pub fn numeric(cx: &mut ReadCtx, by: &Pattern, elements: &'a Texts) -> Result<Self, CommandError> {
         let (mut entries, mut all_are_numbers) = (Vec::with_capacity(elements.len()), true);
+        // Other servers, and earlier versions, also take an empty weight or one out of range.
+        let parse = if cx.is_replaying() { parse_float_loosely } else { parse_float };
         look_up_all(cx, slice::from_ref(by), elements.iter(), |weight| {
-            match weight.map_or(Some(0.0), parse_float_loosely) {
+            match weight.map_or(Some(0.0), parse) {
                 Some(number) => entries.push((number_key(number), entries.len())),
                 None => all_are_numbers = false,
             }

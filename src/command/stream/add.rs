@@ -4,7 +4,7 @@ use super::trim::{self, TRIMMED, TrimOptions};
 use super::{configure_if_new, ids};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Edit, Event, OnExpired, ReadCtx, Scope, WriteCtx};
+use crate::keyspace::{Edit, Event, ReadCtx, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::stream::{AppendError, Id, Pairs, Stream, Trim, Trimmed, content_token};
 
@@ -105,7 +105,7 @@ impl<'a> Request<'a> {
                 _ => break NewId::parse(word.as_sent)?,
             }
         };
-        let is_replayed = cx.on_expired == OnExpired::Keep;
+        let is_replayed = cx.is_replaying();
         if sender.is_some() && id != NewId::Now && !is_replayed {
             return Err(CommandError::Err(
                 "syntax error, IDMP/IDMPAUTO can be used only with auto-generated IDs",

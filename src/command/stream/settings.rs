@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::ids;
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Edit, Event, OnExpired, WriteCtx};
+use crate::keyspace::{Edit, Event, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::stream::{Id, Retention, Stream};
 
@@ -123,7 +123,7 @@ fn xidmprecord(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         return Err(CommandError::Err("idempotent ID must be non-empty"));
     }
     // In a replay, the token may outlive its entry, or an earlier use of it may have yet to expire.
-    let is_replayed = cx.on_expired == OnExpired::Keep;
+    let is_replayed = cx.is_replaying();
     let replied = cx.update(key, |stream: &mut Stream, scope| {
         if stream.entries().get(id).is_none() && !is_replayed {
             return Err(CommandError::Err("No such message in stream"));

@@ -5,7 +5,7 @@ use super::visit::log_acknowledged;
 use super::{GroupName, ids};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Group, KeySpec, Run};
-use crate::keyspace::{Edit, Event, OnExpired, ReadCtx, Record, Scope, WriteCtx};
+use crate::keyspace::{Edit, Event, ReadCtx, Record, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::stream::{Goal, Id, References, Stream, Trim, Trimmed};
 
@@ -69,7 +69,7 @@ impl TrimOptions {
         self.check_limit_has_goal()?;
         let limit = match (self.limit, self.is_approximate) {
             // Redis logs an approximate trim as an exact one, but leaves its limit in.
-            _ if cx.on_expired == OnExpired::Keep => usize::MAX,
+            _ if cx.is_replaying() => usize::MAX,
             (Some(_), false) => {
                 return Err(CommandError::Err(
                     "syntax error, LIMIT cannot be used without the special ~ option",

@@ -118,6 +118,9 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
     where
         K: Borrow<Q>,
     {
+        if self.last.first().is_some_and(|(first, _)| first.borrow() <= key) {
+            return (None, &mut self.last);
+        }
         match self.earlier.range_mut((Included(key), Unbounded)).next() {
             Some((bound, run)) => (Some(bound), run),
             None => (None, &mut self.last),
