@@ -48,7 +48,7 @@ const COMMANDS: &str = "
     !shape XINFO {STREAM {key} {|FULL {count}}|CONSUMERS {key} {group}}
     XSETID {key} {id} {|ENTRIESADDED {-1..60}} {|MAXDELETEDID {id}}
     {XTRIM|XDELEX|XCFGSET|XRANGE} {key} {1..4*{stray}}
-    {XPENDING|XACKDEL|XSETID} {key} {group} {1..4*{stray}}
+    {!shape XPENDING|XACKDEL|XSETID} {key} {group} {1..4*{stray}}
     {XGROUP DESTROY {key} {group}|DEL {key}|XLEN {key}|XLEN {key}|SET k1 text}
 ";
 
