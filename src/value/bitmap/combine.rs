@@ -1,12 +1,8 @@
 //! Bitwise operations on whole strings. The result is built a few vectors at a time, so that every source
 //! streams from memory at once and each byte of the result is written once.
 
-use super::BLOCK;
-use crate::collections::simd::{CACHE_LINE, prefetch};
+use super::{BLOCK, prefetch_ahead};
 use crate::value::vectorized::vectorized;
-
-/// How far ahead each source is fetched. The processor alone does not keep up with several.
-const AHEAD: usize = 4 * BLOCK;
 
 type Block = [u8; BLOCK];
 
@@ -114,9 +110,7 @@ impl Sources<'_> {
 #[inline(always)]
 fn block_at<'a>(source: &'a [u8], start: usize, padded: &'a mut Block) -> &'a Block {
     let rest = source.get(start..).unwrap_or_default();
-    if let Some(ahead) = rest.get(AHEAD..AHEAD + BLOCK) {
-        (0..BLOCK / CACHE_LINE).for_each(|line| prefetch(&ahead[line * CACHE_LINE]));
-    }
+    prefetch_ahead(rest, 0);
     if let Some(block) = rest.first_chunk() {
         return block;
     }

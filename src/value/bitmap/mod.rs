@@ -31,32 +31,32 @@ pub fn replace(bytes: &mut [u8], offset: usize, bit: bool) -> bool {
 
 /// How many of `bits`, which lie within `bytes`, are set.
 pub fn count(bytes: &[u8], bits: Range<usize>) -> usize {
-    const PAGE: usize = 4096;
     let (head, whole, tail) = split_at_bytes(bits);
-    let (pages, rest) = bytes[whole].as_chunks::<PAGE>();
+    let whole = &bytes[whole];
     let in_whole_bytes = vectorized(
         #[inline(always)]
         || {
-            let mut total = ones(rest);
-            for (index, page) in pages.iter().enumerate() {
-                // The processor fetches ahead only within a page, and only once it has seen two lines of it.
-                if let Some(next) = pages.get(index + 1) {
-                    prefetch(&next[0]);
-                    prefetch(&next[CACHE_LINE]);
+            let (blocks, rest) = whole.as_chunks::<BLOCK>();
+            let mut lanes = [0; CACHE_LINE / 8];
+            for (index, block) in blocks.iter().enumerate() {
+                prefetch_ahead(whole, index * BLOCK);
+                for line in block.as_chunks::<CACHE_LINE>().0 {
+                    for (lane, word) in lanes.iter_mut().zip(line.as_chunks().0) {
+                        *lane += ones(word);
+                    }
                 }
-                total += ones(page);
             }
-            total
+            let (words, rest) = rest.as_chunks();
+            let in_words: usize = lanes.into_iter().chain(words.iter().map(ones)).sum();
+            in_words + rest.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
         },
     );
     in_whole_bytes + head.chain(tail).filter(|&offset| get(bytes, offset)).count()
 }
 
 #[inline(always)]
-fn ones(bytes: &[u8]) -> usize {
-    let (words, rest) = bytes.as_chunks();
-    let in_words: usize = words.iter().map(|word| u64::from_ne_bytes(*word).count_ones() as usize).sum();
-    in_words + rest.iter().map(|byte| byte.count_ones() as usize).sum::<usize>()
+fn ones(word: &[u8; 8]) -> usize {
+    u64::from_ne_bytes(*word).count_ones() as usize
 }
 
 /// The first of `bits`, which lie within `bytes`, that equals `bit`.
@@ -90,6 +90,15 @@ fn first_other_than(filler: u8, bytes: &[u8]) -> Option<usize> {
     let words = bytes[skipped..].as_chunks::<8>().0;
     let skipped = skipped + 8 * words.iter().take_while(|word| **word == [filler; 8]).count();
     Some(skipped + bytes[skipped..].iter().position(|&byte| byte != filler)?)
+}
+
+/// Fetches a block some way past `start`. The processor alone stops at the end of each page, and does not keep
+/// up with several strings.
+#[inline(always)]
+fn prefetch_ahead(bytes: &[u8], start: usize) {
+    if let Some(ahead) = bytes.get(start + 4 * BLOCK..start + 5 * BLOCK) {
+        (0..BLOCK / CACHE_LINE).for_each(|line| prefetch(&ahead[line * CACHE_LINE]));
+    }
 }
 
 /// The bits before the first whole byte, the whole bytes, and the bits after them.

@@ -71,7 +71,7 @@ fn operations_agree_with_counting_the_sources_that_have_a_bit() {
 }
 
 #[test]
-fn a_count_covers_whole_pages_and_the_rest() {
+fn a_long_count_covers_every_bit() {
     let mut rng = StdRng::seed_from_u64(1);
     let (bytes, bits) = ((0..13_000).map(|_| rng.random()).collect::<Vec<u8>>(), 3..8 * 13_000);
     assert_eq!(count(&bytes, bits.clone()), bits.filter(|&at| get(&bytes, at)).count());
