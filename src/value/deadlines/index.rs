@@ -9,7 +9,10 @@ use crate::collections::{Hashed, Listpack};
 use crate::value::Touch;
 use crate::value::lookup::is_same_name;
 
+/// Packed deadlines are searched one by one, which would be felt beside the one probe of a large collection.
 const MOST_PACKED: usize = 32;
+/// A collection this small is searched one by one itself, and an index would be larger than it is.
+const MOST_MEMBERS_UNINDEXED: usize = 128;
 const LONGEST_PACKED_NAME: usize = 128;
 pub(super) const DEADLINE_BYTES: usize = size_of::<i64>();
 
@@ -105,9 +108,11 @@ impl Deadlines {
         false
     }
 
-    pub(super) fn insert(&mut self, name: &[u8], deadline_ms: i64) {
+    /// `members` is the size of the collection.
+    pub(super) fn insert(&mut self, name: &[u8], deadline_ms: i64, members: usize) {
+        let has_room = |pack: &Listpack| pack.len() < MOST_PACKED || members <= MOST_MEMBERS_UNINDEXED;
         match &mut self.form {
-            Form::Packed(pack) if pack.len() < MOST_PACKED && name.len() <= LONGEST_PACKED_NAME => {
+            Form::Packed(pack) if has_room(pack) && name.len() <= LONGEST_PACKED_NAME => {
                 remove_packed(pack, name);
                 let later = span_where(pack, |(other_ms, _)| other_ms > deadline_ms);
                 let offset = later.map_or(pack.end(), |span| span.start);

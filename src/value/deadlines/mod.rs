@@ -48,7 +48,8 @@ pub trait MemberExpiry: Collection {
     /// `name` must be a member. The deadline may have passed.
     fn set_deadline(&mut self, name: &[u8], deadline_ms: i64) {
         debug_assert!(self.has_member(name));
-        self.deadlines_mut().insert(name, deadline_ms);
+        let members = self.len();
+        self.deadlines_mut().insert(name, deadline_ms, members);
     }
 
     /// Returns whether `name` had a deadline.

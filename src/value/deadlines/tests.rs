@@ -10,7 +10,7 @@ use crate::value::set::Set;
 
 fn expiry_matches_a_model<C: MemberExpiry + Default>(payload: &[u8]) {
     let (mut rng, config) = (SmallRng::seed_from_u64(1), Config::default());
-    for universe in [10, 80, 2000] {
+    for universe in [10, 80, 200, 2000] {
         let (mut collection, mut model) = (C::default(), BTreeMap::<Vec<u8>, Option<i64>>::new());
         for now_ms in 0..8000 {
             let name = rng.random_range(0..universe).to_string().into_bytes();
