@@ -7,8 +7,11 @@ use indexmap::IndexMap;
 
 use super::Expired;
 
+type PayloadAndDeadline = (Box<[u8]>, i64);
+
+/// By name.
 #[derive(Clone, Default)]
-pub struct Hidden(IndexMap<Box<[u8]>, (Box<[u8]>, i64)>);
+pub struct Hidden(IndexMap<Box<[u8]>, PayloadAndDeadline>);
 
 impl Hidden {
     pub fn len(&self) -> usize {
