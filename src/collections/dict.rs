@@ -58,8 +58,7 @@ impl Bucket {
     /// The index of the overflow bucket that follows.
     #[inline(always)]
     fn next(&self) -> Option<usize> {
-        let [.., a, b, c, d] = self.head;
-        (u32::from_ne_bytes([a, b, c, d]) as usize).checked_sub(1)
+        (u32::from_ne_bytes(*self.head.last_chunk()?) as usize).checked_sub(1)
     }
 
     fn link(&mut self, next: Option<usize>) {
@@ -91,6 +90,8 @@ pub struct Dict {
     homes: Segments<Bucket>,
     /// Has no gaps, so that it shrinks and can be sampled.
     overflow: Segments<Bucket>,
+    /// The bits that number the homes: one less than the next power of two.
+    mask: usize,
     len: usize,
 }
 
@@ -98,7 +99,7 @@ impl Dict {
     pub fn with_capacity(entries: usize) -> Self {
         let mut dict = Self::default();
         for _ in 0..entries.div_ceil(GROW_LOAD).next_power_of_two() {
-            dict.homes.push(Bucket::default());
+            dict.add_home();
         }
         dict
     }
@@ -128,6 +129,23 @@ impl Dict {
         self.find_in_chain(self.home(hash), tag_of(hash), is_wanted)
     }
 
+    /// The first handle with this hash's tag. `rival` hears of any others in the same bucket.
+    #[inline(always)]
+    pub fn guess(&self, hash: u64, rival: impl FnMut(Handle)) -> Option<Handle> {
+        if self.len == 0 {
+            return None;
+        }
+        let mut bucket = &self.homes[self.home(hash)];
+        loop {
+            let mut tagged = bucket.slots_tagged(tag_of(hash)).map(|slot| bucket.handles[slot]);
+            if let Some(first) = tagged.next() {
+                tagged.for_each(rival);
+                return Some(first);
+            }
+            bucket = &self.overflow[bucket.next()?];
+        }
+    }
+
     /// Adds a handle whose record is not in the dict yet.
     #[inline]
     pub fn insert(&mut self, hash: u64, handle: Handle, hash_of: impl Fn(Handle) -> u64) {
@@ -141,7 +159,7 @@ impl Dict {
     #[inline]
     pub fn place(&mut self, hash: u64, handle: Handle) {
         if self.homes.len() == 0 {
-            self.homes.push(Bucket::default());
+            self.add_home();
         }
         self.push(self.home(hash), Entry { tag: tag_of(hash), handle });
         self.len += 1;
@@ -298,17 +316,15 @@ impl Dict {
 
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
-        let mask = self.homes.len().next_power_of_two() - 1;
-        let index = hash as usize & mask;
-        if index < self.homes.len() { index } else { index & (mask >> 1) }
+        let index = hash as usize & self.mask;
+        if index < self.homes.len() { index } else { index & (self.mask >> 1) }
     }
 
     /// The low bits that all hashes in a chain share.
     #[inline]
     fn mask_of(&self, home: usize) -> usize {
-        let size = self.homes.len().next_power_of_two();
-        let is_split = (home | (size / 2)) < self.homes.len();
-        if is_split { size - 1 } else { (size - 1) >> 1 }
+        let is_split = (home | self.mask.div_ceil(2)) < self.homes.len();
+        if is_split { self.mask } else { self.mask >> 1 }
     }
 
     #[inline(always)]
@@ -419,9 +435,14 @@ impl Dict {
         (std::mem::take(&mut self.homes[home]), overflowed)
     }
 
+    fn add_home(&mut self) {
+        self.homes.push(Bucket::default());
+        self.mask = self.homes.len().next_power_of_two() - 1;
+    }
+
     fn split_one(&mut self, hash_of: &impl Fn(Handle) -> u64) {
         let (bucket, overflowed) = self.take_chain(buddy_of(self.homes.len()), hash_of);
-        self.homes.push(Bucket::default());
+        self.add_home();
         // Hashing in a loop of its own lets the processor overlap the reads of the records.
         let mut hashes = [0; SLOTS];
         for (hash, entry) in hashes.iter_mut().zip(bucket.entries()) {
@@ -435,13 +456,14 @@ impl Dict {
 
     #[inline]
     fn is_oversized(&self) -> bool {
-        self.homes.len() > 1 && self.len < SHRINK_LOAD * self.homes.len().next_power_of_two()
+        self.homes.len() > 1 && self.len < SHRINK_LOAD * (self.mask + 1)
     }
 
     fn merge_one(&mut self, hash_of: &impl Fn(Handle) -> u64) {
         let last = self.homes.len() - 1;
         let (bucket, overflowed) = self.take_chain(last, hash_of);
         self.homes.pop();
+        self.mask = self.homes.len().next_power_of_two() - 1;
         bucket.entries().chain(overflowed).for_each(|entry| self.push(buddy_of(last), entry));
     }
 }

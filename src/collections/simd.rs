@@ -9,11 +9,16 @@ pub const CACHE_LINE: usize = 64;
 /// Starts fetching the cache line at which `place` starts.
 #[inline(always)]
 pub fn prefetch<T: ?Sized>(place: &T) {
-    let address = std::ptr::from_ref(place).cast::<i8>();
+    prefetch_at(std::ptr::from_ref(place).cast());
+}
+
+/// The same for any address at all, which spares a check of bounds.
+#[inline(always)]
+pub fn prefetch_at(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults, and SSE is part of x86-64.
     unsafe {
-        arch::_mm_prefetch::<{ arch::_MM_HINT_T0 }>(address);
+        arch::_mm_prefetch::<{ arch::_MM_HINT_T0 }>(address.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = address;
@@ -40,6 +45,21 @@ pub fn equal_bytes(bytes: &[u8; 16], wanted: u8) -> u16 {
     bytes.iter().rev().fold(0, |bits, &byte| bits << 1 | u16::from(byte == wanted))
 }
 
+/// Up to eight bytes as a little-endian number, by a few overlapping reads and no loop.
+#[inline(always)]
+pub fn leading_word(bytes: &[u8]) -> u64 {
+    let len = bytes.len();
+    if let Some(word) = bytes.first_chunk() {
+        u64::from_le_bytes(*word)
+    } else if let (Some(low), Some(high)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        u64::from(u32::from_le_bytes(*low)) | u64::from(u32::from_le_bytes(*high)) << (8 * (len - 4))
+    } else if len > 0 {
+        [0, len / 2, len - 1].into_iter().fold(0, |word, at| word | u64::from(bytes[at]) << (8 * at))
+    } else {
+        0
+    }
+}
+
 /// `==`, without the call to `memcmp` that would take most of the time for a short name.
 #[inline(always)]
 pub fn are_equal(left: &[u8], right: &[u8]) -> bool {
@@ -48,6 +68,7 @@ pub fn are_equal(left: &[u8], right: &[u8]) -> bool {
     }
     match left.len() {
         len if len != right.len() => false,
+        2..4 => by_ends::<2>(left, right),
         4..8 => by_ends::<4>(left, right),
         8..=16 => by_ends::<8>(left, right),
         17..=32 => by_ends::<16>(left, right),

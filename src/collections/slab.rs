@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::simd::{prefetch, set_bits};
+use super::simd::{prefetch, prefetch_at, set_bits};
 
 const PAGE_BYTES: usize = 64 << 10;
 const SLOT_BITS: u32 = 12;
@@ -122,6 +122,11 @@ impl<T> Page<T> {
             live: Vec::new(),
             attached: Vec::new(),
         }
+    }
+
+    #[inline(always)]
+    fn is_live(&self, slot: usize) -> bool {
+        slot < self.slots.into() && (self.len == self.slots || self.live[slot / 64] >> (slot % 64) & 1 == 1)
     }
 
     #[inline(always)]
@@ -246,6 +251,12 @@ impl<T> Slab<T> {
         Record { kind: page.class.kind, bytes: &page.bytes[page.span(handle.slot())] }
     }
 
+    /// Whether any number at all is the handle of a record.
+    #[inline(always)]
+    pub fn is_live(&self, handle: Handle) -> bool {
+        self.pages.get(handle.page()).is_some_and(|page| page.is_live(handle.slot()))
+    }
+
     #[inline(always)]
     pub fn bytes_mut(&mut self, handle: Handle) -> &mut [u8] {
         let page = &mut self.pages[handle.page()];
@@ -253,15 +264,24 @@ impl<T> Slab<T> {
         &mut page.bytes[span]
     }
 
+    /// Edits a record in place, and returns it with what is attached, having looked for it once.
+    #[inline(always)]
+    pub fn edit(&mut self, handle: Handle, edit: impl FnOnce(&mut [u8])) -> (Record<'_>, Option<&T>) {
+        let page = &mut self.pages[handle.page()];
+        let (span, kind) = (page.span(handle.slot()), page.class.kind);
+        let (bytes, attached) = (&mut page.bytes[span], page.attached.get(handle.slot()));
+        edit(bytes);
+        (Record { kind, bytes }, attached.and_then(Option::as_ref))
+    }
+
     /// Starts fetching a record and what is attached to it, without reading either.
     #[inline(always)]
     pub fn prefetch(&self, handle: Handle) {
         let page = &self.pages[handle.page()];
         let (slot, stride) = (handle.slot(), page.class.stride());
-        if let [first, .., last] = &page.bytes[slot * stride..][..stride] {
-            prefetch(first);
-            prefetch(last);
-        }
+        let first = page.bytes.as_ptr().wrapping_add(slot * stride);
+        prefetch_at(first);
+        prefetch_at(first.wrapping_add(stride).wrapping_sub(1));
         if let Some(attached) = page.attached.get(slot) {
             prefetch(attached);
         }
@@ -359,10 +379,12 @@ impl<T> Slab<T> {
 
     /// The first record of a page at or after a slot, counted round the page.
     pub fn handle_near(&self, page: usize, slot: usize) -> Option<Handle> {
-        let Page { live, slots, .. } = &self.pages[page];
-        let start = slot.checked_rem(usize::from(*slots))?;
-        let mut round = (start..usize::from(*slots)).chain(0..start);
-        round.find(|slot| live[slot / 64] >> (slot % 64) & 1 == 1).map(|slot| Handle::new(page, slot))
+        let slots = usize::from(self.pages[page].slots);
+        let start = slot.checked_rem(slots)?;
+        (start..slots)
+            .chain(0..start)
+            .map(|slot| Handle::new(page, slot))
+            .find(|&handle| self.is_live(handle))
     }
 
     /// Moves up to `budget` records from the last pages of their class into the holes of the first, and

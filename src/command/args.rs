@@ -3,7 +3,7 @@
 use std::ops::{Deref, RangeBounds};
 
 use super::entry::Command;
-use crate::collections::{Hashed, hash};
+use crate::collections::{Handle, Hashed, hash};
 use crate::keyspace::{Key, ReadCtx};
 use crate::resp::CommandError;
 use crate::text::{parse_float, parse_float_loosely, parse_integer};
@@ -16,12 +16,14 @@ pub struct Args<'a> {
     pub name: &'static str,
     /// The hashes that prefetching has worked out, by position. Position 0 marks a free place.
     hashes: [(usize, u64); 2],
+    /// Where prefetching saw the first key.
+    pub likely_entry: Option<Handle>,
 }
 
 impl<'a> Args<'a> {
     #[inline]
     pub fn new(name: &'static str, argv: &'a [&'a [u8]]) -> Self {
-        Self { argv, next: 1, name, hashes: [(0, 0); 2] }
+        Self { argv, next: 1, name, hashes: [(0, 0); 2], likely_entry: None }
     }
 
     /// Starts after the name of the command or subcommand.
@@ -180,10 +182,11 @@ impl<'a> Args<'a> {
         deadline_after(self.integer_in(.., "timeout is not an integer or out of range")?, now_ms)
     }
 
-    /// Takes the next argument if it is this keyword, in any case.
-    #[inline]
+    /// Takes the next argument if it is this keyword, in any case. Most clients send capitals.
+    #[inline(always)]
     pub fn eat(&mut self, keyword: &str) -> bool {
-        let is_next = self.peek().is_some_and(|word| word.eq_ignore_ascii_case(keyword.as_bytes()));
+        let keyword = keyword.as_bytes();
+        let is_next = self.peek().is_some_and(|word| word == keyword || word.eq_ignore_ascii_case(keyword));
         self.next += usize::from(is_next);
         is_next
     }

@@ -267,6 +267,12 @@ impl Command {
         implied.into_iter().filter(|&(holds, _)| holds).fold(own, |all, (_, category)| all | category)
     }
 
+    /// Whether its handler sees only the keyspace, and so cannot change a client or the server.
+    #[inline]
+    pub fn is_about_data(&self) -> bool {
+        matches!(self.run, Run::Read(_) | Run::Write(_))
+    }
+
     #[inline]
     pub fn is_subcommand(&self) -> bool {
         self.first_word.len() < self.name.len()

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use super::FAMILIES;
 use super::entry::{Arity, Command, Flags, Run};
+use crate::collections::simd::leading_word;
 use crate::config::Rename;
 use crate::resp::{CommandError, Writer};
 
@@ -39,6 +40,12 @@ impl Command {
         table().iter().find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
     }
 
+    /// The command or subcommand that a request names, had none been renamed.
+    #[cold]
+    pub fn of_request(argv: &[&[u8]]) -> Option<&'static Self> {
+        Self::named(argv.first()?)?.narrowed(argv)
+    }
+
     pub fn subcommands(&self) -> impl Iterator<Item = &'static Self> {
         table()[self.id + 1..].iter().take_while(|next| self.has_subcommands && next.is_subcommand())
     }
@@ -47,11 +54,13 @@ impl Command {
     #[inline]
     pub fn narrowed(&'static self, argv: &[&[u8]]) -> Option<&'static Self> {
         match argv.get(1) {
-            Some(word) if self.has_subcommands => self
-                .subcommands()
-                .find(|sub| sub.name.as_bytes()[self.name.len() + 1..].eq_ignore_ascii_case(word)),
+            Some(word) if self.has_subcommands => self.subcommand(word),
             _ => Some(self),
         }
+    }
+
+    fn subcommand(&self, word: &[u8]) -> Option<&'static Self> {
+        self.subcommands().find(|sub| sub.name.as_bytes()[self.name.len() + 1..].eq_ignore_ascii_case(word))
     }
 
     /// Answers `CONTAINER HELP`.
@@ -75,14 +84,19 @@ pub struct Names {
     slots: Vec<Option<Named>>,
 }
 
-type Named = (Box<[u8]>, &'static Command);
+#[derive(Clone)]
+struct Named {
+    head: u64,
+    name: Box<[u8]>,
+    command: &'static Command,
+}
 
 const SLOT_BITS: u32 = 11;
 
 impl Names {
     /// Fails with the name of a command that cannot be renamed so.
     pub fn new(renames: &[Rename]) -> Result<Self, String> {
-        let mut named: Vec<Named> = table()
+        let mut named: Vec<(Box<[u8]>, _)> = table()
             .iter()
             .filter(|it| !it.is_subcommand())
             .map(|it| (it.name.as_bytes().into(), it))
@@ -103,14 +117,16 @@ impl Names {
         }
         let mut slots = vec![None; (1 << SLOT_BITS) + named.len()];
         for (name, command) in named {
-            let free = slots[slot_of(&name)..].iter_mut().find(|slot| slot.is_none());
-            *free.expect("there is a spare slot at the end for every name") = Some((name, command));
+            let head = head_of(&name);
+            let free = slots[slot_of(head)..].iter_mut().find(|slot| slot.is_none());
+            *free.expect("there is a spare slot at the end for every name") =
+                Some(Named { head, name, command });
         }
         Ok(Self { slots })
     }
 
     /// The command or subcommand that a request names, whatever its arity.
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, argv: &[&[u8]]) -> Option<&'static Command> {
         self.find_word(argv.first()?)?.narrowed(argv)
     }
@@ -138,23 +154,35 @@ impl Names {
         ))
     }
 
-    #[inline]
+    #[inline(always)]
     fn find_word(&self, word: &[u8]) -> Option<&'static Command> {
-        let mut occupied = self.slots[slot_of(word)..].iter().map_while(Option::as_ref);
-        let is_word = |name: &[u8]| {
-            name.len() == word.len()
-                && name.iter().zip(word).all(|(ours, theirs)| *ours == theirs.to_ascii_lowercase())
+        let head = head_of(word);
+        let is_word = |Named { name, .. }: &Named| {
+            name.len() == word.len() && (word.len() <= size_of_val(&head) || name.eq_ignore_ascii_case(word))
         };
-        occupied.find(|(name, _)| is_word(name)).map(|&(_, command)| command)
+        let mut occupied = self.slots[slot_of(head)..].iter().map_while(Option::as_ref);
+        occupied.find(|named| named.head == head && is_word(named)).map(|named| named.command)
     }
 }
 
-/// Mixes the length with a few of the letters, ignoring their case.
-#[inline]
-fn slot_of(word: &[u8]) -> usize {
-    let letter = |index: usize| word.get(index).map_or(0, |byte| byte | 0x20);
-    let (len, last) = (word.len(), word.len().wrapping_sub(1));
-    let sample =
-        u64::from_le_bytes([letter(0), letter(1), letter(len / 2), letter(last), len as u8, 0, 0, 0]);
-    (sample.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SLOT_BITS)) as usize
+/// The first eight bytes in lower case, which for most commands is the whole name.
+#[inline(always)]
+fn head_of(word: &[u8]) -> u64 {
+    const ONES: u64 = u64::MAX / 0xff;
+    let word = leading_word(word);
+    // The top bit of a byte says whether its other seven have reached `letter`.
+    let from = |letter: u8| (word & (0x7f * ONES)) + u64::from(0x80 - letter) * ONES;
+    word | (from(b'A') & !from(b'Z' + 1) & !word & (0x80 * ONES)) >> 2
+}
+
+#[inline(always)]
+fn slot_of(head: u64) -> usize {
+    (head.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SLOT_BITS)) as usize
+}
+
+#[test]
+fn a_head_folds_letters_and_nothing_else() {
+    for byte in 0..=u8::MAX {
+        assert_eq!(head_of(&[byte; 9]).to_le_bytes(), [byte.to_ascii_lowercase(); 8]);
+    }
 }

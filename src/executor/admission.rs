@@ -17,6 +17,10 @@ pub(super) enum Admission {
     Retry,
 }
 
+/// The flags of the batch's last request, if it shows that another with the same may run too. Of all that
+/// admission looks at, a command about data can change only the memory. It lapses when the time moves on.
+pub(super) type Precedent = Option<Flags>;
+
 /// While clients are paused the data stands still: nothing expires and nothing is evicted.
 #[derive(Clone, Copy)]
 pub struct Pause {
@@ -25,17 +29,53 @@ pub struct Pause {
 }
 
 impl Executor {
-    #[inline]
-    pub(super) fn admit(&mut self, id: ClientId, request: &Request) -> Result<Admission, CommandError> {
-        let (argv, client) = (request.args.argv(), &mut self.clients[id]);
-        let is_user = client.origin == Origin::User;
+    #[inline(always)]
+    pub(super) fn admit(
+        &mut self,
+        id: ClientId,
+        request: &Request,
+        precedent: &mut Precedent,
+    ) -> Result<Admission, CommandError> {
+        let client = &mut self.clients[id];
         client.last_command = request.command;
         client.total_commands += 1;
+        if let (Some(command), Some(flags)) = (request.command, *precedent)
+            && command.flags == flags
+            && command.arity.allows(request.args.argv().len())
+            && command.is_about_data()
+            && !self.is_short_of_memory()
+        {
+            return Ok(Admission::Run(command));
+        }
+        let admission = self.judge(id, request);
+        *precedent = match admission {
+            Ok(Admission::Run(command)) if command.is_about_data() && !self.do_keys_matter(id) => {
+                Some(command.flags)
+            }
+            _ => None,
+        };
+        admission
+    }
+
+    /// Whether two requests for one command may be judged differently.
+    #[inline(always)]
+    fn do_keys_matter(&self, id: ClientId) -> bool {
+        !self.clients[id].login.user.is_unrestricted || self.keyspace.has_due_members(self.clients[id].db)
+    }
+
+    #[inline(always)]
+    fn is_short_of_memory(&self) -> bool {
+        (1..memory::used_bytes()).contains(&self.config.maxmemory) || is_any_table_full()
+    }
+
+    #[inline(always)]
+    fn judge(&mut self, id: ClientId, request: &Request) -> Result<Admission, CommandError> {
+        let (argv, client) = (request.args.argv(), &self.clients[id]);
+        let is_user = client.origin == Origin::User;
         if client.origin == Origin::Primary && self.interruption.is_some() {
             return Ok(Admission::Postpone);
         }
-        // The log and a primary name commands as the table does, whatever they are renamed to here.
-        let command = self.check_shape(request.command.or_else(|| self.find_unrenamed(id, argv)), argv)?;
+        let command = self.check_shape(request.command, argv)?;
         let flags = match command.flags_of_request {
             Some(flags_of_request) => {
                 flags_of_request(&Session { executor: self, id, caller: Caller::Client }, argv)
@@ -89,12 +129,6 @@ impl Executor {
             Some(command) => Err(CommandError::Arity(command.name)),
             None => Err(self.names.unknown(argv)),
         }
-    }
-
-    #[cold]
-    fn find_unrenamed(&self, id: ClientId, argv: &[&[u8]]) -> Option<&'static Command> {
-        let command = Command::named(argv[0]).filter(|_| self.clients[id].origin != Origin::User)?;
-        command.narrowed(argv)
     }
 
     #[inline]

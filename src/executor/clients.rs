@@ -102,13 +102,17 @@ impl Index<ClientId> for Clients {
 
     #[inline]
     fn index(&self, id: ClientId) -> &Client {
-        self.get(id).expect("the client is connected")
+        let (serial, client) = self.slots[id.slot].as_ref().expect("the client is connected");
+        debug_assert_eq!(*serial, id.serial);
+        client
     }
 }
 
 impl IndexMut<ClientId> for Clients {
     #[inline]
     fn index_mut(&mut self, id: ClientId) -> &mut Client {
-        self.get_mut(id).expect("the client is connected")
+        let (serial, client) = self.slots[id.slot].as_mut().expect("the client is connected");
+        debug_assert_eq!(*serial, id.serial);
+        client
     }
 }

@@ -107,6 +107,9 @@ impl Executor {
         self.stats.counters.writes += 1;
         let client = &mut self.clients[id];
         client.total_output_bytes += bytes as u64;
+        if bytes > 0 {
+            client.last_active_ms = self.keyspace.now_ms;
+        }
         client.sent_bytes += bytes;
         if client.sent_bytes >= client.unsent_bytes() {
             client.output.bytes = client.output.bytes[std::mem::take(&mut client.sent_bytes)..].to_vec();

@@ -5,6 +5,7 @@ use tracing::warn;
 use super::client::{Closing, Origin};
 use super::clients::ClientId;
 use super::{Executor, Interruption, Session};
+use crate::collections::simd::are_equal;
 use crate::command::{Answer, Args, Command, Flags, Run};
 use crate::keyspace::{OnExpired, ReadCtx, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
@@ -25,10 +26,37 @@ pub enum Caller {
 }
 
 impl Executor {
-    #[inline]
-    pub fn resolve<'a>(&self, argv: &'a [&'a [u8]]) -> Request<'a> {
-        let command = self.names.find(argv);
+    #[inline(always)]
+    pub fn resolve<'a>(&self, origin: Origin, argv: &'a [&'a [u8]]) -> Request<'a> {
+        let command = match self.names.find(argv) {
+            // The log and a primary name commands as the table does, whatever they are renamed to here.
+            None if origin != Origin::User => Command::of_request(argv),
+            found => found,
+        };
         Request { command, args: command.map_or(Args::new("", argv), |command| Args::of(command, argv)) }
+    }
+
+    /// A pipeline mostly repeats one command, which is then looked up once.
+    #[inline]
+    pub fn resolve_all<'a>(
+        &self,
+        origin: Origin,
+        all: impl Iterator<Item = &'a [&'a [u8]]>,
+    ) -> Vec<Request<'a>> {
+        let mut last: Option<(&[u8], &'static Command)> = None;
+        let resolve = |argv: &'a [&'a [u8]]| match (argv.first(), last) {
+            (Some(word), Some((last_word, command))) if are_equal(word, last_word) => {
+                Request { command: Some(command), args: Args::new(command.name, argv) }
+            }
+            (word, _) => {
+                let request = self.resolve(origin, argv);
+                last = word
+                    .copied()
+                    .zip(request.command.filter(|it| !it.has_subcommands && !it.is_subcommand()));
+                request
+            }
+        };
+        all.map(resolve).collect()
     }
 
     #[cold]
@@ -69,10 +97,11 @@ impl Executor {
         caller: Caller,
         out: &mut Writer,
     ) -> Option<Box<Wait>> {
-        let (argv, start, db) = (args.argv(), out.mark(), self.clients[id].db);
+        let (argv, start) = (args.argv(), out.mark());
         let timer = self.begin_call(id, command, argv, caller);
         self.note_observers();
-        let can_wait = caller == Caller::Client && self.clients[id].origin == Origin::User;
+        let (db, is_user) = (self.clients[id].db, self.clients[id].origin == Origin::User);
+        let can_wait = caller == Caller::Client && is_user;
 
         let (reply, mut wait, mut failure) = (Reply::new(out), None, None);
         // Only an error is moved, since copying a whole `Answer` would wait on the stores that made it.
@@ -85,23 +114,20 @@ impl Executor {
             }
             Run::Read(handler) => {
                 let mut cx = self.context(id, false);
-                cx.can_wait = can_wait;
+                (cx.can_wait, cx.likely_entry) = (can_wait, args.likely_entry);
                 settle(handler(&mut cx, args, reply));
                 wait = cx.wait;
             }
             Run::Write(handler) => {
                 let mut cx = WriteCtx(self.context(id, true));
-                cx.can_wait = can_wait;
+                (cx.can_wait, cx.likely_entry) = (can_wait, args.likely_entry);
                 settle(handler(&mut cx, args, reply));
                 wait = cx.0.wait;
             }
             Run::Server(handler) => settle(handler(&mut Session { executor: self, id, caller }, args, reply)),
             Run::Help => _ = reply.with(|out| command.write_help(out)),
         }
-        if self.replication.is_replica()
-            && command.flags.contains(Flags::WRITE)
-            && self.clients[id].origin == Origin::User
-        {
+        if self.replication.is_replica() && command.flags.contains(Flags::WRITE) && is_user {
             self.note_local_write(db, command, argv);
         }
         self.keyspace.effects.finish_command(db, command.first_word, &argv[1..]);
@@ -145,7 +171,7 @@ impl Executor {
     }
 
     /// Ends a call that was not made by another: its effects now replay as one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish_outermost(&mut self, id: ClientId) {
         if matches!(self.interruption, Some(Interruption::Script(_))) {
             return;

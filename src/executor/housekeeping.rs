@@ -57,6 +57,7 @@ impl Executor {
         }
         self.serve_waiters();
         self.finish_tracking_turn();
+        self.finish_storage_turn();
         self.finish_replication_turn();
     }
 

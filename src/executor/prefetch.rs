@@ -21,7 +21,7 @@ struct Lookup {
 }
 
 impl Executor {
-    /// Also leaves the hashes that it works out in the requests.
+    /// Also leaves the hashes and the entries that it finds in the requests.
     pub fn prefetch(&self, db: usize, requests: &mut [Request]) {
         let database = &self.keyspace.databases()[db];
         let mut lookups = Vec::with_capacity(KEYS_A_REQUEST * requests.len());
@@ -40,13 +40,22 @@ impl Executor {
         // A prefetch waits for its page walk, and only in a tight loop do those overlap.
         lookups.iter().for_each(|lookup| database.prefetch_bucket(lookup.hash));
         for lookup in &mut lookups {
-            lookup.found = database.prefetch_entry(lookup.hash);
+            lookup.found = database.guess(lookup.hash);
+            if lookup.sequel.is_some() {
+                requests[lookup.request].args.likely_entry = lookup.found;
+            }
         }
         // A short string lies in its entry, so most lookups of strings end here.
-        let mut probes = Vec::new();
+        let mut goes_further = false;
+        for handle in lookups.iter().filter_map(|lookup| lookup.found) {
+            goes_further |= database.prefetch_entry(handle);
+        }
+        if !goes_further {
+            return;
+        }
+        let mut probes = Vec::with_capacity(lookups.len());
         for lookup in &lookups {
             if let Some(value) = lookup.found.and_then(|handle| database.attached(handle)) {
-                probes.reserve(lookups.len() - probes.len());
                 probes.push((value, requests[lookup.request].touch(lookup.sequel)));
             }
         }

@@ -3,11 +3,11 @@
 use bumpalo::Bump;
 
 use super::Executor;
-use super::admission::Admission;
+use super::admission::{Admission, Precedent};
 use super::client::{Origin, ReplyMode};
 use super::clients::ClientId;
 use super::dispatch::{Caller, Request};
-use crate::command::{Args, Command, Flags};
+use crate::command::Command;
 use crate::resp::{Batch, CommandError, Mark, Parser, ProtocolError, Writer};
 
 /// After its commands have taken this long, a client waits for its next turn.
@@ -16,24 +16,25 @@ pub const BUSY_MS_A_TURN: i64 = 2;
 impl Executor {
     /// Runs a client's requests in order, until one makes it wait or its time is up. Returns how many it took.
     pub fn execute(&mut self, id: ClientId, batch: &Batch) -> usize {
-        let mut requests: Vec<Request> = batch.requests().map(|argv| self.resolve(argv)).collect();
+        let origin = self.clients[id].origin;
+        let mut requests = self.resolve_all(origin, batch.requests());
         if requests.len() > 1 {
             self.prefetch(self.clients[id].db, &mut requests);
         }
         self.begin_batch();
-        let (started_ms, client) = (self.now_ms(), &mut self.clients[id]);
-        client.last_active_ms = started_ms;
-        let is_primary = client.origin == Origin::Primary;
+        let started_ms = self.now_ms();
+        self.clients[id].last_active_ms = started_ms;
         self.with_output(id, |executor, out, sent_bytes| {
             out.bytes.reserve(64 * requests.len());
+            let mut precedent = None;
             for (index, request) in requests.iter().enumerate() {
                 let may_go_on = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
                     && executor.now_ms() - started_ms < BUSY_MS_A_TURN
                     && !(out.is_overrun || executor.is_shut_down);
-                if !may_go_on || !executor.take_request(id, request, out) {
+                if !may_go_on || !executor.take_request(id, request, &mut precedent, out) {
                     return index;
                 }
-                if is_primary {
+                if origin == Origin::Primary {
                     executor.note_applied(id, batch.raw(index));
                 }
             }
@@ -99,12 +100,18 @@ impl Executor {
 
     /// Returns false if the request has to be offered again later.
     #[inline]
-    fn take_request(&mut self, id: ClientId, request: &Request, out: &mut Writer) -> bool {
+    fn take_request(
+        &mut self,
+        id: ClientId,
+        request: &Request,
+        precedent: &mut Precedent,
+        out: &mut Writer,
+    ) -> bool {
         let argv = request.args.argv();
         if argv.is_empty() {
             return true;
         }
-        let admission = self.admit(id, request);
+        let admission = self.admit(id, request, precedent);
         // What was evicted to make room is news from before the command.
         if self.config.maxmemory > 0 {
             out.bytes.append(&mut self.clients[id].output.bytes);
@@ -122,14 +129,14 @@ impl Executor {
                 out.status("QUEUED");
             }
             Ok(Admission::Run(command)) => {
-                let args = if request.command.is_some() { request.args } else { Args::of(command, argv) };
-                if let Some(wait) = self.call(id, command, args, Caller::Client, out) {
+                if let Some(wait) = self.call(id, command, request.args, Caller::Client, out) {
                     self.start_waiting(id, command, argv, *wait, out.since(start));
                     out.rewind(start);
                 }
                 self.finish_outermost(id);
-                if !command.flags.intersects(Flags::FAST | Flags::LIGHT) && self.interruption.is_none() {
+                if self.stats.calls.has_lapsed() && self.interruption.is_none() {
                     self.refresh_time();
+                    *precedent = None;
                 }
             }
             Err(_) if is_http(argv[0]) => {

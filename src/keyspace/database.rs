@@ -11,8 +11,7 @@ use super::Key;
 use super::entry::{Entry, Head, KeyLayout, LONGEST_EMBEDDED, can_embed};
 use super::usage::Usage;
 
-use crate::collections::simd::are_equal;
-use crate::collections::{Handle, Layout, Table};
+use crate::collections::{Handle, Table};
 use crate::value::{Value, ValueRef};
 
 const NEVER: i64 = i64::MAX;
@@ -77,10 +76,17 @@ impl Database {
         self.table.prefetch_bucket(hash);
     }
 
-    /// The second step. Returns the likely entry, if its value may lie further on.
+    /// The second step: the entry that the lookup will most likely find.
     #[inline(always)]
-    pub fn prefetch_entry(&self, hash: u64) -> Option<Handle> {
-        self.table.prefetch_record(hash).filter(|&handle| self.table.slab().may_have_attached(handle))
+    pub fn guess(&self, hash: u64) -> Option<Handle> {
+        self.table.guess(hash)
+    }
+
+    /// The third step. Returns whether the value may lie further on.
+    #[inline(always)]
+    pub fn prefetch_entry(&self, handle: Handle) -> bool {
+        self.table.slab().prefetch(handle);
+        self.table.slab().may_have_attached(handle)
     }
 
     #[inline(always)]
@@ -88,13 +94,17 @@ impl Database {
         self.table.slab().attached(handle)
     }
 
-    #[inline(always)]
     pub(super) fn find(&self, key: Key) -> Option<Handle> {
-        self.table.find_by(
-            key.hash,
-            #[inline(always)]
-            |record| are_equal(KeyLayout::name(record), key.bytes),
-        )
+        self.table.find(key)
+    }
+
+    /// Tries a guess first, which may be stale or from another database.
+    #[inline(always)]
+    pub(super) fn find_guided(&self, key: Key, guess: Option<Handle>) -> Option<Handle> {
+        match guess {
+            Some(handle) if self.table.holds(handle, key.bytes) => guess,
+            _ => self.find(key),
+        }
     }
 
     #[inline(always)]
@@ -107,9 +117,23 @@ impl Database {
         self.table.attached_mut(handle)
     }
 
-    #[inline]
-    pub(super) fn set_usage(&mut self, handle: Handle, usage: Usage) {
-        usage.write(self.table.bytes_mut(handle));
+    /// Stores the usage that `revise` gives, if it gives one.
+    #[inline(always)]
+    pub(super) fn revise_usage(
+        &mut self,
+        handle: Handle,
+        revise: impl FnOnce(Usage) -> Option<Usage>,
+    ) -> Entry<'_> {
+        let (record, attached) = self.table.edit(
+            handle,
+            #[inline(always)]
+            |bytes| {
+                if let Some(usage) = revise(Usage::read(bytes)) {
+                    usage.write(bytes);
+                }
+            },
+        );
+        Entry { record, attached }
     }
 
     pub(super) fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(Entry)) -> u64 {

@@ -70,13 +70,11 @@ impl Journal {
 
     /// Ends an outermost call, and returns whether it wrote. Several records become one transaction, so
     /// that they replay whole or not at all.
-    #[inline]
+    #[inline(always)]
     pub fn seal(&mut self) -> bool {
         let records = std::mem::take(&mut self.records);
         if records > 1 {
-            let bytes = &mut self.out.bytes;
-            bytes.splice(self.first_record..self.first_record, *b"*1\r\n$5\r\nMULTI\r\n");
-            bytes.extend_from_slice(b"*1\r\n$4\r\nEXEC\r\n");
+            self.enclose_in_transaction();
         }
         self.sealed = self.out.bytes.len();
         records > 0
@@ -111,6 +109,12 @@ impl Journal {
     /// Makes the next record name its database, for a reader that starts there.
     pub fn forget_database(&mut self) {
         self.selected = None;
+    }
+
+    fn enclose_in_transaction(&mut self) {
+        let bytes = &mut self.out.bytes;
+        bytes.splice(self.first_record..self.first_record, *b"*1\r\n$5\r\nMULTI\r\n");
+        bytes.extend_from_slice(b"*1\r\n$4\r\nEXEC\r\n");
     }
 
     #[inline]

@@ -41,6 +41,8 @@ pub struct ReadCtx<'a> {
     pub(super) needs_no_hidden: bool,
     /// Whether using a key counts towards keeping it from eviction.
     pub touches: bool,
+    /// Where prefetching saw the command's first key.
+    pub likely_entry: Option<Handle>,
     /// False in a transaction or a script, and for the log and a primary.
     pub can_wait: bool,
     /// What the command asked for with `wait_for`.
@@ -57,6 +59,7 @@ impl<'a> ReadCtx<'a> {
             on_expired,
             needs_no_hidden: false,
             touches: true,
+            likely_entry: None,
             can_wait: false,
             wait: None,
         }
@@ -92,24 +95,29 @@ impl<'a> ReadCtx<'a> {
     }
 
     /// Reads a key of any type. Like `get`, it counts as a hit or a miss, and as a use of the key.
-    #[inline(always)]
+    #[inline(never)]
     pub fn value(&mut self, key: Key) -> Option<ValueRef<'_>> {
-        let handle = self.read(key)?;
-        Some(self.entry(handle).value())
+        let found = self.find_live(key);
+        self.count(key, found).map(|handle| self.read(handle).value())
     }
 
     /// Reads several keys at once.
     pub fn values(&mut self, keys: &[Key]) -> Vec<Option<ValueRef<'_>>> {
         self.prefetch(keys);
         // Expiring one key moves no other.
-        let handles: Vec<_> = keys.iter().map(|&key| self.read(key)).collect();
+        let mut read = |&key| {
+            let found = self.find(key);
+            self.count(key, found).inspect(|&handle| _ = self.read(handle))
+        };
+        let handles: Vec<_> = keys.iter().map(&mut read).collect();
         handles.into_iter().map(|handle| Some(self.entry(handle?).value())).collect()
     }
 
     /// Counts as a hit or a miss, but not as a use.
     #[inline]
     pub fn inspect(&mut self, key: Key) -> Option<Entry<'_>> {
-        let handle = self.find_counted(key)?;
+        let found = self.find(key);
+        let handle = self.count(key, found)?;
         Some(self.entry(handle))
     }
 
@@ -138,7 +146,9 @@ impl<'a> ReadCtx<'a> {
         let (database, keys) = (&self.keyspace.databases[self.db], &keys[..keys.len().min(MOST_KEYS)]);
         if keys.len() > 2 {
             keys.iter().for_each(|key| database.prefetch_bucket(key.hash));
-            keys.iter().for_each(|key| _ = database.prefetch_entry(key.hash));
+            keys.iter()
+                .filter_map(|key| database.guess(key.hash))
+                .for_each(|handle| _ = database.prefetch_entry(handle));
         }
     }
 
@@ -191,9 +201,15 @@ impl<'a> ReadCtx<'a> {
         self.keyspace.databases[self.db].entry(handle)
     }
 
-    #[inline(always)]
+    /// Every handler looks keys up, so one copy of this serves them all and stays in the cache.
+    #[inline(never)]
     pub(super) fn find(&mut self, key: Key) -> Option<Handle> {
-        let handle = self.keyspace.databases[self.db].find(key)?;
+        self.find_live(key)
+    }
+
+    #[inline(always)]
+    fn find_live(&mut self, key: Key) -> Option<Handle> {
+        let handle = self.keyspace.databases[self.db].find_guided(key, self.likely_entry)?;
         if self.entry(handle).is_due(self.now_ms()) {
             return self.settle(handle, &key);
         }
@@ -201,38 +217,37 @@ impl<'a> ReadCtx<'a> {
     }
 
     #[inline(always)]
-    fn find_counted(&mut self, key: Key) -> Option<Handle> {
-        let handle = self.find(key);
-        if handle.is_some() {
+    fn count(&mut self, key: Key, found: Option<Handle>) -> Option<Handle> {
+        if found.is_some() {
             self.keyspace.counters.hits += 1;
         } else {
             self.keyspace.counters.misses += 1;
             self.keyspace.effects.tell(self.db, key.bytes, Event::KEY_MISS, false);
         }
-        handle
+        found
+    }
+
+    /// Counts a read as a use, unless eviction goes by writes alone.
+    #[inline(always)]
+    fn read(&mut self, handle: Handle) -> Entry<'_> {
+        let policy = self.config.maxmemory_policy;
+        self.use_if(!matches!(policy, MaxmemoryPolicy::AllkeysLrm | MaxmemoryPolicy::VolatileLrm), handle)
     }
 
     #[inline(always)]
-    fn read(&mut self, key: Key) -> Option<Handle> {
-        let handle = self.find_counted(key)?;
-        let counts_only_writes = matches!(
-            self.config.maxmemory_policy,
-            MaxmemoryPolicy::AllkeysLrm | MaxmemoryPolicy::VolatileLrm
-        );
-        if !counts_only_writes {
-            self.touch(handle);
-        }
-        Some(handle)
+    pub(super) fn touch(&mut self, handle: Handle) -> Entry<'_> {
+        self.use_if(true, handle)
     }
 
     #[inline(always)]
-    pub(super) fn touch(&mut self, handle: Handle) {
-        let Keyspace { databases, now_ms, rng, is_forked, .. } = self.keyspace;
-        let before = databases[self.db].entry(handle).usage();
-        let after = before.used(*now_ms, self.config, rng);
-        if after != before && self.touches && !*is_forked {
-            databases[self.db].set_usage(handle, after);
-        }
+    fn use_if(&mut self, counts: bool, handle: Handle) -> Entry<'_> {
+        let (Keyspace { databases, now_ms, rng, is_forked, .. }, config) = (&mut *self.keyspace, self.config);
+        let counts = counts && self.touches && !*is_forked;
+        databases[self.db].revise_usage(
+            handle,
+            #[inline(always)]
+            |usage| counts.then(|| usage.used(*now_ms, config, rng)),
+        )
     }
 }
 

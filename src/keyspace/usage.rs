@@ -36,7 +36,7 @@ impl Usage {
 
     #[inline]
     pub fn at(used_ms: i64) -> Self {
-        Self(((used_ms / 1000) & SECONDS_MASK) as u32)
+        Self((used_ms.cast_unsigned() / 1000 & SECONDS_MASK as u64) as u32)
     }
 
     pub fn with_frequency(frequency: u8, now_ms: i64) -> Self {
@@ -53,11 +53,12 @@ impl Usage {
         (self.0 as u8).saturating_sub(decay.min(u8::MAX.into()) as u8)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn used(self, now_ms: i64, config: &Config, rng: &mut impl Rng) -> Self {
-        if !config.maxmemory_policy.is_lfu() {
-            return Self::at(now_ms);
-        }
+        if config.maxmemory_policy.is_lfu() { self.counted(now_ms, config, rng) } else { Self::at(now_ms) }
+    }
+
+    fn counted(self, now_ms: i64, config: &Config, rng: &mut impl Rng) -> Self {
         let frequency = self.frequency(now_ms, config);
         let odds = u64::from(frequency.saturating_sub(FRESH_FREQUENCY)) * u64::from(config.lfu_log_factor);
         Self::with_frequency(frequency.saturating_add((rng.random_range(0..=odds) == 0).into()), now_ms)

@@ -90,8 +90,7 @@ impl WriteCtx<'_> {
     #[inline]
     pub fn revise_string(&mut self, key: Key, string: &[u8], event: Event) {
         let Some(old) = self.find(key) else { return self.set_string(key, string, Expiry::Never, event) };
-        self.touch(old);
-        let (db, entry) = (self.db, self.entry(old));
+        let (db, entry) = (self.db, self.touch(old));
         let (deadline_ms, usage) = (entry.deadline_ms(), entry.usage());
         self.keyspace.databases[db].put_string(Some(old), key, string, deadline_ms, usage);
         self.keyspace.effects.record(db, key.bytes, event);
@@ -151,7 +150,7 @@ impl WriteCtx<'_> {
 
     pub fn set_usage(&mut self, key: Key, usage: Usage) {
         if let (Some(handle), db) = (self.find(key), self.db) {
-            self.keyspace.databases[db].set_usage(handle, usage);
+            self.keyspace.databases[db].revise_usage(handle, |_| Some(usage));
         }
     }
 
@@ -261,10 +260,10 @@ impl WriteCtx<'_> {
         expiry: Expiry,
         put: impl FnOnce(&mut Database, Option<i64>, Usage) -> Option<Value>,
     ) -> Option<Type> {
-        old.inspect(|&handle| self.touch(handle));
-        let (db, entry) = (self.db, old.map(|handle| self.entry(handle)));
+        let (db, now_ms, config) = (self.db, self.now_ms(), self.config);
+        let entry = old.map(|handle| self.touch(handle));
         let old_kind = entry.map(|entry| entry.value().kind());
-        let usage = entry.map_or_else(|| Usage::fresh(self.now_ms(), self.config), |entry| entry.usage());
+        let usage = entry.map_or_else(|| Usage::fresh(now_ms, config), |entry| entry.usage());
         let deadline_ms = match expiry {
             Expiry::Never => None,
             Expiry::Keep => entry.and_then(|entry| entry.deadline_ms()),

@@ -15,7 +15,7 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     /// Enough lookups to keep the memory system busy, and few enough that what they fetch stays in cache.
-    pub const FULL: usize = 64;
+    pub const FULL: usize = 128;
 
     pub fn parse(
         parser: &mut Parser,

@@ -40,10 +40,13 @@ pub struct Parser {
     arguments_left: usize,
 }
 
+/// What was read, and the input after it. `None` if it has not all come.
+type Step<'a, T> = Result<Option<(T, &'a [u8])>, ProtocolError>;
+
 impl Parser {
     /// Appends the arguments of the request that `input` starts with, and returns its length in bytes, or
     /// `None` if it has not all come. A blank request has no arguments. `scratch` holds unescaped words.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'a>(
         &mut self,
         input: &'a [u8],
@@ -51,76 +54,97 @@ impl Parser {
         scratch: &'a Bump,
         argv: &mut Vec<&'a [u8]>,
     ) -> Result<Option<usize>, ProtocolError> {
-        if self.arguments_left > 0 && self.read_bulks(input, limits, |_| {})?.is_none() {
+        if self.arguments_left > 0 && !self.resume(input, limits)? {
             return Ok(None);
         }
-        match input.first() {
-            None => return Ok(None),
-            Some(b'*') => {}
-            Some(_) => return parse_inline(input, scratch, argv),
-        }
-        let Some((count, start)) = read_header(input, 0, "mbulk count string")? else { return Ok(None) };
-        self.arguments_left = match count {
-            Some(..=0) => return Ok(Some(start)),
-            None | Some(0x8000_0000..) => return Err(ProtocolError::ArgumentCount),
-            Some(11..) if !limits.is_logged_in => return Err(ProtocolError::ArgumentCountBeforeLogin),
-            Some(count) => count as usize,
+        let (count, mut rest) = match read_short_header(b'*', input) {
+            Some((count, rest)) if limits.is_logged_in => (count, rest),
+            _ if input.first().is_some_and(|&first| first != b'*') => {
+                return parse_inline(input, scratch, argv);
+            }
+            _ => match read_count(input, limits)? {
+                Some(header) => header,
+                None => return Ok(None),
+            },
         };
-        self.checked = start;
         let before = argv.len();
-        let end = self.read_bulks(input, limits, |argument| argv.push(argument));
-        if !matches!(end, Ok(Some(_))) {
-            argv.truncate(before);
+        for taken in 0..count {
+            match read_bulk(rest, limits) {
+                Ok(Some((argument, after))) => {
+                    argv.push(argument);
+                    rest = after;
+                }
+                unfinished => {
+                    argv.truncate(before);
+                    (self.checked, self.arguments_left) = (input.len() - rest.len(), count - taken);
+                    return unfinished.map(|_| None);
+                }
+            }
         }
-        end
+        Ok(Some(input.len() - rest.len()))
     }
 
-    #[inline(always)]
-    fn read_bulks<'a>(
-        &mut self,
-        input: &'a [u8],
-        limits: Limits,
-        mut found: impl FnMut(&'a [u8]),
-    ) -> Result<Option<usize>, ProtocolError> {
-        let (mut at, mut left) = (self.checked, self.arguments_left);
-        while left > 0 {
-            let Some((len, start)) = read_header(input, at, "bulk count string")? else { break };
-            if input[at] != b'$' {
-                return Err(ProtocolError::NotBulk(input[at]));
-            }
-            let len = len.and_then(|len| usize::try_from(len).ok()).filter(|&len| len <= limits.bulk_len);
-            let len = len.ok_or(ProtocolError::BulkLength)?;
-            if len > 16 << 10 && !limits.is_logged_in {
-                return Err(ProtocolError::BulkLengthBeforeLogin);
-            }
-            let Some(framed) = input[start..].get(..len + 2) else { break };
-            found(&framed[..len]);
-            (at, left) = (start + len + 2, left - 1);
+    /// Returns whether the rest of the unfinished request has come.
+    #[cold]
+    fn resume(&mut self, input: &[u8], limits: Limits) -> Result<bool, ProtocolError> {
+        while self.arguments_left > 0
+            && let Some((_, rest)) = read_bulk(&input[self.checked..], limits)?
+        {
+            (self.checked, self.arguments_left) = (input.len() - rest.len(), self.arguments_left - 1);
         }
-        (self.checked, self.arguments_left) = (at, left);
-        Ok((left == 0).then_some(at))
+        Ok(self.arguments_left == 0)
     }
 }
-
-/// The number on a line such as `$5`, if it is one, and where the next line starts.
-type Header = (Option<i64>, usize);
 
 #[inline(always)]
-fn read_header(input: &[u8], at: usize, what: &'static str) -> Result<Option<Header>, ProtocolError> {
-    let digit = |byte: u8| i64::from(byte - b'0');
-    match input[at..] {
-        [_, a @ b'0'..=b'9', b'\r', _, ..] => Ok(Some((Some(digit(a)), at + 4))),
-        [_, a @ b'1'..=b'9', b @ b'0'..=b'9', b'\r', _, ..] => {
-            Ok(Some((Some(10 * digit(a) + digit(b)), at + 5)))
+fn read_bulk(input: &[u8], limits: Limits) -> Step<'_, &[u8]> {
+    let (len, rest) = match read_short_header(b'$', input) {
+        Some(header) => header,
+        None => match read_bulk_len(input, limits)? {
+            Some(header) => header,
+            None => return Ok(None),
+        },
+    };
+    Ok(rest.split_at_checked(len).and_then(|(argument, rest)| Some((argument, rest.get(2..)?))))
+}
+
+/// A line such as `$5` with a number below 100, as nearly all are. No limit on a length is that low.
+#[inline(always)]
+fn read_short_header(kind: u8, input: &[u8]) -> Option<(usize, &[u8])> {
+    let digit = |byte: u8| usize::from(byte - b'0');
+    match *input.first_chunk()? {
+        [first, a @ b'0'..=b'9', b'\r', _, _] if first == kind => Some((digit(a), &input[4..])),
+        [first, a @ b'1'..=b'9', b @ b'0'..=b'9', b'\r', _] if first == kind => {
+            Some((10 * digit(a) + digit(b), &input[5..]))
         }
-        _ => read_long_header(input, at, what),
+        _ => None,
     }
 }
 
-fn read_long_header(input: &[u8], at: usize, what: &'static str) -> Result<Option<Header>, ProtocolError> {
-    let Some(len) = line_len(&input[at..], b'\r', what)? else { return Ok(None) };
-    let next = at + len + 2;
-    Ok((next <= input.len()).then(|| (input.get(at + 1..at + len).and_then(parse_integer), next)))
+fn read_count(input: &[u8], limits: Limits) -> Step<'_, usize> {
+    let Some((count, rest)) = read_header(input, "mbulk count string")? else { return Ok(None) };
+    match count {
+        None | Some(0x8000_0000..) => Err(ProtocolError::ArgumentCount),
+        Some(11..) if !limits.is_logged_in => Err(ProtocolError::ArgumentCountBeforeLogin),
+        Some(count) => Ok(Some((count.max(0) as usize, rest))),
+    }
+}
+
+#[inline(never)]
+fn read_bulk_len(input: &[u8], limits: Limits) -> Step<'_, usize> {
+    let Some((len, rest)) = read_header(input, "bulk count string")? else { return Ok(None) };
+    match len.and_then(|len| usize::try_from(len).ok()).filter(|&len| len <= limits.bulk_len) {
+        _ if input[0] != b'$' => Err(ProtocolError::NotBulk(input[0])),
+        None => Err(ProtocolError::BulkLength),
+        Some(len) if len > 16 << 10 && !limits.is_logged_in => Err(ProtocolError::BulkLengthBeforeLogin),
+        Some(len) => Ok(Some((len, rest))),
+    }
+}
+
+/// The number that follows a line's first byte, if it is one.
+fn read_header<'a>(input: &'a [u8], what: &'static str) -> Step<'a, Option<i64>> {
+    let Some(len) = line_len(input, b'\r', what)? else { return Ok(None) };
+    Ok(input.get(len + 2..).map(|rest| (input.get(1..len).and_then(parse_integer), rest)))
 }
 
 fn line_len(input: &[u8], end: u8, what: &'static str) -> Result<Option<usize>, ProtocolError> {

@@ -3,7 +3,8 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use crate::text::{FloatBuffer, parse_float_loosely};
+use super::encode::{write_bulk, write_bulk_digits, write_header, write_line, write_number};
+use crate::text::{Digits, FloatBuffer, as_natural, parse_float_loosely};
 
 /// More than what goes round any bulk string.
 const FRAMING_BYTES: usize = 32;
@@ -106,9 +107,7 @@ impl Writer {
         match (&mut self.frames, usize::try_from(number)) {
             (Some(frames), _) => frames.push(Frame::Integer(number)),
             (None, Ok(number)) => write_header(&mut self.bytes, b':', number),
-            (None, Err(_)) => {
-                write_line(&mut self.bytes, b':', itoa::Buffer::new().format(number).as_bytes())
-            }
+            (None, Err(_)) => write_number(&mut self.bytes, b':', number),
         }
     }
 
@@ -119,7 +118,7 @@ impl Writer {
 
     #[inline(always)]
     pub fn bulk(&mut self, bytes: &[u8]) {
-        if self.bytes.capacity() - self.bytes.len() < bytes.len() + FRAMING_BYTES && !self.grow(bytes.len()) {
+        if !self.has_room(bytes.len()) {
             return;
         }
         if self.frames.is_some() {
@@ -136,12 +135,21 @@ impl Writer {
         }
     }
 
-    #[inline]
-    pub fn bulk_integer(&mut self, number: impl itoa::Integer) {
-        self.bulk(itoa::Buffer::new().format(number).as_bytes());
+    #[inline(always)]
+    pub fn bulk_integer(&mut self, number: impl itoa::Integer + TryInto<u64>) {
+        match number.try_into().ok().and_then(Digits::of) {
+            Some(digits) if self.frames.is_none() && self.has_room(digits.len) => {
+                write_bulk_digits(&mut self.bytes, digits);
+            }
+            _ => self.any_bulk_integer(number),
+        }
     }
 
-    #[inline]
+    #[inline(never)]
+    fn any_bulk_integer(&mut self, number: impl itoa::Integer) {
+        self.text(itoa::Buffer::new().format(number));
+    }
+
     pub fn text(&mut self, text: &str) {
         self.bulk(text.as_bytes());
     }
@@ -153,12 +161,21 @@ impl Writer {
         items.for_each(|item| self.bulk(item.as_ref()));
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn double(&mut self, number: f64) {
+        match (self.protocol, as_natural(number)) {
+            (Protocol::Resp2, Some(natural)) => self.bulk_integer(natural),
+            (Protocol::Resp3, Some(natural)) if self.frames.is_none() => {
+                write_number(&mut self.bytes, b',', natural)
+            }
+            _ => self.any_double(number),
+        }
+    }
+
+    fn any_double(&mut self, number: f64) {
         match (self.protocol, &mut self.frames) {
-            (Protocol::Resp2, _) => self.bulk(FloatBuffer::new().format(number)),
             (Protocol::Resp3, Some(frames)) => frames.push(Frame::Double(number)),
-            (Protocol::Resp3, None) => write_line(&mut self.bytes, b',', FloatBuffer::new().format(number)),
+            _ => self.decimal(FloatBuffer::new().format(number)),
         }
     }
 
@@ -280,6 +297,11 @@ impl Writer {
         }
     }
 
+    #[inline(always)]
+    fn has_room(&mut self, len: usize) -> bool {
+        self.bytes.capacity() - self.bytes.len() >= len + FRAMING_BYTES || self.grow(len)
+    }
+
     #[cold]
     fn grow(&mut self, len: usize) -> bool {
         self.is_overrun |= self.most_bytes.is_some_and(|most_bytes| self.bytes.len() + len > most_bytes);
@@ -314,38 +336,6 @@ impl Writer {
     }
 }
 
-/// Encodes a command as a client sends it.
-#[inline]
-pub fn write_request(out: &mut Vec<u8>, name: &str, arguments: &[impl AsRef<[u8]>]) {
-    write_header(out, b'*', 1 + arguments.len());
-    write_bulk(out, name.as_bytes());
-    arguments.iter().for_each(|argument| write_bulk(out, argument.as_ref()));
-}
-
 fn on_one_line(text: &[u8]) -> Vec<u8> {
     text.iter().map(|&byte| if matches!(byte, b'\r' | b'\n') { b' ' } else { byte }).collect()
-}
-
-#[inline(always)]
-fn write_bulk(out: &mut Vec<u8>, bytes: &[u8]) {
-    write_header(out, b'$', bytes.len());
-    out.extend_from_slice(bytes);
-    out.extend_from_slice(b"\r\n");
-}
-
-#[inline(always)]
-fn write_header(out: &mut Vec<u8>, kind: u8, number: usize) {
-    let digit = |value: usize| b'0' + value as u8;
-    match number {
-        0..10 => out.extend_from_slice(&[kind, digit(number), b'\r', b'\n']),
-        10..100 => out.extend_from_slice(&[kind, digit(number / 10), digit(number % 10), b'\r', b'\n']),
-        _ => write_line(out, kind, itoa::Buffer::new().format(number).as_bytes()),
-    }
-}
-
-#[inline]
-fn write_line(out: &mut Vec<u8>, kind: u8, text: &[u8]) {
-    out.push(kind);
-    out.extend_from_slice(text);
-    out.extend_from_slice(b"\r\n");
 }

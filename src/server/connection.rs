@@ -9,10 +9,12 @@ use crate::executor::{BUSY_MS_A_TURN, ClientId, Closing, Executor};
 use crate::resp::{Batch, Parser};
 
 /// One client's share of a turn.
-const BATCHES_A_TURN: usize = 32;
+const BATCHES_A_TURN: usize = 16;
 
 /// More output than this is better sent while it is still in the cache than at the end of the turn.
 const BULKY_OUTPUT_BYTES: usize = 32 << 10;
+
+const KEPT_INPUT_BYTES: usize = 4 << 20;
 
 pub struct Connection {
     pub id: ClientId,
@@ -49,7 +51,7 @@ impl Connection {
 
     /// Reads what has come, unless there is enough to do already. A client that is held back is still read,
     /// since it may be sending a whole pipeline before it reads any reply.
-    pub fn receive(&mut self, executor: &mut Executor, scratch: &mut [u8]) {
+    pub fn receive(&mut self, executor: &mut Executor, scratch: &mut Vec<u8>) {
         if self.flow != Flow::Ended {
             self.flow = Flow::More;
         }
@@ -58,7 +60,12 @@ impl Connection {
             return;
         }
         if self.consumed >= self.input.len() / 2 {
-            self.input.drain(..std::mem::take(&mut self.consumed));
+            let consumed = std::mem::take(&mut self.consumed);
+            self.input.drain(..consumed);
+            // One huge request must not leave its buffer behind.
+            if consumed > KEPT_INPUT_BYTES {
+                self.input.shrink_to(KEPT_INPUT_BYTES);
+            }
         }
         let before = self.input.len();
         if self.flow == Flow::More {
@@ -71,7 +78,7 @@ impl Connection {
     }
 
     /// Runs the client's share of its requests.
-    pub fn serve(&mut self, executor: &mut Executor, words: &mut Bump, scratch: &mut [u8]) {
+    pub fn serve(&mut self, executor: &mut Executor, words: &mut Bump, scratch: &mut Vec<u8>) {
         let started_ms = executor.now_ms();
         for _ in 0..BATCHES_A_TURN {
             if self.is_starved && self.flow == Flow::More {

@@ -24,6 +24,15 @@ impl Watched {
         self.socket.get_ref()
     }
 
+    /// Reads into the capacity that `buffer` has spare, up to `most` bytes of it.
+    #[inline]
+    pub fn read_onto(&self, buffer: &mut Vec<u8>, most: usize) -> io::Result<usize> {
+        let len = self.socket().recv(&mut buffer.spare_capacity_mut()[..most])?;
+        // SAFETY: `recv` has written the first `len` spare bytes.
+        unsafe { buffer.set_len(buffer.len() + len) };
+        Ok(len)
+    }
+
     /// Says that the socket is drained, so that the waker rings when it has more. Returns false if the
     /// other end has closed: it then never rings again, and has to be read to its end.
     #[inline]

@@ -4,6 +4,10 @@ use std::io::{self, ErrorKind, Read, Write};
 
 use super::readiness::Watched;
 
+const READ_BYTES: usize = 64 << 10;
+/// More than this would have left the processor's cache by the time that it is parsed.
+const LONGEST_READ_BYTES: usize = 256 << 10;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flow {
     /// The socket is drained, and the waker will say when it has more.
@@ -22,25 +26,31 @@ impl Transport {
         Self { watched, tls: tls.map(Box::new) }
     }
 
-    /// Reads once, by way of `scratch`, and appends what came to `input`.
+    /// Reads once, and appends what came to `input`. It comes by way of `scratch`, so that a short request
+    /// takes a short buffer, unless `input` has plenty of room already.
     #[inline]
-    pub fn receive(&mut self, input: &mut Vec<u8>, scratch: &mut [u8]) -> io::Result<Flow> {
-        let (len, is_ended) = match self.watched.socket().read(scratch) {
+    pub fn receive(&mut self, input: &mut Vec<u8>, scratch: &mut Vec<u8>) -> io::Result<Flow> {
+        scratch.clear();
+        scratch.reserve_exact(READ_BYTES);
+        let has_room = self.tls.is_none() && input.capacity() - input.len() >= READ_BYTES / 2;
+        let buffer = if has_room { &mut *input } else { &mut *scratch };
+        let most = (buffer.capacity() - buffer.len()).min(LONGEST_READ_BYTES);
+        let (len, is_ended) = match self.watched.read_onto(buffer, most) {
             Ok(len) => (len, len == 0),
             Err(error) if error.kind() == ErrorKind::WouldBlock => (0, false),
             Err(error) => return Err(error),
         };
         let is_closed = match &mut self.tls {
-            Some(tls) => decrypt(tls, &scratch[..len], input)?,
+            Some(tls) => decrypt(tls, scratch, input)?,
             None => {
-                input.extend_from_slice(&scratch[..len]);
+                input.extend_from_slice(scratch);
                 false
             }
         };
         if is_ended || is_closed {
             return Ok(Flow::Ended);
         }
-        Ok(if len < scratch.len() && self.watched.await_input() { Flow::Drained } else { Flow::More })
+        Ok(if len < most && self.watched.await_input() { Flow::Drained } else { Flow::More })
     }
 
     /// Returns how much of `bytes` was taken. If not all, the waker will say when there is room.

@@ -5,10 +5,9 @@ use tokio::signal::unix::SignalKind;
 
 use super::bells::Token;
 use super::network::Server;
-use crate::executor::{ClientId, Executor, Request};
+use crate::executor::{ClientId, Executor, Origin};
 use crate::resp::{Batch, Parser};
 
-const READ_BYTES: usize = 64 << 10;
 /// Longer input is a pipeline, which overlaps its own cache misses.
 const LONE_REQUEST_BYTES: usize = 256;
 
@@ -62,7 +61,7 @@ impl Server {
     fn read_and_execute(&self, executor: &mut Executor, scratch: &mut Scratch) {
         let turn = self.turns.get() + 1;
         self.turns.set(turn);
-        scratch.read.resize(READ_BYTES, 0);
+
         scratch.ids.retain(|&id| {
             let mut connections = self.connections.borrow_mut();
             let connection = connections.get_mut(id.slot).and_then(Option::as_mut);
@@ -102,8 +101,7 @@ impl Server {
                 spans.push(start..words.len());
             }
         }
-        let mut requests: Vec<Request> =
-            spans.into_iter().map(|span| executor.resolve(&words[span])).collect();
+        let mut requests = executor.resolve_all(Origin::User, spans.into_iter().map(|span| &words[span]));
         executor.prefetch(db.unwrap_or(0), &mut requests);
     }
 

@@ -84,6 +84,16 @@ fn parse_exponent(text: &str) -> Option<i64> {
 /// Whole numbers up to this size print as integers.
 const MAX_PLAIN_INTEGER: f64 = (1_u64 << 62) as f64;
 
+/// The number that `value` is, if it is whole, not negative and below 2^52, as most scores are.
+#[inline(always)]
+pub fn as_natural(value: f64) -> Option<u64> {
+    // Doubles from here on are one apart, so adding it rounds and leaves the number in the low bits.
+    const PIVOT: f64 = (1_u64 << 52) as f64;
+    let sum = value + PIVOT;
+    let is_natural = value.to_bits() < PIVOT.to_bits() && (sum - PIVOT).to_bits() == value.to_bits();
+    is_natural.then(|| sum.to_bits() - PIVOT.to_bits())
+}
+
 /// Room to print one double without allocating.
 #[derive(Default)]
 pub struct FloatBuffer {

@@ -25,11 +25,63 @@ pub(super) fn parse_digits(digits: &[u8]) -> Option<u64> {
     })
 }
 
+/// Up to sixteen digits, worked out side by side in registers. Printing them into a buffer, and copying
+/// them from there before those writes have settled, takes twice as long.
+#[derive(Clone, Copy)]
+pub struct Digits {
+    /// The first `len` count.
+    pub bytes: [u8; 16],
+    pub len: usize,
+}
+
+impl Digits {
+    #[inline(always)]
+    pub fn of(number: u64) -> Option<Self> {
+        const HALF: u64 = 100_000_000;
+
+        let (head, tail, tail_len) = match number {
+            ..HALF => (number, 0, 0),
+            _ if number < HALF * HALF => (number / HALF, eight_digits(number % HALF), 8),
+            _ => return None,
+        };
+        let zeros = if head >= HALF / 10 { 0 } else { 7 - (head as u32 | 1).ilog10() as usize };
+        let digits = (u128::from(tail) << 64 | u128::from(eight_digits(head))) >> (8 * zeros);
+        Some(Self { bytes: digits.to_le_bytes(), len: 8 - zeros + tail_len })
+    }
+}
+
+/// With leading zeros, the first digit in the lowest byte.
+#[inline(always)]
+fn eight_digits(number: u64) -> u64 {
+    static PAIRS: [u16; 128] = {
+        let (mut pairs, mut number) = ([0; 128], 0);
+        while number < 100 {
+            pairs[number as usize] = u16::from_le_bytes([b'0' + number / 10, b'0' + number % 10]);
+            number += 1;
+        }
+        pairs
+    };
+    let number = number as u32;
+    let (two, four, six) = (number / 1_000_000, number / 10_000, number / 100);
+    let pair = |number: u32| u64::from(PAIRS[number as usize % PAIRS.len()]);
+    pair(two) | pair(four - 100 * two) << 16 | pair(six - 100 * four) << 32 | pair(number - 100 * six) << 48
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::{prop_assert_eq, proptest};
 
-    use super::parse_integer;
+    use super::{Digits, parse_integer};
+
+    #[test]
+    fn prints_every_group_of_digits_in_every_place() {
+        for (group, power) in (0..10_000).flat_map(|group| (0..14).map(move |power| (group, power))) {
+            for number in [group * 10_u64.pow(power), (group + 1) * 10_u64.pow(power) - 1] {
+                let printed = Digits::of(number).map(|digits| digits.bytes[..digits.len].to_vec());
+                assert_eq!(printed, Some(number.to_string().into_bytes()).filter(|text| text.len() <= 16));
+            }
+        }
+    }
 
     #[test]
     fn reads_the_limits_and_nothing_past_them() {

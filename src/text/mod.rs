@@ -8,9 +8,9 @@ mod long_double;
 mod words;
 
 pub use alignment::{Alignment, Match};
-pub use float::{FloatBuffer, parse_float, parse_float_loosely};
+pub use float::{FloatBuffer, as_natural, parse_float, parse_float_loosely};
 pub use glob::Glob;
-pub use integer::parse_integer;
+pub use integer::{Digits, parse_integer};
 pub use long_double::LongDouble;
 pub use words::{Quoted, UnbalancedQuotes, split_words};
 

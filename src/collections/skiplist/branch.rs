@@ -110,14 +110,20 @@ impl Branch {
         self.spans.iter().zip(masks).map(|(span, mask)| span & mask).sum::<u32>() as usize
     }
 
-    /// The child that holds `rank`, and the rank within it.
+    /// The child that holds `rank` of this block's `count` entries, and the rank within it. The search
+    /// starts from the nearer end, as most queries are for the first few or the last few.
     #[inline]
-    pub fn locate(&self, mut rank: usize) -> (usize, usize) {
-        let mut slot = 0;
-        while let Some(rest) = rank.checked_sub(self.spans[slot] as usize) {
-            (slot, rank) = (slot + 1, rest);
+    pub fn locate(&self, rank: usize, count: usize) -> (usize, usize) {
+        let (mut slot, mut start) = if rank < count / 2 { (0, 0) } else { (self.len, count) };
+        while start > rank {
+            slot -= 1;
+            start -= self.span(slot);
         }
-        (slot, rank)
+        while start + self.span(slot) <= rank {
+            start += self.span(slot);
+            slot += 1;
+        }
+        (slot, rank - start)
     }
 
     /// The last child that starts below `key`, or else the first.
@@ -181,7 +187,7 @@ impl Branch {
 
     /// `ranks` is neither empty nor the whole block.
     pub fn remove_range(&mut self, ranks: Range<usize>, records: &impl Records) {
-        let (first, mut skipped) = self.locate(ranks.start);
+        let (first, mut skipped) = self.locate(ranks.start, self.count_before(self.len));
         let (mut slot, mut remaining) = (first, ranks.len());
         while remaining > 0 {
             let span = self.spans[slot] as usize;

@@ -202,12 +202,16 @@ impl Skiplist {
 
     /// The leaf that holds `rank`, and the position in it.
     fn locate(&self, mut rank: usize) -> (&Leaf, usize) {
-        let (leaf, _) = self.descend(|branch| {
-            let slot;
-            (slot, rank) = branch.locate(rank);
-            slot
-        });
-        (leaf, rank)
+        let (mut node, mut count) = (&self.root, self.len);
+        loop {
+            match node {
+                Node::Leaf(leaf) => return (leaf, rank),
+                Node::Branch(branch) => {
+                    let (slot, within) = branch.locate(rank, count);
+                    (node, count, rank) = (branch.child(slot), branch.span(slot), within);
+                }
+            }
+        }
     }
 
     /// Panics unless the order, the spans and every copy of a key agree with `records`.

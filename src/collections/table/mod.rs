@@ -80,6 +80,16 @@ impl<L: Layout> Table<L> {
         self.slab.bytes_mut(handle)
     }
 
+    /// As `Slab::edit`. The caller leaves the name as it is.
+    #[inline(always)]
+    pub fn edit(
+        &mut self,
+        handle: Handle,
+        edit: impl FnOnce(&mut [u8]),
+    ) -> (Record<'_>, Option<&L::Attached>) {
+        self.slab.edit(handle, edit)
+    }
+
     #[inline(always)]
     pub fn attached_mut(&mut self, handle: Handle) -> Option<&mut L::Attached> {
         self.slab.attached_mut(handle)
@@ -112,6 +122,12 @@ impl<L: Layout> Table<L> {
         )
     }
 
+    /// Whether `handle`, which may be any number, is that of the record with this name.
+    #[inline(always)]
+    pub fn holds(&self, handle: Handle, name: &[u8]) -> bool {
+        self.slab.is_live(handle) && are_equal(L::name(self.get(handle)), name)
+    }
+
     /// The first step of a lookup that does not wait for memory.
     #[inline(always)]
     pub fn prefetch_bucket(&self, hash: u64) {
@@ -121,7 +137,13 @@ impl<L: Layout> Table<L> {
     /// The second step. Returns the record that the lookup will most likely find.
     #[inline(always)]
     pub fn prefetch_record(&self, hash: u64) -> Option<Handle> {
-        self.dict.find(hash, |_| true).inspect(|&handle| self.slab.prefetch(handle))
+        self.guess(hash).inspect(|&handle| self.slab.prefetch(handle))
+    }
+
+    /// The first record with this hash's tag. One time in thirty it has a rival, which is then fetched.
+    #[inline(always)]
+    pub fn guess(&self, hash: u64) -> Option<Handle> {
+        self.dict.guess(hash, |rival| self.slab.prefetch(rival))
     }
 
     /// Adds the concatenation of `parts`, whose name has this hash and is not in the table yet.

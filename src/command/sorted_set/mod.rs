@@ -70,7 +70,7 @@ fn write_nested<'a>(out: &mut Writer, members: impl ExactSizeIterator<Item = (&'
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_member(out: &mut Writer, (name, score): (&[u8], f64)) {
     out.bulk(name);
     out.double(score);

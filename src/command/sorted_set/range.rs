@@ -18,6 +18,7 @@ const READS: &[KeySpec] = &[KeySpec::at(1, Access::READ)];
 macro_rules! range_command {
     ($name:literal, $by:expr, $direction:expr) => {
         command($name, AtLeast(4), Run::Read(|cx, args, reply| read(cx, args, reply, $by, $direction)))
+            .flags(&[Flags::LIGHT])
             .keys(READS)
             .lookahead(|args| Ok(Query::parse(args, $by, $direction)?.touch()))
     };
@@ -73,7 +74,7 @@ struct Query<'a> {
 
 impl<'a> Query<'a> {
     /// An option may set `by` or `direction` only if the command leaves it open.
-    #[inline]
+    #[inline(always)]
     fn parse(
         args: &mut Args<'a>,
         mut by: Option<By>,

@@ -32,7 +32,7 @@ impl<'a> Selection<'a> {
         Self::parse(by, args.bytes()?, args.bytes()?)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn parse(by: By, low: &'a [u8], high: &'a [u8]) -> Result<Self, CommandError> {
         match by {
             By::Index => (parse_integer(low).zip(parse_integer(high)))

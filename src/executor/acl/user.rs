@@ -60,7 +60,7 @@ pub struct User {
     pub root: Selector,
     pub selectors: Vec<Selector>,
     /// Lets dispatch skip every check.
-    pub(super) is_unrestricted: bool,
+    pub is_unrestricted: bool,
 }
 
 impl User {

@@ -18,6 +18,8 @@ const TIMED_CALLS: u64 = 1024;
 const QUICK_US: u64 = 100;
 /// A reply that shows that its call was not light after all.
 const HEAVY_REPLY_BYTES: usize = 16 << 10;
+/// A tick is a nanosecond or less.
+const LAPSE_TICKS: u64 = 50_000;
 const LONGEST_NS: u64 = 1_000_000_000;
 
 #[derive(Clone, Default)]
@@ -58,17 +60,30 @@ pub struct Calls {
     clock: Clock,
     /// The clock's last reading, which dates the start of an untimed call well enough if it proves slow.
     last_tick: u64,
+    /// The reading at which `has_lapsed` last held.
+    lapsed_tick: u64,
 }
 
 impl Calls {
     pub(super) fn new(commands: usize) -> Self {
         let clock = Clock::new();
-        Self { commands: vec![CommandStats::default(); commands].into(), last_tick: clock.raw(), clock }
+        let commands = vec![CommandStats::default(); commands].into();
+        Self { commands, last_tick: clock.raw(), lapsed_tick: 0, clock }
     }
 
     /// Call this before the requests that one read brought, as the server may have slept till then.
     pub fn begin_batch(&mut self) {
         self.last_tick = self.clock.raw();
+    }
+
+    /// Whether calls have taken long enough, since this last held, for the time of day to be worth reading.
+    #[inline]
+    pub fn has_lapsed(&mut self) -> bool {
+        let has_lapsed = self.last_tick.wrapping_sub(self.lapsed_tick) > LAPSE_TICKS;
+        if has_lapsed {
+            self.lapsed_tick = self.last_tick;
+        }
+        has_lapsed
     }
 
     /// `command` is an index into the command table.
