@@ -286,25 +286,26 @@ impl<L: Layout> Table<L> {
 
     /// Sheds the buckets of a table that was presized for more than it got.
     pub fn shrink_to_fit(&mut self) {
-        self.dict.shrink_to_fit(|handle| L::hash(self.slab.get(handle)));
+        self.dict.shrink(usize::MAX, |handle| L::hash(self.slab.get(handle)));
     }
 
     #[inline]
     pub fn is_sparse(&self) -> bool {
-        self.slab.is_sparse()
+        self.slab.is_sparse() || self.dict.is_oversized()
     }
 
-    /// Moves up to `budget` records into holes, and tells `moved` the slab and each old and new handle.
+    /// Sheds up to `budget` buckets, or moves as many records into holes, and tells `moved` the slab and each old and new handle.
     /// The old one is dead by then. Returns whether there is more to do.
     pub fn compact(
         &mut self,
         budget: usize,
         mut moved: impl FnMut(&Slab<L::Attached>, Handle, Handle),
     ) -> bool {
-        self.slab.compact(budget, |slab, from, to| {
-            self.dict.repoint(L::hash(slab.get(to)), from, to);
-            moved(slab, from, to);
-        })
+        self.dict.shrink(budget, |handle| L::hash(self.slab.get(handle)))
+            || self.slab.compact(budget, |slab, from, to| {
+                self.dict.repoint(L::hash(slab.get(to)), from, to);
+                moved(slab, from, to);
+            })
     }
 
     /// Hashes up to a window of records, and starts fetching their buckets in `target`.

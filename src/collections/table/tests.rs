@@ -143,3 +143,13 @@ fn merges_tables_at_every_stage_of_growth() {
         assert!(table.is_empty(), "{ours} and {theirs}");
     }
 }
+
+#[test]
+fn compaction_sheds_the_buckets_of_a_presized_table_that_stayed_empty() {
+    let mut table = Table::<Numbered>::with_capacity(100_000);
+    put(&mut table, 7, b"");
+    assert!(table.is_sparse());
+    while table.compact(100, |_, _, _| {}) {}
+    assert!(table.heap_bytes() < 1024);
+    assert_eq!(take(&mut table, 7), Some(7));
+}

@@ -4,79 +4,18 @@
 //! buckets, a hash lives at its low bits below the next power of two, or, if that bucket is yet to be
 //! split off, at one bit fewer. Buckets chain and never probe, which is what lets a cursor scan them.
 
+mod bucket;
+
 use rand::{Rng, RngExt};
 
+use self::bucket::{Bucket, Entry, SLOTS, tag_of};
 use super::segments::Segments;
-use super::simd::{equal_bytes, prefetch, set_bits};
+use super::simd::prefetch;
 use super::slab::Handle;
 
-const SLOTS: usize = 12;
 /// Mean entries a bucket above which the table doubles, and below which it halves.
 const GROW_LOAD: usize = 9;
 const SHRINK_LOAD: usize = 3;
-const NO_TAG: u8 = 0;
-
-/// ```text
-/// | 12 tags | link: 4 | 12 handles: 48 |
-/// ```
-/// A chain's entries are packed at its front, so only its last bucket has room.
-#[derive(Clone, Copy, Default)]
-#[repr(C, align(64))]
-struct Bucket {
-    head: [u8; 16],
-    handles: [Handle; SLOTS],
-}
-
-const _: () = assert!(size_of::<Bucket>() == 64);
-
-impl Bucket {
-    #[inline(always)]
-    fn slots_tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
-        set_bits(u64::from(equal_bytes(&self.head, tag)) & ((1 << SLOTS) - 1))
-    }
-
-    #[inline(always)]
-    fn len(&self) -> usize {
-        self.slots_tagged(NO_TAG).next().unwrap_or(SLOTS)
-    }
-
-    #[inline(always)]
-    fn entries(&self) -> impl Iterator<Item = Entry> {
-        (0..self.len()).map(|slot| self.entry(slot))
-    }
-
-    #[inline(always)]
-    fn entry(&self, slot: usize) -> Entry {
-        Entry { tag: self.head[slot], handle: self.handles[slot] }
-    }
-
-    #[inline(always)]
-    fn set(&mut self, slot: usize, entry: Entry) {
-        (self.head[slot], self.handles[slot]) = (entry.tag, entry.handle);
-    }
-
-    /// The index of the overflow bucket that follows.
-    #[inline(always)]
-    fn next(&self) -> Option<usize> {
-        (u32::from_ne_bytes(*self.head.last_chunk()?) as usize).checked_sub(1)
-    }
-
-    fn link(&mut self, next: Option<usize>) {
-        let link = next.map_or(0, |index| index as u32 + 1);
-        self.head[SLOTS..].copy_from_slice(&link.to_ne_bytes());
-    }
-}
-
-#[derive(Clone, Copy, Default)]
-struct Entry {
-    tag: u8,
-    handle: Handle,
-}
-
-#[inline(always)]
-fn tag_of(hash: u64) -> u8 {
-    ((hash >> 56) as u8).max(NO_TAG + 1)
-}
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -226,11 +165,15 @@ impl Dict {
         dict
     }
 
-    /// Sheds the buckets of a dict that was presized for more than it got.
-    pub fn shrink_to_fit(&mut self, hash_of: impl Fn(Handle) -> u64) {
-        while self.is_oversized() {
+    /// Sheds up to `budget` buckets that it has no use for, and returns whether there are more.
+    pub fn shrink(&mut self, budget: usize, hash_of: impl Fn(Handle) -> u64) -> bool {
+        for _ in 0..budget {
+            if !self.is_oversized() {
+                return false;
+            }
             self.merge_one(&hash_of);
         }
+        self.is_oversized()
     }
 
     /// Visits one chain and returns the next cursor, which is 0 at the end.
@@ -262,7 +205,7 @@ impl Dict {
         }
         loop {
             let (bucket, slot) = self.random_slot(rng);
-            if bucket.head[slot] != NO_TAG {
+            if bucket.is_filled(slot) {
                 return Some(bucket.handles[slot]);
             }
         }
@@ -455,7 +398,7 @@ impl Dict {
     }
 
     #[inline]
-    fn is_oversized(&self) -> bool {
+    pub fn is_oversized(&self) -> bool {
         self.homes.len() > 1 && self.len < SHRINK_LOAD * (self.mask + 1)
     }
 

@@ -3,18 +3,16 @@
 //! A page holds records of one kind and one size, so a short record carries neither a header nor padding.
 //! Holes are reused first, and `compact` gives back those that stay.
 
+mod page;
+
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use self::page::{Class, Page, SLOT_BITS};
 use super::simd::{prefetch, prefetch_at, set_bits};
 
-const PAGE_BYTES: usize = 64 << 10;
-const SLOT_BITS: u32 = 12;
 const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
-/// Longer records share a page with others of about their size, and end in their length.
-const LONGEST_EXACT: usize = 64;
-const LENGTH_BYTES: usize = size_of::<u32>();
 const RECENT_CLASSES: usize = 4;
 
 /// How many slabs have nearly run out of page numbers.
@@ -71,134 +69,6 @@ pub struct Record<'a> {
     /// Means what the slab's owner wants it to, and costs the record nothing.
     pub kind: u8,
     pub bytes: &'a [u8],
-}
-
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Class {
-    stride: u32,
-    kind: u8,
-}
-
-impl Class {
-    #[inline]
-    fn of(kind: u8, len: usize) -> Self {
-        let framed = len + LENGTH_BYTES;
-        let stride =
-            if len <= LONGEST_EXACT { len } else { framed.next_multiple_of(1 << (framed.ilog2() - 4)) };
-        Self { stride: stride as u32, kind }
-    }
-
-    #[inline(always)]
-    fn stride(self) -> usize {
-        self.stride as usize
-    }
-
-    fn slots_a_page(self) -> usize {
-        (PAGE_BYTES / self.stride().max(1)).clamp(1, 1 << SLOT_BITS)
-    }
-}
-
-#[derive(Clone)]
-struct Page<T> {
-    bytes: Vec<u8>,
-    class: Class,
-    /// Live records, slots laid out so far, and slots at most.
-    len: u16,
-    slots: u16,
-    most_slots: u16,
-    live: Vec<u64>,
-    attached: Vec<Option<T>>,
-}
-
-impl<T> Page<T> {
-    fn new(class: Class) -> Self {
-        let most_slots = class.slots_a_page() as u16;
-        Self {
-            bytes: Vec::new(),
-            class,
-            len: 0,
-            slots: 0,
-            most_slots,
-            live: Vec::new(),
-            attached: Vec::new(),
-        }
-    }
-
-    #[inline(always)]
-    fn is_live(&self, slot: usize) -> bool {
-        slot < self.slots.into() && (self.len == self.slots || self.live[slot / 64] >> (slot % 64) & 1 == 1)
-    }
-
-    #[inline(always)]
-    fn span(&self, slot: usize) -> std::ops::Range<usize> {
-        let (stride, start) = (self.class.stride(), slot * self.class.stride());
-        if stride <= LONGEST_EXACT {
-            return start..start + stride;
-        }
-        let length = self.bytes[..start + stride].last_chunk().expect("a long record ends in its length");
-        start..start + u32::from_ne_bytes(*length) as usize
-    }
-
-    #[inline]
-    fn write(&mut self, slot: usize, parts: &[&[u8]]) {
-        let stride = self.class.stride();
-        let (room, mut len) = (&mut self.bytes[slot * stride..][..stride], 0);
-        for part in parts {
-            room[len..][..part.len()].copy_from_slice(part);
-            len += part.len();
-        }
-        if stride > LONGEST_EXACT {
-            room[stride - LENGTH_BYTES..].copy_from_slice(&(len as u32).to_ne_bytes());
-        }
-    }
-
-    /// Takes the first free slot. A page grows to the allocator's next size, or by `spare_bytes` if that is more.
-    #[inline]
-    fn claim(&mut self, spare_bytes: impl FnOnce() -> usize) -> usize {
-        let slot = if self.len == self.slots {
-            self.lay_out_slot(spare_bytes)
-        } else {
-            let word = self.live.iter().position(|&word| word != u64::MAX).expect("the page has a hole");
-            word * 64 + self.live[word].trailing_ones() as usize
-        };
-        self.live[slot / 64] |= 1 << (slot % 64);
-        self.len += 1;
-        slot
-    }
-
-    #[inline]
-    fn lay_out_slot(&mut self, spare_bytes: impl FnOnce() -> usize) -> usize {
-        let (slot, stride) = (usize::from(self.slots), self.class.stride());
-        if self.bytes.capacity() - self.bytes.len() < stride {
-            let left = usize::from(self.most_slots) - slot;
-            // The allocator has four sizes a doubling. Growing by less than one would gain nothing.
-            let least = (slot + 1) * stride;
-            let fitted = least.next_multiple_of(least.next_power_of_two().div_ceil(8));
-            let spare = (fitted - least).max(spare_bytes());
-            self.bytes.reserve_exact(stride * left.min(1 + spare / stride));
-        }
-        self.bytes.resize((slot + 1) * stride, 0);
-        self.live.resize(slot / 64 + 1, 0);
-        self.slots += 1;
-        slot
-    }
-
-    fn last_live_slot(&self) -> Option<usize> {
-        let word = self.live.iter().rposition(|&word| word != 0)?;
-        Some(word * 64 + self.live[word].ilog2() as usize)
-    }
-
-    /// Drops the holes at the end, and returns their bytes.
-    fn trim(&mut self) -> usize {
-        let (slots, before) = (self.last_live_slot().map_or(0, |slot| slot + 1), self.bytes.len());
-        self.slots = slots as u16;
-        self.bytes.truncate(slots * self.class.stride());
-        self.bytes.shrink_to_fit();
-        self.live.truncate(slots.div_ceil(64));
-        self.attached.truncate(slots);
-        self.attached.shrink_to_fit();
-        before - self.bytes.len()
-    }
 }
 
 /// A record may have a `T` attached, for what is not plain bytes. Its place follows from the handle too,
