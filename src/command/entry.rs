@@ -251,6 +251,11 @@ impl Command {
         Self { keys_of_request: Some(keys_of_request), ..self }
     }
 
+    /// Those that do not follow from its flags.
+    pub(super) fn own_categories(&self) -> Categories {
+        self.categories
+    }
+
     pub fn categories(&self) -> Categories {
         let is_read = self.flags.contains(Flags::READONLY) && self.group != Group::Scripting;
         let implied = [

@@ -13,6 +13,7 @@ mod key_spec;
 mod keys;
 mod list;
 mod member_expiry;
+mod names;
 mod persistence;
 mod pubsub;
 mod replication;
@@ -31,7 +32,8 @@ mod transaction;
 pub use args::{Args, Keyword};
 pub use entry::{Answer, Arity, Categories, Command, Flags, Group, Run};
 pub use key_spec::{Access, Begin, Find, KeySpec};
-pub use table::{Names, table};
+pub use names::Names;
+pub use table::table;
 
 /// Each family lists the commands of each of its files.
 const FAMILIES: &[&[&[Command]]] = &[

@@ -6,7 +6,7 @@ use super::dispatch::{Caller, Request};
 use super::{Executor, Interruption, Session};
 use crate::collections::is_any_table_full;
 use crate::command::{Command, Flags};
-use crate::keyspace::{Key, Room, memory};
+use crate::keyspace::{Key, Room};
 use crate::resp::CommandError;
 
 pub(super) enum Admission {
@@ -20,13 +20,6 @@ pub(super) enum Admission {
 /// The flags of the batch's last request, if it shows that another with the same may run too. Of all that
 /// admission looks at, a command about data can change only the memory. It lapses when the time moves on.
 pub(super) type Precedent = Option<Flags>;
-
-/// While clients are paused the data stands still: nothing expires and nothing is evicted.
-#[derive(Clone, Copy)]
-pub struct Pause {
-    pub until_ms: i64,
-    pub is_writes_only: bool,
-}
 
 impl Executor {
     #[inline(always)]
@@ -61,11 +54,6 @@ impl Executor {
     #[inline(always)]
     fn do_keys_matter(&self, id: ClientId) -> bool {
         !self.clients[id].login.user.is_unrestricted || self.keyspace.has_due_members(self.clients[id].db)
-    }
-
-    #[inline(always)]
-    fn is_short_of_memory(&self) -> bool {
-        (1..memory::used_bytes()).contains(&self.config.maxmemory) || is_any_table_full()
     }
 
     #[inline(always)]
@@ -187,54 +175,5 @@ impl Executor {
     pub fn check_writable(&self) -> Result<(), CommandError> {
         self.storage.check_writable(&self.config)?;
         self.check_replication_allows_writes()
-    }
-
-    pub(super) fn make_room(&mut self) -> Room {
-        let is_exempt = self.replication.is_replica() && self.config.replica_ignore_maxmemory;
-        if memory::used_bytes() <= self.config.maxmemory || is_exempt {
-            return Room::Enough;
-        }
-        let limit_bytes = self.config.maxmemory.saturating_add(self.uncounted_bytes());
-        self.note_observers();
-        let may_evict = self.may_change_data();
-        let room = self.keyspace.make_room(limit_bytes, may_evict, &self.config);
-        self.spread_news(None);
-        if room == Room::Coming {
-            self.schedule.work_soon(self.keyspace.now_ms);
-        }
-        room
-    }
-
-    /// Memory that does not count against `maxmemory`, because evicting would only make it grow.
-    pub fn uncounted_bytes(&self) -> usize {
-        self.keyspace.effects.journal.heap_bytes()
-            + self.storage.buffered_bytes()
-            + self.replica_output_bytes()
-    }
-
-    /// Whether writes wait: for CLIENT PAUSE, or until replicas have caught up for a failover or a shutdown.
-    #[inline]
-    pub fn is_paused(&self) -> bool {
-        self.pause.is_some() || self.is_failing_over() || self.is_shutting_down()
-    }
-
-    /// A second pause only ever adds to the first.
-    pub fn pause_clients(&mut self, new: Pause) {
-        let old = self.pause.unwrap_or(new);
-        let (until_ms, is_writes_only) =
-            (old.until_ms.max(new.until_ms), old.is_writes_only && new.is_writes_only);
-        self.pause = Some(Pause { until_ms, is_writes_only });
-    }
-
-    pub fn unpause_clients(&mut self) {
-        self.pause = None;
-        self.resume_postponed();
-    }
-
-    pub(super) fn resume_postponed(&mut self) {
-        for id in std::mem::take(&mut self.postponed) {
-            self.clients.get_mut(id).into_iter().for_each(|client| client.is_postponed = false);
-            self.clients.attend(id);
-        }
     }
 }

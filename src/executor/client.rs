@@ -11,6 +11,9 @@ use crate::resp::Writer;
 /// A client with this much unsent output runs no more commands until it has read some.
 const OUTPUT_BACKLOG_BYTES: usize = 1 << 20;
 
+/// No limit on output counts as less than this, so that a client can always undo a setting that is too low.
+pub(super) const ALLOWED_OUTPUT_BYTES: usize = 16 << 10;
+
 /// The other end of a connection.
 #[derive(Clone, Default)]
 pub struct Peer {
@@ -106,6 +109,7 @@ impl Client {
             + queued
             + self.watched.heap_bytes
             + self.subscriptions.heap_bytes
+            + self.tracking.heap_bytes
     }
 
     /// Whether its next command may run.
@@ -130,7 +134,7 @@ impl Client {
     pub(super) fn most_output_bytes(&self, config: &Config) -> usize {
         match self.output_limit(config).hard {
             0 => (1 << 30) + 4 * memory::used_bytes(),
-            hard => hard.min(isize::MAX as usize),
+            hard => hard.clamp(ALLOWED_OUTPUT_BYTES, isize::MAX as usize),
         }
     }
 

@@ -78,6 +78,8 @@ impl Executor {
         let (text, client) = (error.to_string(), &mut self.clients[id]);
         self.stats.errors.record(text.as_bytes());
         out.error(&text);
+        // What follows quotes the request's values, which belong in no log.
+        let text = text.split(", with args beginning with").next().unwrap_or_default();
         if client.origin != Origin::User {
             client.fault.get_or_insert(text.into());
             self.clients.close(id, Closing::Now);

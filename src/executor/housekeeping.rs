@@ -7,6 +7,7 @@ use crate::keyspace::{Room, memory};
 
 /// How long the sweep holds clients up at a time, at the least `active-expire-effort`.
 const SLICE: Duration = Duration::from_micros(400);
+const LONGEST_SLICE: Duration = Duration::from_millis(25);
 
 #[derive(Default)]
 pub(super) struct Schedule {
@@ -40,11 +41,12 @@ impl Executor {
     }
 
     /// Ends a turn's work. What it changes is committed with the turn's commands.
-    pub fn keep_house(&mut self) {
+    pub fn keep_house(&mut self, turn_began_us: i64) {
         let (now_ms, period_ms) = (self.now_ms(), 1000 / i64::from(self.config.hz.clamp(1, 500)));
         if self.pause.take_if(|pause| pause.until_ms <= now_ms).is_some() || !self.is_paused() {
             self.resume_postponed();
         }
+        self.evict_clients_if_grown();
         self.note_observers();
         self.ring_alarms();
         // The second test holds when the system's clock was set back.
@@ -53,7 +55,7 @@ impl Executor {
             self.tick();
         }
         if self.schedule.work_ms.take_if(|work_ms| *work_ms <= now_ms).is_some() {
-            self.work_for_a_slice();
+            self.work_for_a_slice(Duration::from_micros(self.now_us.abs_diff(turn_began_us)));
         }
         self.serve_waiters();
         self.finish_tracking_turn();
@@ -73,11 +75,13 @@ impl Executor {
         }
     }
 
-    fn work_for_a_slice(&mut self) {
+    /// A long turn earns a longer slice, or deep pipelines would make keys faster than they expire.
+    fn work_for_a_slice(&mut self, turn: Duration) {
         if self.config.maxmemory > 0 && self.make_room() == Room::Coming {
             return;
         }
-        let (started, slice) = (Instant::now(), SLICE + SLICE / 4 * (self.config.active_expire_effort - 1));
+        let least = SLICE + SLICE / 4 * (self.config.active_expire_effort - 1);
+        let (started, slice) = (Instant::now(), (turn / 2).clamp(least, LONGEST_SLICE));
         let may_expire = self.expires_actively && self.may_expire();
         while self.keyspace.sweep_step(may_expire) {
             self.keyspace.effects.journal.seal();

@@ -6,15 +6,20 @@ pub mod acl;
 mod admission;
 mod client;
 mod clients;
+mod commit;
 mod connections;
 mod dispatch;
+mod host;
 mod housekeeping;
 mod key_queues;
+mod limits;
 mod news;
+mod pause;
 mod prefetch;
 pub mod pubsub;
 pub mod replication;
 mod requests;
+mod room;
 pub mod scripts;
 mod session;
 pub mod stats;
@@ -24,12 +29,12 @@ mod transaction;
 mod waiters;
 
 use std::rc::Rc;
-use std::task::Waker;
 
-pub use admission::Pause;
 pub use client::{Client, Closing, Origin, Peer, ReplyMode};
 pub use clients::{ClientId, Clients};
 pub use dispatch::{Caller, Request};
+pub use host::Host;
+pub use pause::Pause;
 pub use requests::BUSY_MS_A_TURN;
 pub use session::Session;
 pub use transaction::Transaction;
@@ -41,23 +46,6 @@ use crate::keyspace::{Keyspace, memory};
 
 /// The version whose behaviour Zest follows. Clients switch features on it.
 pub const REDIS_VERSION: &str = "8.8.0";
-
-/// What the executor needs of the server around it.
-pub trait Host {
-    fn now_us(&self) -> i64;
-
-    /// Gives the other connections a turn in the middle of long work. Cheap enough to call often.
-    fn serve_meanwhile(&self, executor: &mut Executor);
-
-    /// Has the server take a turn, from any thread.
-    fn waker(&self) -> Waker;
-
-    /// Hangs up on any call to a primary that is under way, and starts this one.
-    fn call_primary(&self, call: Option<replication::Call>, config: &Config);
-
-    /// Puts changed settings for sockets and the process into effect, or says why not.
-    fn reconfigure(&self, old: &Config, new: &mut Config) -> Result<(), String>;
-}
 
 /// Long work, during which other clients are served only what does not get in its way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,6 +84,8 @@ pub struct Executor {
     writers: Vec<ClientId>,
     /// The clients whose next command waits for a pause or a script to end.
     postponed: Vec<ClientId>,
+    /// The least memory in use since the clients' was last added up.
+    least_used_bytes: usize,
     schedule: housekeeping::Schedule,
 }
 
@@ -124,6 +114,7 @@ impl Executor {
             host,
             writers: Vec::new(),
             postponed: Vec::new(),
+            least_used_bytes: 0,
             schedule: housekeeping::Schedule::default(),
             config,
         })
@@ -158,31 +149,5 @@ impl Executor {
         self.reconfigure_access(&old);
         self.schedule.tick_now();
         Ok(())
-    }
-
-    /// Turns the journal on or off, after the log or replication has started or stopped.
-    pub fn update_journal(&mut self) {
-        self.keyspace.effects.journal.is_enabled =
-            self.storage.is_logging() || self.replication.is_streaming();
-    }
-
-    /// Whether replies may go out without a `commit`.
-    pub fn is_committed(&self) -> bool {
-        self.keyspace.effects.journal.sealed().is_empty()
-    }
-
-    /// Hands the effects of the finished calls to the log and to replicas. No reply goes out before this.
-    pub fn commit(&mut self) {
-        let journal = &mut self.keyspace.effects.journal;
-        if !journal.sealed().is_empty() {
-            let is_logged = self.storage.append(journal.sealed(), &self.config).is_ok();
-            self.replication.feed(journal.sealed(), &mut self.clients, &self.config);
-            journal.clear_sealed();
-            // A write that may be lost must not be acknowledged, and cannot be undone.
-            for &id in self.writers.iter().filter(|_| !is_logged) {
-                self.clients.close(id, Closing::Now);
-            }
-        }
-        self.writers.clear();
     }
 }

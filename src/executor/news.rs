@@ -2,7 +2,7 @@
 
 use super::Executor;
 use super::clients::ClientId;
-use crate::keyspace::{Change, Event};
+use crate::keyspace::{Change, Event, KeyChange};
 
 impl Executor {
     /// Comes before anything that may change a key, so that no news is made that no one would hear.
@@ -25,12 +25,14 @@ impl Executor {
     }
 
     fn spread(&mut self, change: &Change, author: Option<ClientId>) {
-        if !matches!(change, Change::Key(change) if !change.modifies) {
-            self.disturb_watchers(change);
-            self.waiters.notice(change);
-            self.invalidate(change, author);
-        } else if matches!(change, Change::Key(change) if change.event == Event::UNNAMED) {
-            self.waiters.notice(change);
+        match change {
+            Change::Key(KeyChange { event: Event::STIRRED, .. }) => self.waiters.notice(change),
+            Change::Key(KeyChange { modifies: false, .. }) => {}
+            _ => {
+                self.disturb_watchers(change);
+                self.waiters.notice(change);
+                self.invalidate(change, author);
+            }
         }
         if let Change::Key(change) = change {
             self.notify(change);

@@ -26,6 +26,9 @@ impl Event {
     /// A change that has no notification.
     pub const UNNAMED: Self = Self::new(EventClasses::empty(), "");
 
+    /// Nothing that readers see has changed, but the key's waiters should run again.
+    pub const STIRRED: Self = Self::new(EventClasses::empty(), "stirred");
+
     pub const fn new(class: EventClasses, name: &'static str) -> Self {
         Self { class, name }
     }
@@ -61,6 +64,7 @@ impl Event {
 
 pub enum Change {
     Key(KeyChange),
+
     Flushed(Range<usize>),
     Swapped(usize, usize),
 }
@@ -161,6 +165,7 @@ impl Effects {
             self.journal.write(db, name, arguments);
         }
         (self.command_changed, self.command_logged) = (false, false);
+        self.members.clear();
     }
 
     #[inline]

@@ -15,6 +15,7 @@ mod read;
 mod reclaim;
 mod scope;
 mod usage;
+mod wait;
 mod write;
 
 use rand::rngs::SmallRng;
@@ -23,11 +24,12 @@ pub use database::Database;
 pub use effects::{Change, Effects, Event, KeyChange};
 pub use entry::Entry;
 pub use eviction::Room;
-pub use journal::{Journal, Record};
-pub use read::{ReadCtx, Wait};
-pub use reclaim::Reclaimer;
+pub use journal::Record;
+pub use read::ReadCtx;
+
 pub use scope::{Edit, Scope};
 pub use usage::Usage;
+pub use wait::Wait;
 pub use write::{Expiry, WriteCtx};
 
 use crate::collections::Hashed;

@@ -5,32 +5,12 @@ use rand::{RngExt, SeedableRng};
 
 use super::effects::Event;
 use super::entry::Entry;
+use super::wait::Wait;
 use super::{Key, Keyspace, OnExpired};
 use crate::collections::Handle;
 use crate::config::{Config, MaxmemoryPolicy};
 use crate::resp::{CommandError, Replied};
-use crate::value::{Readable, Type, Value, ValueRef};
-
-/// What a command that found nothing to do waits for. It then simply runs again.
-pub struct Wait {
-    pub keys: Vec<Box<[u8]>>,
-    /// A key of another type wakes no one.
-    pub kind: Type,
-    pub deadline_ms: Option<i64>,
-    /// When to run again even if no key changes.
-    pub retry_at_ms: Option<i64>,
-    /// Also run again when a key goes or changes type.
-    pub wakes_on_loss: bool,
-    /// The arguments to run again with, name included, if not the same.
-    pub rerun_as: Option<Vec<Box<[u8]>>>,
-}
-
-impl Wait {
-    pub fn new(keys: &[&[u8]], kind: Type, deadline_ms: Option<i64>) -> Self {
-        let keys = keys.iter().map(|&key| key.into()).collect();
-        Self { keys, kind, deadline_ms, retry_at_ms: None, wakes_on_loss: false, rerun_as: None }
-    }
-}
+use crate::value::{Readable, Value, ValueRef};
 
 pub struct ReadCtx<'a> {
     pub(super) keyspace: &'a mut Keyspace,
@@ -246,7 +226,7 @@ impl<'a> ReadCtx<'a> {
         databases[self.db].revise_usage(
             handle,
             #[inline(always)]
-            |usage| counts.then(|| usage.used(*now_ms, config, rng)),
+            |usage| if counts { Some(usage.used(*now_ms, config, rng)) } else { None },
         )
     }
 }

@@ -81,7 +81,7 @@ impl<'a> Scope<'a> {
         self.effects.announce(Change::Key(KeyChange {
             db,
             key,
-            event: Event::UNNAMED,
+            event: Event::STIRRED,
             modifies: false,
             members: Vec::new(),
         }));

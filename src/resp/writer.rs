@@ -8,6 +8,7 @@ use crate::text::{Digits, FloatBuffer, as_natural, parse_float_loosely};
 
 /// More than what goes round any bulk string.
 const FRAMING_BYTES: usize = 32;
+const MOST_ROOM_AHEAD: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -297,6 +298,15 @@ impl Writer {
         }
     }
 
+    /// Gives back the room that was taken ahead, which would count against `maxmemory` until it is sent.
+    #[inline]
+    pub fn trim(&mut self) {
+        let spare_bytes = self.bytes.capacity() - self.bytes.len();
+        if spare_bytes > self.bytes.len().max(8 << 10) {
+            self.bytes.shrink_to_fit();
+        }
+    }
+
     #[inline(always)]
     fn has_room(&mut self, len: usize) -> bool {
         self.bytes.capacity() - self.bytes.len() >= len + FRAMING_BYTES || self.grow(len)
@@ -306,8 +316,8 @@ impl Writer {
     fn grow(&mut self, len: usize) -> bool {
         self.is_overrun |= self.most_bytes.is_some_and(|most_bytes| self.bytes.len() + len > most_bytes);
         if !self.is_overrun {
-            // More of the same is likely to follow, and room that is never touched costs nothing.
-            self.bytes.reserve((len + FRAMING_BYTES).max((8 * (len + self.bytes.len())).min(1 << 20)));
+            // More of the same is likely to follow. The server gives back what stays unused.
+            self.bytes.reserve((len + FRAMING_BYTES).max((8 * self.bytes.len()).min(MOST_ROOM_AHEAD)));
         }
         !self.is_overrun
     }

@@ -98,6 +98,7 @@ impl Connection {
             // A failure shows again when the turn sends.
             _ = self.send(executor);
         }
+        executor.clients[self.id].output.trim();
         if self.consumed == self.input.len() {
             (self.input, self.consumed) = (Vec::new(), 0);
         }

@@ -13,12 +13,12 @@ use std::time::Duration;
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 use tracing::info;
 
-use super::readiness::Watched;
+use super::readiness::WatchedSocket;
 use crate::config::Config;
 use crate::executor::Peer;
 
 pub struct Listener {
-    watched: Watched,
+    watched: WatchedSocket,
     pub is_tls: bool,
     /// A Unix socket's file, which goes with it.
     path: Option<PathBuf>,
@@ -61,7 +61,11 @@ impl Listener {
         waker: &Waker,
     ) -> io::Result<Self> {
         socket.listen(config.tcp_backlog)?;
-        Ok(Self { watched: Watched::new(socket, waker.clone())?, is_tls, path: path.map(Path::to_owned) })
+        Ok(Self {
+            watched: WatchedSocket::new(socket, waker.clone())?,
+            is_tls,
+            path: path.map(Path::to_owned),
+        })
     }
 
     pub fn is_unix(&self) -> bool {

@@ -6,7 +6,7 @@
 //!                                          write the log, once
 //!                                          send the replies
 //! ```
-//! tokio only says which sockets are ready. The sockets and their buffers belong to `Network`, not to
+//! tokio only says which sockets are ready. The sockets and their buffers belong to `Server`, not to
 //! tasks, so that a long script or load can take turns too, while tokio cannot be re-entered.
 
 mod bells;

@@ -14,7 +14,7 @@ use super::connection::Connection;
 use super::dial::{Answered, Dial, Progress};
 use super::listener::{Listener, prepare};
 use super::process::{self, Pidfile, Supervisor};
-use super::readiness::Watched;
+use super::readiness::WatchedSocket;
 use super::tls;
 use super::transport::Transport;
 use super::turn::Scratch;
@@ -143,7 +143,7 @@ impl Server {
         input: Vec<u8>,
         executor: &mut Executor,
     ) -> io::Result<()> {
-        let watched = Watched::new(socket, self.bells.waker(Token::Connection(id)));
+        let watched = WatchedSocket::new(socket, self.bells.waker(Token::Connection(id)));
         let transport = Transport::new(watched.inspect_err(|_| executor.disconnect(id))?, tls);
         self.put_back(Box::new(Connection::new(id, transport, input)));
         self.bells.ring(Token::Connection(id));

@@ -7,12 +7,12 @@ use std::task::{Context, Poll, Waker};
 use socket2::Socket;
 use tokio::io::unix::AsyncFd;
 
-pub struct Watched {
+pub struct WatchedSocket {
     socket: AsyncFd<Socket>,
     waker: Waker,
 }
 
-impl Watched {
+impl WatchedSocket {
     pub fn new(socket: Socket, waker: Waker) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         // SAFETY: a `Socket` owns its one descriptor until it is dropped, and only `&Socket` is ever lent out.

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 
-use super::readiness::Watched;
+use super::readiness::WatchedSocket;
 
 const READ_BYTES: usize = 64 << 10;
 /// More than this would have left the processor's cache by the time that it is parsed.
@@ -17,12 +17,12 @@ pub enum Flow {
 }
 
 pub struct Transport {
-    watched: Watched,
+    watched: WatchedSocket,
     tls: Option<Box<rustls::Connection>>,
 }
 
 impl Transport {
-    pub fn new(watched: Watched, tls: Option<rustls::Connection>) -> Self {
+    pub fn new(watched: WatchedSocket, tls: Option<rustls::Connection>) -> Self {
         Self { watched, tls: tls.map(Box::new) }
     }
 

@@ -24,6 +24,7 @@ impl Server {
     pub(super) fn turn(&self, executor: &mut Executor) {
         let mut scratch = self.scratch.take();
         executor.refresh_time();
+        let began_us = executor.now_us;
         self.bells.take(&mut scratch.tokens);
         if self.accept_again_ms.get().is_some_and(|again_ms| again_ms <= executor.now_ms()) {
             self.accept_again_ms.set(None);
@@ -39,7 +40,7 @@ impl Server {
             }
         }
         self.read_and_execute(executor, &mut scratch);
-        executor.keep_house();
+        executor.keep_house(began_us);
         self.commit_and_send(executor, &mut scratch.ids);
         // Last, so that the places of those who have just left are free.
         if has_callers {

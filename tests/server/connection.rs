@@ -167,3 +167,12 @@ fn one_request_past_the_input_limit_is_not_run() {
     wait_until("the drop", || server.client().info("client_query_buffer_limit_disconnections") == "1");
     server.client().check("EXISTS k", ":0");
 }
+
+#[test]
+fn a_wait_does_not_count_towards_the_idle_timeout() {
+    let server = Server::with(&["--timeout", "1"]);
+    let mut client = server.client();
+    client.check("BLPOP nothing 1.3", "nil-array");
+    std::thread::sleep(std::time::Duration::from_millis(250));
+    client.check("PING", "+PONG");
+}

@@ -14,6 +14,7 @@ mod keys;
 mod list;
 mod member_expiry;
 mod persistence;
+mod pipeline;
 mod pubsub;
 mod recipes;
 mod reference;

@@ -24,7 +24,9 @@ impl Executor {
         if !self.stats.monitors.is_empty() && is_shown_first(command) {
             self.show_to_monitors(id, command, argv, caller);
         }
-        let is_small = argv.len() <= 6 && argv[argv.len() - 1].len() < 4096;
+        // A value comes right after the key, or last.
+        let last = argv.len() - 1;
+        let is_small = last < 6 && argv[last.min(2)].len() + argv[last].len() < 4096;
         let pace = if is_small && command.flags.intersects(Flags::FAST | Flags::LIGHT) {
             Pace::Light
         } else if caller == Caller::Script || command.flags.contains(Flags::BLOCKING) {

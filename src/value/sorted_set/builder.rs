@@ -1,5 +1,7 @@
 //! Makes a sorted set from members in any order: they are sorted once, and the skiplist is built bottom-up.
 
+use std::cmp::Ordering;
+
 use super::large::Large;
 use super::packed::Packed;
 use super::roster::Roster;
@@ -99,7 +101,7 @@ impl Builder {
     pub fn page(&self, direction: Direction, offset: usize, count: usize) -> Vec<(&[u8], f64)> {
         let waiting = self.waiting.iter().map(|(name, score)| (name.bytes, score));
         let compare = |a: &(&[u8], f64), b: &(&[u8], f64)| {
-            let ascending = key_of(a.1).cmp(&key_of(b.1)).then_with(|| a.0.cmp(b.0));
+            let ascending = a.1.partial_cmp(&b.1).unwrap_or(Ordering::Equal).then_with(|| a.0.cmp(b.0));
             if direction == Direction::Ascending { ascending } else { ascending.reverse() }
         };
         let end = offset.saturating_add(count).min(self.len());

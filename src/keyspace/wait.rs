@@ -1,0 +1,23 @@
+//! What a command that found nothing to do waits for. It then simply runs again.
+
+use crate::value::Type;
+
+pub struct Wait {
+    pub keys: Vec<Box<[u8]>>,
+    /// A key of another type wakes no one.
+    pub kind: Type,
+    pub deadline_ms: Option<i64>,
+    /// When to run again even if no key changes.
+    pub retry_at_ms: Option<i64>,
+    /// Also run again when a key goes or changes type.
+    pub wakes_on_loss: bool,
+    /// The arguments to run again with, name included, if not the same.
+    pub rerun_as: Option<Vec<Box<[u8]>>>,
+}
+
+impl Wait {
+    pub fn new(keys: &[&[u8]], kind: Type, deadline_ms: Option<i64>) -> Self {
+        let keys = keys.iter().map(|&key| key.into()).collect();
+        Self { keys, kind, deadline_ms, retry_at_ms: None, wakes_on_loss: false, rerun_as: None }
+    }
+}
