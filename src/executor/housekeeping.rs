@@ -14,6 +14,8 @@ pub(super) struct Schedule {
     tick_ms: i64,
     /// When the next slice of sweeping or eviction is due, if there is any left to do.
     work_ms: Option<i64>,
+    /// The memory in use at the last tick. While that stays the same, the server is idle.
+    used_bytes: usize,
     huge_pages: memory::HugePages,
 }
 
@@ -65,6 +67,9 @@ impl Executor {
 
     fn tick(&mut self) {
         self.stats.tick(self.now_ms() as u64, memory::used_bytes());
+        if std::mem::replace(&mut self.schedule.used_bytes, memory::used_bytes()) == memory::used_bytes() {
+            memory::flush_thread_cache();
+        }
         self.close_idle_clients();
         self.enforce_soft_limits();
         self.evict_clients();

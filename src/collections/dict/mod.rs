@@ -89,9 +89,22 @@ impl Dict {
     #[inline]
     pub fn insert(&mut self, hash: u64, handle: Handle, hash_of: impl Fn(Handle) -> u64) {
         self.place(hash, handle);
-        if self.len > GROW_LOAD << self.homes.len().ilog2() {
+        if self.is_growing() {
             self.split_one(&hash_of);
         }
+    }
+
+    /// Visits handles that the next insertion will ask the hashes of.
+    #[inline]
+    pub fn foresee_split(&self, mut visit: impl FnMut(Handle)) {
+        if self.is_growing() {
+            self.homes[buddy_of(self.homes.len())].entries().for_each(|entry| visit(entry.handle));
+        }
+    }
+
+    #[inline]
+    fn is_growing(&self) -> bool {
+        self.len > GROW_LOAD << self.homes.len().ilog2()
     }
 
     /// The same without growing, for a batch that ends with `grow_if_crowded`.

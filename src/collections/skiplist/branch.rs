@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::node::Node;
 use super::{Records, Shift, Target, bisect, prefetch_lines};
 use crate::collections::Handle;
+use crate::collections::simd::leading_word;
 
 /// The key of unused slots: never less than one that is searched for.
 const VACANT: u64 = u64::MAX;
@@ -19,10 +20,10 @@ const ROOM_AFTER_MERGE: usize = 8;
 /// The start of a name, as a number that orders alike.
 type Head = u128;
 
+#[inline(always)]
 fn head_of(name: &[u8]) -> Head {
-    let (mut head, len) = ([0; size_of::<Head>()], name.len().min(size_of::<Head>()));
-    head[..len].copy_from_slice(&name[..len]);
-    Head::from_be_bytes(head)
+    let [high, low] = [name, name.get(8..).unwrap_or_default()].map(|part| leading_word(part).swap_bytes());
+    Head::from(high) << 64 | Head::from(low)
 }
 
 #[derive(Clone)]
@@ -126,28 +127,43 @@ impl Branch {
         (slot, rank - start)
     }
 
+    /// The last slot that `is_before` holds for, or else the first. It picks a group of six and then one of
+    /// those, which waits for two reads in a row where a binary search waits for five.
+    #[inline(always)]
+    fn last_slot_where(is_before: impl Fn(usize) -> bool) -> usize {
+        const GROUP: usize = 6;
+        let groups = (1..Self::CAPACITY / GROUP).map(|group| usize::from(is_before(group * GROUP)));
+        let start = GROUP * groups.sum::<usize>();
+        start + (1..=GROUP).map(|slot| usize::from(is_before(start + slot))).sum::<usize>()
+    }
+
     /// The last child that starts below `key`, or else the first.
-    #[inline]
+    #[inline(always)]
     pub fn last_slot_below(&self, key: u64) -> usize {
-        self.keys[1..].partition_point(|&first| first < key)
+        Self::last_slot_where(|slot| self.keys[slot] < key)
     }
 
     /// The slots from and to which `key` and `name` may belong, as far as can be told without the records.
-    #[inline]
+    #[inline(always)]
     pub fn slots_near(&self, key: u64, name: &[u8]) -> Range<usize> {
         let slot = self.last_slot_below(key);
         if self.keys.get(slot + 1) != Some(&key) {
             return slot..slot;
         }
-        self.narrow_by_head(slot..self.keys[1..self.len].partition_point(|&first| first <= key), name)
+        self.narrow_by_head(
+            slot..Self::last_slot_where(|slot| self.keys[slot] <= key).min(self.len - 1),
+            name,
+        )
     }
 
     /// Of some boundaries that share a key, those whose head is that of `name`.
     pub fn narrow_by_head(&self, boundaries: Range<usize>, name: &[u8]) -> Range<usize> {
-        let (heads, head) = (&self.heads[1..][boundaries.clone()], head_of(name));
-        let below = heads.partition_point(|&other| other < head);
-        let equal = heads[below..].iter().take_while(|&&other| other == head).count();
-        boundaries.start + below..boundaries.start + below + equal
+        let (Range { start, end }, head) = (boundaries, head_of(name));
+        let below =
+            Self::last_slot_where(|slot| (slot <= start) | ((slot <= end) & (self.heads[slot] < head)));
+        // Names that are not in order make nonsense of the search.
+        let below = below.clamp(start, end);
+        below..below + self.heads[1..][below..end].iter().take_while(|&&other| other == head).count()
     }
 
     /// The child in which `target` lies or belongs.

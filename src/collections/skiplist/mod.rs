@@ -118,7 +118,7 @@ impl Skiplist {
     }
 
     pub fn contains(&self, target: Target, records: &impl Records) -> bool {
-        self.descend(|branch| branch.slot_of(target, records)).0.handles().contains(&target.handle)
+        self.leaf(|branch| branch.slot_of(target, records)).handles().contains(&target.handle)
     }
 
     /// The rank of an entry that is in the list.
@@ -176,7 +176,7 @@ impl Skiplist {
 
     /// Starts fetching the leaf in which `key` and `name` most likely belong. Reads no record.
     pub fn prefetch_place(&self, key: u64, name: &[u8]) {
-        self.descend(|branch| branch.slots_near(key, name).start).0.prefetch();
+        self.leaf(|branch| branch.slots_near(key, name).start).prefetch();
     }
 
     /// Starts fetching the leaf that holds `rank`, which is less than the length.
@@ -184,34 +184,39 @@ impl Skiplist {
         self.locate(rank).0.prefetch();
     }
 
-    /// The leaf that `pick` leads to, and the number of entries before it.
-    #[inline]
-    fn descend(&self, mut pick: impl FnMut(&Branch) -> usize) -> (&Leaf, usize) {
-        let (mut node, mut before) = (&self.root, 0);
+    /// The leaf that `pick` leads to.
+    #[inline(always)]
+    fn leaf(&self, mut pick: impl FnMut(&Branch) -> usize) -> &Leaf {
+        let mut node = &self.root;
         loop {
             match node {
-                Node::Leaf(leaf) => return (leaf, before),
-                Node::Branch(branch) => {
-                    let slot = pick(branch);
-                    before += branch.count_before(slot);
-                    node = branch.child(slot);
-                }
+                Node::Leaf(leaf) => return leaf,
+                Node::Branch(branch) => node = branch.child(pick(branch)),
             }
         }
     }
 
+    /// The same, and the number of entries before it.
+    #[inline(always)]
+    fn descend(&self, pick: impl Fn(&Branch) -> usize) -> (&Leaf, usize) {
+        let mut before = 0;
+        let leaf = self.leaf(|branch| {
+            let slot = pick(branch);
+            before += branch.count_before(slot);
+            slot
+        });
+        (leaf, before)
+    }
+
     /// The leaf that holds `rank`, and the position in it.
     fn locate(&self, mut rank: usize) -> (&Leaf, usize) {
-        let (mut node, mut count) = (&self.root, self.len);
-        loop {
-            match node {
-                Node::Leaf(leaf) => return (leaf, rank),
-                Node::Branch(branch) => {
-                    let (slot, within) = branch.locate(rank, count);
-                    (node, count, rank) = (branch.child(slot), branch.span(slot), within);
-                }
-            }
-        }
+        let mut count = self.len;
+        let leaf = self.leaf(|branch| {
+            let (slot, within) = branch.locate(rank, count);
+            (count, rank) = (branch.span(slot), within);
+            slot
+        });
+        (leaf, rank)
     }
 
     /// Panics unless the order, the spans and every copy of a key agree with `records`.

@@ -151,6 +151,7 @@ impl<L: Layout> Table<L> {
     pub fn insert(&mut self, hash: u64, kind: u8, parts: &[&[u8]]) -> Handle {
         let handle = self.slab.insert(kind, parts);
         self.dict.insert(hash, handle, |handle| L::hash(self.slab.get(handle)));
+        self.dict.foresee_split(|handle| self.slab.prefetch(handle));
         handle
     }
 

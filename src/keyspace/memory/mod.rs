@@ -12,10 +12,10 @@ use tikv_jemallocator::Jemalloc;
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
-/// Freed pages go back to the system within about a second, from a thread of jemalloc's. A large allocation
+/// Freed pages go back to the system within half a second, from a thread of jemalloc's. A large allocation
 /// is not padded by a page to vary its alignment.
 #[unsafe(export_name = "_rjem_malloc_conf")]
-static OPTIONS: &[u8; 59] = b"dirty_decay_ms:1000,muzzy_decay_ms:0,cache_oblivious:false\0";
+static OPTIONS: &[u8; 58] = b"dirty_decay_ms:500,muzzy_decay_ms:0,cache_oblivious:false\0";
 
 static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
@@ -23,6 +23,14 @@ static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
 #[inline]
 pub fn used_bytes() -> usize {
     USED_BYTES.load(Relaxed)
+}
+
+/// Gives back the freed blocks that this thread keeps at hand, which pin their pages while it is idle.
+pub fn flush_thread_cache() {
+    for is_enabled in [false, true] {
+        // SAFETY: the setting is a `bool`, and may change at any time.
+        _ = unsafe { tikv_jemalloc_ctl::thread::tcache_enabled::write(is_enabled) };
+    }
 }
 
 /// jemalloc's size classes: steps of 16 bytes, then four to each doubling.
