@@ -222,7 +222,7 @@ impl WriteCtx<'_> {
         key: Key,
         edit: impl FnOnce(&mut V, &mut Scope) -> Result<Edit<T>, CommandError>,
     ) -> Result<T, CommandError> {
-        self.touch(handle);
+        self.touch_for_edit(handle);
         let (database, mut scope) = self.split(key, false);
         let handle = if V::TYPE == Type::String { unembed(database, handle, key) } else { handle };
         let value = database.attached_mut(handle).ok_or(CommandError::WrongType)?;
@@ -233,6 +233,12 @@ impl WriteCtx<'_> {
             self.0.keyspace.after_edit(self.0.db, handle, key, scheduled_ms);
         }
         Ok(answer)
+    }
+
+    /// One copy serves every handler.
+    #[inline(never)]
+    fn touch_for_edit(&mut self, handle: Handle) {
+        self.touch(handle);
     }
 
     #[inline]
@@ -297,7 +303,6 @@ fn unembed(database: &mut Database, handle: Handle, key: Key) -> Handle {
 
 impl Keyspace {
     /// Tidies up after a value has changed in place, and returns whether its key is still there.
-    #[inline]
     pub(super) fn after_edit(
         &mut self,
         db: usize,

@@ -130,8 +130,14 @@ impl Branch {
     /// The last slot that `is_before` holds for, or else the first. It picks a group of six and then one of
     /// those, which waits for two reads in a row where a binary search waits for five.
     #[inline(always)]
-    fn last_slot_where(is_before: impl Fn(usize) -> bool) -> usize {
+    fn last_slot_where(&self, is_before: impl Fn(usize) -> bool) -> usize {
         const GROUP: usize = 6;
+        // Queues and time series keep to the ends, and then the processor guesses these and waits for nothing.
+        if !is_before(1) {
+            return 0;
+        } else if is_before(self.len - 1) {
+            return self.len - 1;
+        }
         let groups = (1..Self::CAPACITY / GROUP).map(|group| usize::from(is_before(group * GROUP)));
         let start = GROUP * groups.sum::<usize>();
         start + (1..=GROUP).map(|slot| usize::from(is_before(start + slot))).sum::<usize>()
@@ -140,7 +146,7 @@ impl Branch {
     /// The last child that starts below `key`, or else the first.
     #[inline(always)]
     pub fn last_slot_below(&self, key: u64) -> usize {
-        Self::last_slot_where(|slot| self.keys[slot] < key)
+        self.last_slot_where(|slot| self.keys[slot] < key)
     }
 
     /// The slots from and to which `key` and `name` may belong, as far as can be told without the records.
@@ -150,17 +156,14 @@ impl Branch {
         if self.keys.get(slot + 1) != Some(&key) {
             return slot..slot;
         }
-        self.narrow_by_head(
-            slot..Self::last_slot_where(|slot| self.keys[slot] <= key).min(self.len - 1),
-            name,
-        )
+        self.narrow_by_head(slot..self.last_slot_where(|slot| self.keys[slot] <= key), name)
     }
 
     /// Of some boundaries that share a key, those whose head is that of `name`.
     pub fn narrow_by_head(&self, boundaries: Range<usize>, name: &[u8]) -> Range<usize> {
         let (Range { start, end }, head) = (boundaries, head_of(name));
         let below =
-            Self::last_slot_where(|slot| (slot <= start) | ((slot <= end) & (self.heads[slot] < head)));
+            self.last_slot_where(|slot| (slot <= start) | ((slot <= end) & (self.heads[slot] < head)));
         // Names that are not in order make nonsense of the search.
         let below = below.clamp(start, end);
         below..below + self.heads[1..][below..end].iter().take_while(|&&other| other == head).count()
