@@ -16,6 +16,7 @@ mod sort;
 mod sorted_set;
 mod stream;
 mod string;
+mod table;
 mod template;
 
 use std::env;
