@@ -82,6 +82,8 @@ pub struct Client {
     pub output: Writer,
     /// How much of `output` the server has sent.
     pub sent_bytes: usize,
+    /// The mean size of the last batch's replies, which the next batch takes room for.
+    pub(super) reply_bytes: usize,
     /// What the server holds of its input, unparsed.
     pub input_bytes: usize,
     pub(super) over_soft_limit_since_ms: Option<i64>,

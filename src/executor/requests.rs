@@ -25,7 +25,8 @@ impl Executor {
         let started_ms = self.now_ms();
         self.clients[id].last_active_ms = started_ms;
         self.with_output(id, |executor, out, sent_bytes| {
-            out.bytes.reserve(64 * requests.len());
+            let (start, expected_bytes) = (out.bytes.len(), executor.clients[id].reply_bytes + 64);
+            out.bytes.reserve((expected_bytes * requests.len()).min(16 << 10));
             let mut precedent = None;
             for (index, request) in requests.iter().enumerate() {
                 let may_go_on = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
@@ -38,6 +39,7 @@ impl Executor {
                     executor.note_applied(id, batch.raw(index));
                 }
             }
+            executor.clients[id].reply_bytes = out.bytes.len().saturating_sub(start) / requests.len().max(1);
             requests.len()
         })
     }

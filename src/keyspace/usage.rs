@@ -36,7 +36,7 @@ impl Usage {
 
     #[inline]
     pub fn at(used_ms: i64) -> Self {
-        Self((used_ms.cast_unsigned() / 1000 & SECONDS_MASK as u64) as u32)
+        Self(((used_ms.cast_unsigned() / 1000) & SECONDS_MASK as u64) as u32)
     }
 
     pub fn with_frequency(frequency: u8, now_ms: i64) -> Self {

@@ -1,6 +1,14 @@
 //! The bytes of a line, a header and a bulk string.
+//!
+//! A short item is put together by copies of fixed sizes in room of a fixed size, and the excess is then
+//! dropped. That takes one check of capacity and no call.
 
 use crate::text::Digits;
+
+/// Enough for any short item, and for what goes round a long one.
+pub const ROOM_BYTES: usize = 40;
+
+type Room = [u8; ROOM_BYTES];
 
 /// Encodes a command as a client sends it.
 #[inline]
@@ -12,6 +20,30 @@ pub fn write_request(out: &mut Vec<u8>, name: &str, arguments: &[impl AsRef<[u8]
 
 #[inline(always)]
 pub fn write_bulk(out: &mut Vec<u8>, bytes: &[u8]) {
+    match bytes.len() {
+        4..8 => write_short_bulk::<4>(out, bytes),
+        8..=16 => write_short_bulk::<8>(out, bytes),
+        17..=32 => write_short_bulk::<16>(out, bytes),
+        _ => write_any_bulk(out, bytes),
+    }
+}
+
+/// Copies the first and the last `N` bytes, which may overlap.
+#[inline(always)]
+fn write_short_bulk<const N: usize>(out: &mut Vec<u8>, bytes: &[u8]) {
+    write_in_place(
+        out,
+        #[inline(always)]
+        |room| {
+            let (start, tail) = (put_header(room, b'$', bytes.len()), bytes.len() - N);
+            room[start..][..N].copy_from_slice(&bytes[..N]);
+            room[start + tail..][..N].copy_from_slice(&bytes[tail..]);
+            put_line_end(room, start + bytes.len())
+        },
+    );
+}
+
+fn write_any_bulk(out: &mut Vec<u8>, bytes: &[u8]) {
     write_header(out, b'$', bytes.len());
     out.extend_from_slice(bytes);
     out.extend_from_slice(b"\r\n");
@@ -19,26 +51,38 @@ pub fn write_bulk(out: &mut Vec<u8>, bytes: &[u8]) {
 
 #[inline(always)]
 pub fn write_bulk_digits(out: &mut Vec<u8>, digits: Digits) {
-    write_header(out, b'$', digits.len);
-    end_with_digits(out, digits);
+    write_in_place(
+        out,
+        #[inline(always)]
+        |room| {
+            let start = put_header(room, b'$', digits.len);
+            put_digits(room, start, digits)
+        },
+    );
 }
 
 #[inline(always)]
 pub fn write_header(out: &mut Vec<u8>, kind: u8, number: usize) {
-    match SHORT_LINES.get(number) {
-        Some(&line) => {
-            write_leading(out, (line | u64::from(kind)).to_le_bytes(), 4 + usize::from(number > 9))
-        }
-        None => write_number(out, kind, number as u64),
+    match number {
+        ..100 => write_in_place(
+            out,
+            #[inline(always)]
+            |room| put_header(room, kind, number),
+        ),
+        _ => write_number(out, kind, number),
     }
 }
 
 pub fn write_number(out: &mut Vec<u8>, kind: u8, number: impl itoa::Integer + TryInto<u64>) {
     match number.try_into().ok().and_then(Digits::of) {
-        Some(digits) => {
-            out.push(kind);
-            end_with_digits(out, digits);
-        }
+        Some(digits) => write_in_place(
+            out,
+            #[inline(always)]
+            |room| {
+                room[0] = kind;
+                put_digits(room, 1, digits)
+            },
+        ),
         None => write_line(out, kind, itoa::Buffer::new().format(number).as_bytes()),
     }
 }
@@ -50,18 +94,32 @@ pub fn write_line(out: &mut Vec<u8>, kind: u8, text: &[u8]) {
     out.extend_from_slice(b"\r\n");
 }
 
+/// Keeps as many bytes as `put` returns.
 #[inline(always)]
-fn end_with_digits(out: &mut Vec<u8>, digits: Digits) {
-    write_leading(out, digits.bytes, digits.len);
-    out.extend_from_slice(b"\r\n");
+fn write_in_place(out: &mut Vec<u8>, put: impl FnOnce(&mut Room) -> usize) {
+    let start = out.len();
+    out.extend_from_slice(&[0; ROOM_BYTES]);
+    let len = put(out[start..].first_chunk_mut().expect("the room was just added"));
+    out.truncate(start + len);
 }
 
-/// Copying a fixed size and dropping the excess takes neither a call nor a branch on `len`.
+/// `number` is below 100. Like the two below, it returns where what it has put ends.
 #[inline(always)]
-fn write_leading<const N: usize>(out: &mut Vec<u8>, bytes: [u8; N], len: usize) {
-    let end = out.len() + len;
-    out.extend_from_slice(&bytes);
-    out.truncate(end);
+fn put_header(room: &mut Room, kind: u8, number: usize) -> usize {
+    room[..8].copy_from_slice(&(SHORT_LINES[number] | u64::from(kind)).to_le_bytes());
+    4 + usize::from(number > 9)
+}
+
+#[inline(always)]
+fn put_digits(room: &mut Room, start: usize, digits: Digits) -> usize {
+    room[start..][..digits.bytes.len()].copy_from_slice(&digits.bytes);
+    put_line_end(room, start + digits.len)
+}
+
+#[inline(always)]
+fn put_line_end(room: &mut Room, at: usize) -> usize {
+    room[at..][..2].copy_from_slice(b"\r\n");
+    at + 2
 }
 
 /// The header of each number below 100, with its first byte left for the kind.

@@ -3,11 +3,9 @@
 use std::fmt::Display;
 use std::ops::Range;
 
-use super::encode::{write_bulk, write_bulk_digits, write_header, write_line, write_number};
+use super::encode::{ROOM_BYTES, write_bulk, write_bulk_digits, write_header, write_line, write_number};
 use crate::text::{Digits, FloatBuffer, as_natural, parse_float_loosely};
 
-/// More than what goes round any bulk string.
-const FRAMING_BYTES: usize = 32;
 const MOST_ROOM_AHEAD: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -119,13 +117,20 @@ impl Writer {
 
     #[inline(always)]
     pub fn bulk(&mut self, bytes: &[u8]) {
-        if !self.has_room(bytes.len()) {
-            return;
+        if self.is_ready_for(bytes.len()) {
+            write_bulk(&mut self.bytes, bytes);
+        } else {
+            self.any_bulk(bytes);
         }
-        if self.frames.is_some() {
-            return self.record(bytes, Frame::Bulk);
+    }
+
+    #[inline(never)]
+    fn any_bulk(&mut self, bytes: &[u8]) {
+        match (self.has_room(bytes.len()) || self.grow(bytes.len()), &self.frames) {
+            (false, _) => {}
+            (true, Some(_)) => self.record(bytes, Frame::Bulk),
+            (true, None) => write_bulk(&mut self.bytes, bytes),
         }
-        write_bulk(&mut self.bytes, bytes);
     }
 
     #[inline(always)]
@@ -139,9 +144,7 @@ impl Writer {
     #[inline(always)]
     pub fn bulk_integer(&mut self, number: impl itoa::Integer + TryInto<u64>) {
         match number.try_into().ok().and_then(Digits::of) {
-            Some(digits) if self.frames.is_none() && self.has_room(digits.len) => {
-                write_bulk_digits(&mut self.bytes, digits);
-            }
+            Some(digits) if self.is_ready_for(0) => write_bulk_digits(&mut self.bytes, digits),
             _ => self.any_bulk_integer(number),
         }
     }
@@ -308,8 +311,13 @@ impl Writer {
     }
 
     #[inline(always)]
-    fn has_room(&mut self, len: usize) -> bool {
-        self.bytes.capacity() - self.bytes.len() >= len + FRAMING_BYTES || self.grow(len)
+    fn is_ready_for(&self, len: usize) -> bool {
+        self.frames.is_none() && self.has_room(len)
+    }
+
+    #[inline(always)]
+    fn has_room(&self, len: usize) -> bool {
+        self.bytes.capacity() - self.bytes.len() >= len + ROOM_BYTES
     }
 
     #[cold]
@@ -317,7 +325,7 @@ impl Writer {
         self.is_overrun |= self.most_bytes.is_some_and(|most_bytes| self.bytes.len() + len > most_bytes);
         if !self.is_overrun {
             // More of the same is likely to follow. The server gives back what stays unused.
-            self.bytes.reserve((len + FRAMING_BYTES).max((8 * self.bytes.len()).min(MOST_ROOM_AHEAD)));
+            self.bytes.reserve((len + ROOM_BYTES).max((8 * self.bytes.len()).min(MOST_ROOM_AHEAD)));
         }
         !self.is_overrun
     }
