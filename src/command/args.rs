@@ -114,11 +114,7 @@ impl<'a> Args<'a> {
     }
 
     fn learn_hash(&mut self, position: usize) -> u64 {
-        self.remember_hash(position, hash(self.argv[position]))
-    }
-
-    #[inline(always)]
-    pub fn remember_hash(&mut self, position: usize, hash: u64) -> u64 {
+        let hash = hash(self.argv[position]);
         if let Some(free) = self.hashes.iter_mut().find(|(known, _)| *known == 0) {
             *free = (position, hash);
         }

@@ -5,8 +5,7 @@
 
 use super::Executor;
 use super::dispatch::Request;
-use crate::collections::simd::are_equal;
-use crate::collections::{Handle, Hashed};
+use crate::collections::Handle;
 use crate::command::Command;
 use crate::value::Touch;
 
@@ -26,18 +25,10 @@ impl Executor {
     pub fn prefetch(&self, db: usize, requests: &mut [Request]) {
         let database = &self.keyspace.databases()[db];
         let mut lookups = Vec::with_capacity(KEYS_A_REQUEST * requests.len());
-        let mut last = None;
         for (request, Request { command, args }) in requests.iter_mut().enumerate() {
             let (argv, mut is_first) = (args.argv(), true);
             for_first_keys(*command, argv, |position| {
-                // A pipeline often keeps to one key.
-                let hash = match last {
-                    Some(Hashed { hash, bytes }) if are_equal(bytes, argv[position]) => {
-                        args.remember_hash(position, hash)
-                    }
-                    _ => args.hash_at(position),
-                };
-                last = Some(Hashed { hash, bytes: argv[position] });
+                let hash = args.hash_at(position);
                 lookups.push(Lookup {
                     hash,
                     found: None,

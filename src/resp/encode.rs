@@ -2,6 +2,7 @@
 //!
 //! A short item is put together by copies of fixed sizes in room of a fixed size, and the excess is then
 //! dropped. That takes one check of capacity and no call.
+#![allow(unsafe_code)]
 
 use crate::text::Digits;
 
@@ -97,10 +98,11 @@ pub fn write_line(out: &mut Vec<u8>, kind: u8, text: &[u8]) {
 /// Keeps as many bytes as `put` returns.
 #[inline(always)]
 fn write_in_place(out: &mut Vec<u8>, put: impl FnOnce(&mut Room) -> usize) {
-    let start = out.len();
-    out.extend_from_slice(&[0; ROOM_BYTES]);
-    let len = put(out[start..].first_chunk_mut().expect("the room was just added"));
-    out.truncate(start + len);
+    out.reserve(ROOM_BYTES);
+    let room = out.spare_capacity_mut()[..ROOM_BYTES].write_copy_of_slice(&[0; ROOM_BYTES]);
+    let len = put(room.first_chunk_mut().expect("the room is whole")).min(ROOM_BYTES);
+    // SAFETY: all of the room was just written, and `len` is within it.
+    unsafe { out.set_len(out.len() + len) };
 }
 
 /// `number` is below 100. Like the two below, it returns where what it has put ends.
