@@ -2,7 +2,8 @@
 
 use super::client::Origin;
 use super::clients::ClientId;
-use super::dispatch::{Caller, Request};
+use super::dispatch::Caller;
+use super::resolve::Request;
 use super::{Executor, Interruption, Session};
 use crate::collections::is_any_table_full;
 use crate::command::{Command, Flags};
@@ -17,47 +18,9 @@ pub(super) enum Admission {
     Retry,
 }
 
-/// The flags of the batch's last request, if it shows that another with the same may run too. Of all that
-/// admission looks at, a command about data can change only the memory. It lapses when the time moves on.
-pub(super) type Precedent = Option<Flags>;
-
 impl Executor {
     #[inline(always)]
-    pub(super) fn admit(
-        &mut self,
-        id: ClientId,
-        request: &Request,
-        precedent: &mut Precedent,
-    ) -> Result<Admission, CommandError> {
-        let client = &mut self.clients[id];
-        client.last_command = request.command;
-        client.total_commands += 1;
-        if let (Some(command), Some(flags)) = (request.command, *precedent)
-            && command.flags == flags
-            && command.arity.allows(request.args.argv().len())
-            && command.is_about_data()
-            && !self.is_short_of_memory()
-        {
-            return Ok(Admission::Run(command));
-        }
-        let admission = self.judge(id, request);
-        *precedent = match admission {
-            Ok(Admission::Run(command)) if command.is_about_data() && !self.do_keys_matter(id) => {
-                Some(command.flags)
-            }
-            _ => None,
-        };
-        admission
-    }
-
-    /// Whether two requests for one command may be judged differently.
-    #[inline(always)]
-    fn do_keys_matter(&self, id: ClientId) -> bool {
-        !self.clients[id].login.user.is_unrestricted || self.keyspace.has_due_members(self.clients[id].db)
-    }
-
-    #[inline(always)]
-    fn judge(&mut self, id: ClientId, request: &Request) -> Result<Admission, CommandError> {
+    pub(super) fn admit(&mut self, id: ClientId, request: &Request) -> Result<Admission, CommandError> {
         let (argv, client) = (request.args.argv(), &self.clients[id]);
         let is_user = client.origin == Origin::User;
         if client.origin == Origin::Primary && self.interruption.is_some() {

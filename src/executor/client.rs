@@ -84,8 +84,9 @@ pub struct Client {
     pub sent_bytes: usize,
     /// The mean size of the last batch's replies, which the next batch takes room for.
     pub(super) reply_bytes: usize,
-    /// What the server holds of its input, unparsed.
+    /// What the server holds of its input, unparsed, and the size of the buffer that holds it.
     pub input_bytes: usize,
+    pub input_capacity: usize,
     pub(super) over_soft_limit_since_ms: Option<i64>,
     pub(super) needs_attention: bool,
 
@@ -107,7 +108,7 @@ impl Client {
         let queued = self.transaction.as_ref().map_or(0, Transaction::heap_bytes);
         size_of::<Self>()
             + self.output.bytes.capacity()
-            + self.input_bytes
+            + self.input_capacity
             + queued
             + self.watched.heap_bytes
             + self.subscriptions.heap_bytes

@@ -24,14 +24,14 @@ impl Executor {
 
     /// Notes how much unparsed input the server holds for a client, and drops the client if it is too much.
     #[inline]
-    pub fn hold_input(&mut self, id: ClientId, bytes: usize) {
+    pub fn hold_input(&mut self, id: ClientId, bytes: usize, capacity: usize) {
         let limit = if self.is_logged_in(id) {
             self.config.client_query_buffer_limit
         } else {
             INPUT_BYTES_BEFORE_LOGIN
         };
         let client = &mut self.clients[id];
-        client.input_bytes = bytes;
+        (client.input_bytes, client.input_capacity) = (bytes, capacity);
         let queued = client.transaction.as_ref().map_or(0, |transaction| transaction.heap_bytes());
         if bytes + queued > limit && client.origin == Origin::User && client.closing != Some(Closing::Now) {
             self.stats.counters.query_buffer_disconnections += 1;
@@ -85,6 +85,7 @@ impl Executor {
         warn!("Dropping client {} at {}: {why}", id.serial, self.clients[id].peer.address);
         let client = &mut self.clients[id];
         (client.output.bytes, client.sent_bytes) = (Vec::new(), 0);
+        self.dropped_input_bytes += std::mem::take(&mut client.input_capacity);
         self.clients.close(id, Closing::Now);
     }
 }

@@ -15,10 +15,12 @@ mod key_queues;
 mod limits;
 mod news;
 mod pause;
+mod precedent;
 mod prefetch;
 pub mod pubsub;
 pub mod replication;
 mod requests;
+mod resolve;
 mod room;
 pub mod scripts;
 mod session;
@@ -32,10 +34,11 @@ use std::rc::Rc;
 
 pub use client::{Client, Closing, Origin, Peer, ReplyMode};
 pub use clients::{ClientId, Clients};
-pub use dispatch::{Caller, Request};
+pub use dispatch::Caller;
 pub use host::Host;
 pub use pause::Pause;
 pub use requests::BUSY_MS_A_TURN;
+pub use resolve::Request;
 pub use session::Session;
 pub use transaction::Transaction;
 pub use waiters::{Blocked, BlockedOn};
@@ -86,6 +89,8 @@ pub struct Executor {
     postponed: Vec<ClientId>,
     /// The least memory in use since the clients' was last added up.
     least_used_bytes: usize,
+    /// The input of the clients dropped in this turn, which the server frees at its end.
+    dropped_input_bytes: usize,
     schedule: housekeeping::Schedule,
 }
 
@@ -115,6 +120,7 @@ impl Executor {
             writers: Vec::new(),
             postponed: Vec::new(),
             least_used_bytes: 0,
+            dropped_input_bytes: 0,
             schedule: housekeeping::Schedule::default(),
             config,
         })

@@ -4,7 +4,7 @@
 //! It is only a hint, since an earlier request may delete a key or select another database.
 
 use super::Executor;
-use super::dispatch::Request;
+use super::resolve::Request;
 use crate::collections::Handle;
 use crate::command::Command;
 use crate::value::Touch;

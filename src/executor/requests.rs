@@ -3,10 +3,12 @@
 use bumpalo::Bump;
 
 use super::Executor;
-use super::admission::{Admission, Precedent};
+use super::admission::Admission;
 use super::client::{Origin, ReplyMode};
 use super::clients::ClientId;
-use super::dispatch::{Caller, Request};
+use super::dispatch::Caller;
+use super::precedent::Precedent;
+use super::resolve::Request;
 use crate::command::Command;
 use crate::resp::{Batch, CommandError, Mark, Parser, ProtocolError, Writer};
 
@@ -113,7 +115,10 @@ impl Executor {
         if argv.is_empty() {
             return true;
         }
-        let admission = self.admit(id, request, precedent);
+        let client = &mut self.clients[id];
+        client.last_command = request.command;
+        client.total_commands += 1;
+        let admission = self.admit_after(precedent, id, request);
         // What was evicted to make room is news from before the command.
         if self.config.maxmemory > 0 {
             out.bytes.append(&mut self.clients[id].output.bytes);

@@ -17,7 +17,8 @@ impl Executor {
             return Room::Enough;
         }
         self.evict_clients_if_grown();
-        let limit_bytes = self.config.maxmemory.saturating_add(self.uncounted_bytes());
+        let limit_bytes =
+            self.config.maxmemory.saturating_add(self.uncounted_bytes() + self.dropped_input_bytes);
         self.note_observers();
         let may_evict = self.may_change_data();
         let room = self.keyspace.make_room(limit_bytes, may_evict, &self.config);

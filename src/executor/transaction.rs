@@ -3,8 +3,9 @@
 use super::Executor;
 use super::client::Origin;
 use super::clients::ClientId;
-use super::dispatch::{Caller, Request};
+use super::dispatch::Caller;
 use super::key_queues::KeyQueues;
+use super::resolve::Request;
 use crate::command::{Args, Command, Flags};
 use crate::keyspace::{Change, Entry, Key};
 use crate::resp::Writer;

@@ -73,7 +73,7 @@ impl Connection {
         }
         self.is_starved &= self.input.len() == before;
         executor.count_input(self.id, self.input.len() - before);
-        executor.hold_input(self.id, self.unparsed().len());
+        executor.hold_input(self.id, self.unparsed().len(), self.input.capacity());
         self.close_if_abandoned(executor);
     }
 
@@ -102,7 +102,7 @@ impl Connection {
         if self.consumed == self.input.len() {
             (self.input, self.consumed) = (Vec::new(), 0);
         }
-        executor.hold_input(self.id, self.unparsed().len());
+        executor.hold_input(self.id, self.unparsed().len(), self.input.capacity());
         executor.clients.attend(self.id);
         self.close_if_abandoned(executor);
     }

@@ -113,7 +113,7 @@ fn describe(executor: &Executor, id: ClientId) -> String {
         ("multi", &transaction.map_or(-1, |queue| queue.len() as i64)),
         ("watch", &client.watched.len()),
         ("qbuf", &client.input_bytes),
-        ("qbuf-free", &0),
+        ("qbuf-free", &client.input_capacity.saturating_sub(client.input_bytes)),
         ("argv-mem", &0),
         ("multi-mem", &transaction.map_or(0, |queue| queue.heap_bytes())),
         ("rbs", &0),

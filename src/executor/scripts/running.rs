@@ -139,7 +139,7 @@ impl Host for Running<'_, '_> {
     }
 
     fn call(&mut self, argv: &[&[u8]], out: &mut Writer) {
-        let (request, id) = (self.session.resolve(crate::executor::Origin::User, argv), self.session.id);
+        let (request, id) = (self.session.resolve(Origin::User, argv), self.session.id);
         // A script can catch the error that kills it, and must not write before the next one.
         match self.verdict().map_err(CommandError::text).and_then(|()| self.admit(request.command, argv)) {
             Ok(command) => _ = self.session.call(id, command, request.args, Caller::Script, out),
