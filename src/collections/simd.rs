@@ -1,4 +1,4 @@
-//! The two processor instructions that the tables lean on. Both are in every x86-64.
+//! The work on cache lines and words that the tables lean on. Its instructions are in every x86-64.
 #![allow(unsafe_code)]
 
 #[cfg(target_arch = "x86_64")]

@@ -9,6 +9,8 @@ use crate::resp::CommandError;
 pub struct Names {
     /// An open-addressed table, sparse enough that a lookup seldom takes a second look.
     slots: Vec<Option<Named>>,
+    /// The table's own names, if any is changed.
+    original: Option<Box<Self>>,
 }
 
 #[derive(Clone)]
@@ -49,13 +51,19 @@ impl Names {
             *free.expect("there is a spare slot at the end for every name") =
                 Some(Named { head, name, command });
         }
-        Ok(Self { slots })
+        let original = (!renames.is_empty()).then(|| Self::new(&[]).map(Box::new)).transpose()?;
+        Ok(Self { slots, original })
     }
 
     /// The command or subcommand that a request names, whatever its arity.
     #[inline(always)]
     pub fn find(&self, argv: &[&[u8]]) -> Option<&'static Command> {
         self.find_word(argv.first()?)?.narrowed(argv)
+    }
+
+    /// The same for the log and a primary's stream. Zest writes the table's names there, and Redis the new ones.
+    pub fn find_replayed(&self, argv: &[&[u8]]) -> Option<&'static Command> {
+        self.original.as_ref().and_then(|original| original.find(argv)).or_else(|| self.find(argv))
     }
 
     /// Why `find` found nothing.

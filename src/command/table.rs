@@ -40,12 +40,6 @@ impl Command {
         table().iter().find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
     }
 
-    /// The command or subcommand that a request names, had none been renamed.
-    #[cold]
-    pub fn of_request(argv: &[&[u8]]) -> Option<&'static Self> {
-        Self::named(argv.first()?)?.narrowed(argv)
-    }
-
     pub fn subcommands(&self) -> impl Iterator<Item = &'static Self> {
         table()[self.id + 1..].iter().take_while(|next| self.has_subcommands && next.is_subcommand())
     }

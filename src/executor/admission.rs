@@ -14,7 +14,7 @@ pub(super) enum Admission {
     Run(&'static Command),
     Queue(&'static Command, Flags),
     Postpone,
-    /// It is to be offered again at the client's next turn.
+    /// It is to be offered again at the client's next turn, if it has one.
     Retry,
 }
 
@@ -35,6 +35,10 @@ impl Executor {
         };
         if is_user {
             self.check_user(id, command, flags, argv)?;
+            // Making room may have evicted this very client.
+            if self.config.maxmemory > 0 && self.clients[id].closing.is_some() {
+                return Ok(Admission::Retry);
+            }
             let may_write = flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
             let is_held =
                 self.is_paused() && (may_write || self.pause.is_some_and(|pause| !pause.is_writes_only));
@@ -63,7 +67,7 @@ impl Executor {
         }
         self.keyspace.effects.journal.seal();
         self.spread_news(None);
-        self.clients[id].total_commands -= 1;
+
         self.refresh_time();
         true
     }

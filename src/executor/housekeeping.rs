@@ -63,7 +63,7 @@ impl Executor {
         self.finish_tracking_turn();
         self.finish_storage_turn();
         self.finish_replication_turn();
-        self.dropped_input_bytes = 0;
+        self.dropped_bytes = 0;
     }
 
     fn tick(&mut self) {

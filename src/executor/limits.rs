@@ -85,7 +85,7 @@ impl Executor {
         warn!("Dropping client {} at {}: {why}", id.serial, self.clients[id].peer.address);
         let client = &mut self.clients[id];
         (client.output.bytes, client.sent_bytes) = (Vec::new(), 0);
-        self.dropped_input_bytes += std::mem::take(&mut client.input_capacity);
+        self.dropped_bytes += client.memory_bytes();
         self.clients.close(id, Closing::Now);
     }
 }

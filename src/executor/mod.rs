@@ -89,8 +89,8 @@ pub struct Executor {
     postponed: Vec<ClientId>,
     /// The least memory in use since the clients' was last added up.
     least_used_bytes: usize,
-    /// The input of the clients dropped in this turn, which the server frees at its end.
-    dropped_input_bytes: usize,
+    /// The memory of the clients dropped in this turn, which the server frees at its end.
+    dropped_bytes: usize,
     schedule: housekeeping::Schedule,
 }
 
@@ -120,7 +120,7 @@ impl Executor {
             writers: Vec::new(),
             postponed: Vec::new(),
             least_used_bytes: 0,
-            dropped_input_bytes: 0,
+            dropped_bytes: 0,
             schedule: housekeeping::Schedule::default(),
             config,
         })

@@ -1,6 +1,7 @@
 //! Admits a run of like requests on the strength of the first, which spares a pipeline most of the checks.
 //!
-//! That is sound because, of all that admission looks at, a command about data can change only the memory.
+//! That is sound because, of all that admission looks at, a command about data can change only the memory,
+//! and which members are due, which bears on no more than how long others wait.
 
 use super::Executor;
 use super::admission::Admission;

@@ -115,9 +115,7 @@ impl Executor {
         if argv.is_empty() {
             return true;
         }
-        let client = &mut self.clients[id];
-        client.last_command = request.command;
-        client.total_commands += 1;
+        self.clients[id].last_command = request.command;
         let admission = self.admit_after(precedent, id, request);
         // What was evicted to make room is news from before the command.
         if self.config.maxmemory > 0 {
@@ -141,18 +139,19 @@ impl Executor {
                     out.rewind(start);
                 }
                 self.finish_outermost(id);
-                if self.stats.calls.has_lapsed() && self.interruption.is_none() {
-                    self.refresh_time();
-                    *precedent = None;
-                }
             }
             Err(_) if is_http(argv[0]) => {
                 self.drop_client(id, "it sent an HTTP request, as a hostile web page might")
             }
             Err(error) => self.refuse(id, request.command, error, out),
         }
+        self.clients[id].total_commands += 1;
         self.finish_reply(id, start, out);
         self.serve_waiters();
+        if self.interruption.is_none() && self.stats.calls.has_lapsed() {
+            self.refresh_time();
+            *precedent = None;
+        }
         true
     }
 

@@ -15,10 +15,9 @@ pub struct Request<'a> {
 impl Executor {
     #[inline(always)]
     pub fn resolve<'a>(&self, origin: Origin, argv: &'a [&'a [u8]]) -> Request<'a> {
-        let command = match self.names.find(argv) {
-            // The log and a primary name commands as the table does, whatever they are renamed to here.
-            None if origin != Origin::User => Command::of_request(argv),
-            found => found,
+        let command = match origin {
+            Origin::User => self.names.find(argv),
+            Origin::Primary | Origin::Log => self.names.find_replayed(argv),
         };
         Request { command, args: command.map_or(Args::new("", argv), |command| Args::of(command, argv)) }
     }

@@ -17,8 +17,7 @@ impl Executor {
             return Room::Enough;
         }
         self.evict_clients_if_grown();
-        let limit_bytes =
-            self.config.maxmemory.saturating_add(self.uncounted_bytes() + self.dropped_input_bytes);
+        let limit_bytes = self.config.maxmemory.saturating_add(self.uncounted_bytes() + self.dropped_bytes);
         self.note_observers();
         let may_evict = self.may_change_data();
         let room = self.keyspace.make_room(limit_bytes, may_evict, &self.config);
@@ -36,10 +35,19 @@ impl Executor {
             + self.replica_output_bytes()
     }
 
+    /// Zero for none. A tiny limit would drop even the client that came to raise it.
+    #[inline]
+    fn clients_limit_bytes(&self) -> usize {
+        match self.config.maxmemory_clients.bytes(self.config.maxmemory) {
+            0 => 0,
+            bytes => bytes.max(128 << 10),
+        }
+    }
+
     /// Adding up every client's memory is worth it only once the total has grown by a fair part of the limit.
     #[inline]
     pub(super) fn evict_clients_if_grown(&mut self) {
-        let limit_bytes = self.config.maxmemory_clients.bytes(self.config.maxmemory);
+        let limit_bytes = self.clients_limit_bytes();
         self.least_used_bytes = self.least_used_bytes.min(memory::used_bytes());
         if limit_bytes > 0 && memory::used_bytes() > self.least_used_bytes + limit_bytes / 32 {
             self.evict_clients();
@@ -48,7 +56,7 @@ impl Executor {
 
     /// Drops the largest clients while all together hold more than `maxmemory-clients`.
     pub(super) fn evict_clients(&mut self) {
-        let limit_bytes = self.config.maxmemory_clients.bytes(self.config.maxmemory);
+        let limit_bytes = self.clients_limit_bytes();
         if limit_bytes == 0 {
             return;
         }

@@ -225,6 +225,7 @@ impl Executor {
                 Some(_) => out.rewind(start),
                 None => executor.finish_reply(id, start, out),
             }
+            out.trim();
             wait
         })
     }

@@ -176,3 +176,34 @@ fn a_wait_does_not_count_towards_the_idle_timeout() {
     std::thread::sleep(std::time::Duration::from_millis(250));
     client.check("PING", "+PONG");
 }
+
+#[test]
+fn the_log_replays_the_commands_that_ran_though_their_names_are_swapped() {
+    let renames = ["--rename-command", "SET", "PUT", "--rename-command", "SETNX", "SET"];
+    let mut server = Launch::bare().flags(&renames).start();
+    server.client().transcript("PUT k 1 -> +OK \n PUT k 2 -> +OK \n SET k 3 -> :0");
+    server.restart();
+    server.client().check("GET k", "2");
+}
+
+#[test]
+fn a_tiny_limit_on_clients_memory_can_be_undone() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.run("CONFIG SET maxmemory-clients 1");
+    client.check("BLPOP nothing 0.3", "nil-array");
+    client.run("CONFIG SET maxmemory-clients 0");
+}
+
+#[test]
+fn a_client_past_its_share_of_memory_costs_no_keys() {
+    let server = Server::with(&["--maxmemory", "8mb", "--maxmemory-clients", "2mb"]);
+    let (mut hoarder, mut other) = (server.client(), server.client());
+    other.run("CONFIG SET maxmemory-policy allkeys-lru");
+    other.run("SETRANGE kept 3000000 x");
+    hoarder.run("MULTI");
+    let queued = encode(&["SET", "k", &"x".repeat(100_000)]).repeat(100);
+    _ = hoarder.stream().get_mut().write_all(&queued);
+    wait_until("the eviction", || other.info("evicted_clients") == "1");
+    assert_eq!(other.info("evicted_keys"), "0");
+}

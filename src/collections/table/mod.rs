@@ -295,8 +295,8 @@ impl<L: Layout> Table<L> {
         self.slab.is_sparse() || self.dict.is_oversized()
     }
 
-    /// Sheds up to `budget` buckets, or moves as many records into holes, and tells `moved` the slab and each old and new handle.
-    /// The old one is dead by then. Returns whether there is more to do.
+    /// Sheds up to `budget` spare buckets, or else moves as many records into holes. `moved` hears of each
+    /// record's old handle, which is dead by then, and its new one. Returns whether there is more to do.
     pub fn compact(
         &mut self,
         budget: usize,

@@ -18,8 +18,7 @@ const TIMED_CALLS: u64 = 1024;
 const QUICK_US: u64 = 100;
 /// A reply that shows that its call was not light after all.
 const HEAVY_REPLY_BYTES: usize = 16 << 10;
-/// A tick is a nanosecond or less.
-const LAPSE_TICKS: u64 = 50_000;
+const LAPSE_US: u64 = 20;
 const LONGEST_NS: u64 = 1_000_000_000;
 
 #[derive(Clone, Default)]
@@ -62,13 +61,16 @@ pub struct Calls {
     last_tick: u64,
     /// The reading at which `has_lapsed` last held.
     lapsed_tick: u64,
+    /// `LAPSE_US` in ticks of the clock.
+    lapse: u64,
 }
 
 impl Calls {
     pub(super) fn new(commands: usize) -> Self {
         let clock = Clock::new();
+        let lapse = LAPSE_US * 1_000_000_000 / clock.delta_as_nanos(0, 1_000_000).max(1);
         let commands = vec![CommandStats::default(); commands].into();
-        Self { commands, last_tick: clock.raw(), lapsed_tick: 0, clock }
+        Self { commands, last_tick: clock.raw(), lapsed_tick: 0, lapse, clock }
     }
 
     /// Call this before the requests that one read brought, as the server may have slept till then.
@@ -79,7 +81,7 @@ impl Calls {
     /// Whether calls have taken long enough, since this last held, for the time of day to be worth reading.
     #[inline]
     pub fn has_lapsed(&mut self) -> bool {
-        let has_lapsed = self.last_tick.wrapping_sub(self.lapsed_tick) > LAPSE_TICKS;
+        let has_lapsed = self.last_tick.wrapping_sub(self.lapsed_tick) > self.lapse;
         if has_lapsed {
             self.lapsed_tick = self.last_tick;
         }
