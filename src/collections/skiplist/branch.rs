@@ -187,7 +187,7 @@ impl Branch {
         self.spans[slot] += 1;
         self.child_mut(slot).insert(target, records);
         if slot == 0 && target.key <= self.keys[0] {
-            self.describe(0, records);
+            self.note_first(0, records);
         }
     }
 
@@ -199,14 +199,14 @@ impl Branch {
         }
         self.child_mut(slot).remove(target, records);
         if self.keys[slot] == target.key && self.firsts[slot] == target.handle {
-            self.describe(slot, records);
+            self.note_first(slot, records);
         }
         self.merge_if_sparse(slot, records);
     }
 
-    /// `ranks` is neither empty nor the whole block.
-    pub fn remove_range(&mut self, ranks: Range<usize>, records: &impl Records) {
-        let (first, mut skipped) = self.locate(ranks.start, self.count_before(self.len));
+    /// `ranks` is neither empty nor all of the block's `count` entries.
+    pub fn remove_range(&mut self, ranks: Range<usize>, count: usize, records: &impl Records) {
+        let (first, mut skipped) = self.locate(ranks.start, count);
         let (mut slot, mut remaining) = (first, ranks.len());
         while remaining > 0 {
             let span = self.spans[slot] as usize;
@@ -214,8 +214,11 @@ impl Branch {
             if removed == span {
                 self.remove_child(slot);
             } else {
-                self.child_mut(slot).remove_range(skipped..skipped + removed, records);
-                self.describe(slot, records);
+                self.child_mut(slot).remove_range(skipped..skipped + removed, span, records);
+                self.spans[slot] -= removed as u32;
+                if skipped == 0 {
+                    self.note_first(slot, records);
+                }
                 slot += 1;
             }
             (remaining, skipped) = (remaining - removed, 0);
@@ -276,8 +279,13 @@ impl Branch {
 
     /// Brings what this block knows of a child up to date.
     pub fn describe(&mut self, slot: usize, records: &impl Records) {
-        (self.keys[slot], self.heads[slot], self.firsts[slot]) = self.first_under(slot, records);
+        self.note_first(slot, records);
         self.spans[slot] = self.child(slot).count() as u32;
+    }
+
+    #[inline]
+    fn note_first(&mut self, slot: usize, records: &impl Records) {
+        (self.keys[slot], self.heads[slot], self.firsts[slot]) = self.first_under(slot, records);
     }
 
     /// The caller goes on to `describe` it.

@@ -103,7 +103,7 @@ impl Skiplist {
         if ranks.len() == self.len {
             *self = Self::default();
         } else if !ranks.is_empty() {
-            self.root.remove_range(ranks.clone(), records);
+            self.root.remove_range(ranks.clone(), self.len, records);
             self.shrink_by(ranks.len());
         }
     }

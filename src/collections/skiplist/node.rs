@@ -100,11 +100,11 @@ impl Node {
         }
     }
 
-    /// `ranks` is neither empty nor the whole block.
-    pub fn remove_range(&mut self, ranks: Range<usize>, records: &impl Records) {
+    /// `ranks` is neither empty nor all of the block's `count` entries.
+    pub fn remove_range(&mut self, ranks: Range<usize>, count: usize, records: &impl Records) {
         match self {
             Self::Leaf(leaf) => leaf.remove_range(ranks),
-            Self::Branch(branch) => branch.remove_range(ranks, records),
+            Self::Branch(branch) => branch.remove_range(ranks, count, records),
         }
     }
 

@@ -78,7 +78,7 @@ pub struct Slab<T = ()> {
     pages: Vec<Page<T>>,
     /// The pages that have a free slot. The lowest of a class is filled first.
     roomy: BTreeSet<(Class, u32)>,
-    /// For a few classes, the page that was last filled from, which spares most inserts a search of `roomy`.
+    /// For a few classes, the page that was last used, which spares most inserts a search of `roomy`.
     recent: [u32; RECENT_CLASSES],
     retired: Vec<u32>,
     crowded: Option<Arc<Crowded>>,
@@ -193,6 +193,8 @@ impl<T> Slab<T> {
         let page = &mut self.pages[number];
         if page.len == page.most_slots {
             self.roomy.insert((page.class, number as u32));
+            // The next record of its class goes where this one was, which is in the cache.
+            self.recent[place_of(page.class)] = number as u32;
         }
         page.live[slot / 64] &= !(1 << (slot % 64));
         page.len -= 1;
@@ -295,7 +297,7 @@ impl<T> Slab<T> {
 
     #[inline]
     fn page_with_room(&mut self, class: Class) -> usize {
-        let place = (class.stride() + usize::from(class.kind)) % RECENT_CLASSES;
+        let place = place_of(class);
         let has_room = |page: &Page<T>| page.class == class && (1..page.most_slots).contains(&page.len);
         if !self.pages.get(self.recent[place] as usize).is_some_and(has_room) {
             self.recent[place] = self.first_roomy(class).unwrap_or_else(|| self.open_page(class)) as u32;
@@ -331,6 +333,12 @@ impl<T> Slab<T> {
     fn note_crowding(&mut self) {
         self.crowded = (self.pages.len() - self.retired.len() > Crowded::PAGES).then(Crowded::new);
     }
+}
+
+/// Where a class is remembered in `Slab::recent`.
+#[inline]
+fn place_of(class: Class) -> usize {
+    (class.stride() + usize::from(class.kind)) % RECENT_CLASSES
 }
 
 #[test]

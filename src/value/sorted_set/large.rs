@@ -96,20 +96,22 @@ impl Large {
         let handle = self.members().at(rank);
         self.order.remove_range(rank..rank + 1, self.scores.records());
         self.scores.table.remove(handle, hash(self.scores.records().name(handle)));
-        if let Some(second_last) = self.len().checked_sub(2) {
-            match rank {
-                0 => self.anticipate_pops(0, 1),
-                _ if rank == self.len() => self.anticipate_pops(second_last + 1, second_last),
-                _ => {}
-            }
+        let rest = || self.members().runs(0..self.len());
+        match rank {
+            0 => self.anticipate_pops(rest().flatten()),
+            _ if rank == self.len() => self.anticipate_pops(rest().flatten().rev()),
+            _ => {}
         }
     }
 
     /// A batch cannot prefetch for its pops, as each depends on the one before. So each prepares the next.
-    fn anticipate_pops(&self, next: usize, after_next: usize) {
-        let records = self.scores.records();
-        records.prefetch(self.members().at(after_next));
-        self.scores.table.prefetch_bucket(hash(records.name(self.members().at(next))));
+    #[inline]
+    fn anticipate_pops<'a>(&self, mut upcoming: impl Iterator<Item = &'a Handle>) {
+        if let (Some(&next), Some(&after_next)) = (upcoming.next(), upcoming.next()) {
+            let records = self.scores.records();
+            records.prefetch(after_next);
+            self.scores.table.prefetch_bucket(hash(records.name(next)));
+        }
     }
 
     pub fn compact(&mut self, budget: usize) -> bool {
