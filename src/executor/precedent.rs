@@ -10,20 +10,21 @@ use super::resolve::Request;
 use crate::command::Flags;
 use crate::resp::CommandError;
 
-/// The flags of the last request, if another with the same may run too. It lasts for one batch at most, and
-/// lapses when the time moves on.
-pub(super) type Precedent = Option<Flags>;
+/// The flags of the last two kinds of request that ran, as pipelines often alternate. They last for one batch
+/// at most, and lapse when the time moves on.
+#[derive(Default)]
+pub(super) struct Precedents([Option<Flags>; 2]);
 
 impl Executor {
     #[inline(always)]
     pub(super) fn admit_after(
         &mut self,
-        precedent: &mut Precedent,
+        precedents: &mut Precedents,
         id: ClientId,
         request: &Request,
     ) -> Result<Admission, CommandError> {
         if let Some(command) = request.command
-            && *precedent == Some(command.flags)
+            && precedents.0.contains(&Some(command.flags))
             && command.is_about_data()
             && command.arity.allows(request.args.argv().len())
             && !self.is_short_of_memory()
@@ -31,11 +32,11 @@ impl Executor {
             return Ok(Admission::Run(command));
         }
         let admission = self.admit(id, request);
-        *precedent = match admission {
+        *precedents = match admission {
             Ok(Admission::Run(command)) if command.is_about_data() && !self.do_keys_matter(id) => {
-                Some(command.flags)
+                Precedents([Some(command.flags), precedents.0[0]])
             }
-            _ => None,
+            _ => Precedents::default(),
         };
         admission
     }

@@ -7,7 +7,7 @@ use super::Executor;
 use super::resolve::Request;
 use crate::collections::Handle;
 use crate::command::Command;
-use crate::value::Touch;
+use crate::value::{Touch, Value};
 
 /// A command with more keys overlaps the rest itself.
 const KEYS_A_REQUEST: usize = 2;
@@ -56,7 +56,12 @@ impl Executor {
         let mut probes = Vec::with_capacity(lookups.len());
         for lookup in &lookups {
             if let Some(value) = lookup.found.and_then(|handle| database.attached(handle)) {
-                probes.push((value, requests[lookup.request].touch(lookup.sequel)));
+                let touch = requests[lookup.request].touch(lookup.sequel);
+                // A queue's pops and a board's top all ask for the same.
+                let is_same = |&(other, its): &(&Value, Touch)| std::ptr::eq(other, value) && its == touch;
+                if !probes.iter().rev().take(2).any(is_same) {
+                    probes.push((value, touch));
+                }
             }
         }
         let mut step = 0;

@@ -7,7 +7,7 @@ use super::admission::Admission;
 use super::client::{Origin, ReplyMode};
 use super::clients::ClientId;
 use super::dispatch::Caller;
-use super::precedent::Precedent;
+use super::precedent::Precedents;
 use super::resolve::Request;
 use crate::command::Command;
 use crate::resp::{Batch, CommandError, Mark, Parser, ProtocolError, Writer};
@@ -29,12 +29,12 @@ impl Executor {
         self.with_output(id, |executor, out, sent_bytes| {
             let (start, expected_bytes) = (out.bytes.len(), executor.clients[id].reply_bytes + 64);
             out.bytes.reserve((expected_bytes * requests.len()).min(16 << 10));
-            let mut precedent = None;
+            let mut precedents = Precedents::default();
             for (index, request) in requests.iter().enumerate() {
                 let may_go_on = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
                     && executor.now_ms() - started_ms < BUSY_MS_A_TURN
                     && !(out.is_overrun || executor.is_shut_down);
-                if !may_go_on || !executor.take_request(id, request, &mut precedent, out) {
+                if !may_go_on || !executor.take_request(id, request, &mut precedents, out) {
                     return index;
                 }
                 if origin == Origin::Primary {
@@ -108,7 +108,7 @@ impl Executor {
         &mut self,
         id: ClientId,
         request: &Request,
-        precedent: &mut Precedent,
+        precedents: &mut Precedents,
         out: &mut Writer,
     ) -> bool {
         let argv = request.args.argv();
@@ -116,7 +116,7 @@ impl Executor {
             return true;
         }
         self.clients[id].last_command = request.command;
-        let admission = self.admit_after(precedent, id, request);
+        let admission = self.admit_after(precedents, id, request);
         // What was evicted to make room is news from before the command.
         if self.config.maxmemory > 0 {
             out.bytes.append(&mut self.clients[id].output.bytes);
@@ -150,7 +150,7 @@ impl Executor {
         self.serve_waiters();
         if self.interruption.is_none() && self.stats.calls.has_lapsed() {
             self.refresh_time();
-            *precedent = None;
+            *precedents = Precedents::default();
         }
         true
     }

@@ -4,7 +4,7 @@ use super::sorted_set::{Direction, ScoreRange};
 use crate::collections::Hashed;
 
 /// Its tag takes a whole word, or copying one would go by odd pieces and stall.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(usize)]
 pub enum Touch<'a> {
     /// Wherever the value starts.

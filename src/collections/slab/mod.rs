@@ -157,6 +157,12 @@ impl<T> Slab<T> {
         }
     }
 
+    /// Starts fetching what `remove` needs besides the record.
+    #[inline]
+    pub fn prefetch_for_removal(&self, handle: Handle) {
+        prefetch(&self.pages[handle.page()].live[handle.slot() / 64]);
+    }
+
     /// Stores the concatenation of `parts`.
     #[inline]
     pub fn insert(&mut self, kind: u8, parts: &[&[u8]]) -> Handle {

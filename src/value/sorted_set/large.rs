@@ -93,25 +93,27 @@ impl Large {
     }
 
     fn remove_at(&mut self, rank: usize) {
-        let handle = self.members().at(rank);
+        let all = self.members().runs(0..self.len()).flatten().copied();
+        let handle = match rank {
+            0 => self.anticipate_pops(all),
+            _ if rank == self.len() - 1 => self.anticipate_pops(all.rev()),
+            _ => self.members().at(rank),
+        };
         self.order.remove_range(rank..rank + 1, self.scores.records());
         self.scores.table.remove(handle, hash(self.scores.records().name(handle)));
-        let rest = || self.members().runs(0..self.len());
-        match rank {
-            0 => self.anticipate_pops(rest().flatten()),
-            _ if rank == self.len() => self.anticipate_pops(rest().flatten().rev()),
-            _ => {}
-        }
     }
 
-    /// A batch cannot prefetch for its pops, as each depends on the one before. So each prepares the next.
+    /// Returns the first. A batch cannot prefetch for its pops, as each depends on the one before, so each
+    /// prepares the next two.
     #[inline]
-    fn anticipate_pops<'a>(&self, mut upcoming: impl Iterator<Item = &'a Handle>) {
-        if let (Some(&next), Some(&after_next)) = (upcoming.next(), upcoming.next()) {
-            let records = self.scores.records();
+    fn anticipate_pops(&self, mut from_end: impl Iterator<Item = Handle>) -> Handle {
+        let (first, records) = (from_end.next().expect("the set has an end"), self.scores.records());
+        if let (Some(next), Some(after_next)) = (from_end.next(), from_end.next()) {
             records.prefetch(after_next);
+            records.prefetch_for_removal(next);
             self.scores.table.prefetch_bucket(hash(records.name(next)));
         }
+        first
     }
 
     pub fn compact(&mut self, budget: usize) -> bool {
