@@ -61,6 +61,7 @@ impl Branch {
     }
 
     /// The key, head and handle of the first entry under a child, as the child has them.
+    #[inline(always)]
     fn first_under(&self, slot: usize, records: &impl Records) -> (u64, Head, Handle) {
         match self.child(slot) {
             Node::Branch(branch) => (branch.keys[0], branch.heads[0], branch.firsts[0]),

@@ -4,12 +4,13 @@
 //! Holes are reused first, and `compact` gives back those that stay.
 
 mod page;
+mod roomy;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use self::page::{Class, Page, SLOT_BITS};
+use self::roomy::Roomy;
 use super::simd::{prefetch, prefetch_at, set_bits};
 
 const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
@@ -76,8 +77,8 @@ pub struct Record<'a> {
 #[derive(Clone)]
 pub struct Slab<T = ()> {
     pages: Vec<Page<T>>,
-    /// The pages that have a free slot. The lowest of a class is filled first.
-    roomy: BTreeSet<(Class, u32)>,
+    /// The lowest of a class is filled first.
+    roomy: Roomy,
     /// For a few classes, the page that was last used, which spares most inserts a search of `roomy`.
     recent: [u32; RECENT_CLASSES],
     retired: Vec<u32>,
@@ -90,7 +91,7 @@ impl<T> Default for Slab<T> {
     fn default() -> Self {
         Self {
             pages: Vec::new(),
-            roomy: BTreeSet::new(),
+            roomy: Roomy::default(),
             recent: [0; RECENT_CLASSES],
             retired: Vec::new(),
             crowded: None,
@@ -175,7 +176,7 @@ impl<T> Slab<T> {
         let slot = page.claim(|| self.live_bytes / 16 / self.roomy.len());
         page.write(slot, parts);
         if page.len == page.most_slots {
-            self.roomy.remove(&(class, number as u32));
+            self.roomy.remove(class, number);
         }
         self.live_bytes += class.stride();
         Handle::new(number, slot)
@@ -198,7 +199,7 @@ impl<T> Slab<T> {
         let (number, slot) = (handle.page(), handle.slot());
         let page = &mut self.pages[number];
         if page.len == page.most_slots {
-            self.roomy.insert((page.class, number as u32));
+            self.roomy.insert(page.class, number);
             // The next record of its class goes where this one was, which is in the cache.
             self.recent[place_of(page.class)] = number as u32;
         }
@@ -269,14 +270,14 @@ impl<T> Slab<T> {
     /// tells `moved` of each. Returns whether there is more to do.
     pub fn compact(&mut self, mut budget: usize, mut moved: impl FnMut(&Self, Handle, Handle)) -> bool {
         let mut bytes = Vec::new();
-        let mut next = self.roomy.last().copied();
-        while let Some((class, number)) = next {
-            let number = number as usize;
+        let mut class_bound = u64::MAX;
+        while let Some(number) = self.roomy.last_below(class_bound) {
             let page = &self.pages[number];
+            let class = page.class;
             let last_slot = page.last_live_slot().expect("an empty page is retired");
-            if self.first_roomy(class) == Some(number) && last_slot < page.len.into() {
+            if self.roomy.first_of(class) == Some(number) && last_slot < page.len.into() {
                 self.hole_bytes -= self.pages[number].trim();
-                next = self.roomy.range(..(class, 0)).next_back().copied();
+                class_bound = class.number();
                 continue;
             }
             if budget == 0 {
@@ -288,7 +289,6 @@ impl<T> Slab<T> {
             self.recent = [u32::MAX; RECENT_CLASSES];
             let to = self.move_out(from, class.kind, &[&bytes]);
             moved(self, from, to);
-            next = self.roomy.range(..=(class, u32::MAX)).next_back().copied();
         }
         false
     }
@@ -306,14 +306,9 @@ impl<T> Slab<T> {
         let place = place_of(class);
         let has_room = |page: &Page<T>| page.class == class && (1..page.most_slots).contains(&page.len);
         if !self.pages.get(self.recent[place] as usize).is_some_and(has_room) {
-            self.recent[place] = self.first_roomy(class).unwrap_or_else(|| self.open_page(class)) as u32;
+            self.recent[place] = self.roomy.first_of(class).unwrap_or_else(|| self.open_page(class)) as u32;
         }
         self.recent[place] as usize
-    }
-
-    fn first_roomy(&self, class: Class) -> Option<usize> {
-        let &(found, number) = self.roomy.range((class, 0)..).next()?;
-        (found == class).then_some(number as usize)
     }
 
     fn open_page(&mut self, class: Class) -> usize {
@@ -323,7 +318,7 @@ impl<T> Slab<T> {
             Some(page) => *page = Page::new(class),
             None => self.pages.push(Page::new(class)),
         }
-        self.roomy.insert((class, number as u32));
+        self.roomy.insert(class, number);
         self.note_crowding();
         number
     }
@@ -331,7 +326,7 @@ impl<T> Slab<T> {
     fn retire_page(&mut self, number: usize) {
         let page = std::mem::replace(&mut self.pages[number], Page::new(Class::default()));
         self.hole_bytes -= page.bytes.len();
-        self.roomy.remove(&(page.class, number as u32));
+        self.roomy.remove(page.class, number);
         self.retired.push(number as u32);
         self.note_crowding();
     }

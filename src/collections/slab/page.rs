@@ -6,7 +6,7 @@ pub const SLOT_BITS: u32 = 12;
 const LONGEST_EXACT: usize = 64;
 const LENGTH_BYTES: usize = size_of::<u32>();
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Class {
     stride: u32,
     pub kind: u8,
@@ -26,7 +26,13 @@ impl Class {
         self.stride as usize
     }
 
-    pub fn slots_a_page(self) -> usize {
+    /// One to each class, in 40 bits.
+    #[inline]
+    pub fn number(self) -> u64 {
+        u64::from(self.stride) << u8::BITS | u64::from(self.kind)
+    }
+
+    fn slots_a_page(self) -> usize {
         (PAGE_BYTES / self.stride().max(1)).clamp(1, 1 << SLOT_BITS)
     }
 }

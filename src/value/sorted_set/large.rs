@@ -99,8 +99,9 @@ impl Large {
             _ if rank == self.len() - 1 => self.anticipate_pops(all.rev()),
             _ => self.members().at(rank),
         };
+        let hash = hash(self.scores.records().name(handle));
         self.order.remove_range(rank..rank + 1, self.scores.records());
-        self.scores.table.remove(handle, hash(self.scores.records().name(handle)));
+        self.scores.table.remove(handle, hash);
     }
 
     /// Returns the first. A batch cannot prefetch for its pops, as each depends on the one before, so each
