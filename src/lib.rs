@@ -1,13 +1,15 @@
-//! Zest, a Redis-compatible server.
+//! Zest, a Redis-compatible server. `docs/architecture.md` follows a request through these modules.
+//!
+//! The public ones are so only for the program, and for its tests, benchmarks and fuzzers.
 
 pub mod collections;
 pub mod command;
 pub mod config;
 pub mod executor;
-pub mod keyspace;
+mod keyspace;
 pub mod persistence;
 pub mod resp;
-pub mod script;
+mod script;
 pub mod server;
 pub mod text;
-pub mod value;
+mod value;

@@ -38,10 +38,10 @@ pub use dispatch::Caller;
 pub use host::Host;
 pub use pause::Pause;
 pub use requests::BUSY_MS_A_TURN;
-pub use resolve::Request;
+
 pub use session::Session;
 pub use transaction::Transaction;
-pub use waiters::{Blocked, BlockedOn};
+pub use waiters::BlockedOn;
 
 use crate::command::{Names, table};
 use crate::config::Config;

@@ -12,7 +12,7 @@ pub use float::{FloatBuffer, as_natural, parse_float, parse_float_loosely};
 pub use glob::Glob;
 pub use integer::{Digits, parse_integer};
 pub use long_double::LongDouble;
-pub use words::{Quoted, UnbalancedQuotes, split_words};
+pub use words::{Quoted, split_words};
 
 /// C's `isspace`, which unlike Rust's includes the vertical tab.
 fn is_space(byte: u8) -> bool {

@@ -21,5 +21,5 @@ pub use hash::Hash;
 pub use list::List;
 pub use set::Set;
 pub use sorted_set::SortedSet;
-pub use stream::Stream;
+
 pub use touch::Touch;

@@ -96,10 +96,6 @@ impl<'a> Combined<'a> {
         self.whole.len() + self.more.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Member<'_>> {
         self.whole.iter().chain(self.more.iter().copied())

@@ -38,16 +38,6 @@ impl Set {
         set
     }
 
-    pub fn from_integers(values: impl IntoIterator<Item = i64>, config: &Config) -> Self {
-        let integers = IntSet::from_iter(values);
-        let is_large = integers.len() > config.set_max_intset_entries;
-        let mut members = Form::Integers(integers);
-        if is_large {
-            members.make_large(0);
-        }
-        Self(Expiring::Plain(members))
-    }
-
     #[inline(always)]
     fn form(&self) -> &Form {
         &self.0

@@ -90,3 +90,11 @@ fn an_integer_in_a_table_takes_the_bytes_that_it_needs() {
     let extra = bytes(1 << 55) - bytes(u32::MAX as i64 - 10_000);
     assert!((extra - 3.0).abs() < 0.5, "seven bytes against four, not {extra}");
 }
+
+impl Set {
+    pub fn from_integers(values: std::ops::Range<i64>, config: &Config) -> Self {
+        let mut set = Self::default();
+        values.for_each(|value| _ = set.insert(super::Member::Integer(value), config));
+        set
+    }
+}

@@ -52,10 +52,6 @@ impl Builder {
         self.waiting.len() + self.scores.len()
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.len() == 0
-    }
-
     #[inline]
     pub fn push(&mut self, name: &[u8], score: f64) {
         if score.is_nan() {

@@ -15,7 +15,7 @@ use block::Verdict;
 pub use block::{Entry, Pairs};
 pub use entries::{AppendError, Entries};
 pub use group::{Consumer, ConsumerIndex, Delivery, Group};
-pub use id::{Id, IdText};
+pub use id::Id;
 pub use idempotency::{Idempotency, Retention, content_token};
 use sorted_map::SortedMap;
 
