@@ -121,6 +121,8 @@ impl Executor {
         if self.config.maxmemory > 0 {
             out.bytes.append(&mut self.clients[id].output.bytes);
         }
+        let is_taken = !matches!(admission, Ok(Admission::Postpone | Admission::Retry));
+        self.clients[id].total_commands += u64::from(is_taken);
         let start = out.mark();
         match admission {
             Ok(Admission::Postpone) => {
@@ -145,7 +147,7 @@ impl Executor {
             }
             Err(error) => self.refuse(id, request.command, error, out),
         }
-        self.clients[id].total_commands += 1;
+
         self.finish_reply(id, start, out);
         self.serve_waiters();
         if self.interruption.is_none() && self.stats.calls.has_lapsed() {

@@ -283,3 +283,17 @@ fn clients_are_listed_in_the_order_asked_for() {
     let listed: Vec<_> = lines.lines().filter_map(|line| line.split(' ').next()).collect();
     assert_eq!(listed, [format!("id={second}"), format!("id={first}")]);
 }
+
+#[test]
+fn monitor_shows_a_command_that_waited_once() {
+    let server = Server::start();
+    let [mut monitor, mut waiter, mut writer] = [(); 3].map(|()| server.client());
+    waiter.run("PING");
+    monitor.run("MONITOR");
+    waiter.send("BLPOP queue 0");
+    assert!(monitor.read().text().contains("BLPOP"));
+    writer.pipeline(["RPUSH queue job", "ECHO done"]);
+    for command in ["RPUSH", "ECHO"] {
+        assert!(monitor.read().text().contains(command));
+    }
+}
