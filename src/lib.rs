@@ -12,4 +12,5 @@ pub mod resp;
 mod script;
 pub mod server;
 pub mod text;
+pub mod time;
 mod value;

@@ -169,17 +169,17 @@ impl<'a> Args<'a> {
         parse(self.bytes()?).ok_or(error)
     }
 
-    /// A timeout in seconds, as a deadline. Zero waits for ever.
-    pub fn timeout_in_seconds(&mut self, now_ms: i64) -> Result<Option<i64>, CommandError> {
+    /// A timeout in seconds, as milliseconds. Zero waits for ever.
+    pub fn timeout_in_seconds(&mut self) -> Result<Option<i64>, CommandError> {
         let parse = |text: &[u8]| {
             parse_float_loosely(text).filter(|_| text.first().is_some_and(u8::is_ascii_graphic))
         };
         let seconds = self.parsed(parse, CommandError::Err("timeout is not a float or out of range"))?;
-        deadline_after((seconds * 1000.0).ceil() as i64, now_ms)
+        timeout((seconds * 1000.0).ceil() as i64)
     }
 
-    pub fn timeout_in_ms(&mut self, now_ms: i64) -> Result<Option<i64>, CommandError> {
-        deadline_after(self.integer_in(.., "timeout is not an integer or out of range")?, now_ms)
+    pub fn timeout_in_ms(&mut self) -> Result<Option<i64>, CommandError> {
+        timeout(self.integer_in(.., "timeout is not an integer or out of range")?)
     }
 
     /// Takes the next argument if it is this keyword, in any case. Most clients send capitals.
@@ -213,11 +213,14 @@ impl<'a> Args<'a> {
     }
 }
 
-fn deadline_after(timeout_ms: i64, now_ms: i64) -> Result<Option<i64>, CommandError> {
+fn timeout(timeout_ms: i64) -> Result<Option<i64>, CommandError> {
+    /// Redis refuses one that would overflow when added to the Unix time.
+    const LONGEST_MS: i64 = i64::MAX - (1 << 41);
     match timeout_ms {
         ..0 => Err(CommandError::Err("timeout is negative")),
         0 => Ok(None),
-        _ => now_ms.checked_add(timeout_ms).map(Some).ok_or(CommandError::Err("timeout is out of range")),
+        1..=LONGEST_MS => Ok(Some(timeout_ms)),
+        _ => Err(CommandError::Err("timeout is out of range")),
     }
 }
 

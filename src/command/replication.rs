@@ -126,6 +126,7 @@ fn announce(announced: &mut Announced, option: &Keyword, args: &mut Args) -> Res
     match &**option {
         b"LISTENING-PORT" => announced.port = args.integer_between(0, u16::MAX.into())? as u16,
         b"IP-ADDRESS" => announced.host = Some(host(args)?),
+        b"VERSION" => announced.is_valkey = args.bytes().is_ok(),
         b"RDB-ONLY" => announced.wants_snapshot_only = args.integer_between(0, 1)? == 1,
         b"RDB-FILTER-ONLY" => {
             announced.omits_keys = true;
@@ -170,7 +171,7 @@ fn failover(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
             }
             b"TIMEOUT" if failover.deadline_ms.is_none() => match args.integer()? {
                 ..=0 => return Err(CommandError::Err("FAILOVER timeout must be greater than 0")),
-                timeout_ms => failover.deadline_ms = Some(session.now_ms().saturating_add(timeout_ms)),
+                timeout_ms => failover.deadline_ms = Some(session.time.deadline_ms(timeout_ms)),
             },
             b"FORCE" if !failover.is_forced => failover.is_forced = true,
             _ => return Err(CommandError::Syntax),
@@ -188,13 +189,13 @@ fn wait(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
              propagated.",
         ));
     }
-    let (replicas, deadline_ms) = (args.integer()?, args.timeout_in_ms(session.now_ms())?);
-    Ok(reply.with(|out| session.await_acks(replicas, None, deadline_ms, out)))
+    let (replicas, timeout_ms) = (args.integer()?, args.timeout_in_ms()?);
+    Ok(reply.with(|out| session.await_acks(replicas, None, timeout_ms, out)))
 }
 
 fn waitaof(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
     let needs_local = args.integer_between(0, 1)? == 1;
-    let (replicas, deadline_ms) = (args.count()? as i64, args.timeout_in_ms(session.now_ms())?);
+    let (replicas, timeout_ms) = (args.count()? as i64, args.timeout_in_ms()?);
     if session.replication.is_replica() {
         return Err(CommandError::Err(
             "WAITAOF cannot be used with replica instances. Please also note that writes to replicas are just \
@@ -204,5 +205,5 @@ fn waitaof(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
     if needs_local && !session.config.appendonly {
         return Err(NO_LOCAL_LOG);
     }
-    Ok(reply.with(|out| session.await_acks(replicas, Some(needs_local), deadline_ms, out)))
+    Ok(reply.with(|out| session.await_acks(replicas, Some(needs_local), timeout_ms, out)))
 }

@@ -67,8 +67,7 @@ impl Executor {
         }
         self.keyspace.effects.journal.seal();
         self.spread_news(None);
-
-        self.refresh_time();
+        self.time.read_ns();
         true
     }
 

@@ -2,31 +2,34 @@
 
 use super::Executor;
 use super::client::Closing;
+use crate::keyspace::Targets;
 
 impl Executor {
     /// Turns the journal on or off, after the log or replication has started or stopped.
     pub fn update_journal(&mut self) {
-        self.keyspace.effects.journal.is_enabled =
-            self.storage.is_logging() || self.replication.is_streaming();
+        let mut targets = Targets::empty();
+        targets.set(Targets::LOG, self.storage.is_logging());
+        targets.set(Targets::REPLICAS, self.replication.is_streaming());
+        let replica_dialect = self.replica_dialect();
+        self.keyspace.effects.journal.set_readers(targets, replica_dialect);
     }
 
     /// Whether replies may go out without a `commit`.
     pub fn is_committed(&self) -> bool {
-        self.keyspace.effects.journal.sealed().is_empty()
+        self.keyspace.effects.journal.pending_bytes(Targets::LOG) == 0
     }
 
     /// Hands the effects of the finished calls to the log and to replicas. No reply goes out before this.
     pub fn commit(&mut self) {
         let journal = &mut self.keyspace.effects.journal;
-        if !journal.sealed().is_empty() {
-            let is_logged = self.storage.append(journal.sealed(), &self.config).is_ok();
-            self.replication.feed(journal.sealed(), &mut self.clients, &self.config);
-            journal.clear_sealed();
+        if let Some(Err(_)) = journal.log().drain(|records| self.storage.append(records, &self.config)) {
             // A write that may be lost must not be acknowledged, and cannot be undone.
-            for &id in self.writers.iter().filter(|_| !is_logged) {
-                self.clients.close(id, Closing::Now);
-            }
+            self.writers.iter().for_each(|&id| self.clients.close(id, Closing::Now));
         }
         self.writers.clear();
+        let dialect = journal.take_dialect();
+        journal
+            .stream()
+            .drain(|records| self.replication.stream(records, dialect, &mut self.clients, &self.config));
     }
 }

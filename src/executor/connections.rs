@@ -29,7 +29,7 @@ impl Executor {
     }
 
     pub fn add_client(&mut self, peer: Peer, origin: Origin) -> ClientId {
-        let (created_ms, login) = (self.now_ms(), self.acl.first_login());
+        let (created_ms, login) = (self.time.monotonic_ms(), self.acl.first_login());
         self.clients.insert(Client {
             peer,
             origin,
@@ -96,7 +96,7 @@ impl Executor {
         let client = &mut self.clients[id];
         client.total_output_bytes += bytes as u64;
         if bytes > 0 {
-            client.last_active_ms = self.keyspace.now_ms;
+            client.last_active_ms = self.time.monotonic_ms();
         }
         client.sent_bytes += bytes;
         if client.sent_bytes >= client.unsent_bytes() {

@@ -7,7 +7,7 @@ use super::clients::ClientId;
 use super::{Executor, Interruption, Session};
 
 use crate::command::{Answer, Args, Command, Flags, Run};
-use crate::keyspace::{OnExpired, ReadCtx, Wait, WriteCtx};
+use crate::keyspace::{Dialect, OnExpired, ReadCtx, Targets, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Executor {
         let mut settle = |answer: Answer| _ = answer.map_err(|error| failure = Some(Box::new(error)));
         match command.run {
             _ if command.flags.contains(Flags::MEMBER_EXPIRY)
-                && let Err(error) = self.permit_member_expiry(id) =>
+                && let Err(error) = self.context(id, true).require(Dialect::Zest) =>
             {
                 settle(Err(error))
             }
@@ -139,9 +139,12 @@ impl Executor {
             return;
         }
         let journal = &mut self.keyspace.effects.journal;
-        if journal.seal() && self.clients[id].origin == Origin::User {
-            self.clients[id].write_offset = self.replication.history.offset + journal.sealed().len() as u64;
-            if self.writers.last() != Some(&id) {
+        let written = journal.seal();
+        if !written.is_empty() && self.clients[id].origin == Origin::User {
+            let pending = journal.pending_bytes(Targets::REPLICAS) as u64;
+            // With no stream yet, the write is in the snapshot that any replica will start from.
+            self.clients[id].write_offset = self.replication.history.offset + pending;
+            if written.contains(Targets::LOG) && self.writers.last() != Some(&id) {
                 self.writers.push(id);
             }
         }

@@ -6,8 +6,6 @@ use super::{Executor, replication};
 use crate::config::Config;
 
 pub trait Host {
-    fn now_us(&self) -> i64;
-
     /// Gives the other connections a turn in the middle of long work. Cheap enough to call often.
     fn serve_meanwhile(&self, executor: &mut Executor);
 
@@ -15,7 +13,7 @@ pub trait Host {
     fn waker(&self) -> Waker;
 
     /// Hangs up on any call to a primary that is under way, and starts this one.
-    fn call_primary(&self, call: Option<replication::Call>, config: &Config);
+    fn call_primary(&self, call: Option<replication::Call>, config: &Config, now_ms: i64);
 
     /// Puts changed settings for sockets and the process into effect, or says why not.
     fn reconfigure(&self, old: &Config, new: &mut Config) -> Result<(), String>;

@@ -1,6 +1,6 @@
 //! What the executor does unasked, between turns: timeouts, the periodic tick, and the sweep.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Executor;
 use crate::keyspace::{Room, memory};
@@ -32,8 +32,11 @@ impl Schedule {
 impl Executor {
     /// When `keep_house` next has something to do.
     pub fn next_duty_ms(&self) -> i64 {
-        let duties =
-            [self.schedule.work_ms, self.waiters.next_alarm_ms(), self.pause.map(|pause| pause.until_ms)];
+        let duties = [
+            self.schedule.work_ms,
+            self.waiters.next_alarm_ms(&self.time),
+            self.pause.map(|pause| pause.until_ms),
+        ];
         duties.into_iter().flatten().fold(self.schedule.tick_ms, i64::min)
     }
 
@@ -43,21 +46,21 @@ impl Executor {
     }
 
     /// Ends a turn's work. What it changes is committed with the turn's commands.
-    pub fn keep_house(&mut self, turn_began_us: i64) {
-        let (now_ms, period_ms) = (self.now_ms(), 1000 / i64::from(self.config.hz.clamp(1, 500)));
+    pub fn keep_house(&mut self, turn_began_ns: u64) {
+        self.time.thaw();
+        let (now_ms, period_ms) = (self.time.read_ms(), 1000 / i64::from(self.config.hz.clamp(1, 500)));
         if self.pause.take_if(|pause| pause.until_ms <= now_ms).is_some() || !self.is_paused() {
             self.resume_postponed();
         }
         self.evict_clients_if_grown();
         self.note_observers();
         self.ring_alarms();
-        // The second test holds when the system's clock was set back.
-        if now_ms >= self.schedule.tick_ms || now_ms + period_ms < self.schedule.tick_ms {
+        if now_ms >= self.schedule.tick_ms {
             (self.schedule.tick_ms, self.schedule.work_ms) = (now_ms + period_ms, Some(now_ms));
             self.tick();
         }
         if self.schedule.work_ms.take_if(|work_ms| *work_ms <= now_ms).is_some() {
-            self.work_for_a_slice(Duration::from_micros(self.now_us.abs_diff(turn_began_us)));
+            self.work_for_a_slice(self.time.since(turn_began_ns));
         }
         self.serve_waiters();
         self.finish_tracking_turn();
@@ -67,7 +70,7 @@ impl Executor {
     }
 
     fn tick(&mut self) {
-        self.stats.tick(self.now_ms() as u64, memory::used_bytes());
+        self.stats.tick(&self.time, memory::used_bytes());
         if std::mem::replace(&mut self.schedule.used_bytes, memory::used_bytes()) == memory::used_bytes() {
             memory::flush_thread_cache();
         }
@@ -77,7 +80,7 @@ impl Executor {
         self.tick_storage();
         self.tick_replication();
         if !self.config.disable_thp {
-            self.schedule.huge_pages.tend(self.keyspace.now_ms, self.keyspace.is_forked);
+            self.schedule.huge_pages.tend(self.time.monotonic_ms(), self.keyspace.is_forked);
         }
     }
 
@@ -87,16 +90,21 @@ impl Executor {
             return;
         }
         let least = SLICE + SLICE / 4 * (self.config.active_expire_effort - 1);
-        let (started, slice) = (Instant::now(), (turn / 2).clamp(least, LONGEST_SLICE));
+        let (started, slice) = (self.time.read_ns(), (turn / 2).clamp(least, LONGEST_SLICE));
         let may_expire = self.expires_actively && self.may_expire();
         while self.keyspace.sweep_step(may_expire) {
             self.keyspace.effects.journal.seal();
             self.spread_news(None);
-            if started.elapsed() > slice {
-                self.schedule.work_soon(self.host.now_us() / 1000);
+            if self.time.since(started) > slice {
+                self.schedule.work_soon(self.time.monotonic_ms());
                 break;
             }
         }
-        self.stats.latency.record("expire-cycle", started.elapsed(), self.now_ms() as u64, &self.config);
+        self.stats.latency.record(
+            "expire-cycle",
+            self.time.since(started),
+            self.now_ms() as u64,
+            &self.config,
+        );
     }
 }

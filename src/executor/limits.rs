@@ -41,7 +41,7 @@ impl Executor {
 
     #[inline]
     pub(super) fn enforce_output_limit(&mut self, id: ClientId) {
-        let (now_ms, client) = (self.now_ms(), &mut self.clients[id]);
+        let (now_ms, client) = (self.time.monotonic_ms(), &mut self.clients[id]);
         let limit = client.output_limit(&self.config);
         let unsent =
             client.unsent_bytes() + client.replica.as_ref().map_or(0, |replica| replica.held_back_bytes());
@@ -63,7 +63,7 @@ impl Executor {
     }
 
     pub(super) fn close_idle_clients(&mut self) {
-        let oldest_ms = self.now_ms() - 1000 * self.config.timeout as i64;
+        let oldest_ms = self.time.monotonic_ms() - 1000 * self.config.timeout as i64;
         let is_waiting = |client: &Client| {
             let is_link = client.replica.is_some() || client.origin != Origin::User;
             is_link

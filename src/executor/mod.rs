@@ -46,6 +46,7 @@ pub use waiters::BlockedOn;
 use crate::command::{Names, table};
 use crate::config::Config;
 use crate::keyspace::{Keyspace, memory};
+use crate::time::Time;
 
 /// The version whose behaviour Zest follows. Clients switch features on it.
 pub const REDIS_VERSION: &str = "8.8.0";
@@ -74,8 +75,7 @@ pub struct Executor {
     pub watchers: key_queues::KeyQueues,
     pub pause: Option<Pause>,
     pub interruption: Option<Interruption>,
-    /// Unix time, which stands still during an outermost call.
-    pub now_us: i64,
+    pub time: Rc<Time>,
     /// Whether eviction failed to make room before the running outermost call.
     pub is_out_of_memory: bool,
     /// DEBUG can stop the sweep from removing expired keys.
@@ -95,10 +95,9 @@ pub struct Executor {
 }
 
 impl Executor {
-    pub fn new(config: Config, host: Rc<dyn Host>) -> Result<Self, String> {
-        let now_us = host.now_us();
+    pub fn new(config: Config, time: Rc<Time>, host: Rc<dyn Host>) -> Result<Self, String> {
         Ok(Self {
-            keyspace: Keyspace::new(config.databases, now_us / 1000),
+            keyspace: Keyspace::new(&config, Rc::clone(&time)),
             clients: Clients::default(),
             names: Names::new(&config.rename_command)?,
             acl: acl::Acl::new(&config)?,
@@ -107,12 +106,12 @@ impl Executor {
             scripts: scripts::Scripts::default(),
             storage: storage::Storage::default(),
             replication: replication::Replication::default(),
-            stats: stats::Stats::new(table().len(), now_us as u64 / 1000, memory::used_bytes()),
+            stats: stats::Stats::new(table().len(), &time, memory::used_bytes()),
             waiters: waiters::Waiters::default(),
             watchers: key_queues::KeyQueues::default(),
             pause: None,
             interruption: None,
-            now_us,
+            time,
             is_out_of_memory: false,
             expires_actively: true,
             is_shut_down: false,
@@ -128,18 +127,13 @@ impl Executor {
 
     #[inline]
     pub fn now_ms(&self) -> i64 {
-        self.keyspace.now_ms
-    }
-
-    pub fn refresh_time(&mut self) {
-        self.now_us = self.host.now_us();
-        self.keyspace.now_ms = self.now_us / 1000;
+        self.time.unix_ms()
     }
 
     /// Serves the other clients from within long work, refusing them what it rules out.
     pub fn serve_meanwhile(&mut self, interruption: Interruption) {
         let outer = self.interruption.replace(interruption);
-        Rc::clone(&self.host).serve_meanwhile(self);
+        Rc::clone(&self.time).nested(|| Rc::clone(&self.host).serve_meanwhile(self));
         self.interruption = outer;
     }
 

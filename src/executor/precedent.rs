@@ -11,7 +11,7 @@ use crate::command::Flags;
 use crate::resp::CommandError;
 
 /// The flags of the last two kinds of request that ran, as pipelines often alternate. They last for one batch
-/// at most, and lapse when the time moves on.
+/// at most.
 #[derive(Default)]
 pub(super) struct Precedents([Option<Flags>; 2]);
 

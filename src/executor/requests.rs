@@ -23,16 +23,15 @@ impl Executor {
         if requests.len() > 1 {
             self.prefetch(self.clients[id].db, &mut requests);
         }
-        self.begin_batch();
-        let started_ms = self.now_ms();
-        self.clients[id].last_active_ms = started_ms;
+        let until_ns = self.time.read_ns() + BUSY_MS_A_TURN as u64 * 1_000_000;
+        self.clients[id].last_active_ms = self.time.monotonic_ms();
         self.with_output(id, |executor, out, sent_bytes| {
             let (start, expected_bytes) = (out.bytes.len(), executor.clients[id].reply_bytes + 64);
             out.bytes.reserve((expected_bytes * requests.len()).min(16 << 10));
             let mut precedents = Precedents::default();
             for (index, request) in requests.iter().enumerate() {
                 let may_go_on = executor.clients[id].is_ready_with(out.bytes.len() - sent_bytes)
-                    && executor.now_ms() - started_ms < BUSY_MS_A_TURN
+                    && executor.time.monotonic_ns() < until_ns
                     && !(out.is_overrun || executor.is_shut_down);
                 if !may_go_on || !executor.take_request(id, request, &mut precedents, out) {
                     return index;
@@ -115,6 +114,7 @@ impl Executor {
         if argv.is_empty() {
             return true;
         }
+        self.time.thaw();
         self.clients[id].last_command = request.command;
         let admission = self.admit_after(precedents, id, request);
         // What was evicted to make room is news from before the command.
@@ -150,10 +150,6 @@ impl Executor {
 
         self.finish_reply(id, start, out);
         self.serve_waiters();
-        if self.interruption.is_none() && self.stats.calls.has_lapsed() {
-            self.refresh_time();
-            *precedents = Precedents::default();
-        }
         true
     }
 

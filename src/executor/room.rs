@@ -23,7 +23,7 @@ impl Executor {
         let room = self.keyspace.make_room(limit_bytes, may_evict, &self.config);
         self.spread_news(None);
         if room == Room::Coming {
-            self.schedule.work_soon(self.keyspace.now_ms);
+            self.schedule.work_soon(self.time.monotonic_ms());
         }
         room
     }

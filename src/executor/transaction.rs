@@ -111,7 +111,7 @@ impl Executor {
         }
         let db = self.clients[id].db;
         let entry = self.unexpired(db, key);
-        let (existed, was_due) = (entry.is_some(), entry.is_some_and(|entry| entry.is_due(self.now_ms())));
+        let (existed, was_due) = (entry.is_some(), entry.is_some_and(|entry| entry.is_due(&self.time)));
         let watched = &mut self.clients[id].watched;
         if !watched.is_disturbed && self.watchers.join(db, key.bytes, ticket(id, existed), id) {
             watched.keys.push(WatchedKey { db, key: key.bytes.into(), existed, was_due });
@@ -127,10 +127,10 @@ impl Executor {
 
     /// Unwatches, and returns whether a key changed or expired while it was watched.
     pub fn finish_watching(&mut self, id: ClientId) -> bool {
-        let (watched, now_ms) = (&self.clients[id].watched, self.now_ms());
+        let watched = &self.clients[id].watched;
         let has_expired = |watched: &WatchedKey| {
             let entry = self.unexpired(watched.db, Key::new(&watched.key));
-            watched.existed && entry.is_none_or(|entry| entry.is_due(now_ms) && !watched.was_due)
+            watched.existed && entry.is_none_or(|entry| entry.is_due(&self.time) && !watched.was_due)
         };
         let is_disturbed = watched.is_disturbed || watched.keys.iter().any(has_expired);
         self.unwatch(id);

@@ -11,14 +11,12 @@ use super::replication::AwaitedAcks;
 use crate::command::{Args, Command, Flags};
 use crate::keyspace::{Change, Key, Wait};
 use crate::resp::CommandError;
-
-/// How often a waiter that could be served looks whether writes are still paused.
-const PAUSED_RETRY_MS: i64 = 10;
+use crate::time::Time;
 
 pub struct Blocked {
     ticket: u64,
-    /// When the client needs a look even if nothing happens.
-    alarm_ms: Option<i64>,
+    /// The wall time at which its command is to run again, even if no key changes.
+    retry_at_ms: Option<i64>,
     pub deadline_ms: Option<i64>,
     /// What CLIENT CACHING said of the command, which holds each time that it runs.
     has_caching_exception: bool,
@@ -35,10 +33,14 @@ pub struct Waiters {
     pub keys: KeyQueues,
     /// Keys that have waiters and have changed.
     ready: VecDeque<(usize, Box<[u8]>)>,
-    /// By time, and then by ticket.
-    alarms: BTreeSet<(i64, u64, ClientId)>,
+    /// By monotonic time, and then by ticket.
+    timeouts: BTreeSet<(i64, u64, ClientId)>,
+    /// The same by wall time.
+    retries: BTreeSet<(i64, u64, ClientId)>,
     /// How many waiters want to hear of a key that goes.
     mourners: usize,
+    /// Those that were to run again while writes were paused.
+    paused: BTreeSet<(u64, ClientId)>,
     last_ticket: u64,
 }
 
@@ -51,8 +53,11 @@ impl Waiters {
         });
     }
 
-    pub(super) fn next_alarm_ms(&self) -> Option<i64> {
-        self.alarms.first().map(|&(alarm_ms, ..)| alarm_ms)
+    /// In monotonic time.
+    pub(super) fn next_alarm_ms(&self, time: &Time) -> Option<i64> {
+        let monotonic = |at_ms: i64| at_ms.saturating_sub(time.recent_unix_ms() - time.monotonic_ms());
+        let retry_ms = self.retries.first().map(|&(at_ms, ..)| monotonic(at_ms));
+        self.timeouts.first().map(|&(at_ms, ..)| at_ms).into_iter().chain(retry_ms).min()
     }
 }
 
@@ -77,35 +82,33 @@ impl Executor {
         self.waiters.mourners += usize::from(wait.wakes_on_loss);
         self.block(
             id,
-            wait.deadline_ms,
+            wait.timeout_ms,
             BlockedOn::Keys { command, argv, wait, timeout_reply: timeout_reply.into() },
         );
     }
 
-    pub(super) fn block(&mut self, id: ClientId, deadline_ms: Option<i64>, on: BlockedOn) {
+    pub(super) fn block(&mut self, id: ClientId, timeout_ms: Option<i64>, on: BlockedOn) {
+        let deadline_ms = timeout_ms.map(|timeout_ms| self.time.deadline_ms(timeout_ms));
         self.waiters.last_ticket += 1;
         let (ticket, has_caching_exception) =
             (self.waiters.last_ticket, self.clients[id].tracking.has_exception);
-        let blocked = Blocked { ticket, alarm_ms: None, deadline_ms, has_caching_exception, on };
+        let blocked = Blocked { ticket, retry_at_ms: None, deadline_ms, has_caching_exception, on };
+        self.waiters.timeouts.extend(deadline_ms.map(|at_ms| (at_ms, ticket, id)));
         self.keep_blocked(id, Box::new(blocked));
     }
 
     fn keep_blocked(&mut self, id: ClientId, mut blocked: Box<Blocked>) {
         let retry_at_ms =
             if let BlockedOn::Keys { wait, .. } = &blocked.on { wait.retry_at_ms } else { None };
-        // The clock is cut to whole milliseconds, so a timeout is only sure to be over in the next.
-        let timeout_ms = blocked.deadline_ms.map(|deadline_ms| deadline_ms.saturating_add(1));
-        let alarm_ms =
-            timeout_ms.into_iter().chain(retry_at_ms.map(|at_ms| at_ms.max(self.now_ms() + 1))).min();
-        self.set_alarm(id, &mut blocked, alarm_ms);
+        self.set_retry(id, &mut blocked, retry_at_ms.map(|at_ms| at_ms.max(self.now_ms() + 1)));
         self.clients[id].blocked = Some(blocked);
     }
 
-    fn set_alarm(&mut self, id: ClientId, blocked: &mut Blocked, alarm_ms: Option<i64>) {
-        if let Some(old_ms) = std::mem::replace(&mut blocked.alarm_ms, alarm_ms) {
-            self.waiters.alarms.remove(&(old_ms, blocked.ticket, id));
+    fn set_retry(&mut self, id: ClientId, blocked: &mut Blocked, at_ms: Option<i64>) {
+        if let Some(old_ms) = std::mem::replace(&mut blocked.retry_at_ms, at_ms) {
+            self.waiters.retries.remove(&(old_ms, blocked.ticket, id));
         }
-        self.waiters.alarms.extend(alarm_ms.map(|alarm_ms| (alarm_ms, blocked.ticket, id)));
+        self.waiters.retries.extend(at_ms.map(|at_ms| (at_ms, blocked.ticket, id)));
     }
 
     /// Unblocks a client without answering it.
@@ -116,7 +119,9 @@ impl Executor {
     }
 
     fn release_waiter(&mut self, id: ClientId, blocked: &mut Blocked) {
-        self.set_alarm(id, blocked, None);
+        self.set_retry(id, blocked, None);
+        self.waiters.paused.remove(&(blocked.ticket, id));
+        blocked.deadline_ms.map(|at_ms| self.waiters.timeouts.remove(&(at_ms, blocked.ticket, id)));
         if let BlockedOn::Keys { wait, .. } = &blocked.on {
             for key in &wait.keys {
                 self.waiters.keys.leave(self.clients[id].db, key, blocked.ticket);
@@ -145,15 +150,20 @@ impl Executor {
     }
 
     pub(super) fn ring_alarms(&mut self) {
-        while let Some(&(.., id)) =
-            self.waiters.alarms.first().filter(|&&(alarm_ms, ..)| alarm_ms <= self.now_ms())
+        while !self.is_paused()
+            && let Some((_, id)) = self.waiters.paused.pop_first()
         {
-            let deadline_ms = self.clients[id].blocked.as_ref().and_then(|blocked| blocked.deadline_ms);
-            if deadline_ms.is_some_and(|deadline_ms| deadline_ms < self.now_ms()) {
-                self.unblock(id, None);
-            } else {
-                self.rerun(id);
-            }
+            self.rerun(id);
+        }
+        while let Some(&(at_ms, _, id)) = self.waiters.retries.first()
+            && at_ms <= self.now_ms()
+        {
+            self.rerun(id);
+        }
+        while let Some(&(at_ms, _, id)) = self.waiters.timeouts.first()
+            && at_ms <= self.time.monotonic_ms()
+        {
+            self.unblock(id, None);
         }
     }
 
@@ -194,7 +204,8 @@ impl Executor {
         let Some(mut blocked) = self.clients[id].blocked.take() else { return };
         let BlockedOn::Keys { command, argv, wait, .. } = &mut blocked.on else { return };
         if command.flags.contains(Flags::WRITE) && self.is_paused() {
-            wait.retry_at_ms = Some(self.now_ms() + PAUSED_RETRY_MS);
+            wait.retry_at_ms = None;
+            self.waiters.paused.insert((blocked.ticket, id));
             return self.keep_blocked(id, blocked);
         }
         let argv: Vec<&[u8]> = argv.iter().map(|word| &**word).collect();

@@ -12,6 +12,7 @@ use super::entry::{Entry, Head, KeyLayout, LONGEST_EMBEDDED, can_embed};
 use super::usage::Usage;
 
 use crate::collections::{Handle, Table};
+use crate::config::Config;
 use crate::value::{Value, ValueRef};
 
 const NEVER: i64 = i64::MAX;
@@ -30,8 +31,24 @@ pub struct Database {
 }
 
 impl Database {
-    pub(super) fn with_capacity(keys: usize) -> Self {
-        Self { table: Table::with_capacity(keys), ..Self::default() }
+    pub fn all_empty(config: &Config) -> Vec<Self> {
+        std::iter::repeat_with(Self::default).take(config.databases).collect()
+    }
+
+    /// Sizes an empty database for the keys that a snapshot announces.
+    pub fn reserve(&mut self, keys: usize) {
+        if self.is_empty() {
+            *self = Self { table: Table::with_capacity(keys), ..Self::default() };
+        }
+    }
+
+    /// Adds a key from a snapshot. Returns false, and adds nothing, if the key is there.
+    pub fn load(&mut self, key: Key, value: Value, deadline_ms: Option<i64>, usage: Usage) -> bool {
+        let is_new = self.find(key).is_none();
+        if is_new {
+            self.put_value(None, key, value, deadline_ms, usage);
+        }
+        is_new
     }
 
     pub fn len(&self) -> usize {
@@ -68,6 +85,23 @@ impl Database {
     /// A key's entry, expired or not.
     pub fn get(&self, key: Key) -> Option<Entry<'_>> {
         self.find(key).map(|handle| self.entry(handle))
+    }
+
+    /// The keys that have members with a deadline.
+    pub fn with_volatile_members(&self) -> impl Iterator<Item = Entry<'_>> {
+        self.member_deadlines.iter().filter_map(|(_, name)| self.get(Key::new(name)))
+    }
+
+    /// Overlaps the cache misses of keys that are about to be used.
+    pub fn prefetch(&self, keys: &[Key]) {
+        const MOST_KEYS: usize = 256;
+        let keys = &keys[..keys.len().min(MOST_KEYS)];
+        if keys.len() > 2 {
+            keys.iter().for_each(|key| self.prefetch_bucket(key.hash));
+            keys.iter()
+                .filter_map(|key| self.guess(key.hash))
+                .for_each(|handle| _ = self.prefetch_entry(handle));
+        }
     }
 
     /// The first step of a lookup that does not wait for memory.

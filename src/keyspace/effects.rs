@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::journal::{Journal, Record};
+use super::journal::{Journal, Record, Targets};
 use super::reclaim::Reclaimer;
-use crate::config::EventClasses;
+use crate::config::{Config, EventClasses};
 
 /// What happened to a key, as keyspace notifications name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,8 +85,8 @@ pub struct Effects {
     pub reclaimer: Reclaimer,
     /// How many changes there have ever been.
     pub changes_made: u64,
-    /// A script has asked that its commands not be journaled. What expires meanwhile still is.
-    pub is_muted: bool,
+    /// Where a script has asked that its commands not go. What expires meanwhile still does.
+    pub muted: Targets,
     /// Whether anyone watches, awaits or caches a key.
     pub is_observed: bool,
     /// The classes of events that are published.
@@ -100,6 +100,10 @@ pub struct Effects {
 }
 
 impl Effects {
+    pub(super) fn new(config: &Config) -> Self {
+        Self { journal: Journal::new(&config.rename_command), ..Self::default() }
+    }
+
     /// The running command has changed a key.
     #[inline]
     pub(super) fn record(&mut self, db: usize, key: &[u8], event: Event) {
@@ -116,7 +120,10 @@ impl Effects {
         command: &str,
         members: &[&[u8]],
     ) {
-        self.journal.write_with(db, command, |record| _ = record.arg(key).args(members));
+        match members {
+            [] => self.journal.write(Targets::all(), db, command, &[key]),
+            _ => self.journal.write(Targets::all(), db, command, &[&[key], members].concat()),
+        }
         self.changes_made += 1;
         self.name_members(members);
         self.tell(db, key, event, true);
@@ -152,17 +159,22 @@ impl Effects {
 
     /// Logs a command in place of the running one. There may be several.
     #[inline]
-    pub fn log_as(&mut self, db: usize, name: &str, arguments: impl FnOnce(&mut Record)) {
+    pub fn log_as(&mut self, db: usize, name: &'static str, arguments: impl FnOnce(&mut Record)) {
         self.command_logged = true;
-        if !self.is_muted {
-            self.journal.write_with(db, name, arguments);
-        }
+        self.journal.stage(!self.muted, db, name, arguments);
+    }
+
+    /// Passes a command that changes no data on to replicas, in its place among the writes.
+    pub fn replicate(&mut self, db: usize, name: &str, arguments: &[&[u8]]) {
+        self.journal.write(Targets::REPLICAS - self.muted, db, name, arguments);
     }
 
     #[inline]
     pub fn finish_command(&mut self, db: usize, name: &str, arguments: &[&[u8]]) {
-        if self.command_changed && !self.command_logged && !self.is_muted {
-            self.journal.write(db, name, arguments);
+        if self.command_logged {
+            self.journal.unstage();
+        } else if self.command_changed {
+            self.journal.write(!self.muted, db, name, arguments);
         }
         (self.command_changed, self.command_logged) = (false, false);
         self.members.clear();

@@ -9,6 +9,7 @@ use super::usage::Usage;
 use crate::collections::{Layout, Record};
 use crate::config::Config;
 use crate::text::parse_integer;
+use crate::time::Time;
 use crate::value::{Value, ValueRef};
 
 const VOLATILE: u8 = 1;
@@ -98,11 +99,12 @@ impl<'a> Entry<'a> {
         self.deadline_ms().is_some_and(|deadline_ms| deadline_ms < now_ms)
     }
 
-    /// Whether the key or one of its members has expired.
+    /// Whether the key or one of its members has expired. Only a key with a deadline costs a look at the clock.
     #[inline(always)]
-    pub fn is_due(self, now_ms: i64) -> bool {
+    pub fn is_due(self, time: &Time) -> bool {
         let member_deadline_ms = self.attached.and_then(|value| value.as_ref().next_member_deadline_ms());
-        self.is_expired(now_ms) || member_deadline_ms.is_some_and(|deadline_ms| deadline_ms <= now_ms)
+        self.deadline_ms().is_some_and(|deadline_ms| deadline_ms < time.unix_ms())
+            || member_deadline_ms.is_some_and(|deadline_ms| deadline_ms <= time.unix_ms())
     }
 
     #[inline]

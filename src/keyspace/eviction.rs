@@ -1,6 +1,6 @@
 //! Keeps memory under `maxmemory`, by evicting the best of a few sampled keys at a time.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rand::RngExt;
 
@@ -57,7 +57,8 @@ impl Keyspace {
         while excess > 0 {
             let Some(freed) = may_evict.then(|| self.evict_one(config)).flatten() else { return Room::None };
             (excess, evicted) = (excess.saturating_sub(freed), evicted + 1);
-            if evicted % 16 == 0 && started.get_or_insert_with(Instant::now).elapsed() > time_allowed(config)
+            if evicted % 16 == 0
+                && self.time.since(*started.get_or_insert_with(|| self.time.read_ns())) > time_allowed(config)
             {
                 return Room::Coming;
             }
@@ -77,7 +78,9 @@ impl Keyspace {
                 let entry = self.databases[db].entry(handle);
                 // It may have been used, or have lost its deadline, since it was sampled.
                 let is_eligible = !is_volatile(config.maxmemory_policy) || entry.deadline_ms().is_some();
-                if is_eligible && rank_of(entry, self.now_ms, config).is_none_or(|now| now >= rank) {
+                if is_eligible
+                    && rank_of(entry, self.time.recent_unix_ms(), config).is_none_or(|now| now >= rank)
+                {
                     let freed = entry.memory_bytes();
                     self.drop_entry(db, handle, key);
                     self.counters.evicted_keys += 1;
@@ -101,7 +104,7 @@ impl Keyspace {
                 let drawn =
                     if is_volatile(policy) { database.random_volatile(rng) } else { database.random(rng) };
                 let Some(entry) = drawn else { break };
-                let rank = rank_of(entry, self.now_ms, config).unwrap_or_else(|| rng.random());
+                let rank = rank_of(entry, self.time.recent_unix_ms(), config).unwrap_or_else(|| rng.random());
                 self.candidates.offer(rank, db, entry.key());
                 found = true;
             }

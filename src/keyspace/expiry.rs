@@ -100,7 +100,7 @@ impl Keyspace {
         self.databases[db]
             .member_deadlines
             .first()
-            .is_some_and(|&(deadline_ms, _)| deadline_ms <= self.now_ms)
+            .is_some_and(|&(deadline_ms, _)| deadline_ms <= self.now_ms())
     }
 
     /// Takes one short step of a sweep over all databases. Returns false when the sweep is complete.
@@ -122,6 +122,7 @@ impl Keyspace {
 
     /// Removes up to `limit` of them, and returns whether the key is still there.
     fn expire_members(&mut self, db: usize, handle: Handle, key: Key, limit: usize) -> bool {
+        let now_ms = self.now_ms();
         let Some(value) = self.databases[db].attached_mut(handle) else { return true };
         let (command, event) = match value.as_ref().kind() {
             Type::Set => ("SREM", Event::set("sexpired")),
@@ -130,7 +131,7 @@ impl Keyspace {
         };
         let scheduled_ms = value.as_ref().next_member_deadline_ms();
         let Some(collection) = value.expiring_mut() else { return true };
-        let expired = collection.remove_expired(self.now_ms, limit);
+        let expired = collection.remove_expired(now_ms, limit);
         let names: Vec<&[u8]> = expired.iter().map(|member| &*member.name).collect();
         self.counters.expired_members += names.len() as u64;
         self.effects.record_own(db, key.bytes, event, command, &names);
@@ -139,13 +140,13 @@ impl Keyspace {
 
     fn expire_next_page(&mut self, db: usize) -> bool {
         const STEP_PAGES: usize = 1024;
-        let database = &mut self.databases[db];
+        let (now_ms, database) = (self.now_ms(), &mut self.databases[db]);
         let (mut expired, mut names) = (Vec::new(), Vec::new());
         let mut pages = (self.sweep.page..database.pages()).take(STEP_PAGES).peekable();
         let has_pages = pages.peek().is_some();
         for page in pages {
             self.sweep.page = page + 1;
-            let was_read = database.sweep_page(page, self.now_ms, |handle, key| {
+            let was_read = database.sweep_page(page, now_ms, |handle, key| {
                 expired.push((handle, key.hash, names.len()..names.len() + key.bytes.len()));
                 names.extend_from_slice(key.bytes);
             });
@@ -162,11 +163,11 @@ impl Keyspace {
 
     fn expire_next_members(&mut self, db: usize) -> bool {
         let database = &self.databases[db];
-        let due = database.member_deadlines.first().filter(|(deadline_ms, _)| *deadline_ms <= self.now_ms);
+        let due = database.member_deadlines.first().filter(|(deadline_ms, _)| *deadline_ms <= self.now_ms());
         let Some(name) = due.map(|(_, name)| name.clone()) else { return false };
         let key = Key::new(&name);
         let Some(handle) = database.find(key) else { return false };
-        if database.entry(handle).is_expired(self.now_ms) {
+        if database.entry(handle).is_expired(self.now_ms()) {
             self.expire_key(db, handle, key);
         } else {
             self.expire_members(db, handle, key, STEP_MEMBERS);

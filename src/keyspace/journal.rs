@@ -1,24 +1,60 @@
-//! The effects of a turn as commands, encoded once for the append log and for replicas.
+//! The effects of units of work as commands, for the append log (AOF) and for replicas.
+//!
+//! The journal owns their order. What a command logs is staged until the command ends, so the removal of any
+//! expired data that it met comes first, whenever it met it.
 
-use crate::resp::{Aggregate, Writer, write_request};
+use std::ops::Range;
+
+use crate::config::Rename;
+use crate::resp::{Writer, write_bulk, write_header};
 
 /// A buffer that one large command has grown past this is not kept.
 const KEPT_CAPACITY: usize = 256 << 10;
 
-#[derive(Default)]
-pub struct Journal {
-    /// Off while no one would read it.
-    pub is_enabled: bool,
-    out: Writer,
-    /// Where the last finished outermost call ends.
-    sealed: usize,
-    /// How many records the running call has written, and where the first starts.
-    records: usize,
-    first_record: usize,
-    selected: Option<usize>,
+bitflags::bitflags! {
+    /// Where a record goes.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Targets: u8 {
+        const LOG = 1;
+        const REPLICAS = 2;
+    }
 }
 
-/// A command being written to the journal.
+/// The commands and stored forms that a server understands. Each includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Dialect {
+    /// What Redis and Valkey share.
+    #[default]
+    Common,
+    Redis,
+    Zest,
+}
+
+#[derive(Default)]
+pub struct Journal {
+    /// Those that anyone reads.
+    targets: Targets,
+    log: Tape,
+    stream: Tape,
+    /// The arguments of the running command's records.
+    staged_arguments: Writer,
+    staged: Vec<Staged>,
+    renames: Vec<Rename>,
+    /// The least that a replica understands, if one is attached.
+    replica_dialect: Option<Dialect>,
+    /// What it takes to understand the records since the last commit.
+    dialect: Dialect,
+}
+
+struct Staged {
+    targets: Targets,
+    db: usize,
+    name: &'static str,
+    arguments: usize,
+    bytes: Range<usize>,
+}
+
+/// The arguments of a command that is being written to the journal.
 pub struct Record<'a> {
     out: &'a mut Writer,
     len: usize,
@@ -50,60 +86,145 @@ impl Record<'_> {
 }
 
 impl Journal {
-    #[inline]
-    pub fn write(&mut self, db: usize, name: &str, arguments: &[&[u8]]) {
-        if self.begin_record(db) {
-            write_request(&mut self.out.bytes, name, arguments);
+    pub fn new(renames: &[Rename]) -> Self {
+        Self { renames: renames.iter().filter(|it| !it.to.is_empty()).cloned().collect(), ..Self::default() }
+    }
+
+    pub fn set_readers(&mut self, targets: Targets, replica_dialect: Option<Dialect>) {
+        (self.targets, self.replica_dialect) = (targets, replica_dialect);
+        // Other servers know a renamed command only by its new name. Zest knows both.
+        let is_foreign = replica_dialect.is_some_and(|dialect| dialect < Dialect::Zest);
+        if is_foreign == self.stream.renames.is_empty() {
+            self.stream.renames = if is_foreign { self.renames.clone() } else { Vec::new() };
         }
     }
 
+    /// Whether every attached replica understands `dialect`.
+    pub fn reaches(&self, dialect: Dialect) -> bool {
+        self.replica_dialect.is_none_or(|least| least >= dialect)
+    }
+
+    /// Notes that it takes `dialect` to understand the running command's records.
+    pub fn needs(&mut self, dialect: Dialect) {
+        self.dialect = self.dialect.max(dialect);
+    }
+
+    /// What the records have needed since this was last asked.
+    pub fn take_dialect(&mut self) -> Dialect {
+        std::mem::take(&mut self.dialect)
+    }
+
+    /// Writes a record at once, ahead of any that are staged.
     #[inline]
-    pub fn write_with(&mut self, db: usize, name: &str, arguments: impl FnOnce(&mut Record)) {
-        if self.begin_record(db) {
-            self.out.counted(Aggregate::Array, |out| {
-                let mut record = Record { out, len: 0 };
-                arguments(record.arg(name.as_bytes()));
-                record.len
+    pub(super) fn write(&mut self, targets: Targets, db: usize, name: &str, arguments: &[&[u8]]) {
+        if self.targets.intersects(targets) {
+            self.append(targets, db, name, arguments.len(), |out| {
+                arguments.iter().for_each(|argument| write_bulk(out, argument));
             });
         }
     }
 
-    /// Ends an outermost call, and returns whether it wrote. Several records become one transaction, so
-    /// that they replay whole or not at all.
-    #[inline(always)]
-    pub fn seal(&mut self) -> bool {
-        let records = std::mem::take(&mut self.records);
-        if records > 1 {
-            self.enclose_in_transaction();
+    /// Keeps a record of the running command for `unstage`.
+    #[inline]
+    pub(super) fn stage(
+        &mut self,
+        targets: Targets,
+        db: usize,
+        name: &'static str,
+        arguments: impl FnOnce(&mut Record),
+    ) {
+        if self.targets.intersects(targets) {
+            let start = self.staged_arguments.bytes.len();
+            let mut record = Record { out: &mut self.staged_arguments, len: 0 };
+            arguments(&mut record);
+            let (arguments, bytes) = (record.len, start..record.out.bytes.len());
+            self.staged.push(Staged { targets, db, name, arguments, bytes });
         }
-        self.sealed = self.out.bytes.len();
-        records > 0
     }
 
-    /// The records of the finished calls.
-    pub fn sealed(&self) -> &[u8] {
-        &self.out.bytes[..self.sealed]
+    pub(super) fn unstage(&mut self) {
+        let (mut staged, mut all) =
+            (std::mem::take(&mut self.staged), std::mem::take(&mut self.staged_arguments.bytes));
+        for Staged { targets, db, name, arguments, bytes } in staged.drain(..) {
+            self.append(targets, db, name, arguments, |out| out.extend_from_slice(&all[bytes.clone()]));
+        }
+        all.clear();
+        all.shrink_to(KEPT_CAPACITY);
+        staged.shrink_to(KEPT_CAPACITY / size_of::<Staged>());
+        (self.staged, self.staged_arguments.bytes) = (staged, all);
     }
 
-    /// The bytes that are yet to be handed on, those of the running call included.
-    pub fn pending_bytes(&self) -> usize {
-        self.out.bytes.len()
+    /// Ends a unit of work, and returns where it wrote to. Several records become one transaction, so that
+    /// they replay whole or not at all.
+    #[inline(always)]
+    pub fn seal(&mut self) -> Targets {
+        let mut written = Targets::empty();
+        written.set(Targets::LOG, self.log.seal());
+        written.set(Targets::REPLICAS, self.stream.seal());
+        written
     }
 
-    /// The database that the last record was for.
-    pub fn database(&self) -> Option<usize> {
-        self.selected
+    /// Sends replicas a command that concerns no database. No unit of work may be running.
+    pub fn send_to_replicas(&mut self, name: &str, arguments: &[&[u8]]) {
+        self.stream.write(name, arguments);
+        self.stream.sealed = self.stream.bytes.len();
+    }
+
+    pub fn log(&mut self) -> &mut Tape {
+        &mut self.log
+    }
+
+    pub fn stream(&mut self) -> &mut Tape {
+        &mut self.stream
+    }
+
+    /// The bytes for the log and for replicas that are yet to be handed on, the running unit's included.
+    #[inline]
+    pub fn pending_bytes(&self, target: Targets) -> usize {
+        if target == Targets::LOG { self.log.bytes.len() } else { self.stream.bytes.len() }
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.out.bytes.capacity()
+        self.log.bytes.capacity() + self.stream.bytes.capacity() + self.staged_arguments.bytes.capacity()
     }
 
-    pub fn clear_sealed(&mut self) {
-        self.out.bytes.drain(..self.sealed);
-        self.out.bytes.shrink_to(KEPT_CAPACITY);
-        self.first_record = self.first_record.saturating_sub(self.sealed);
-        self.sealed = 0;
+    #[inline(always)]
+    fn append(&mut self, targets: Targets, db: usize, name: &str, len: usize, body: impl Fn(&mut Vec<u8>)) {
+        let targets = targets & self.targets;
+        if targets.contains(Targets::LOG) {
+            self.log.begin_record(db, name, len);
+            body(&mut self.log.bytes);
+        }
+        if targets.contains(Targets::REPLICAS) {
+            if self.stream.renames.is_empty() && new_name(&self.renames, name).is_some() {
+                self.needs(Dialect::Zest);
+            }
+            self.stream.begin_record(db, name, len);
+            body(&mut self.stream.bytes);
+        }
+    }
+}
+
+/// The records for one target.
+#[derive(Default)]
+pub struct Tape {
+    bytes: Vec<u8>,
+    /// Where the last finished unit of work ends, and how many records the running one has written.
+    sealed: usize,
+    records: usize,
+    selected: Option<usize>,
+    renames: Vec<Rename>,
+}
+
+impl Tape {
+    /// Hands the records of the finished units on, if there are any.
+    #[inline]
+    pub fn drain<T>(&mut self, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+        let sealed = Some(std::mem::take(&mut self.sealed)).filter(|&sealed| sealed > 0)?;
+        let outcome = read(&self.bytes[..sealed]);
+        self.bytes.drain(..sealed);
+        self.bytes.shrink_to(KEPT_CAPACITY);
+        Some(outcome)
     }
 
     /// Makes the next record name its database, for a reader that starts there.
@@ -111,24 +232,50 @@ impl Journal {
         self.selected = None;
     }
 
-    fn enclose_in_transaction(&mut self) {
-        let bytes = &mut self.out.bytes;
-        bytes.splice(self.first_record..self.first_record, *b"*1\r\n$5\r\nMULTI\r\n");
-        bytes.extend_from_slice(b"*1\r\n$4\r\nEXEC\r\n");
-    }
-
-    #[inline]
-    fn begin_record(&mut self, db: usize) -> bool {
-        if !self.is_enabled {
+    #[inline(always)]
+    fn seal(&mut self) -> bool {
+        if self.records == 0 {
             return false;
         }
-        if self.records == 0 {
-            self.first_record = self.out.bytes.len();
+        if std::mem::take(&mut self.records) > 1 {
+            self.enclose_in_transaction();
         }
-        if self.selected.replace(db) != Some(db) {
-            write_request(&mut self.out.bytes, "SELECT", &[itoa::Buffer::new().format(db)]);
-        }
-        self.records += 1;
+        self.sealed = self.bytes.len();
         true
     }
+
+    fn enclose_in_transaction(&mut self) {
+        let end = self.bytes.len();
+        self.write("MULTI", &[]);
+        let multi = self.bytes.split_off(end);
+        self.bytes.splice(self.sealed..self.sealed, multi);
+        self.write("EXEC", &[]);
+    }
+
+    #[inline(always)]
+    fn begin_record(&mut self, db: usize, name: &str, arguments: usize) {
+        if self.selected.replace(db) != Some(db) {
+            self.write("SELECT", &[itoa::Buffer::new().format(db).as_bytes()]);
+        }
+        self.records += 1;
+        self.write_name(name, arguments);
+    }
+
+    fn write(&mut self, name: &str, arguments: &[&[u8]]) {
+        self.write_name(name, arguments.len());
+        arguments.iter().for_each(|argument| write_bulk(&mut self.bytes, argument));
+    }
+
+    #[inline(always)]
+    fn write_name(&mut self, name: &str, arguments: usize) {
+        write_header(&mut self.bytes, b'*', 1 + arguments);
+        write_bulk(&mut self.bytes, new_name(&self.renames, name).unwrap_or(name.as_bytes()));
+    }
+}
+
+#[inline(always)]
+fn new_name<'a>(renames: &'a [Rename], name: &'a str) -> Option<&'a [u8]> {
+    renames.iter().fold(None, |new, Rename { from, to }| {
+        if from.eq_ignore_ascii_case(new.unwrap_or(name.as_bytes())) { Some(to) } else { new }
+    })
 }

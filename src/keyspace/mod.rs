@@ -18,13 +18,15 @@ mod usage;
 mod wait;
 mod write;
 
+use std::rc::Rc;
+
 use rand::rngs::SmallRng;
 
 pub use database::Database;
 pub use effects::{Change, Effects, Event, KeyChange};
 pub use entry::Entry;
 pub use eviction::Room;
-pub use journal::Record;
+pub use journal::{Dialect, Record, Targets};
 pub use read::ReadCtx;
 
 pub use scope::{Edit, Scope};
@@ -34,7 +36,7 @@ pub use write::{Expiry, WriteCtx};
 
 use crate::collections::Hashed;
 use crate::config::Config;
-use crate::value::Value;
+use crate::time::Time;
 
 pub type Key<'a> = Hashed<'a>;
 
@@ -59,8 +61,7 @@ pub struct Counters {
 
 pub struct Keyspace {
     databases: Vec<Database>,
-    /// Unix time, which stands still during an outermost call.
-    pub now_ms: i64,
+    time: Rc<Time>,
     pub effects: Effects,
     pub counters: Counters,
     /// Set while a forked child shares the pages, which a mere read or a compaction should not copy.
@@ -71,11 +72,11 @@ pub struct Keyspace {
 }
 
 impl Keyspace {
-    pub fn new(databases: usize, now_ms: i64) -> Self {
+    pub fn new(config: &Config, time: Rc<Time>) -> Self {
         Self {
-            databases: std::iter::repeat_with(Database::default).take(databases).collect(),
-            now_ms,
-            effects: Effects::default(),
+            databases: Database::all_empty(config),
+            time,
+            effects: Effects::new(config),
             counters: Counters::default(),
             is_forked: false,
             rng: rand::make_rng(),
@@ -89,33 +90,14 @@ impl Keyspace {
         &self.databases
     }
 
-    /// Sizes an empty database for the keys that a snapshot announces.
-    pub fn reserve(&mut self, db: usize, keys: usize) {
-        if self.databases[db].is_empty() {
-            self.databases[db] = Database::with_capacity(keys);
-        }
+    #[inline(always)]
+    fn now_ms(&self) -> i64 {
+        self.time.unix_ms()
     }
 
-    /// Adds a key from a snapshot, telling no one. Returns false, and adds nothing, if the key is there.
-    pub fn load(
-        &mut self,
-        db: usize,
-        key: Key,
-        value: Value,
-        deadline_ms: Option<i64>,
-        config: &Config,
-    ) -> bool {
-        let (database, usage) = (&mut self.databases[db], Usage::fresh(self.now_ms, config));
-        let is_new = database.find(key).is_none();
-        if is_new {
-            database.put_value(None, key, value, deadline_ms, usage);
-        }
-        is_new
-    }
-
-    /// Takes the data of a keyspace that was loaded aside, and frees its own in the background.
-    pub fn replace_data(&mut self, loaded: Self) {
-        let old = std::mem::replace(&mut self.databases, loaded.databases);
+    /// Takes data that was loaded aside, and frees its own in the background.
+    pub fn replace_data(&mut self, loaded: Vec<Database>) {
+        let old = std::mem::replace(&mut self.databases, loaded);
         self.effects.reclaimer.discard_all(old.iter().map(Database::len).sum(), old);
         self.effects.changes_made += self.databases.iter().map(Database::len).sum::<usize>() as u64 + 1;
         self.effects.announce(Change::Flushed(0..self.databases.len()));

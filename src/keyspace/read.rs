@@ -6,7 +6,7 @@ use rand::{RngExt, SeedableRng};
 use super::effects::Event;
 use super::entry::Entry;
 use super::wait::Wait;
-use super::{Key, Keyspace, OnExpired};
+use super::{Dialect, Key, Keyspace, OnExpired};
 use crate::collections::Handle;
 use crate::config::{Config, MaxmemoryPolicy};
 use crate::resp::{CommandError, Replied};
@@ -47,13 +47,34 @@ impl<'a> ReadCtx<'a> {
 
     #[inline]
     pub fn now_ms(&self) -> i64 {
-        self.keyspace.now_ms
+        self.keyspace.now_ms()
     }
 
     /// Whether a deadline that a command is about to set has come already, so that it deletes instead.
     #[inline]
     pub fn is_past(&self, deadline_ms: i64) -> bool {
         deadline_ms <= self.now_ms() && self.on_expired == OnExpired::Remove
+    }
+
+    /// Comes before a change that a replica needs `dialect` to follow. A user is refused while one that lacks it
+    /// is attached. What a primary has done cannot be refused, so such a replica is dropped instead.
+    pub fn require(&mut self, dialect: Dialect) -> Result<(), CommandError> {
+        if !self.is_replaying() && !self.keyspace.effects.journal.reaches(dialect) {
+            return Err(CommandError::Err(match dialect {
+                Dialect::Zest => "a replica is attached that does not support member expiry",
+                _ => "a replica is attached that supports only what Redis and Valkey share",
+            }));
+        }
+        self.keyspace.effects.journal.needs(dialect);
+        Ok(())
+    }
+
+    /// For a request that needs `dialect` though its effect does not: a primary's is passed on as it came.
+    #[inline]
+    pub fn relays(&mut self, dialect: Dialect) {
+        if self.is_replaying() {
+            self.keyspace.effects.journal.needs(dialect);
+        }
     }
 
     /// A generator of the command's own, so that it can be used while a value is borrowed.
@@ -122,14 +143,7 @@ impl<'a> ReadCtx<'a> {
 
     /// Overlaps the cache misses of keys that are about to be used.
     pub fn prefetch(&self, keys: &[Key]) {
-        const MOST_KEYS: usize = 256;
-        let (database, keys) = (&self.keyspace.databases[self.db], &keys[..keys.len().min(MOST_KEYS)]);
-        if keys.len() > 2 {
-            keys.iter().for_each(|key| database.prefetch_bucket(key.hash));
-            keys.iter()
-                .filter_map(|key| database.guess(key.hash))
-                .for_each(|handle| _ = database.prefetch_entry(handle));
-        }
+        self.keyspace.databases[self.db].prefetch(keys);
     }
 
     /// Includes expired keys that are yet to be removed.
@@ -144,8 +158,8 @@ impl<'a> ReadCtx<'a> {
     /// One step of a cursor scan, as `Table::scan`.
     pub fn scan(&mut self, cursor: u64, count: usize, mut visit: impl FnMut(Entry)) -> u64 {
         let mut doubtful: Vec<Box<[u8]>> = Vec::new();
-        let now_ms = self.now_ms();
-        let next = self.keyspace.databases[self.db].scan(cursor, count, |entry| match entry.is_due(now_ms) {
+        let time = &*self.keyspace.time;
+        let next = self.keyspace.databases[self.db].scan(cursor, count, |entry| match entry.is_due(time) {
             true => doubtful.push(entry.key().into()),
             false => visit(entry),
         });
@@ -172,7 +186,7 @@ impl<'a> ReadCtx<'a> {
         let now_ms = self.now_ms();
         let has_no_members = || entry.value().expiring().is_some_and(|all| all.has_all_expired(now_ms));
         self.on_expired == OnExpired::Keep
-            || !entry.is_due(now_ms)
+            || !entry.is_due(&self.keyspace.time)
             || !(entry.is_expired(now_ms) || has_no_members())
     }
 
@@ -190,7 +204,7 @@ impl<'a> ReadCtx<'a> {
     #[inline(always)]
     fn find_live(&mut self, key: Key) -> Option<Handle> {
         let handle = self.keyspace.databases[self.db].find_guided(key, self.likely_entry)?;
-        if self.entry(handle).is_due(self.now_ms()) {
+        if self.entry(handle).is_due(&self.keyspace.time) {
             return self.settle(handle, &key);
         }
         Some(handle)
@@ -221,12 +235,12 @@ impl<'a> ReadCtx<'a> {
 
     #[inline(always)]
     fn use_if(&mut self, counts: bool, handle: Handle) -> Entry<'_> {
-        let (Keyspace { databases, now_ms, rng, is_forked, .. }, config) = (&mut *self.keyspace, self.config);
+        let (Keyspace { databases, time, rng, is_forked, .. }, config) = (&mut *self.keyspace, self.config);
         let counts = counts && self.touches && !*is_forked;
         databases[self.db].revise_usage(
             handle,
             #[inline(always)]
-            |usage| if counts { Some(usage.used(*now_ms, config, rng)) } else { None },
+            |usage| if counts { Some(usage.used(time.recent_unix_ms(), config, rng)) } else { None },
         )
     }
 }

@@ -3,6 +3,7 @@
 use super::effects::{Change, Effects, Event, KeyChange};
 use super::journal::Record;
 use crate::config::Config;
+use crate::time::Time;
 use crate::value::Value;
 
 /// What an edit answers, and what it did.
@@ -23,7 +24,7 @@ impl<T> Edit<T> {
 /// What an edit may use besides the value.
 pub struct Scope<'a> {
     pub config: &'a Config,
-    pub now_ms: i64,
+    pub(super) time: &'a Time,
     effects: &'a mut Effects,
     db: usize,
     key: &'a [u8],
@@ -36,13 +37,18 @@ impl<'a> Scope<'a> {
     #[inline]
     pub(super) fn new(
         config: &'a Config,
-        now_ms: i64,
+        time: &'a Time,
         effects: &'a mut Effects,
         db: usize,
         key: &'a [u8],
         is_new: bool,
     ) -> Self {
-        Self { config, now_ms, effects, db, key, is_new, is_changed: false, weight: 1 }
+        Self { config, time, effects, db, key, is_new, is_changed: false, weight: 1 }
+    }
+
+    #[inline]
+    pub fn now_ms(&self) -> i64 {
+        self.time.unix_ms()
     }
 
     /// Whether the key did not exist before this edit.
@@ -53,7 +59,7 @@ impl<'a> Scope<'a> {
 
     /// Logs this in place of the running command, which would not replay the same. There may be several.
     #[inline]
-    pub fn log_as(&mut self, name: &str, arguments: impl FnOnce(&mut Record)) {
+    pub fn log_as(&mut self, name: &'static str, arguments: impl FnOnce(&mut Record)) {
         self.effects.log_as(self.db, name, arguments);
     }
 

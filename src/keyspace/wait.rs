@@ -6,8 +6,8 @@ pub struct Wait {
     pub keys: Vec<Box<[u8]>>,
     /// A key of another type wakes no one.
     pub kind: Type,
-    pub deadline_ms: Option<i64>,
-    /// When to run again even if no key changes.
+    pub timeout_ms: Option<i64>,
+    /// The wall time at which to run again even if no key changes.
     pub retry_at_ms: Option<i64>,
     /// Also run again when a key goes or changes type.
     pub wakes_on_loss: bool,
@@ -16,8 +16,8 @@ pub struct Wait {
 }
 
 impl Wait {
-    pub fn new(keys: &[&[u8]], kind: Type, deadline_ms: Option<i64>) -> Self {
+    pub fn new(keys: &[&[u8]], kind: Type, timeout_ms: Option<i64>) -> Self {
         let keys = keys.iter().map(|&key| key.into()).collect();
-        Self { keys, kind, deadline_ms, retry_at_ms: None, wakes_on_loss: false, rerun_as: None }
+        Self { keys, kind, timeout_ms, retry_at_ms: None, wakes_on_loss: false, rerun_as: None }
     }
 }

@@ -148,9 +148,11 @@ impl WriteCtx<'_> {
         true
     }
 
+    /// For a key that the command has stored. Looking it up anew could expire members of it before it is logged.
     pub fn set_usage(&mut self, key: Key, usage: Usage) {
-        if let (Some(handle), db) = (self.find(key), self.db) {
-            self.keyspace.databases[db].revise_usage(handle, |_| Some(usage));
+        let database = &mut self.0.keyspace.databases[self.0.db];
+        if let Some(handle) = database.find(key) {
+            database.revise_usage(handle, |_| Some(usage));
         }
     }
 
@@ -162,7 +164,7 @@ impl WriteCtx<'_> {
 
     /// Logs this in place of the running command, which would not replay the same. There may be several.
     #[inline]
-    pub fn log_as(&mut self, name: &str, arguments: impl FnOnce(&mut Record)) {
+    pub fn log_as(&mut self, name: &'static str, arguments: impl FnOnce(&mut Record)) {
         self.0.keyspace.effects.log_as(self.0.db, name, arguments);
     }
 
@@ -195,8 +197,8 @@ impl WriteCtx<'_> {
     #[inline]
     fn split<'s>(&'s mut self, key: Key<'s>, is_new: bool) -> (&'s mut Database, Scope<'s>) {
         let ReadCtx { keyspace, config, db, .. } = &mut self.0;
-        let Keyspace { databases, effects, now_ms, .. } = keyspace;
-        (&mut databases[*db], Scope::new(config, *now_ms, effects, *db, key.bytes, is_new))
+        let Keyspace { databases, effects, time, .. } = keyspace;
+        (&mut databases[*db], Scope::new(config, time, effects, *db, key.bytes, is_new))
     }
 
     fn create<V: Typed, T>(
@@ -210,7 +212,13 @@ impl WriteCtx<'_> {
         if scope.is_changed && value.as_ref().is_spent() {
             scope.notify(Event::DEL);
         } else if scope.is_changed {
-            database.put_attached(None, key, value, None, Usage::fresh(scope.now_ms, scope.config));
+            database.put_attached(
+                None,
+                key,
+                value,
+                None,
+                Usage::fresh(scope.time.recent_unix_ms(), scope.config),
+            );
         }
         Ok(answer)
     }
@@ -266,7 +274,7 @@ impl WriteCtx<'_> {
         expiry: Expiry,
         put: impl FnOnce(&mut Database, Option<i64>, Usage) -> Option<Value>,
     ) -> Option<Type> {
-        let (db, now_ms, config) = (self.db, self.now_ms(), self.config);
+        let (db, now_ms, config) = (self.db, self.keyspace.time.recent_unix_ms(), self.config);
         let entry = old.map(|handle| self.touch(handle));
         let old_kind = entry.map(|entry| entry.value().kind());
         let usage = entry.map_or_else(|| Usage::fresh(now_ms, config), |entry| entry.usage());

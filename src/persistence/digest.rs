@@ -7,14 +7,14 @@ use std::hash::Hash;
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::keyspace::{Entry, Keyspace};
+use crate::keyspace::{Database, Entry};
 use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::Direction;
 use crate::value::stream::{Id, Stream};
 use crate::value::{ValueRef, hyperloglog};
 
-pub fn of_data(keyspace: &Keyspace, libraries: impl IntoIterator<Item: AsRef<[u8]>>, now_ms: i64) -> u128 {
-    let keys = keyspace.databases().iter().enumerate().flat_map(|(db, database)| {
+pub fn of_data(databases: &[Database], libraries: impl IntoIterator<Item: AsRef<[u8]>>, now_ms: i64) -> u128 {
+    let keys = databases.iter().enumerate().flat_map(|(db, database)| {
         database.iter().filter_map(move |entry| Some(of((db, of_entry(entry, now_ms)?))))
     });
     unordered(keys.chain(libraries.into_iter().map(|source| of(source.as_ref())))).unwrap_or(0)

@@ -8,7 +8,7 @@ mod request;
 mod writer;
 
 pub use batch::Batch;
-pub use encode::write_request;
+pub use encode::{write_bulk, write_header, write_request};
 pub use error::CommandError;
 pub use reply::{Replied, Reply};
 pub use request::{Limits, Parser, ProtocolError};

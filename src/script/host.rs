@@ -8,16 +8,8 @@ use bumpalo::Bump;
 use super::engine::Engine;
 use super::functions::Functions;
 use super::library::json;
+use crate::keyspace::Targets;
 use crate::resp::{CommandError, Writer};
-
-bitflags::bitflags! {
-    /// Where a script's effects go, as `redis.set_repl` chooses.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-    pub struct Targets: u8 {
-        const LOG = 1;
-        const REPLICAS = 2;
-    }
-}
 
 pub trait Host {
     /// Asked every so often. An error reply, with its code, stops the script.

@@ -19,5 +19,5 @@ mod vm;
 pub use cache::ScriptCache;
 pub use engine::{Failure, Kind, Script};
 pub use functions::{Libraries, Library, OnClash, Origin};
-pub use host::{Host, Targets};
+pub use host::Host;
 pub use shebang::Flags;

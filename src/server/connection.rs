@@ -79,12 +79,12 @@ impl Connection {
 
     /// Runs the client's share of its requests.
     pub fn serve(&mut self, executor: &mut Executor, words: &mut Bump, scratch: &mut Vec<u8>) {
-        let started_ms = executor.now_ms();
+        let started_ms = executor.time.monotonic_ms();
         for _ in 0..BATCHES_A_TURN {
             if self.is_starved && self.flow == Flow::More {
                 self.receive(executor, scratch);
             }
-            let is_late = executor.now_ms() - started_ms >= BUSY_MS_A_TURN;
+            let is_late = executor.time.monotonic_ms() - started_ms >= BUSY_MS_A_TURN;
             if (self.is_starved && self.flow != Flow::More)
                 || is_late
                 || !executor.clients[self.id].is_runnable()

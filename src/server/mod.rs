@@ -10,6 +10,7 @@
 //! tasks, so that a long script or load can take turns too, while tokio cannot be re-entered.
 
 mod bells;
+mod clock;
 mod connection;
 mod dial;
 mod listener;
@@ -29,7 +30,9 @@ use tokio::time::{Instant, sleep};
 
 use crate::config::Config;
 use crate::executor::{Executor, Host};
+use crate::time::Time;
 use bells::Token;
+pub use clock::SystemClock;
 use network::Server;
 
 /// Serves until told to shut down. Fails with a one-line cause.
@@ -41,7 +44,11 @@ pub fn run(config: Config) -> Result<(), String> {
 
 async fn serve(config: Config) -> Result<(), String> {
     let server = Rc::new(Server::listen(&config)?);
-    let mut executor = Executor::new(config, Rc::clone(&server) as Rc<dyn Host>)?;
+    let mut executor = Executor::new(
+        config,
+        Rc::new(Time::new(Box::<SystemClock>::default())),
+        Rc::clone(&server) as Rc<dyn Host>,
+    )?;
     let aux = executor.open_storage()?;
     executor.start_replication(&aux);
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
@@ -67,7 +74,7 @@ async fn serve(config: Config) -> Result<(), String> {
         }
         if executor.next_duty_ms() != timer_ms || timer.is_elapsed() {
             timer_ms = executor.next_duty_ms();
-            let wait_us = timer_ms.saturating_mul(1000) - server.now_us();
+            let wait_us = timer_ms.saturating_mul(1000) - (executor.time.monotonic_ns() / 1000) as i64;
             timer.as_mut().reset(Instant::now() + Duration::from_micros(wait_us.clamp(0, 1_000_000) as u64));
         }
         tokio::select! {

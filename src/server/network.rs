@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::io;
 use std::sync::Arc;
 use std::task::Waker;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use socket2::Socket;
 use tracing::{debug, info, warn};
@@ -94,7 +94,7 @@ impl Server {
                     Ok(None) => break,
                     Err(error) => {
                         warn!("Cannot accept a connection: {error}");
-                        self.accept_again_ms.set(Some(executor.now_ms() + ACCEPT_PAUSE_MS));
+                        self.accept_again_ms.set(Some(executor.time.monotonic_ms() + ACCEPT_PAUSE_MS));
                         break;
                     }
                 }
@@ -182,10 +182,6 @@ fn tls_config(config: &Config) -> Result<Option<Arc<rustls::ServerConfig>>, Stri
 }
 
 impl Host for Server {
-    fn now_us(&self) -> i64 {
-        SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as i64)
-    }
-
     fn serve_meanwhile(&self, executor: &mut Executor) {
         let started = Instant::now();
         if started >= self.next_interim_turn.get() {
@@ -202,9 +198,8 @@ impl Host for Server {
         self.bells.waker(Token::Thread)
     }
 
-    fn call_primary(&self, call: Option<Call>, config: &Config) {
-        self.dial
-            .replace(call.map(|call| Dial::start(call, config.clone(), self.now_us() / 1000, self.waker())));
+    fn call_primary(&self, call: Option<Call>, config: &Config, now_ms: i64) {
+        self.dial.replace(call.map(|call| Dial::start(call, config.clone(), now_ms, self.waker())));
     }
 
     fn reconfigure(&self, old: &Config, new: &mut Config) -> Result<(), String> {

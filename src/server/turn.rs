@@ -23,10 +23,10 @@ pub(super) struct Scratch {
 impl Server {
     pub(super) fn turn(&self, executor: &mut Executor) {
         let mut scratch = self.scratch.take();
-        executor.refresh_time();
-        let began_us = executor.now_us;
+        executor.time.synchronize();
+        let began_ns = executor.time.monotonic_ns();
         self.bells.take(&mut scratch.tokens);
-        if self.accept_again_ms.get().is_some_and(|again_ms| again_ms <= executor.now_ms()) {
+        if self.accept_again_ms.get().is_some_and(|again_ms| again_ms <= executor.time.monotonic_ms()) {
             self.accept_again_ms.set(None);
             scratch.tokens.push(Token::Listeners);
         }
@@ -40,7 +40,7 @@ impl Server {
             }
         }
         self.read_and_execute(executor, &mut scratch);
-        executor.keep_house(began_us);
+        executor.keep_house(began_ns);
         self.commit_and_send(executor, &mut scratch.ids);
         // Last, so that the places of those who have just left are free.
         if has_callers {
@@ -52,6 +52,7 @@ impl Server {
     /// A turn from within a script or a load. tokio is not running, so every socket is tried.
     pub(super) fn interim_turn(&self, executor: &mut Executor) {
         let mut scratch = self.scratch.take();
+        executor.time.synchronize();
         self.accept(executor);
         scratch.ids.extend(self.connections.borrow().iter().flatten().map(|connection| connection.id));
         self.read_and_execute(executor, &mut scratch);

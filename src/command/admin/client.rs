@@ -92,7 +92,7 @@ fn on_or_off(mut args: Args) -> Result<bool, CommandError> {
 
 fn pause(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
     at_most(2, args)?;
-    let until_ms = args.timeout_in_ms(session.now_ms())?.unwrap_or(session.now_ms());
+    let until_ms = args.timeout_in_ms()?.map_or(0, |timeout_ms| session.time.deadline_ms(timeout_ms));
     let is_writes_only = match args.keyword().as_deref() {
         Some(b"WRITE") => true,
         Some(b"ALL") | None => false,

@@ -94,7 +94,7 @@ impl Executor {
 /// Clients parse this line, so it has all of Redis's fields. Those for buffers that Zest lacks are zero.
 fn describe(executor: &Executor, id: ClientId) -> String {
     let client = &executor.clients[id];
-    let seconds_since = |then_ms: i64| (executor.now_ms() - then_ms) / 1000;
+    let seconds_since = |then_ms: i64| (executor.time.monotonic_ms() - then_ms) / 1000;
     let (transaction, peer) = (client.transaction.as_ref(), &client.peer);
     let subscriptions = |kind| client.subscriptions.names(kind).len();
     let fields: [(&str, &dyn std::fmt::Display); _] = [
@@ -204,7 +204,7 @@ impl<'a> Filter<'a> {
             && self.user.is_none_or(|user| user == executor.user_name(id))
             && self.address.is_none_or(|address| address == client.peer.address.as_bytes())
             && self.local_address.is_none_or(|address| address == client.peer.local_address.as_bytes())
-            && (executor.now_ms() - client.created_ms).max(0) / 1000 >= self.min_age_seconds
+            && (executor.time.monotonic_ms() - client.created_ms).max(0) / 1000 >= self.min_age_seconds
     }
 
     fn close_matches(&self, session: &mut Session) -> usize {

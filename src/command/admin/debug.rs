@@ -55,7 +55,11 @@ fn debug(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         }
         (b"DIGEST", 0) => {
             let libraries = session.scripts.libraries.sources();
-            return Ok(reply.status(&hex(digest::of_data(&session.keyspace, libraries, session.now_ms()))));
+            return Ok(reply.status(&hex(digest::of_data(
+                session.keyspace.databases(),
+                libraries,
+                session.now_ms(),
+            ))));
         }
         (b"DIGEST-VALUE", _) => return digest_values(session, args, reply),
         (b"OBJECT", 1) => return object(session, args, reply),
@@ -66,7 +70,7 @@ fn debug(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         (b"RELOAD", 0) => reload(session, |executor| executor.reload_snapshot(true))?,
         (b"RELOAD", 1) if args.eat("NOSAVE") => reload(session, |executor| executor.reload_snapshot(false))?,
         (b"SET-ACTIVE-EXPIRE", 1) => session.expires_actively = args.integer()? != 0,
-        (b"SLEEP", 1) => std::thread::sleep(Duration::try_from_secs_f64(args.float()?).unwrap_or_default()),
+        (b"SLEEP", 1) => session.time.sleep(Duration::try_from_secs_f64(args.float()?).unwrap_or_default()),
         _ => return Err(args.bad_subcommand()),
     }
     Ok(reply.ok())

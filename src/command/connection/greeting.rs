@@ -53,8 +53,8 @@ fn echo(_: &mut Session, mut args: Args, reply: Reply) -> Answer {
 fn time(session: &mut Session, _: Args, reply: Reply) -> Answer {
     Ok(reply.with(|out| {
         out.array(2);
-        out.bulk_integer(session.now_us / 1_000_000);
-        out.bulk_integer(session.now_us % 1_000_000);
+        out.bulk_integer(session.time.unix_us() / 1_000_000);
+        out.bulk_integer(session.time.unix_us() % 1_000_000);
     }))
 }
 

@@ -111,10 +111,10 @@ impl<'a> Choice<'a> {
         Ok(false)
     }
 
-    fn take_or_wait(mut self, cx: &mut WriteCtx, deadline_ms: Option<i64>, reply: Reply) -> Answer {
+    fn take_or_wait(mut self, cx: &mut WriteCtx, timeout_ms: Option<i64>, reply: Reply) -> Answer {
         reply.try_with(|out| {
             if !self.take(cx, out)? {
-                cx.wait_for(Wait::new(self.keys, Type::List, deadline_ms), Reply::new(out).null_array());
+                cx.wait_for(Wait::new(self.keys, Type::List, timeout_ms), Reply::new(out).null_array());
             }
             Ok(())
         })
@@ -141,8 +141,8 @@ fn pop(cx: &mut WriteCtx, mut args: Args, reply: Reply, end: End) -> Answer {
 fn pop_or_wait(cx: &mut WriteCtx, args: Args, reply: Reply, end: End) -> Answer {
     let mut timeout = args;
     let keys = timeout.take(args.len() - 1)?;
-    let deadline_ms = timeout.timeout_in_seconds(cx.now_ms())?;
-    Choice { args, keys, pop: Pop { end, count: None, names_key: true } }.take_or_wait(cx, deadline_ms, reply)
+    let timeout_ms = timeout.timeout_in_seconds()?;
+    Choice { args, keys, pop: Pop { end, count: None, names_key: true } }.take_or_wait(cx, timeout_ms, reply)
 }
 
 fn lmpop(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
@@ -155,6 +155,6 @@ fn lmpop(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
 }
 
 fn blmpop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let deadline_ms = args.timeout_in_seconds(cx.now_ms());
-    Choice::parse(args)?.take_or_wait(cx, deadline_ms?, reply)
+    let timeout_ms = args.timeout_in_seconds();
+    Choice::parse(args)?.take_or_wait(cx, timeout_ms?, reply)
 }

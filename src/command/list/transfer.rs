@@ -71,7 +71,7 @@ fn transfer(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 fn transfer_or_wait(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let before_timeout = &args.rest()[..args.len() - 1];
     let transfer = Transfer::parse(&mut args)?;
-    let deadline_ms = args.timeout_in_seconds(cx.now_ms())?;
+    let timeout_ms = args.timeout_in_seconds()?;
     Ok(match transfer.run(cx)? {
         Some(element) => {
             let name = if before_timeout.len() == 2 { "RPOPLPUSH" } else { "LMOVE" };
@@ -79,7 +79,7 @@ fn transfer_or_wait(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             reply.bulk(&element)
         }
         None if cx.can_wait => {
-            cx.wait_for(Wait::new(&[transfer.source.bytes], Type::List, deadline_ms), reply.null_array())
+            cx.wait_for(Wait::new(&[transfer.source.bytes], Type::List, timeout_ms), reply.null_array())
         }
         None => reply.null(),
     })

@@ -89,7 +89,7 @@ fn migrate(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         None => transfer(&mut session.writer(), &mut target, &keys, &options)?,
         refusal => refusal,
     };
-    let now_ms = session.now_ms();
+    let now_ms = session.time.read_ms();
     session.storage.targets.keep(target, now_ms);
     match refusal {
         Some(text) => Err(CommandError::text(format_args!("ERR Target instance replied with error: {text}"))),

@@ -5,9 +5,8 @@ use crate::command::{Access, Answer, Args, Categories, Command, Flags, Group, Ke
 use crate::executor::Session;
 use crate::keyspace::{Event, ReadCtx};
 use crate::persistence::rdb::payload::{self, Payload};
-use crate::persistence::rdb::restored_usage;
+use crate::persistence::rdb::{dialect_of, restored_usage};
 use crate::resp::{CommandError, Reply};
-use crate::value::Type;
 
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Generic, "dump", Exactly(2), Run::Read(dump))
@@ -77,10 +76,8 @@ fn restore(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
     let payload =
         Payload::verify(bytes).ok_or(CommandError::Err("DUMP payload version or checksum are wrong"))?;
     let value = payload.value(&session.config).map_err(|_| CommandError::Err("Bad data format"))?;
-    if value.as_ref().kind() != Type::Hash && value.as_ref().next_member_deadline_ms().is_some() {
-        session.executor.permit_member_expiry(session.id)?;
-    }
     let mut cx = session.writer();
+    cx.require(dialect_of(value.as_ref()))?;
     let deadline_ms =
         (ttl_ms > 0).then(|| ttl_ms.saturating_add(if options.is_absolute { 0 } else { now_ms }));
     if deadline_ms.is_some_and(|deadline_ms| cx.is_past(deadline_ms)) {

@@ -42,7 +42,7 @@ fn publish(session: &mut Session, mut args: Args, reply: Reply, kind: Kind) -> A
     if origin == Origin::Log {
         return Ok(reply.count(0));
     }
-    session.replicate_message(db, args.name, args.rest());
+    session.keyspace.effects.replicate(db, args.name, args.rest());
     Ok(reply.count(session.publish(kind, args.bytes()?, args.bytes()?)))
 }
 

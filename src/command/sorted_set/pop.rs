@@ -152,12 +152,12 @@ fn zpop(cx: &mut WriteCtx, mut args: Args, reply: Reply, direction: Direction) -
 fn bzpop(cx: &mut WriteCtx, mut args: Args, reply: Reply, direction: Direction) -> Answer {
     let mut last = args;
     let keys = last.take(args.len() - 1)?;
-    let deadline_ms = last.timeout_in_seconds(cx.now_ms())?;
+    let timeout_ms = last.timeout_in_seconds()?;
     let hashed = keys.iter().map_while(|_| args.key().ok());
     let popped = Pop::one(direction)
         .take_from(cx, hashed, reply, |out, key, members| write_flat(out, Some(key), members))?;
     Ok(popped.unwrap_or_else(|reply| {
-        cx.wait_for(Wait::new(keys, Type::SortedSet, deadline_ms), reply.null_array())
+        cx.wait_for(Wait::new(keys, Type::SortedSet, timeout_ms), reply.null_array())
     }))
 }
 
@@ -217,12 +217,12 @@ fn zmpop(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
 
 fn bzmpop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     // Redis complains of the timeout last.
-    let deadline_ms = args.timeout_in_seconds(cx.now_ms());
-    let (request, deadline_ms) = (MultiPop::parse(args, cx.now_ms())?, deadline_ms?);
+    let timeout_ms = args.timeout_in_seconds();
+    let (request, timeout_ms) = (MultiPop::parse(args, cx.now_ms())?, timeout_ms?);
     Ok(request.run(cx, reply)?.unwrap_or_else(|reply| {
         let wait = Wait {
             retry_at_ms: request.next_due_ms(cx),
-            ..Wait::new(request.keys, Type::SortedSet, deadline_ms)
+            ..Wait::new(request.keys, Type::SortedSet, timeout_ms)
         };
         cx.wait_for(wait, reply.null_array())
     }))

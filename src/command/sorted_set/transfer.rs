@@ -147,7 +147,7 @@ fn zmove(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn bzmove(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (route, mut pop) = (Route::take(&mut args)?, Pop::one(end(&mut args)?));
-    let deadline_ms = args.timeout_in_seconds(cx.now_ms())?;
+    let timeout_ms = args.timeout_in_seconds()?;
     if args.eat("COUNT") {
         pop.count = Some(positive_count(&mut args)?);
     }
@@ -157,7 +157,7 @@ fn bzmove(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     } else if route.source == route.destination {
         Ok(reply.null_array())
     } else {
-        Ok(cx.wait_for(Wait::new(&[route.source.bytes], Type::SortedSet, deadline_ms), reply.null_array()))
+        Ok(cx.wait_for(Wait::new(&[route.source.bytes], Type::SortedSet, timeout_ms), reply.null_array()))
     }
 }
 

@@ -132,7 +132,7 @@ impl<'a> Request<'a> {
             Some(token) => token,
             None => &content_token(self.pairs()),
         };
-        let known = stream.idempotency_mut().find(producer, token, scope.now_ms);
+        let known = stream.idempotency_mut().find(producer, token, scope.now_ms());
         let last_id = stream.entries().last_id();
         // Tokens expire by the clock, so in a replay only the id can tell whether the message was added.
         let original = match self.id {
@@ -159,7 +159,7 @@ impl<'a> Request<'a> {
         const ADDED: Event = Event::stream("xadd");
         const EXHAUSTED: &str = "The stream has exhausted the last possible ID, unable to add more items";
         let next = stream.entries().last_id().successor().ok_or(CommandError::Err(EXHAUSTED))?;
-        let id = self.id.resolve(next, scope.now_ms);
+        let id = self.id.resolve(next, scope.now_ms());
         let refuse = |error: AppendError| CommandError::text(format_args!("ERR {error}"));
         stream.entries_mut().append(id, self.pairs(), scope.config).map_err(refuse)?;
         on_added(stream, id);

@@ -96,7 +96,7 @@ fn xclaim(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         let ids: Vec<Id> = args.rest().iter().map_while(|text| ids::parse(text).ok()).collect();
         args.take(ids.len())?;
         let mut claim = Claim { min_idle_ms, ..Claim::default() };
-        claim.read_options(args, scope.now_ms)?;
+        claim.read_options(args, scope.now_ms())?;
 
         let mut visit = Visit::begin(stream, scope, group, consumer).ok_or_else(|| group.missing())?;
         // A client's clock may be ahead, which is no reason to fail.

@@ -143,7 +143,7 @@ fn create_consumer(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         if group.find_consumer(consumer).is_some() {
             return Ok(Edit::Unchanged(reply.flag(false)));
         }
-        group.see_consumer(consumer, scope.now_ms);
+        group.see_consumer(consumer, scope.now_ms());
         Ok(noted(reply.flag(true), scope, CONSUMER_CREATED))
     })
 }

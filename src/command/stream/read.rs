@@ -47,7 +47,7 @@ fn keys_of_request(argv: &[&[u8]]) -> Vec<(usize, Access)> {
 struct Request<'a> {
     count: usize,
     blocks: bool,
-    deadline_ms: Option<i64>,
+    timeout_ms: Option<i64>,
     /// The names of the group and the consumer.
     reader: Option<(&'a [u8], &'a [u8])>,
     needs_no_ack: bool,
@@ -57,7 +57,7 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn read(mut args: Args<'a>, now_ms: i64) -> Result<Self, CommandError> {
+    fn read(mut args: Args<'a>) -> Result<Self, CommandError> {
         let is_for_group = args.name == "xreadgroup";
         let mut request = Self { count: usize::MAX, ..Self::default() };
         loop {
@@ -65,9 +65,7 @@ impl<'a> Request<'a> {
             match (&*word, args.len()) {
                 (b"STREAMS", 1..) => break,
                 (b"COUNT", 1..) => request.count = count_or_all(args.integer()?),
-                (b"BLOCK", 1..) => {
-                    (request.blocks, request.deadline_ms) = (true, args.timeout_in_ms(now_ms)?)
-                }
+                (b"BLOCK", 1..) => (request.blocks, request.timeout_ms) = (true, args.timeout_in_ms()?),
                 (b"CLAIM", 1..) | (b"GROUP", 2..) | (b"NOACK", _) if !is_for_group => {
                     return Err(CommandError::text(format_args!(
                         "ERR The {} option is only supported by XREADGROUP. You called XREAD instead.",
@@ -142,7 +140,7 @@ fn write_some(out: &mut Writer, write: impl FnOnce(&mut Writer) -> usize) -> boo
 }
 
 fn xread(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
-    let request = Request::read(args, cx.now_ms())?;
+    let request = Request::read(args)?;
     let mut is_served = false;
     let replied = reply.try_with(|out| {
         let outcome = request.write_streams(out, |out, key, id| {
@@ -162,7 +160,7 @@ fn xread(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
     for ((key, id), pinned) in request.streams().zip(ids).filter(|((_, id), _)| *id == b"$") {
         *pinned = last_seen_id(id, cx.get::<Stream>(key)?.map(Stream::entries))?.text().as_ref().into();
     }
-    let wait = Wait { rerun_as: Some(argv), ..Wait::new(request.keys, Type::Stream, request.deadline_ms) };
+    let wait = Wait { rerun_as: Some(argv), ..Wait::new(request.keys, Type::Stream, request.timeout_ms) };
     Ok(cx.wait_for(wait, replied))
 }
 
@@ -180,7 +178,7 @@ fn last_seen_id(text: &[u8], entries: Option<&Entries>) -> Result<Id, CommandErr
 }
 
 fn xreadgroup(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
-    let request = Request::read(args, cx.now_ms())?;
+    let request = Request::read(args)?;
     let (name, consumer) = request.reader.ok_or(CommandError::Err("Missing GROUP option for XREADGROUP"))?;
     let missing =
         |key: Key| GroupName { key: key.bytes, name }.missing_in(" in XREADGROUP with GROUP option");
@@ -213,7 +211,7 @@ fn xreadgroup(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
     if is_served || !request.blocks {
         return Ok(replied);
     }
-    let wait = Wait::new(request.keys, Type::Stream, request.deadline_ms);
+    let wait = Wait::new(request.keys, Type::Stream, request.timeout_ms);
     Ok(cx.wait_for(Wait { retry_at_ms, wakes_on_loss: true, ..wait }, replied))
 }
 

@@ -128,7 +128,7 @@ fn xidmprecord(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         if stream.entries().get(id).is_none() && !is_replayed {
             return Err(CommandError::Err("No such message in stream"));
         }
-        match stream.idempotency_mut().find(producer, token, scope.now_ms) {
+        match stream.idempotency_mut().find(producer, token, scope.now_ms()) {
             Some(known) if known == id => Ok(Edit::Unchanged(reply.ok())),
             Some(_) if !is_replayed => {
                 Err(CommandError::Err("IID already exists for this producer with a different stream ID"))

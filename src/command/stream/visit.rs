@@ -32,7 +32,7 @@ impl<'a, 's> Visit<'a, 's> {
         group_name: GroupName<'a>,
         consumer_name: &'a [u8],
     ) -> Option<Self> {
-        let ((group, entries), now_ms) = (stream.group_mut(group_name.name)?, scope.now_ms);
+        let ((group, entries), now_ms) = (stream.group_mut(group_name.name)?, scope.now_ms());
         let (consumer, is_new) = group.see_consumer(consumer_name, now_ms);
         if is_new {
             let words = [b"CREATECONSUMER", group_name.key, group_name.name, consumer_name];

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::executor::{BlockedOn, Caller, ClientId, Executor, Session};
+use crate::keyspace::Targets;
 use crate::resp::{CommandError, Writer, write_request};
 
 const MOST_CHECKPOINTS: usize = 1024;
@@ -47,10 +48,11 @@ impl Session<'_> {
         &mut self,
         replicas: i64,
         local: Option<bool>,
-        deadline_ms: Option<i64>,
+        timeout_ms: Option<i64>,
         out: &mut Writer,
     ) {
-        let log_bytes = self.storage.appended_bytes() + self.keyspace.effects.journal.pending_bytes() as u64;
+        let log_bytes =
+            self.storage.appended_bytes() + self.keyspace.effects.journal.pending_bytes(Targets::LOG) as u64;
         let awaited = AwaitedAcks {
             offset: self.client().write_offset,
             replicas,
@@ -59,7 +61,7 @@ impl Session<'_> {
         if self.caller != Caller::Client || self.is_satisfied(&awaited) {
             return self.write_acks(&awaited, out);
         }
-        self.executor.block(self.id, deadline_ms, BlockedOn::Acks(awaited));
+        self.executor.block(self.id, timeout_ms, BlockedOn::Acks(awaited));
         self.executor.replication.acks.waiting.push(self.id);
         self.replication.acks.should_ask = true;
     }
@@ -94,7 +96,7 @@ impl Executor {
     pub fn send_ack(&mut self) {
         let Some(upstream) = &mut self.replication.upstream else { return };
         let Some(id) = upstream.client() else { return };
-        upstream.acked_ms = self.keyspace.now_ms;
+        upstream.acked_ms = self.time.monotonic_ms();
         let mut words = vec!["ACK".to_owned(), self.replication.history.offset.to_string()];
         if self.storage.is_logging() {
             words.extend(["FACK".to_owned(), self.replication.acks.fsynced_offset.to_string()]);
@@ -115,7 +117,7 @@ impl Executor {
             && !self.replication.replicas.is_empty()
             && !self.is_paused()
         {
-            self.stream_command("REPLCONF", &["GETACK", "*"]);
+            self.stream_command("REPLCONF", &[b"GETACK", b"*"]);
         }
         let mut waiting = std::mem::take(&mut self.replication.acks.waiting);
         waiting.retain(|&id| {

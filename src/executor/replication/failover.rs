@@ -82,7 +82,7 @@ impl Executor {
             self.online_replicas().filter(|(_, it)| it.acked_offset == self.replication.history.offset);
         let mut addresses =
             caught_up.map(|(id, it)| self.address_of(id, it)).map(|(host, port)| Primary { host, port });
-        let is_late = deadline_ms.is_some_and(|deadline_ms| deadline_ms <= self.now_ms());
+        let is_late = deadline_ms.is_some_and(|deadline_ms| deadline_ms <= self.time.monotonic_ms());
         let heir = addresses.find(|address| target.as_ref().is_none_or(|target| target == address));
         drop(addresses);
         match heir.or_else(|| target.clone().filter(|_| is_late && *is_forced)) {

@@ -25,7 +25,7 @@ impl Executor {
 
     fn describe_upstream(&self, upstream: &Upstream, fields: &mut Fields) {
         let seconds_since =
-            |then_ms: Option<i64>| then_ms.map_or(-1, |then_ms| (self.now_ms() - then_ms) / 1000);
+            |then_ms: Option<i64>| then_ms.map_or(-1, |then_ms| (self.time.monotonic_ms() - then_ms) / 1000);
         let (client, offset) =
             (upstream.client().map(|id| &self.clients[id]), self.replication.history.offset);
         add(fields, "master_host", upstream.primary.host.escape_debug());
@@ -59,7 +59,7 @@ impl Executor {
                 Stage::Loading | Stage::Online => "online",
             };
             let ((host, port), lag) =
-                (self.address_of(id, replica), (self.now_ms() - replica.heard_ms) / 1000);
+                (self.address_of(id, replica), (self.time.monotonic_ms() - replica.heard_ms) / 1000);
             let line =
                 format!("ip={host},port={port},state={state},offset={},lag={lag}", replica.acked_offset);
             add(fields, format!("slave{index}"), line);

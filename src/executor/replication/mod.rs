@@ -1,6 +1,6 @@
 //! Redis's replication protocol, as primary and as replica.
 //!
-//! The stream that replicas get is the journal, the very bytes that the append log gets. A replica passes
+//! The stream that replicas get comes from the journal, as the append log does. A replica passes
 //! its primary's stream on unchanged, so that an offset means the same all along a chain.
 
 mod acks;
@@ -20,6 +20,7 @@ pub use upstream::{Call, Link, Resync};
 
 use super::{ClientId, Clients, Executor};
 use crate::config::Config;
+use crate::keyspace::Dialect;
 use crate::resp::CommandError;
 
 #[derive(Default)]
@@ -35,8 +36,8 @@ pub struct Replication {
     local_keys: local_keys::LocalKeys,
     last_ping_ms: i64,
     last_replica_seen_ms: i64,
-    /// A replica that lacks member expiry cannot resume from before here.
-    last_member_expiry_offset: Option<u64>,
+    /// For each dialect, the offset before which the stream has what a replica of that dialect cannot follow.
+    readable_from: [u64; 3],
 }
 
 #[derive(Default)]
@@ -61,16 +62,11 @@ impl Replication {
         self.transfer.is_some()
     }
 
-    /// Takes the journal's bytes. A replica's own writes go no further.
-    pub(super) fn feed(&mut self, effects: &[u8], clients: &mut Clients, config: &Config) {
-        if !self.is_replica() {
-            self.stream(effects, clients, config);
-        }
-    }
-
-    fn stream(&mut self, bytes: &[u8], clients: &mut Clients, config: &Config) {
+    /// Adds to the stream what it takes `dialect` to follow, and drops the replicas that lack it.
+    pub(super) fn stream(&mut self, bytes: &[u8], dialect: Dialect, clients: &mut Clients, config: &Config) {
         self.history.append(bytes, config.repl_backlog_size);
-        self.replicas.iter().for_each(|&id| replicas::send(id, bytes, clients));
+        self.readable_from[..dialect as usize].fill(self.history.offset);
+        self.replicas.iter().for_each(|&id| replicas::send(id, bytes, dialect, clients));
     }
 }
 
@@ -109,32 +105,22 @@ impl Executor {
     /// Starts streaming from the next outermost call on, as part of this history.
     fn open_backlog(&mut self) {
         self.replication.history.open_backlog();
-        self.replication.last_replica_seen_ms = self.now_ms();
-        self.keyspace.effects.journal.forget_database();
+        self.replication.last_replica_seen_ms = self.time.monotonic_ms();
+        self.keyspace.effects.journal.stream().forget_database();
         self.update_journal();
     }
 
-    /// Replicas have subscribers of their own. A message goes by the journal, to keep its place among the
-    /// writes, unless the log is failing, which is no reason to drop its sender.
-    pub fn replicate_message(&mut self, db: usize, name: &str, arguments: &[&[u8]]) {
-        match (self.replication.is_streaming(), self.storage.log_error()) {
-            (false, _) => {}
-            (true, None) => self.keyspace.effects.journal.write(db, name, arguments),
-            (true, Some(_)) => self.stream_command(name, arguments),
-        }
-    }
-
     /// Sends replicas a command that is no effect, and so is not logged.
-    fn stream_command(&mut self, name: &str, arguments: &[impl AsRef<[u8]>]) {
-        let mut bytes = Vec::new();
-        crate::resp::write_request(&mut bytes, name, arguments);
-        self.commit();
-        self.replication.feed(&bytes, &mut self.clients, &self.config);
+    fn stream_command(&mut self, name: &str, arguments: &[&[u8]]) {
+        if self.replication.is_streaming() {
+            self.keyspace.effects.journal.send_to_replicas(name, arguments);
+        }
     }
 
     pub(super) fn leave_replication(&mut self, id: ClientId) {
         self.lose_replica(id);
         self.lose_primary(id);
+        self.update_journal();
     }
 
     pub(super) fn tick_replication(&mut self) {

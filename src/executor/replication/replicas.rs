@@ -1,8 +1,9 @@
 //! The primary's side: the clients that have asked for the stream.
 
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::executor::{Client, ClientId, Clients, Closing, Executor, Origin};
+use crate::keyspace::Dialect;
 use crate::resp::CommandError;
 
 /// Zest's replicas announce this. Redis's would skip the commands that it stands for.
@@ -17,10 +18,23 @@ pub struct Announced {
     pub takes_marked_snapshot: bool,
     pub takes_new_id: bool,
     pub has_member_expiry: bool,
+    /// Only Valkey gives its version.
+    pub is_valkey: bool,
     /// It wants a snapshot and no stream, and perhaps not all of that.
     pub wants_snapshot_only: bool,
     pub omits_keys: bool,
     pub omits_functions: bool,
+}
+
+impl Announced {
+    pub(super) fn dialect(&self) -> Dialect {
+        match self {
+            // A backup is kept as it comes, and not loaded.
+            Self { has_member_expiry: true, .. } | Self { wants_snapshot_only: true, .. } => Dialect::Zest,
+            Self { is_valkey: true, .. } => Dialect::Common,
+            _ => Dialect::Redis,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,9 +66,14 @@ impl Replica {
     }
 }
 
-pub(super) fn send(id: ClientId, bytes: &[u8], clients: &mut Clients) {
-    let Client { replica: Some(replica), output, .. } = &mut clients[id] else { return };
+pub(super) fn send(id: ClientId, bytes: &[u8], dialect: Dialect, clients: &mut Clients) {
+    let Client { replica: Some(replica), output, peer, .. } = &mut clients[id] else { return };
     match replica.stage {
+        Stage::Queued => return,
+        _ if replica.announced.dialect() < dialect => {
+            warn!("Dropping replica {}: it lacks a command that has to be passed on", peer.address);
+            return clients.close(id, Closing::Now);
+        }
         Stage::Online => output.bytes.extend_from_slice(bytes),
         Stage::Receiving | Stage::Loading if !replica.announced.wants_snapshot_only => {
             return replica.held_back.extend_from_slice(bytes);
@@ -74,7 +93,7 @@ impl Executor {
     }
 
     pub(super) fn good_replicas(&self) -> usize {
-        let lag_seconds = |replica: &Replica| (self.now_ms() - replica.heard_ms) / 1000;
+        let lag_seconds = |replica: &Replica| (self.time.monotonic_ms() - replica.heard_ms) / 1000;
         self.online_replicas()
             .filter(|(_, it)| lag_seconds(it) <= self.config.min_replicas_max_lag as i64)
             .count()
@@ -133,7 +152,7 @@ impl Executor {
             info!("Replica {} needs a full sync", self.clients[id].peer.address);
             Stage::Queued
         };
-        let (acknowledges, heard_ms) = (position.is_some(), self.now_ms());
+        let (acknowledges, heard_ms) = (position.is_some(), self.time.monotonic_ms());
         let replica = Replica {
             announced,
             acknowledges,
@@ -146,18 +165,27 @@ impl Executor {
         };
         self.clients[id].replica = Some(Box::new(replica));
         self.replication.replicas.push(id);
+        self.update_journal();
         Ok(())
     }
 
     fn missed_by(&self, announced: &Announced, history: &[u8], next_byte: i64) -> Option<Vec<u8>> {
         let offset = u64::try_from(next_byte).ok()?.checked_sub(1)?;
-        let would_skip = self.replication.last_member_expiry_offset.is_some_and(|last| offset <= last);
-        self.replication.history.since(history, offset).filter(|_| announced.has_member_expiry || !would_skip)
+        let is_readable = offset >= self.replication.readable_from[announced.dialect() as usize];
+        self.replication.history.since(history, offset).filter(|_| is_readable)
+    }
+
+    /// The least that a replica understands. One that waits for a snapshot may yet be refused, and does not count.
+    pub(in crate::executor) fn replica_dialect(&self) -> Option<Dialect> {
+        self.replicas()
+            .filter(|(_, it)| it.stage != Stage::Queued)
+            .map(|(_, it)| it.announced.dialect())
+            .min()
     }
 
     /// Takes a replica's word on how much of the stream it has applied, and has on its disk.
     pub fn take_ack(&mut self, id: ClientId, offset: u64, fsynced_offset: Option<u64>) {
-        let now_ms = self.now_ms();
+        let now_ms = self.time.monotonic_ms();
         let Some(replica) = &mut self.clients[id].replica else { return };
         replica.acked_offset = replica.acked_offset.max(offset);
         (replica.has_acked, replica.fsynced_offset, replica.heard_ms) = (true, fsynced_offset, now_ms);
@@ -172,24 +200,6 @@ impl Executor {
         output.bytes.extend(std::mem::take(&mut replica.held_back));
         replica.stage = Stage::Online;
         self.clients.attend(id);
-    }
-
-    /// Comes before a set or sorted set gets a member with a deadline. A user is refused while a replica
-    /// would skip that. What a primary has done cannot be refused, so such a replica is dropped instead.
-    #[cold]
-    pub fn permit_member_expiry(&mut self, id: ClientId) -> Result<(), CommandError> {
-        let lacks_it = |replica: &Replica| {
-            !replica.announced.has_member_expiry && !replica.announced.wants_snapshot_only
-        };
-        let unable: Vec<ClientId> =
-            self.replicas().filter(|(_, it)| lacks_it(it)).map(|(id, _)| id).collect();
-        if self.clients[id].origin == Origin::User && !unable.is_empty() {
-            return Err(CommandError::Err("a replica is attached that does not support member expiry"));
-        }
-        unable.into_iter().for_each(|id| self.drop_client(id, "it is a replica without member expiry"));
-        let pending = self.keyspace.effects.journal.pending_bytes() + self.unapplied_bytes();
-        self.replication.last_member_expiry_offset = Some(self.replication.history.offset + pending as u64);
-        Ok(())
     }
 
     /// Makes them come back and ask again, after this server's history has changed.
@@ -211,7 +221,7 @@ impl Executor {
     }
 
     pub(super) fn tick_replicas(&mut self) {
-        let now_ms = self.now_ms();
+        let now_ms = self.time.monotonic_ms();
         let seconds_since = |then_ms: i64| (now_ms - then_ms).max(0) as u64 / 1000;
         if self.replication.replicas.is_empty() {
             let unused_seconds = seconds_since(self.replication.last_replica_seen_ms);
@@ -229,7 +239,7 @@ impl Executor {
             && !self.is_paused()
         {
             self.replication.last_ping_ms = now_ms;
-            self.stream_command("PING", &[""; 0]);
+            self.stream_command("PING", &[]);
         }
         // While it loads a snapshot, a replica sends only blank lines.
         let heard_ms = |id, it: &Replica| it.heard_ms.max(self.clients[id].last_active_ms);

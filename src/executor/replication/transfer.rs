@@ -12,9 +12,10 @@ use tracing::{info, warn};
 use super::history::random_id;
 use super::replicas::{Announced, Stage};
 use crate::executor::{ClientId, Closing, Executor};
-use crate::keyspace::Keyspace;
+use crate::keyspace::{Database, Dialect};
 use crate::persistence::fork::Child;
-use crate::persistence::rdb::Snapshot;
+use crate::persistence::rdb::{Snapshot, dialect_of};
+use crate::text::Quoted;
 
 const CHUNK_BYTES: u64 = 256 << 10;
 const CHUNKS_AHEAD: usize = 4;
@@ -30,6 +31,7 @@ pub(super) struct Transfer {
 /// Replicas that agree in this can share a snapshot.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Form {
+    dialect: Dialect,
     is_marked: bool,
     omits_keys: bool,
     omits_functions: bool,
@@ -39,6 +41,7 @@ impl Executor {
     fn form_for(&self, announced: &Announced) -> Form {
         let Announced { takes_marked_snapshot, omits_keys, omits_functions, .. } = *announced;
         Form {
+            dialect: announced.dialect(),
             is_marked: takes_marked_snapshot && self.config.repl_diskless_sync,
             omits_keys,
             omits_functions,
@@ -64,30 +67,45 @@ impl Executor {
         let mut queued = self.replicas().filter(|(_, replica)| replica.stage == Stage::Queued);
         let (_, first) = queued.next()?;
         let form = self.form_for(&first.announced);
-        let has_waited = self.now_ms() - first.heard_ms >= 1000 * self.config.repl_diskless_sync_delay as i64;
+        let has_waited =
+            self.time.monotonic_ms() - first.heard_ms >= 1000 * self.config.repl_diskless_sync_delay as i64;
         let are_enough = (1..=1 + queued.count()).contains(&self.config.repl_diskless_sync_max_replicas);
         (!form.is_marked || has_waited || are_enough).then_some(form)
     }
 
     fn start_transfer(&mut self, form: Form) -> io::Result<()> {
         self.commit();
-        self.open_backlog();
         let sharing = self
             .replicas()
             .filter(|(_, it)| it.stage == Stage::Queued && self.form_for(&it.announced) == form);
+        let sharing: Vec<_> = sharing.map(|(id, it)| (id, it.acknowledges)).collect();
+        if let Some(key) =
+            unloadable_key(self.keyspace.databases(), form.dialect).filter(|_| !form.omits_keys)
+        {
+            let why = format!("the replica could not load the key {}", Quoted(&key[..key.len().min(128)]));
+            for (id, _) in sharing {
+                warn!("Refusing a full sync to {}: {why}", self.clients[id].peer.address);
+                self.deliver(id, |out| out.error(format_args!("ERR {why}")));
+                self.close_after_reply(id);
+                self.lose_replica(id);
+            }
+            return Ok(());
+        }
+        self.open_backlog();
+        self.storage.count_save();
         let greeting =
             format!("FULLRESYNC {} {}", self.replication.history.id, self.replication.history.offset);
-        for (id, acknowledges) in sharing.map(|(id, it)| (id, it.acknowledges)).collect::<Vec<_>>() {
+        for (id, acknowledges) in sharing {
             self.set_stage(id, Stage::Receiving);
             if acknowledges {
                 self.deliver(id, |out| out.status(&greeting));
             }
         }
         let ((reader, mut writer), mark) = (io::pipe()?, random_id());
-        let no_keys = Keyspace::new(0, 0);
+        self.update_journal();
         let child = self.fork(Some(writer.as_raw_fd()), |executor| {
             let mut snapshot = executor.snapshot(executor.replication_aux());
-            snapshot.keyspace = if form.omits_keys { &no_keys } else { snapshot.keyspace };
+            snapshot.databases = if form.omits_keys { &[] } else { snapshot.databases };
             snapshot.libraries.retain(|_| !form.omits_functions);
             match form.is_marked {
                 true => write_marked(&snapshot, &mark, &mut writer),
@@ -136,7 +154,7 @@ impl Executor {
         let Some(transfer) = &mut self.replication.transfer else { return };
         let is_marked = transfer.is_marked;
         match transfer.child.outcome() {
-            None => return self.schedule.work_soon(self.keyspace.now_ms),
+            None => return self.schedule.work_soon(self.time.monotonic_ms()),
             Some(Err(error)) => return self.fail_transfer(&error),
             Some(Ok(())) => self.end_transfer(),
         }
@@ -176,9 +194,17 @@ impl Executor {
 
     fn set_stage(&mut self, id: ClientId, stage: Stage) {
         if let Some(replica) = &mut self.clients[id].replica {
-            (replica.stage, replica.heard_ms) = (stage, self.keyspace.now_ms);
+            (replica.stage, replica.heard_ms) = (stage, self.time.monotonic_ms());
         }
     }
+}
+
+/// A key that a server of this dialect would refuse a snapshot for, or die of.
+fn unloadable_key(databases: &[Database], dialect: Dialect) -> Option<&[u8]> {
+    let with_volatile_members = databases.iter().flat_map(Database::with_volatile_members);
+    let all = databases.iter().flat_map(Database::iter).take_while(|_| dialect < Dialect::Redis);
+    let mut suspects = with_volatile_members.take_while(|_| dialect < Dialect::Zest).chain(all);
+    suspects.find(|entry| dialect_of(entry.value()) > dialect).map(|entry| entry.key())
 }
 
 fn write_marked(snapshot: &Snapshot, mark: &str, pipe: &mut impl Write) -> io::Result<()> {

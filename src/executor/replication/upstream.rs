@@ -4,7 +4,6 @@ use tracing::{error, info, warn};
 
 use super::history::{History, is_history_id, random_id};
 use crate::config::Primary;
-use crate::executor::storage::Purpose;
 use crate::executor::{ClientId, Closing, Executor, Origin, Peer};
 use crate::persistence::files::Draft;
 use crate::persistence::rdb::{Aux, Loaded};
@@ -88,20 +87,14 @@ impl Executor {
         }
     }
 
-    /// Where the stream stands, for a snapshot to record.
+    /// Where the stream stands after a commit, for a snapshot to record.
     pub fn replication_aux(&self) -> Vec<(&'static str, String)> {
         let (history, db) =
             (&self.replication.history, self.replication.upstream.as_ref().map_or(0, |it| it.db));
-        // On a primary the journal may be ahead of the stream, and the data is where the journal is.
-        let pending =
-            if self.replication.is_replica() { 0 } else { self.keyspace.effects.journal.pending_bytes() };
-        let db =
-            self.keyspace.effects.journal.database().filter(|_| !self.replication.is_replica()).unwrap_or(db);
-        let offset = history.offset + pending as u64;
         let fields = [
             ("repl-stream-db", db.to_string()),
             ("repl-id", history.id.clone()),
-            ("repl-offset", offset.to_string()),
+            ("repl-offset", history.offset.to_string()),
         ];
         fields.into_iter().filter(|_| history.has_backlog()).collect()
     }
@@ -153,7 +146,7 @@ impl Executor {
 
     fn hang_up(&mut self) -> Option<Upstream> {
         let upstream = self.replication.upstream.take()?;
-        self.host.call_primary(None, &self.config);
+        self.host.call_primary(None, &self.config, 0);
         upstream.client().into_iter().for_each(|id| self.clients.close(id, Closing::Now));
         Some(upstream)
     }
@@ -161,7 +154,7 @@ impl Executor {
     pub fn set_link(&mut self, link: Link) {
         if let Some(upstream) = &mut self.replication.upstream {
             if upstream.client().is_some() {
-                upstream.down_since_ms = Some(self.keyspace.now_ms);
+                upstream.down_since_ms = Some(self.time.monotonic_ms());
             }
             upstream.unapplied.clear();
             upstream.link = link;
@@ -170,7 +163,7 @@ impl Executor {
 
     pub fn call_failed(&mut self, reason: &str) {
         warn!("Could not sync with the primary: {reason}");
-        self.set_link(Link::Down { redial_ms: self.now_ms() + REDIAL_MS });
+        self.set_link(Link::Down { redial_ms: self.time.monotonic_ms() + REDIAL_MS });
         self.abort_failover("the target did not take over");
     }
 
@@ -208,19 +201,10 @@ impl Executor {
         info!("Synced {keys} keys from the primary");
         self.select_as_in(&aux);
         self.drop_replicas();
-        (self.replication.history, self.replication.last_member_expiry_offset) = (history, None);
+        let is_unrelated = history.id != self.replication.history.id;
+        (self.replication.history, self.replication.readable_from) = (history, [0; 3]);
         self.replication.acks.forget_checkpoints();
-        if copy.is_some() && self.config.appendonly && !aux.is_own() {
-            // Another server's format may be one that only it can read back.
-            self.storage.schedule(Purpose::Rewrite);
-        }
-        if !self.config.appendonly && !self.config.save.is_empty() {
-            // No rule counts a sync as a change, and until a save a crash would bring the old data back.
-            self.storage.schedule(Purpose::Save);
-        }
-        if let Err(error) = self.restart_log(copy) {
-            warn!("Could not start the log anew from the synced data: {error}");
-        }
+        self.store_synced(copy, &aux, is_unrelated);
         Ok(())
     }
 
@@ -235,10 +219,11 @@ impl Executor {
         }
         upstream.db = client.db;
         let transaction = std::mem::take(&mut upstream.unapplied);
+        let dialect = self.keyspace.effects.journal.take_dialect();
         if !transaction.is_empty() {
-            self.replication.stream(&transaction, &mut self.clients, &self.config);
+            self.replication.stream(&transaction, dialect, &mut self.clients, &self.config);
         }
-        self.replication.stream(request, &mut self.clients, &self.config);
+        self.replication.stream(request, dialect, &mut self.clients, &self.config);
     }
 
     pub(super) fn unapplied_bytes(&self) -> usize {
@@ -266,7 +251,7 @@ impl Executor {
     }
 
     pub(super) fn tick_upstream(&mut self) {
-        let (now_ms, history) = (self.now_ms(), &self.replication.history);
+        let (now_ms, history) = (self.time.monotonic_ms(), &self.replication.history);
         let Some(upstream) = &self.replication.upstream else { return };
         match upstream.link {
             Link::Down { redial_ms } if redial_ms <= now_ms => {
@@ -276,7 +261,7 @@ impl Executor {
                     position,
                     is_failover: self.replication.failover.is_some(),
                 };
-                self.host.call_primary(Some(call), &self.config);
+                self.host.call_primary(Some(call), &self.config, self.now_ms());
                 self.set_link(Link::Calling);
             }
             Link::Up(id)

@@ -5,13 +5,15 @@ use tracing::warn;
 use super::Busy;
 use crate::command::{Answer, Args, Command, Flags};
 use crate::executor::{Caller, Interruption, Origin, Session};
+use crate::keyspace::Targets;
 use crate::resp::{CommandError, Reply, Writer};
-use crate::script::{self, Failure, Host, Script, Targets};
+use crate::script::{self, Failure, Host, Script};
 
 struct Running<'a, 'e> {
     session: &'a mut Session<'e>,
     script: &'a Script,
     argv: &'a [&'a [u8]],
+    started_ns: u64,
     is_read_only: bool,
     /// From its first write on, a script is neither refused nor killed, or it would be left half done.
     has_written: bool,
@@ -32,14 +34,20 @@ impl Session<'_> {
             return Err(CommandError::Err("Can not execute a script with write flag using *_ro command."));
         }
         let is_read_only = read_only || declares_no_writes == Some(true);
-        let db = self.client().db;
+        let (db, started_ns) = (self.client().db, self.time.monotonic_ns());
         reply.try_with(|out| {
             let start = out.mark();
-            let mut running =
-                Running { session: self, script, argv: args.argv(), is_read_only, has_written: false };
+            let mut running = Running {
+                session: self,
+                script,
+                argv: args.argv(),
+                started_ns,
+                is_read_only,
+                has_written: false,
+            };
             let outcome = script.run(&mut running, keys, args.rest(), out);
             self.client_mut().db = db;
-            self.keyspace.effects.is_muted = false;
+            self.keyspace.effects.muted = Targets::empty();
             self.scripts.busy = None;
             match outcome {
                 Err(Failure { error, is_counted: true }) => {
@@ -131,7 +139,7 @@ impl Running<'_, '_> {
 impl Host for Running<'_, '_> {
     fn poll(&mut self) -> Result<(), &'static str> {
         self.verdict()?;
-        let elapsed_ms = (self.session.host.now_us() - self.session.now_us).max(0) as u64 / 1000;
+        let elapsed_ms = self.session.time.since(self.started_ns).as_millis() as u64;
         if (1..=elapsed_ms).contains(&self.session.config.busy_reply_threshold) {
             self.serve_others(elapsed_ms);
         }
@@ -159,10 +167,7 @@ impl Host for Running<'_, '_> {
         Ok(!self.is_from_user() || self.session.client().login.user.check(command, argv).is_ok())
     }
 
-    /// The log and the replicas share one journal, so an effect that either wants reaches both.
     fn send_effects_to(&mut self, targets: Targets) {
-        let is_wanted = (targets.contains(Targets::LOG) && self.session.storage.is_logging())
-            || (targets.contains(Targets::REPLICAS) && self.session.replication.is_streaming());
-        self.session.keyspace.effects.is_muted = !is_wanted;
+        self.session.keyspace.effects.muted = !targets;
     }
 }

@@ -4,12 +4,13 @@
 //! counted, but only one in [`SAMPLE`] is timed, and stands for the other quick ones. A slow call is
 //! still caught, and counts for itself alone: see [`Pace`].
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use hdrhistogram::Histogram;
-use quanta::Clock;
 
 use crate::config::Config;
+use crate::time::Time;
 
 const SAMPLE: u64 = 128;
 /// A command's first calls are all timed, so that small counts are exact.
@@ -18,7 +19,6 @@ const TIMED_CALLS: u64 = 1024;
 const QUICK_US: u64 = 100;
 /// A reply that shows that its call was not light after all.
 const HEAVY_REPLY_BYTES: usize = 16 << 10;
-const LAPSE_US: u64 = 20;
 const LONGEST_NS: u64 = 1_000_000_000;
 
 #[derive(Clone, Default)]
@@ -56,36 +56,13 @@ pub struct Timer {
 
 pub struct Calls {
     commands: Box<[CommandStats]>,
-    clock: Clock,
-    /// The clock's last reading, which dates the start of an untimed call well enough if it proves slow.
-    last_tick: u64,
-    /// The reading at which `has_lapsed` last held.
-    lapsed_tick: u64,
-    /// `LAPSE_US` in ticks of the clock.
-    lapse: u64,
+    /// Its last reading dates the start of an untimed call well enough if that proves slow.
+    time: Rc<Time>,
 }
 
 impl Calls {
-    pub(super) fn new(commands: usize) -> Self {
-        let clock = Clock::new();
-        let lapse = LAPSE_US * 1_000_000_000 / clock.delta_as_nanos(0, 1_000_000).max(1);
-        let commands = vec![CommandStats::default(); commands].into();
-        Self { commands, last_tick: clock.raw(), lapsed_tick: 0, lapse, clock }
-    }
-
-    /// Call this before the requests that one read brought, as the server may have slept till then.
-    pub fn begin_batch(&mut self) {
-        self.last_tick = self.clock.raw();
-    }
-
-    /// Whether calls have taken long enough, since this last held, for the time of day to be worth reading.
-    #[inline]
-    pub fn has_lapsed(&mut self) -> bool {
-        let has_lapsed = self.last_tick.wrapping_sub(self.lapsed_tick) > self.lapse;
-        if has_lapsed {
-            self.lapsed_tick = self.last_tick;
-        }
-        has_lapsed
+    pub(super) fn new(commands: usize, time: Rc<Time>) -> Self {
+        Self { commands: vec![CommandStats::default(); commands].into(), time }
     }
 
     /// `command` is an index into the command table.
@@ -96,10 +73,9 @@ impl Calls {
             && calls >= TIMED_CALLS
             && config.slowlog_log_slower_than.cast_unsigned() >= QUICK_US;
         if is_sampled && !calls.is_multiple_of(SAMPLE) {
-            return Timer { command, start: self.last_tick, weight: 0, pace };
+            return Timer { command, start: self.time.monotonic_ns(), weight: 0, pace };
         }
-        self.last_tick = self.clock.raw();
-        Timer { command, start: self.last_tick, weight: if is_sampled { SAMPLE } else { 1 }, pace }
+        Timer { command, start: self.time.read_ns(), weight: if is_sampled { SAMPLE } else { 1 }, pace }
     }
 
     /// Counts the call, and returns its time if SLOWLOG or LATENCY wants it. A call that blocks is not
@@ -112,8 +88,7 @@ impl Calls {
     }
 
     fn measure(&mut self, timer: Timer, config: &Config) -> Option<Duration> {
-        self.last_tick = self.clock.raw();
-        let took_ns = self.clock.delta_as_nanos(timer.start, self.last_tick);
+        let took_ns = self.time.read_ns().saturating_sub(timer.start);
         let took_us = took_ns / 1000;
         let weight = if took_us < QUICK_US { timer.weight } else { 1 };
         if weight == 0 {

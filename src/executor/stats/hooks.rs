@@ -8,11 +8,6 @@ use crate::command::{Command, Flags};
 use crate::executor::{Caller, ClientId, Executor, Origin};
 
 impl Executor {
-    #[inline]
-    pub(in crate::executor) fn begin_batch(&mut self) {
-        self.stats.calls.begin_batch();
-    }
-
     #[inline(always)]
     pub(in crate::executor) fn begin_call(
         &mut self,
@@ -73,9 +68,13 @@ impl Executor {
             return;
         }
         let event = if command.flags.contains(Flags::FAST) { "fast-command" } else { "command" };
-        self.stats.latency.record(event, took, self.now_us as u64 / 1000, &self.config);
+        self.stats.latency.record(event, took, self.time.unix_us() as u64 / 1000, &self.config);
         if !command.flags.contains(Flags::SKIP_SLOWLOG) {
-            self.stats.slowlog.record(&Request::new(client, command, argv, self.now_us), took, &self.config);
+            self.stats.slowlog.record(
+                &Request::new(client, command, argv, self.time.unix_us()),
+                took,
+                &self.config,
+            );
         }
     }
 

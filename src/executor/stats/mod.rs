@@ -12,12 +12,16 @@ pub mod system;
 #[cfg(test)]
 mod tests;
 
+use std::rc::Rc;
+
 pub use calls::{Calls, Pace, Timer};
 pub use counters::{Counters, Rates};
 pub use errors::Errors;
 pub use latency::{Latency, Stalls};
 use request::Request;
 pub use slowlog::Slowlog;
+
+use crate::time::Time;
 
 pub struct Stats {
     pub counters: Counters,
@@ -27,7 +31,7 @@ pub struct Stats {
     pub slowlog: Slowlog,
     pub latency: Latency,
     monitors: monitor::Monitors,
-    pub started_ms: u64,
+    pub started_ms: i64,
     /// Tells this run of the server from any other.
     pub run_id: String,
     pub startup_memory: usize,
@@ -37,27 +41,27 @@ pub struct Stats {
 
 impl Stats {
     /// `commands` is the size of the command table, subcommands included.
-    pub fn new(commands: usize, now_ms: u64, used_memory: usize) -> Self {
+    pub fn new(commands: usize, time: &Rc<Time>, used_memory: usize) -> Self {
         Self {
             counters: Counters::default(),
             rates: Rates::default(),
-            calls: Calls::new(commands),
+            calls: Calls::new(commands, Rc::clone(time)),
             errors: Errors::default(),
             slowlog: Slowlog::default(),
             latency: Latency::default(),
             monitors: monitor::Monitors::default(),
-            started_ms: now_ms,
+            started_ms: time.monotonic_ms(),
             run_id: hex::encode(rand::random::<[u8; 20]>()),
             startup_memory: used_memory,
             peak_memory: used_memory,
-            peak_memory_ms: now_ms,
+            peak_memory_ms: time.unix_ms() as u64,
         }
     }
 
     /// Samples the figures that are watched over time. Call it on each round of background work.
-    pub fn tick(&mut self, now_ms: u64, used_memory: usize) {
-        self.note_memory(now_ms, used_memory);
-        self.rates.sample(now_ms, self.calls.total(), &self.counters);
+    pub fn tick(&mut self, time: &Time, used_memory: usize) {
+        self.note_memory(time.unix_ms() as u64, used_memory);
+        self.rates.sample(time.monotonic_ms() as u64, self.calls.total(), &self.counters);
     }
 
     pub fn note_memory(&mut self, now_ms: u64, used_memory: usize) {

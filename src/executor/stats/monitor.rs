@@ -53,7 +53,7 @@ impl Executor {
         if is_retry || command.flags.contains(Flags::ADMIN) || client.origin == Origin::Log {
             return;
         }
-        let mut request = Request::new(client, command, argv, self.now_us);
+        let mut request = Request::new(client, command, argv, self.time.unix_us());
         if caller == Caller::Script {
             request.source = "lua";
         }

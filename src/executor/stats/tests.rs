@@ -2,6 +2,7 @@ use std::time::Duration;
 
 use super::{Pace, Request, Stats};
 use crate::config::Config;
+use crate::time::ticking;
 
 fn monitor_line(command: &str, line: &str) -> String {
     let words: Vec<_> = line.split(' ').map(str::as_bytes).collect();
@@ -29,44 +30,47 @@ fn secrets_are_taken_out() {
 
 #[test]
 fn sampled_calls_are_all_counted_and_weigh_as_many() {
-    let (mut stats, config) = (Stats::new(1, 0, 0), Config::default());
+    let (mut stats, config) = (Stats::new(1, &ticking(Duration::from_nanos(50)), 0), Config::default());
     for _ in 0..64_000 {
         let timer = stats.calls.begin(0, Pace::Light, &config);
         stats.calls.end(timer, 5, &config);
     }
     let command = stats.calls.of(0);
     assert_eq!(command.calls, 64_000);
-    // A call that the scheduler interrupted counts once.
-    assert!((56_000..=64_100).contains(&command.histogram.as_ref().unwrap().len()));
+    assert!((63_900..=64_100).contains(&command.histogram.as_ref().unwrap().len()));
 }
 
 #[test]
 fn a_slow_call_outside_the_sample_is_still_found() {
     for (pace, reply_bytes) in [(Pace::Light, 1 << 20), (Pace::Prompt, 5)] {
-        let (mut stats, config) = (Stats::new(1, 0, 0), Config::default());
+        let time = ticking(Duration::from_nanos(50));
+        let (mut stats, config) = (Stats::new(1, &time, 0), Config::default());
         for _ in 0..2001 {
             let timer = stats.calls.begin(0, pace, &config);
             stats.calls.end(timer, 5, &config);
         }
         let timer = stats.calls.begin(0, pace, &config);
-        std::thread::sleep(Duration::from_millis(15));
+        time.sleep(Duration::from_millis(15));
         assert!(stats.calls.end(timer, reply_bytes, &config).is_some());
     }
 }
 
 #[test]
 fn rates_cover_only_the_recent_past() {
-    let mut stats = Stats::new(1, 0, 0);
+    let time = ticking(Duration::ZERO);
+    let mut stats = Stats::new(1, &time, 0);
     for tick in 0..50 {
         stats.counters.input_bytes += if tick < 20 { 9999 } else { 100 };
-        stats.tick(tick * 100, 0);
+        time.sleep(Duration::from_millis(100));
+        time.read_ns();
+        stats.tick(&time, 0);
     }
     assert_eq!(stats.rates.input_bytes, 1000.0);
 }
 
 #[test]
 fn invented_error_codes_are_bounded() {
-    let mut stats = Stats::new(1, 0, 0);
+    let mut stats = Stats::new(1, &ticking(Duration::from_nanos(50)), 0);
     (0..1000).for_each(|code| stats.errors.record(format!("E{code} oops").as_bytes()));
     assert_eq!((stats.errors.total, stats.errors.by_code().count()), (1000, 128));
 }

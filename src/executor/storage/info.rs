@@ -38,7 +38,7 @@ impl Executor {
             self.describe_log(&mut lines, self.storage.log.as_ref());
         }
         if let Some(progress) = &self.storage.loading {
-            describe_load(&mut lines, progress, self.host.now_us() / 1000);
+            describe_load(&mut lines, progress, self.now_ms());
         }
         lines.0
     }

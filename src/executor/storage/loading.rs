@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use tracing::info;
 
 use crate::executor::{Executor, Interruption, Origin, Peer};
+use crate::keyspace::Targets;
 use crate::persistence::log::{self, Fault};
 use crate::persistence::rdb::{self, ExpiredKeys, Loaded};
 use crate::script::{self, OnClash};
@@ -54,7 +55,7 @@ impl Executor {
         let sources = loaded.libraries.iter().map(Vec::as_slice);
         let restored = self.scripts.libraries.restore(sources, OnClash::Flush, script::Origin::Storage);
         restored.map_err(|error| format!("a function library is refused: {error}"))?;
-        self.keyspace.replace_data(loaded.keyspace);
+        self.keyspace.replace_data(loaded.databases);
         self.spread_news(None);
         self.storage.last_load =
             Totals { keys: loaded.keys, expired_keys: loaded.expired_keys, bytes: loaded.bytes };
@@ -64,14 +65,14 @@ impl Executor {
     /// Runs `load`, which reads these files, with its progress on show.
     pub(super) fn while_loading<T>(&mut self, paths: &[PathBuf], load: impl FnOnce(&mut Self) -> T) -> T {
         let total_bytes = paths.iter().filter_map(|path| path.metadata().ok()).map(|facts| facts.len()).sum();
-        let started_ms = self.host.now_us() / 1000;
+        let started_ms = self.now_ms();
         self.storage.loading =
             Some(Progress { started_ms, total_bytes, loaded_bytes: 0, reported_ms: started_ms });
-        self.keyspace.effects.journal.is_enabled = false;
+        self.keyspace.effects.journal.set_readers(Targets::empty(), None);
         let outcome = load(self);
         self.storage.loading = None;
         self.update_journal();
-        self.refresh_time();
+        self.time.synchronize();
         outcome
     }
 
@@ -147,7 +148,7 @@ impl Executor {
     }
 
     fn note_progress(&mut self, bytes: usize) -> io::Result<()> {
-        let now_ms = self.host.now_us() / 1000;
+        let now_ms = self.now_ms();
         if let Some(progress) = &mut self.storage.loading {
             progress.loaded_bytes += bytes as u64;
             if now_ms - progress.reported_ms >= REPORT_PERIOD_MS {

@@ -68,6 +68,11 @@ impl Storage {
         self.history(purpose).is_scheduled = true;
     }
 
+    /// Counts a snapshot that goes to replicas, as Redis does.
+    pub fn count_save(&mut self) {
+        self.saves.begun += 1;
+    }
+
     pub fn last_save_ms(&self) -> i64 {
         self.last_save_ms
     }
@@ -117,7 +122,13 @@ impl Executor {
     /// The data as it is now, with further facts to store beside it.
     pub fn snapshot(&self, aux: Vec<(&'static str, String)>) -> Snapshot<'_> {
         let libraries = self.scripts.libraries.sources().collect();
-        Snapshot { keyspace: &self.keyspace, config: &self.config, libraries, aux }
+        Snapshot {
+            databases: self.keyspace.databases(),
+            now_ms: self.now_ms(),
+            config: &self.config,
+            libraries,
+            aux,
+        }
     }
 
     /// `self.config` is the new one already.
@@ -154,7 +165,7 @@ impl Executor {
             return;
         }
         let now_ms = self.now_ms();
-        self.storage.targets.close_idle(now_ms);
+        self.storage.targets.close_idle(self.time.monotonic_ms());
         self.finish_storage_turn();
         self.reap_child();
         let due = [(Purpose::Rewrite, self.is_rewrite_due()), (Purpose::Save, self.is_save_due())];

@@ -7,8 +7,10 @@ use tracing::warn;
 use super::history::RETRY_MS;
 use super::{Executor, Log, Purpose, Storage};
 use crate::config::Config;
+use crate::keyspace::Targets;
 use crate::persistence::files::Draft;
 use crate::persistence::log::{Fingerprint, Folder, Receipt};
+use crate::persistence::rdb::Aux;
 
 impl Storage {
     pub(super) fn note_rebased(&mut self, folder: Folder, outcome: io::Result<()>) -> io::Result<()> {
@@ -20,6 +22,22 @@ impl Storage {
 }
 
 impl Executor {
+    /// Stores the data of a full sync, which `copy` holds too. `_is_unrelated` says that the data which it
+    /// replaced was of another history.
+    pub fn store_synced(&mut self, copy: Option<Draft>, aux: &Aux, _is_unrelated: bool) {
+        if copy.is_some() && self.config.appendonly && !aux.is_own() {
+            // Another server's format may be one that only it can read back.
+            self.storage.schedule(Purpose::Rewrite);
+        }
+        if !self.config.appendonly && !self.config.save.is_empty() {
+            // No rule counts a sync as a change, and until a save a crash would bring the old data back.
+            self.storage.schedule(Purpose::Save);
+        }
+        if let Err(error) = self.restart_log(copy) {
+            warn!("Could not start the log anew from the synced data: {error}");
+        }
+    }
+
     /// Writes the log anew before it returns, for data that has been replaced. If that fails, the old log is
     /// not continued, and writes are refused until a rewrite succeeds. `base` holds the data, if a file does.
     pub fn restart_log(&mut self, base: Option<Draft>) -> io::Result<()> {
@@ -69,7 +87,7 @@ impl Executor {
             return Err(io::Error::other(format!("{} holds a log already", folder.path().display())));
         }
         self.commit();
-        if self.keyspace.effects.journal.pending_bytes() > 0 {
+        if self.keyspace.effects.journal.pending_bytes(Targets::LOG) > 0 {
             return Err(io::Error::other("the log cannot move in the middle of a transaction's writes"));
         }
         self.replace_log(None)
@@ -122,7 +140,7 @@ impl Executor {
     }
 
     fn note_new_increment(&mut self) {
-        self.keyspace.effects.journal.forget_database();
+        self.keyspace.effects.journal.log().forget_database();
         self.update_journal();
     }
 }

@@ -71,7 +71,7 @@ impl Executor {
     ) -> impl FnOnce() -> Saved + use<> {
         let (config, path, old) = (self.config.clone(), self.snapshot_path(), self.storage.snapshot);
         let log = self.storage.log.as_ref().filter(|log| log.has_base()).map(Log::increment_path);
-        let at_ms = self.host.now_us() / 1000;
+        let at_ms = self.now_ms();
         move || {
             let outcome = match log {
                 // A start will prefer the log, so no power cut may leave it with less than the snapshot.

@@ -33,7 +33,7 @@ impl Executor {
             return self.finish_shutdown(flags);
         }
         info!("Waiting for the replicas before shutting down");
-        let deadline_ms = self.now_ms() + 1000 * self.config.shutdown_timeout as i64;
+        let deadline_ms = self.time.monotonic_ms() + 1000 * self.config.shutdown_timeout as i64;
         let first = Pending { flags, deadline_ms, callers: Vec::new() };
         let pending = self.storage.shutdown.get_or_insert(first);
         pending.flags = flags;
@@ -63,7 +63,7 @@ impl Executor {
     pub(super) fn continue_shutdown(&mut self) {
         let Some(Pending { flags, deadline_ms, .. }) = self.storage.shutdown else { return };
         if self.replicas_lag() {
-            if self.now_ms() < deadline_ms {
+            if self.time.monotonic_ms() < deadline_ms {
                 return;
             }
             warn!("A replica still lags after shutdown-timeout");

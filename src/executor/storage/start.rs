@@ -14,7 +14,7 @@ use super::loading::TornTail;
 use super::log::POSITION;
 use super::rewrites::supersede;
 use super::{Executor, Log, lock_folder};
-use crate::keyspace::{Database, Keyspace};
+use crate::keyspace::Database;
 use crate::persistence::digest;
 use crate::persistence::files::Draft;
 use crate::persistence::log::{Fingerprint, Folder, Receipt, set_tail_aside};
@@ -63,8 +63,7 @@ impl Executor {
         self.storage.settle();
         let paths = Folder::read(&self.config).map_err(|error| error.to_string())?.files();
         let replayed = self.while_loading(&paths, |executor| {
-            executor
-                .adopt(rdb::Loaded::empty(Keyspace::new(executor.config.databases, executor.now_ms())))?;
+            executor.adopt(rdb::Loaded::empty(&executor.config))?;
             executor.replay_log(&paths)
         });
         self.is_shut_down |= replayed.is_err();
@@ -137,9 +136,11 @@ impl Executor {
         let replayed = self.while_loading(&all, |executor| {
             let rival =
                 must_agree.then(|| executor.read_snapshot(&snapshot, ExpiredKeys::Drop)).transpose()?;
-            let rival = rival.map(|loaded| digest::of_data(&loaded.keyspace, &loaded.libraries, now_ms));
+            let rival = rival.map(|loaded| digest::of_data(&loaded.databases, &loaded.libraries, now_ms));
             let replayed = executor.replay_log(&paths)?;
-            let own = || digest::of_data(&executor.keyspace, executor.scripts.libraries.sources(), now_ms);
+            let own = || {
+                digest::of_data(executor.keyspace.databases(), executor.scripts.libraries.sources(), now_ms)
+            };
             if rival.is_some_and(|rival| rival != own()) {
                 Err(disagreement(&snapshot, name))
             } else {

@@ -1,4 +1,4 @@
-//! Reads a snapshot into a keyspace of its own, so that a failure leaves the running one as it was.
+//! Reads a snapshot into databases of its own, so that a failure leaves the running ones as they were.
 
 use std::fs::File;
 use std::io::Read;
@@ -10,7 +10,7 @@ use super::format::{OWN_VERSION, Version, kind, opcode};
 use super::input::Input;
 use super::types;
 use crate::config::Config;
-use crate::keyspace::{Key, Keyspace, OnExpired, ReadCtx, Usage, WriteCtx};
+use crate::keyspace::{Database, Key, Usage};
 use crate::value::Value;
 
 /// Keys are added this many at a time, so that their cache misses overlap.
@@ -24,7 +24,7 @@ pub enum ExpiredKeys {
 }
 
 pub struct Loaded {
-    pub keyspace: Keyspace,
+    pub databases: Vec<Database>,
     /// The source of each function library.
     pub libraries: Vec<Vec<u8>>,
     pub aux: Aux,
@@ -35,8 +35,15 @@ pub struct Loaded {
 }
 
 impl Loaded {
-    pub fn empty(keyspace: Keyspace) -> Self {
-        Self { keyspace, libraries: Vec::new(), aux: Aux::default(), keys: 0, expired_keys: 0, bytes: 0 }
+    pub fn empty(config: &Config) -> Self {
+        Self {
+            databases: Database::all_empty(config),
+            libraries: Vec::new(),
+            aux: Aux::default(),
+            keys: 0,
+            expired_keys: 0,
+            bytes: 0,
+        }
     }
 }
 
@@ -101,9 +108,18 @@ pub fn load(
 ) -> Result<Loaded> {
     let mut input = Input::new(source, size);
     let version = read_header(&mut input)?;
-    let loaded = Loaded::empty(Keyspace::new(config.databases, now_ms));
-    let mut loader =
-        Loader { input, version, expired, config, loaded, db: 0, names: Vec::new(), waiting: Vec::new() };
+    let loaded = Loaded::empty(config);
+    let mut loader = Loader {
+        input,
+        version,
+        expired,
+        now_ms,
+        config,
+        loaded,
+        db: 0,
+        names: Vec::new(),
+        waiting: Vec::new(),
+    };
     match loader.read_records() {
         Ok(()) => Ok(Loaded { bytes: loader.input.offset(), ..loader.loaded }),
         Err(cause) => Err(Error::At { offset: loader.input.offset(), cause: cause.into() }),
@@ -132,6 +148,7 @@ struct Loader<'a> {
     input: Input<'a>,
     version: Version,
     expired: ExpiredKeys,
+    now_ms: i64,
     config: &'a Config,
     loaded: Loaded,
     db: usize,
@@ -150,7 +167,7 @@ impl Loader<'_> {
                 opcode::DATABASE => self.select()?,
                 opcode::DATABASE_SIZES => {
                     let (keys, _volatile_keys) = (input.length()?, input.length()?);
-                    self.loaded.keyspace.reserve(self.db, input.room_for(keys, 4));
+                    self.loaded.databases[self.db].reserve(input.room_for(keys, 4));
                 }
                 opcode::SLOT_SIZES => _ = (input.length()?, input.length()?, input.length()?),
                 opcode::AUX => self.loaded.aux.read_one(input)?,
@@ -183,8 +200,7 @@ impl Loader<'_> {
         self.names.extend_from_slice(self.input.string()?);
         let value = types::read(&mut self.input, kind, self.version, self.config)
             .map_err(|cause| in_key(&self.names[start..], cause))?;
-        let has_expired =
-            preface.deadline_ms.is_some_and(|deadline_ms| deadline_ms < self.loaded.keyspace.now_ms);
+        let has_expired = preface.deadline_ms.is_some_and(|deadline_ms| deadline_ms < self.now_ms);
         if has_expired && self.expired == ExpiredKeys::Drop {
             self.loaded.expired_keys += 1;
             self.names.truncate(start);
@@ -195,22 +211,19 @@ impl Loader<'_> {
     }
 
     fn add_waiting(&mut self) -> Result<()> {
-        let Self { db, config, loaded: Loaded { keyspace, keys: count, .. }, .. } = self;
+        let database = &mut self.loaded.databases[self.db];
         let keys: Vec<_> =
             self.waiting.iter().map(|(name, ..)| Key::new(&self.names[name.clone()])).collect();
-        ReadCtx::new(keyspace, config, *db, OnExpired::Keep).prefetch(&keys);
+        database.prefetch(&keys);
         for (&key, (_, value, preface)) in keys.iter().zip(self.waiting.drain(..)) {
             if value.as_ref().is_spent() {
                 continue;
             }
-            if !keyspace.load(*db, key, value, preface.deadline_ms, config) {
+            let usage = restored_usage(preface.idle_seconds, preface.frequency, self.now_ms, self.config);
+            if !database.load(key, value, preface.deadline_ms, usage) {
                 return Err(in_key(key.bytes, Error::Damaged("it is there twice")));
             }
-            if preface.idle_seconds.is_some() || preface.frequency.is_some() {
-                let usage = restored_usage(preface.idle_seconds, preface.frequency, keyspace.now_ms, config);
-                WriteCtx(ReadCtx::new(keyspace, config, *db, OnExpired::Keep)).set_usage(key, usage);
-            }
-            *count += 1;
+            self.loaded.keys += 1;
         }
         self.names.clear();
         Ok(())

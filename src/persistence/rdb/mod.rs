@@ -19,3 +19,4 @@ mod types;
 pub use error::Error;
 pub use load::{Aux, ExpiredKeys, Loaded, holds_nothing, is_snapshot, load, read_aux, restored_usage};
 pub use save::Snapshot;
+pub use types::dialect_of;

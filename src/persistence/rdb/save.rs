@@ -7,11 +7,12 @@ use super::format::{OWN_VERSION, Version, checksum, opcode};
 use super::output::Output;
 use super::types;
 use crate::config::{Config, MaxmemoryPolicy};
-use crate::keyspace::{Database, Entry, Keyspace, memory};
+use crate::keyspace::{Database, Entry, memory};
 
 /// All that a snapshot holds.
 pub struct Snapshot<'a> {
-    pub keyspace: &'a Keyspace,
+    pub databases: &'a [Database],
+    pub now_ms: i64,
     pub config: &'a Config,
     /// The source of each function library.
     pub libraries: Vec<&'a [u8]>,
@@ -31,8 +32,7 @@ impl Snapshot<'_> {
             output.string(value.as_bytes())?;
         }
         write_libraries(&mut output, &self.libraries)?;
-        for (index, database) in self.keyspace.databases().iter().enumerate().filter(|(_, it)| !it.is_empty())
-        {
+        for (index, database) in self.databases.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
             output.byte(opcode::DATABASE);
             output.count(index);
             output.byte(opcode::DATABASE_SIZES);
@@ -48,7 +48,7 @@ impl Snapshot<'_> {
     }
 
     fn version(&self) -> Version {
-        let entries = self.keyspace.databases().iter().flat_map(Database::iter);
+        let entries = self.databases.iter().flat_map(Database::iter);
         entries.map(|entry| types::version_of(entry.value())).max().unwrap_or(Version::COMMON)
     }
 
@@ -56,13 +56,13 @@ impl Snapshot<'_> {
         [
             (OWN_VERSION, env!("CARGO_PKG_VERSION").into()),
             ("redis-bits", usize::BITS.to_string()),
-            ("ctime", (self.keyspace.now_ms / 1000).to_string()),
+            ("ctime", (self.now_ms / 1000).to_string()),
             ("used-mem", memory::used_bytes().to_string()),
         ]
     }
 
     fn write_key(&self, output: &mut Output, entry: Entry) -> io::Result<()> {
-        let (value, now_ms, policy) = (entry.value(), self.keyspace.now_ms, self.config.maxmemory_policy);
+        let (value, now_ms, policy) = (entry.value(), self.now_ms, self.config.maxmemory_policy);
         if let Some(deadline_ms) = entry.deadline_ms() {
             output.byte(opcode::DEADLINE_MS);
             output.time_ms(deadline_ms);

@@ -5,7 +5,7 @@ use super::format::checksum;
 use super::payload::{self, Payload};
 use super::{Error, ExpiredKeys, Loaded, Snapshot, load};
 use crate::config::Config;
-use crate::keyspace::{Key, Keyspace};
+use crate::keyspace::{Database, Key, Usage};
 use crate::persistence::digest;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::hash::Hash;
@@ -50,17 +50,19 @@ fn values(size: u64, config: &Config) -> [Vec<Value>; 2] {
     [plain, all(&set, &sorted_set, &hash, &stream)]
 }
 
-fn keyspace_of(values: Vec<Value>, config: &Config) -> Keyspace {
-    let mut keyspace = Keyspace::new(config.databases, NOW_MS);
+fn keyspace_of(values: Vec<Value>, config: &Config) -> Vec<Database> {
+    let mut keyspace = Database::all_empty(config);
     for (i, value) in values.into_iter().enumerate() {
-        keyspace.load(i % 2, Key::new(&[i as u8]), value, (i == 0).then_some(NOW_MS + 1), config);
+        keyspace[i % 2].load(Key::new(&[i as u8]), value, (i == 0).then_some(NOW_MS + 1), Usage::at(NOW_MS));
     }
     keyspace
 }
 
-fn save(keyspace: &Keyspace, config: &Config) -> Vec<u8> {
+fn save(databases: &[Database], config: &Config) -> Vec<u8> {
     let (mut bytes, aux) = (Vec::new(), vec![("repl-offset", "7".into())]);
-    Snapshot { keyspace, config, libraries: vec![b"source"], aux }.write(&mut bytes).unwrap();
+    Snapshot { databases, now_ms: NOW_MS, config, libraries: vec![b"source"], aux }
+        .write(&mut bytes)
+        .unwrap();
     bytes
 }
 
@@ -86,7 +88,7 @@ fn a_snapshot_reads_back_from_the_oldest_version_that_holds_it() {
             assert!(bytes.starts_with(header));
             assert_eq!((loaded.aux.get("repl-offset"), loaded.bytes), (Some(&b"7"[..]), bytes.len() as u64));
             assert_eq!(
-                digest::of_data(&loaded.keyspace, loaded.libraries, 0),
+                digest::of_data(&loaded.databases, loaded.libraries, 0),
                 digest::of_data(&keyspace, ["source"], 0)
             );
         }

@@ -3,10 +3,10 @@
 use bumpalo::Bump;
 
 use super::registration::register_function;
+use crate::keyspace::Targets;
 use crate::resp::{Protocol, Writer};
 use crate::script::cache::sha1_hex;
 use crate::script::engine::Kind;
-use crate::script::host::Targets;
 use crate::script::reply::ReplyReader;
 use crate::script::vm::{Error, Native, Outcome, Stack, Table, Value};
 use crate::text::FloatBuffer;

@@ -9,7 +9,7 @@ use crate::executor::{Executor, REDIS_VERSION};
 
 pub fn server(executor: &mut Executor, report: &mut Report) {
     let config = &executor.config;
-    let uptime_seconds = (executor.now_ms() as u64).saturating_sub(executor.stats.started_ms) / 1000;
+    let uptime_seconds = executor.time.seconds_since(executor.stats.started_ms);
     let is_supervised = config.supervised != Supervised::No && env::var_os("NOTIFY_SOCKET").is_some();
     report.field("redis_version", REDIS_VERSION);
     report.field("server_name", "zest");
@@ -21,7 +21,7 @@ pub fn server(executor: &mut Executor, report: &mut Report) {
     report.field("process_supervised", if is_supervised { "systemd" } else { "no" });
     report.field("run_id", &executor.stats.run_id);
     report.field("tcp_port", if config.port == 0 { config.tls_port } else { config.port });
-    report.field("server_time_usec", executor.now_us);
+    report.field("server_time_usec", executor.time.unix_us());
     report.field("uptime_in_seconds", uptime_seconds);
     report.field("uptime_in_days", uptime_seconds / 86_400);
     report.field("hz", config.hz);

@@ -17,6 +17,7 @@ use super::input::Input;
 use super::output::Output;
 use super::packed::Packing::{Intset, Listpack, Ziplist, Zipmap};
 use crate::config::Config;
+use crate::keyspace::Dialect;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::{Value, ValueRef};
 
@@ -45,6 +46,15 @@ pub fn version_of(value: ValueRef) -> Version {
         kind::STREAM_PRODUCERS => Version::STREAM_PRODUCERS,
         kind::STREAM_RELEASES => Version::STREAM_RELEASES,
         _ => Version::COMMON,
+    }
+}
+
+/// What a server has to understand to load `value`.
+pub fn dialect_of(value: ValueRef) -> Dialect {
+    match kind_of(value) {
+        kind::SET_DEADLINES | kind::SORTED_SET_DEADLINES => Dialect::Zest,
+        _ if version_of(value) > Version::COMMON => Dialect::Redis,
+        _ => Dialect::Common,
     }
 }
 
