@@ -23,7 +23,10 @@ impl Executor {
     pub(super) fn admit(&mut self, id: ClientId, request: &Request) -> Result<Admission, CommandError> {
         let (argv, client) = (request.args.argv(), &self.clients[id]);
         let is_user = client.origin == Origin::User;
-        if client.origin == Origin::Primary && self.interruption.is_some() {
+        let is_write = request.command.is_some_and(|command| command.flags.contains(Flags::WRITE));
+        if client.origin == Origin::Primary
+            && (self.interruption.is_some() || (is_write && self.pause.is_some()))
+        {
             return Ok(Admission::Postpone);
         }
         let command = self.check_shape(request.command, argv)?;
@@ -86,7 +89,7 @@ impl Executor {
     }
 
     #[inline]
-    fn check_user(
+    pub(super) fn check_user(
         &mut self,
         id: ClientId,
         command: &'static Command,
@@ -109,6 +112,9 @@ impl Executor {
         }
         if flags.contains(Flags::WRITE) {
             self.check_writable()?;
+        } else if command.name == "ping" {
+            // Health checks and Sentinel learn of a failing disk in no other way.
+            self.storage.check_writable(&self.config)?;
         }
         if self.clients[id].is_resp2_subscriber() && !flags.contains(Flags::WHILE_SUBSCRIBED) {
             return Err(CommandError::text(format_args!(

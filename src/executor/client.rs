@@ -76,6 +76,8 @@ pub struct Client {
     pub closing: Option<Closing>,
     /// The first error of a command from the log or a primary.
     pub fault: Option<Box<str>>,
+    /// The command is one that this server cannot apply to any data.
+    pub is_fault_lasting: bool,
 
     /// While the client's own commands run, this collects only what is pushed to it, which then follows
     /// the running command's reply.

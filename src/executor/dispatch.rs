@@ -6,7 +6,7 @@ use super::client::{Closing, Origin};
 use super::clients::ClientId;
 use super::{Executor, Interruption, Session};
 
-use crate::command::{Answer, Args, Command, Flags, Run};
+use crate::command::{Answer, Args, Command, Flags, Group, Run};
 use crate::keyspace::{Dialect, OnExpired, ReadCtx, Targets, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
 
@@ -41,6 +41,17 @@ impl Executor {
         // What follows quotes the request's values, which belong in no log.
         let text = text.split(", with args beginning with").next().unwrap_or_default();
         if client.origin != Origin::User {
+            self.stats.counters.unexpected_error_replies += u64::from(client.origin == Origin::Primary);
+            let command = client
+                .last_command
+                .filter(|_| !matches!(error, CommandError::Arity(_) | CommandError::Syntax));
+            client.is_fault_lasting |= command.is_none_or(|command| command.name == "select");
+            // Its clients may have changed the key, and a script may well have failed on the primary too.
+            let is_expected =
+                !self.config.replica_read_only || command.is_some_and(|it| it.group == Group::Scripting);
+            if client.origin == Origin::Primary && is_expected && !client.is_fault_lasting {
+                return warn!("Passing over a command of the primary's: {}", text.escape_debug());
+            }
             client.fault.get_or_insert(text.into());
             self.clients.close(id, Closing::Now);
         } else if client.replica.is_some() {

@@ -221,10 +221,8 @@ impl Executor {
     fn call_again(&mut self, id: ClientId, command: &'static Command, argv: &[&[u8]]) -> Option<Box<Wait>> {
         self.with_output(id, |executor, out, _| {
             let start = out.mark();
-            let is_write = command.flags.contains(Flags::WRITE);
-            let allowed = executor.check_access(id, command, argv, Caller::Client);
-            let wait = match allowed.and_then(|()| if is_write { executor.check_writable() } else { Ok(()) })
-            {
+            executor.time.thaw();
+            let wait = match executor.check_user(id, command, command.flags, argv) {
                 Ok(()) => executor.call(id, command, Args::of(command, argv), Caller::Client, out),
                 Err(error) => {
                     executor.reject(id, Some(command), &error, out);

@@ -39,7 +39,7 @@ const fn streams_from(index: isize) -> KeySpec {
 
 /// GROUP may follow other options and name a group or consumer `STREAMS`, which would fool a key spec.
 fn keys_of_request(argv: &[&[u8]]) -> Vec<(usize, Access)> {
-    let count = Request::read(Args::new("xreadgroup", argv), 0).map_or(0, |request| request.keys.len());
+    let count = Request::read(Args::new("xreadgroup", argv)).map_or(0, |request| request.keys.len());
     (argv.len() - 2 * count..).take(count).map(|position| (position, Access::READ)).collect()
 }
 

@@ -236,13 +236,18 @@ impl Executor {
         }
         if let Some(fault) = self.clients[id].fault.take() {
             let reason = fault.escape_debug().to_string();
-            error!(
-                "Replication has stopped at a command of the primary's: {reason}. REPLICAOF starts a full sync."
-            );
             // Part of a transaction may have run, so the data no longer stands at any offset.
             self.replication.history.forget();
             self.drop_replicas();
-            self.set_link(Link::Halted(reason));
+            if self.clients[id].is_fault_lasting {
+                error!(
+                    "Replication has stopped at a command of the primary's: {reason}. REPLICAOF starts a full sync."
+                );
+                self.set_link(Link::Halted(reason));
+            } else {
+                warn!("A command of the primary's failed, so the data differs and is synced anew: {reason}");
+                self.set_link(Link::Down { redial_ms: 0 });
+            }
         } else {
             warn!("Lost the link to the primary");
             self.set_link(Link::Down { redial_ms: 0 });
@@ -265,7 +270,9 @@ impl Executor {
                 self.set_link(Link::Calling);
             }
             Link::Up(id)
-                if (now_ms - self.clients[id].last_active_ms) / 1000 > self.config.repl_timeout as i64 =>
+                if !self.clients[id].is_postponed
+                    && (now_ms - self.clients[id].last_active_ms) / 1000
+                        > self.config.repl_timeout as i64 =>
             {
                 self.drop_client(id, "it is the primary, and has been silent for repl-timeout");
             }

@@ -15,6 +15,7 @@ pub struct Counters {
     pub query_buffer_disconnections: u64,
     pub output_buffer_disconnections: u64,
     pub evicted_clients: u64,
+    pub unexpected_error_replies: u64,
 }
 
 /// Rates a second over the last [`Rates::WINDOW_MS`].

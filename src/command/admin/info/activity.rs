@@ -60,6 +60,7 @@ pub fn stats(executor: &mut Executor, report: &mut Report) {
         ("keyspace_misses", keyspace.misses),
         ("latest_fork_usec", executor.storage.latest_fork_us),
         ("total_forks", executor.storage.total_forks),
+        ("unexpected_error_replies", counters.unexpected_error_replies),
         ("total_error_replies", stats.errors.total),
         ("total_reads_processed", counters.reads),
         ("total_writes_processed", counters.writes),
