@@ -1,6 +1,6 @@
 //! Which stream this server's data follows, how far, and the recent part of it.
 
-use std::collections::VecDeque;
+use super::backlog::Backlog;
 
 pub struct History {
     pub id: String,
@@ -9,7 +9,7 @@ pub struct History {
     /// The history that this one branched from, and the last offset that they share.
     pub parent: Option<(String, u64)>,
     /// The bytes just before `offset`. Without a backlog, the offset does not account for every change.
-    backlog: Option<VecDeque<u8>>,
+    backlog: Option<Backlog>,
 }
 
 pub(super) fn random_id() -> String {
@@ -29,7 +29,7 @@ impl Default for History {
 impl History {
     /// One that goes on from a snapshot.
     pub(super) fn resumed(id: String, offset: u64) -> Self {
-        Self { id, offset, parent: None, backlog: Some(VecDeque::new()) }
+        Self { id, offset, parent: None, backlog: Some(Backlog::default()) }
     }
 
     pub fn has_backlog(&self) -> bool {
@@ -37,11 +37,11 @@ impl History {
     }
 
     pub fn backlog_len(&self) -> usize {
-        self.backlog.as_ref().map_or(0, VecDeque::len)
+        self.backlog.as_ref().map_or(0, Backlog::len)
     }
 
     pub fn backlog_heap_bytes(&self) -> usize {
-        self.backlog.as_ref().map_or(0, VecDeque::capacity)
+        self.backlog.as_ref().map_or(0, Backlog::heap_bytes)
     }
 
     pub(super) fn open_backlog(&mut self) {
@@ -61,10 +61,13 @@ impl History {
     pub(super) fn append(&mut self, bytes: &[u8], backlog_size: usize) {
         self.offset += bytes.len() as u64;
         if let Some(backlog) = &mut self.backlog {
-            let kept = &bytes[bytes.len().saturating_sub(backlog_size)..];
-            backlog.drain(..(backlog.len() + kept.len()).saturating_sub(backlog_size));
-            backlog.shrink_to(2 * backlog_size);
-            backlog.extend(kept);
+            backlog.append(bytes, backlog_size);
+        }
+    }
+
+    pub(super) fn trim_backlog(&mut self, backlog_size: usize) {
+        if let Some(backlog) = &mut self.backlog {
+            backlog.trim(backlog_size);
         }
     }
 
@@ -76,7 +79,6 @@ impl History {
                 .as_ref()
                 .is_some_and(|(parent, end)| id.eq_ignore_ascii_case(parent.as_bytes()) && offset <= *end);
         let backlog = self.backlog.as_ref().filter(|_| is_shared)?;
-        let start = backlog.len().checked_sub(self.offset.checked_sub(offset)?.try_into().ok()?)?;
-        Some(backlog.range(start..).copied().collect())
+        backlog.last(self.offset.checked_sub(offset)?.try_into().ok()?)
     }
 }

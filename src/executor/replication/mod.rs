@@ -4,6 +4,7 @@
 //! its primary's stream on unchanged, so that an offset means the same all along a chain.
 
 mod acks;
+mod backlog;
 mod failover;
 mod history;
 mod info;
@@ -124,6 +125,7 @@ impl Executor {
     }
 
     pub(super) fn tick_replication(&mut self) {
+        self.replication.history.trim_backlog(self.config.repl_backlog_size);
         self.tick_replicas();
         self.tick_upstream();
         self.expire_local_keys();
