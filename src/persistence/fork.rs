@@ -23,6 +23,7 @@ impl Child {
     /// The child closes every inherited descriptor but the standard three and `keep`, so that it holds
     /// neither a client's connection nor the folder's lock. `job` must use no other.
     pub fn spawn(keep: Option<RawFd>, job: impl FnOnce() -> io::Result<()>) -> io::Result<Self> {
+        crate::keyspace::memory::stop_joining_huge_pages();
         // SAFETY: the child runs only `detach` and `job`, which keep to the rules at the top of this file,
         // and never returns into the parent's code.
         match unsafe { libc::fork() } {

@@ -4,6 +4,7 @@
 //! compaction has given back. Joining only what is full costs no memory at all.
 
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
@@ -13,12 +14,25 @@ const SMALL_PAGE: usize = 4 << 10;
 const LEAST_BYTES: usize = 16 << 20;
 const PAUSE_MS: u64 = 500;
 
+/// How many forks there have been. A pass holds the lock while it joins a page.
+static FORKS: Mutex<u64> = Mutex::new(0);
+
+fn forks() -> MutexGuard<'static, u64> {
+    FORKS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends the pass that is under way. Call it before a fork: joining pages that a child shares copies them.
+pub fn stop_joining_huge_pages() {
+    *forks() += 1;
+}
+
 #[derive(Default)]
 pub struct HugePages {
     pass: Option<JoinHandle<()>>,
-    /// When the last pass began, and the memory in use then.
+    /// When the last pass began, and the memory in use and the number of forks then.
     last_ms: i64,
     last_bytes: usize,
+    last_forks: u64,
 }
 
 impl HugePages {
@@ -28,24 +42,27 @@ impl HugePages {
         let bytes = super::used_bytes();
         let is_idle = self.pass.as_ref().is_none_or(JoinHandle::is_finished)
             && now_ms.abs_diff(self.last_ms) >= PAUSE_MS;
-        if is_forked {
-            self.last_bytes = 0;
-        } else if is_idle
-            && bytes >= LEAST_BYTES
-            && bytes.abs_diff(self.last_bytes) >= HUGE_PAGE.max(bytes / 256)
-        {
-            (self.last_ms, self.last_bytes) = (now_ms, bytes);
-            self.pass = thread::Builder::new().name("huge-pages".into()).spawn(join_all).ok();
+        if is_forked || !is_idle || bytes < LEAST_BYTES {
+            return;
+        }
+        let forks = *forks();
+        if forks != self.last_forks || bytes.abs_diff(self.last_bytes) >= HUGE_PAGE.max(bytes / 256) {
+            (self.last_ms, self.last_bytes, self.last_forks) = (now_ms, bytes, forks);
+            self.pass = thread::Builder::new().name("huge-pages".into()).spawn(move || join_all(forks)).ok();
         }
     }
 }
 
-fn join_all() {
+fn join_all(forks_before: u64) {
     let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
     for Range { start, end } in maps.lines().filter_map(anonymous_range) {
         for page in start.div_ceil(HUGE_PAGE)..end / HUGE_PAGE {
-            let started = Instant::now();
+            let (forks, started) = (forks(), Instant::now());
+            if *forks != forks_before {
+                return;
+            }
             join_if_full(page * HUGE_PAGE);
+            drop(forks);
             // Joining holds the address space, and perhaps the executor's core.
             thread::sleep(started.elapsed());
         }

@@ -6,7 +6,7 @@ mod huge_pages;
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub use huge_pages::HugePages;
+pub use huge_pages::{HugePages, stop_joining_huge_pages};
 use tikv_jemallocator::Jemalloc;
 
 #[global_allocator]
