@@ -3,9 +3,9 @@
 //! Only the lines of settings that differ are touched, so comments, order and units such as `100mb` stay, and
 //! what an included file sets, a password perhaps, is not copied out of it.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use super::load::{Loader, directive_name, lines};
@@ -81,7 +81,8 @@ fn terminated(line: &[u8]) -> Vec<u8> {
     [line.strip_suffix(b"\n").unwrap_or(line), b"\n"].concat()
 }
 
-/// Replaces a file whole or not at all. It may hold passwords, so it keeps its owner and permissions.
+/// Replaces a file whole or not at all. It may hold passwords, so it is closed to other users.
+/// It keeps its owner and group, and what they may do.
 pub fn replace_file(path: &Path, text: &[u8]) -> io::Result<()> {
     // A symbolic link stays one.
     let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
@@ -90,10 +91,11 @@ pub fn replace_file(path: &Path, text: &[u8]) -> io::Result<()> {
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&temporary)?;
         if let Ok(old) = fs::metadata(&path) {
             // Only root may give a file away, but its owner may still choose among its own groups.
-            fchown(&file, Some(old.uid()), Some(old.gid()))
+            let keeps_group = fchown(&file, Some(old.uid()), Some(old.gid()))
                 .or_else(|_| fchown(&file, None, Some(old.gid())))
-                .ok();
-            file.set_permissions(old.permissions())?;
+                .is_ok();
+            let allowed = if keeps_group { 0o770 } else { 0o700 };
+            file.set_permissions(Permissions::from_mode(old.mode() & allowed))?;
         }
         file.write_all(text)?;
         file.sync_all()?;

@@ -34,25 +34,24 @@ pub fn load_users(config: &Config) -> Result<Users, String> {
         warn!("The ACL file has no 'user default' line, so that user may do anything, with no password");
     }
     let default = users.entry(DEFAULT_USER.to_vec()).or_insert_with(|| Rc::new(User::stock_default(config)));
-    if config
-        .requirepass
-        .as_ref()
-        .is_some_and(|password| default.needs_no_password || !default.accepts(password))
-    {
+    if config.requirepass.as_ref().is_some_and(|password| !default.accepts(password)) {
         warn!("'requirepass' has no effect, because a 'user default' line takes its place");
     }
     Ok(users)
 }
 
 fn build(line: &UserLine, config: &Config) -> Result<User, String> {
-    User::new(&line.name, config)?.with_rules(&line.rules, config).map_err(
-        |BadRule { number, rule, error }| match error {
-            RuleError::UnknownName => {
-                format!("Error in applying operation '{}': {error}", rule.escape_ascii())
-            }
-            _ => format!("{error} (rule {number} of the line)"),
-        },
-    )
+    let user = User::new(&line.name, config)?.with_rules(&line.rules, config).map_err(explain)?;
+    // Redis writes `user default ... nopass` unasked. Whoever adds `requirepass` means to close the server.
+    let takes_requirepass = user.name == DEFAULT_USER && user.needs_no_password;
+    Ok(if takes_requirepass { user.with_only_password(config.requirepass.as_deref()) } else { user })
+}
+
+fn explain(BadRule { number, rule, error }: BadRule) -> String {
+    match error {
+        RuleError::UnknownName => format!("Error in applying operation '{}': {error}", rule.escape_ascii()),
+        _ => format!("{error} (rule {number} of the line)"),
+    }
 }
 
 /// Unlike redis.conf, the file has no quoting: a word is whatever lies between spaces.
