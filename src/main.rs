@@ -16,6 +16,7 @@ Examples:
   zest-server /etc/redis/redis.conf --loglevel verbose";
 
 fn main() -> ExitCode {
+    process::use_one_arena_under_rlimit();
     let matches = command_line().get_matches();
     let args: Vec<OsString> = matches.get_many("settings").into_iter().flatten().cloned().collect();
     match serve(&args) {

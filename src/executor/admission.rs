@@ -7,7 +7,7 @@ use super::resolve::Request;
 use super::{Executor, Interruption, Session};
 use crate::collections::is_any_table_full;
 use crate::command::{Command, Flags};
-use crate::keyspace::{Key, Room};
+use crate::keyspace::{Key, Room, memory};
 use crate::resp::CommandError;
 
 pub(super) enum Admission {
@@ -29,6 +29,10 @@ impl Executor {
         {
             return Ok(Admission::Postpone);
         }
+        if client.origin == Origin::Primary && memory::spare_bytes() == 0 {
+            self.drop_client(id, "it is the primary, and the memory limit leaves no room for its stream");
+            return Ok(Admission::Retry);
+        }
         let command = self.check_shape(request.command, argv)?;
         let flags = match command.flags_of_request {
             Some(flags_of_request) => {
@@ -39,7 +43,7 @@ impl Executor {
         if is_user {
             self.check_user(id, command, flags, argv)?;
             // Making room may have evicted this very client.
-            if self.config.maxmemory > 0 && self.clients[id].closing.is_some() {
+            if self.clients[id].closing.is_some() {
                 return Ok(Admission::Retry);
             }
             let may_write = flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
@@ -105,7 +109,7 @@ impl Executor {
         self.check_access(id, command, argv, Caller::Client)?;
         if self.interruption.is_none() {
             self.is_out_of_memory =
-                (self.config.maxmemory > 0 && self.make_room() == Room::None) || is_any_table_full();
+                (self.is_over_maxmemory() && self.make_room() == Room::None) || is_any_table_full();
         }
         if self.is_out_of_memory && flags.contains(Flags::DENYOOM) {
             return Err(CommandError::OutOfMemory);

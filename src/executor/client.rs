@@ -137,10 +137,17 @@ impl Client {
     /// A reply far larger than all the data can only repeat some of it, and could exhaust the memory.
     #[inline]
     pub(super) fn most_output_bytes(&self, config: &Config) -> usize {
-        match self.output_limit(config).hard {
+        let most_bytes = match self.output_limit(config).hard {
             0 => (1 << 30) + 4 * memory::used_bytes(),
-            hard => hard.clamp(ALLOWED_OUTPUT_BYTES, isize::MAX as usize),
-        }
+            hard => hard.max(ALLOWED_OUTPUT_BYTES),
+        };
+        most_bytes.min(memory::most_buffer_bytes())
+    }
+
+    /// Such a client's output grows whether or not it is held back.
+    #[inline]
+    pub(super) fn is_fed_by_others(&self) -> bool {
+        self.replica.is_some() || self.is_monitor || !self.subscriptions.is_empty()
     }
 
     #[inline]
@@ -153,8 +160,7 @@ impl Client {
                 ..limits.replica
             },
             Self { replica: Some(_), .. } => limits.replica,
-            // Neither can be held back, as others make their output.
-            _ if self.is_monitor || !self.subscriptions.is_empty() => limits.pubsub,
+            _ if self.is_fed_by_others() => limits.pubsub,
             _ => limits.normal,
         }
     }

@@ -43,6 +43,7 @@ impl Executor {
     pub fn disconnect(&mut self, id: ClientId) {
         self.release(id);
         self.leave_replication(id);
+        self.note_input_capacity(id, 0);
         self.clients.remove(id);
     }
 

@@ -85,6 +85,13 @@ impl Executor {
             {
                 settle(Err(error))
             }
+            _ if caller != Caller::Client
+                && is_user
+                && command.flags.contains(Flags::WRITE)
+                && let Err(error) = self.check_nested_write(command.flags) =>
+            {
+                settle(Err(error))
+            }
             Run::Read(handler) => {
                 let mut cx = self.context(id, false);
                 (cx.can_wait, cx.likely_entry) = (can_wait, args.likely_entry);

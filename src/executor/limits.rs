@@ -5,6 +5,7 @@ use tracing::{debug, warn};
 use super::Executor;
 use super::client::{ALLOWED_OUTPUT_BYTES, Client, Closing, Origin};
 use super::clients::ClientId;
+use crate::keyspace::memory;
 use crate::resp::Limits;
 
 /// What a client may send ahead before it has logged in.
@@ -30,12 +31,26 @@ impl Executor {
         } else {
             INPUT_BYTES_BEFORE_LOGIN
         };
+        self.note_input_capacity(id, capacity);
         let client = &mut self.clients[id];
-        (client.input_bytes, client.input_capacity) = (bytes, capacity);
+        client.input_bytes = bytes;
         let queued = client.transaction.as_ref().map_or(0, |transaction| transaction.heap_bytes());
         if bytes + queued > limit && client.origin == Origin::User && client.closing != Some(Closing::Now) {
             self.stats.counters.query_buffer_disconnections += 1;
             self.drop_client(id, "its input passed client-query-buffer-limit");
+        } else {
+            self.enforce_memory_limit(id, bytes + queued);
+        }
+    }
+
+    /// Drops a client whose buffer could not grow again within the process's memory limit.
+    #[inline]
+    fn enforce_memory_limit(&mut self, id: ClientId, buffer_bytes: usize) {
+        if buffer_bytes > memory::SMALL_BYTES
+            && buffer_bytes > memory::most_buffer_bytes()
+            && self.clients[id].closing != Some(Closing::Now)
+        {
+            self.drop_client(id, "its buffers are too large for the server's memory limit");
         }
     }
 
@@ -53,6 +68,9 @@ impl Executor {
         if (is_over(limit.hard) || is_over_too_long) && client.closing != Some(Closing::Now) {
             self.stats.counters.output_buffer_disconnections += 1;
             self.drop_client(id, "its output passed client-output-buffer-limit");
+        } else if client.is_fed_by_others() {
+            // Many such buffers may double at the next message.
+            self.enforce_memory_limit(id, 2 * unsent);
         }
     }
 

@@ -87,6 +87,10 @@ pub struct Executor {
     writers: Vec<ClientId>,
     /// The clients whose next command waits for a pause or a script to end.
     postponed: Vec<ClientId>,
+    /// The setting of that name, as the process's memory limit leaves it. It is never zero for "none".
+    maxmemory: usize,
+    /// The memory of all clients' input buffers.
+    input_buffer_bytes: usize,
     /// The least memory in use since the clients' was last added up.
     least_used_bytes: usize,
     /// The memory of the clients dropped in this turn, which the server frees at its end.
@@ -118,6 +122,8 @@ impl Executor {
             host,
             writers: Vec::new(),
             postponed: Vec::new(),
+            maxmemory: memory::effective_maxmemory(config.maxmemory),
+            input_buffer_bytes: 0,
             least_used_bytes: 0,
             dropped_bytes: 0,
             schedule: housekeeping::Schedule::default(),
@@ -147,6 +153,7 @@ impl Executor {
             return Err(reason);
         }
         self.reconfigure_access(&old);
+        self.maxmemory = memory::effective_maxmemory(self.config.maxmemory);
         self.schedule.tick_now();
         Ok(())
     }

@@ -74,6 +74,19 @@ impl Executor {
         self.close_after_reply(id);
     }
 
+    /// Answers a request that is too large to be held, and that the server passes over.
+    pub fn refuse_oversized(&mut self, id: ClientId) {
+        if self.clients[id].origin != Origin::User {
+            return self
+                .drop_client(id, "it is the primary, and the memory limit leaves no room for its stream");
+        }
+        self.with_output(id, |executor, out, _| {
+            let start = out.mark();
+            executor.refuse(id, None, CommandError::OutOfMemory, out);
+            executor.finish_reply(id, start, out);
+        });
+    }
+
     /// Lends a client's output to `work`, with how much of it is sent. The table keeps an empty one meanwhile.
     #[inline]
     pub(super) fn with_output<T>(

@@ -2,24 +2,34 @@
 
 use super::Executor;
 use super::client::{Closing, Origin};
+use super::clients::ClientId;
 use crate::collections::is_any_table_full;
+use crate::command::Flags;
 use crate::keyspace::{Room, memory};
+use crate::resp::CommandError;
 
 impl Executor {
     #[inline(always)]
-    pub(super) fn is_short_of_memory(&self) -> bool {
-        (1..memory::used_bytes()).contains(&self.config.maxmemory) || is_any_table_full()
+    pub(super) fn is_over_maxmemory(&self) -> bool {
+        memory::used_bytes() > self.maxmemory
     }
 
+    #[inline(always)]
+    pub(super) fn is_short_of_memory(&self) -> bool {
+        self.is_over_maxmemory() || is_any_table_full()
+    }
+
+    /// With no `maxmemory`, the process's limit still bounds the data, but evicts nothing.
     pub(super) fn make_room(&mut self) -> Room {
         let is_exempt = self.replication.is_replica() && self.config.replica_ignore_maxmemory;
-        if memory::used_bytes() <= self.config.maxmemory || is_exempt {
+        if !self.is_over_maxmemory() || (is_exempt && self.config.replica_read_only) {
             return Room::Enough;
         }
         self.evict_clients_if_grown();
-        let limit_bytes = self.config.maxmemory.saturating_add(self.uncounted_bytes() + self.dropped_bytes);
+        let setting = if is_exempt { 0 } else { self.config.maxmemory };
+        let limit_bytes = memory::effective_maxmemory(setting) + self.uncounted_bytes() + self.dropped_bytes;
         self.note_observers();
-        let may_evict = self.may_change_data();
+        let may_evict = setting > 0 && self.may_change_data();
         let room = self.keyspace.make_room(limit_bytes, may_evict, &self.config);
         self.spread_news(None);
         if room == Room::Coming {
@@ -28,11 +38,37 @@ impl Executor {
         room
     }
 
-    /// Memory that does not count against `maxmemory`, because evicting would only make it grow.
+    /// A script or a transaction may pass `maxmemory`, so as not to be left half done, but must stop short
+    /// of the process's limit. Its effects wait in the journal until it ends.
+    pub(super) fn check_nested_write(&self, flags: Flags) -> Result<(), CommandError> {
+        let is_exhausted = flags.contains(Flags::DENYOOM) && memory::spare_bytes() == 0;
+        if is_exhausted || self.keyspace.effects.journal.heap_bytes() > memory::most_buffer_bytes() {
+            return Err(CommandError::OutOfMemory);
+        }
+        Ok(())
+    }
+
+    /// Whether the process's limit leaves room for a request, of which a buffer of `held_bytes` has a part.
+    pub fn has_room_for_request(&self, len: usize, held_bytes: usize) -> bool {
+        let copies = memory::COPIES + self.replicas().count();
+        len <= memory::SMALL_BYTES || len * copies <= memory::spare_bytes() + held_bytes
+    }
+
+    /// Memory that does not count against `maxmemory`: evicting would only make it grow, or, for input,
+    /// would pay twice for a value that is on its way.
     pub fn uncounted_bytes(&self) -> usize {
-        self.keyspace.effects.journal.heap_bytes()
-            + self.storage.buffered_bytes()
-            + self.replica_output_bytes()
+        self.log_buffer_bytes() + self.replica_output_bytes() + self.input_buffer_bytes
+    }
+
+    pub fn log_buffer_bytes(&self) -> usize {
+        memory::rounded(self.keyspace.effects.journal.heap_bytes()) + self.storage.buffered_bytes()
+    }
+
+    #[inline]
+    pub(super) fn note_input_capacity(&mut self, id: ClientId, capacity: usize) {
+        let old = std::mem::replace(&mut self.clients[id].input_capacity, capacity);
+        self.input_buffer_bytes += memory::rounded(capacity);
+        self.input_buffer_bytes -= memory::rounded(old);
     }
 
     /// Zero for none. A tiny limit would drop even the client that came to raise it.

@@ -5,6 +5,7 @@ use rand::{RngExt, SeedableRng};
 
 use super::effects::Event;
 use super::entry::Entry;
+use super::memory::Allowance;
 use super::wait::Wait;
 use super::{Dialect, Key, Keyspace, OnExpired};
 use crate::collections::Handle;
@@ -75,6 +76,17 @@ impl<'a> ReadCtx<'a> {
         if self.is_replaying() {
             self.keyspace.effects.journal.needs(dialect);
         }
+    }
+
+    /// How large a value the command may build. What the log or a primary has done cannot be refused.
+    #[inline]
+    pub fn allowance(&self) -> Allowance {
+        if self.is_replaying() { Allowance::UNLIMITED } else { Allowance::now() }
+    }
+
+    /// Fails if there is no room for a working copy of a key's value.
+    pub fn check_copy(&mut self, key: Key) -> Result<(), CommandError> {
+        self.allowance().check_derived(self.peek(key).map_or(0, Entry::memory_bytes))
     }
 
     /// A generator of the command's own, so that it can be used while a value is borrowed.

@@ -46,6 +46,8 @@ fn write_short_bulk<const N: usize>(out: &mut Vec<u8>, bytes: &[u8]) {
 
 fn write_any_bulk(out: &mut Vec<u8>, bytes: &[u8]) {
     write_header(out, b'$', bytes.len());
+    // Or the line's end would double a buffer that a large string has just filled.
+    out.reserve(bytes.len() + 2);
     out.extend_from_slice(bytes);
     out.extend_from_slice(b"\r\n");
 }

@@ -84,6 +84,31 @@ impl Parser {
         Ok(Some(input.len() - rest.len()))
     }
 
+    /// How long the unfinished request that `input` starts with is known to be.
+    pub fn least_len(&self, input: &[u8], limits: Limits) -> usize {
+        let end = (self.arguments_left > 0).then(|| self.end_of_argument(input, limits).ok()?).flatten();
+        end.unwrap_or(input.len())
+    }
+
+    /// Gives up the unfinished request. Returns how much of `input` belongs to it, and whether that is the
+    /// last of it. The next call takes the input after that.
+    pub fn skip(&mut self, input: &[u8], limits: Limits) -> Result<(usize, bool), ProtocolError> {
+        while self.arguments_left > 0
+            && let Some(end) = self.end_of_argument(input, limits)?
+        {
+            (self.checked, self.arguments_left) = (end, self.arguments_left - 1);
+        }
+        let skipped = self.checked.min(input.len());
+        self.checked -= skipped;
+        Ok((skipped, self.checked == 0 && self.arguments_left == 0))
+    }
+
+    /// Where the first unchecked argument ends, if its length has come.
+    fn end_of_argument(&self, input: &[u8], limits: Limits) -> Result<Option<usize>, ProtocolError> {
+        let header = read_bulk_len(input.get(self.checked..).unwrap_or_default(), limits)?;
+        Ok(header.map(|(len, rest)| input.len() - rest.len() + len + 2))
+    }
+
     /// Returns whether the rest of the unfinished request has come.
     #[cold]
     fn resume(&mut self, input: &[u8], limits: Limits) -> Result<bool, ProtocolError> {

@@ -325,7 +325,9 @@ impl Writer {
         self.is_overrun |= self.most_bytes.is_some_and(|most_bytes| self.bytes.len() + len > most_bytes);
         if !self.is_overrun {
             // More of the same is likely to follow. The server gives back what stays unused.
-            self.bytes.reserve((len + ROOM_BYTES).max((8 * self.bytes.len()).min(MOST_ROOM_AHEAD)));
+            let ahead = (8 * self.bytes.len()).min(MOST_ROOM_AHEAD).max(self.bytes.len());
+            let allowed = self.most_bytes.map_or(usize::MAX, |most_bytes| most_bytes - self.bytes.len());
+            self.bytes.reserve_exact(len.max(ahead.min(allowed)) + ROOM_BYTES);
         }
         !self.is_overrun
     }

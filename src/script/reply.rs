@@ -5,7 +5,7 @@ use std::slice;
 
 use super::engine::Failure;
 use super::library::before_nul;
-use super::vm::{Error, MEMORY_LIMIT, Nil, Stack, Table, Value};
+use super::vm::{Error, Nil, Stack, Table, Value, most_bytes};
 use crate::resp::{Aggregate, CommandError, Frame, Protocol, Writer};
 
 /// The field that marks a command's error, which the statistics have counted already.
@@ -107,7 +107,7 @@ pub fn describe_error<'s>(stack: &mut Stack<'s>, thrown: Value<'s>) -> (String, 
 /// Writes what a script returned. An error table is a failure.
 #[inline]
 pub fn write_result(stack: &mut Stack, result: Value, out: &mut Writer) -> Result<(), Failure> {
-    let limit = out.bytes.len() + MEMORY_LIMIT;
+    let limit = out.bytes.len() + most_bytes();
     ResultWriter { out, limit, depth: 0 }.value(stack, result).map_err(|error| {
         let thrown = stack.error_value(error);
         let (text, is_counted) = describe_error(stack, thrown);

@@ -4,7 +4,7 @@ use std::io;
 
 use bumpalo::Bump;
 
-use super::transport::{Flow, Transport};
+use super::transport::{Flow, READ_BYTES, Transport};
 use crate::executor::{BUSY_MS_A_TURN, ClientId, Closing, Executor};
 use crate::resp::{Batch, Parser};
 
@@ -26,6 +26,8 @@ pub struct Connection {
     flow: Flow,
     /// Whether the input is known to hold no whole request.
     is_starved: bool,
+    /// Whether what comes is the rest of a request that was refused for its size.
+    is_skipping: bool,
     /// The last turn that it was read in, so that a second ring in one turn is ignored.
     pub turn: u64,
 }
@@ -41,6 +43,7 @@ impl Connection {
             parser: Parser::default(),
             flow: Flow::More,
             is_starved,
+            is_skipping: false,
             turn: 0,
         }
     }
@@ -67,6 +70,9 @@ impl Connection {
                 self.input.shrink_to(KEPT_INPUT_BYTES);
             }
         }
+        if client.is_runnable() && self.unparsed().len() >= 2 * READ_BYTES {
+            self.prepare_for_large_request(executor);
+        }
         let before = self.input.len();
         if self.flow == Flow::More {
             self.flow = self.transport.receive(&mut self.input, scratch).unwrap_or(Flow::Ended);
@@ -75,6 +81,34 @@ impl Connection {
         executor.count_input(self.id, self.input.len() - before);
         executor.hold_input(self.id, self.unparsed().len(), self.input.capacity());
         self.close_if_abandoned(executor);
+    }
+
+    /// Grows the buffer towards the end of the unfinished request, where doubling would overshoot. A length
+    /// alone earns no memory: the buffer is never many times what has come.
+    #[cold]
+    fn prepare_for_large_request(&mut self, executor: &mut Executor) {
+        if self.input.capacity() - self.input.len() >= READ_BYTES + READ_BYTES / 2 || self.is_skipping {
+            return;
+        }
+        let len = self.unparsed().len();
+        let least_len = self.parser.least_len(self.unparsed(), executor.request_limits(self.id));
+        if executor.has_room_for_request(least_len, self.input.capacity()) {
+            self.input.reserve_exact(least_len.saturating_sub(len).clamp(len / 8, 3 * len) + 2 * READ_BYTES);
+        } else {
+            executor.refuse_oversized(self.id);
+            (self.is_skipping, self.is_starved) = (true, false);
+        }
+    }
+
+    #[cold]
+    fn skip_refused(&mut self, executor: &mut Executor) {
+        match self.parser.skip(&self.input[self.consumed..], executor.request_limits(self.id)) {
+            Ok((skipped, is_done)) => {
+                (self.consumed, self.is_skipping) = (self.consumed + skipped, !is_done);
+                self.is_starved = !is_done;
+            }
+            Err(error) => executor.refuse_input(self.id, error),
+        }
     }
 
     /// Runs the client's share of its requests.
@@ -92,7 +126,7 @@ impl Connection {
                 break;
             }
             words.reset();
-            self.serve_batch(executor, words);
+            if self.is_skipping { self.skip_refused(executor) } else { self.serve_batch(executor, words) }
         }
         if executor.clients[self.id].unsent_bytes() >= BULKY_OUTPUT_BYTES && executor.is_committed() {
             // A failure shows again when the turn sends.

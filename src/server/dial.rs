@@ -13,6 +13,7 @@ use rustls::{ClientConnection, Stream};
 use super::tls;
 use crate::config::Config;
 use crate::executor::replication::{Call, MEMBER_EXPIRY_CAPABILITY, Resync, is_history_id};
+use crate::keyspace::memory;
 use crate::persistence::files::{Draft, Tee};
 use crate::persistence::rdb::{self, ExpiredKeys, Loaded};
 use crate::resp::write_request;
@@ -119,6 +120,9 @@ impl Line {
 
 impl Read for Line {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if memory::spare_bytes() == 0 {
+            return Err(io::Error::other("the memory limit leaves no room for its data"));
+        }
         match &mut self.tls {
             Some(tls) => Stream::new(tls, &mut self.socket).read(buffer),
             None => self.socket.read(buffer),

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind, Read, Write};
 
 use super::readiness::WatchedSocket;
 
-const READ_BYTES: usize = 64 << 10;
+pub const READ_BYTES: usize = 64 << 10;
 /// More than this would have left the processor's cache by the time that it is parsed.
 const LONGEST_READ_BYTES: usize = 256 << 10;
 

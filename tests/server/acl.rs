@@ -224,3 +224,65 @@ fn saving_users_keeps_a_link_and_the_permissions_of_its_file() {
     assert!(link.is_symlink() && fs::read_to_string(&real).unwrap().contains("user ann"));
     assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o640);
 }
+
+#[test]
+fn a_file_that_is_written_back_is_closed_to_others() {
+    for (name, command) in [("users.acl", "ACL SAVE"), ("redis.conf", "CONFIG REWRITE")] {
+        let server =
+            Launch::in_memory().after("umask 0").config("aclfile users.acl").file("users.acl", "").start();
+        let path = server.dir().join(name);
+        for (before, after) in [(Some(0o644), 0o640), (Some(0o400), 0o400), (None, 0o600)] {
+            match before {
+                Some(mode) => fs::set_permissions(&path, fs::Permissions::from_mode(mode)).unwrap(),
+                None => fs::remove_file(&path).unwrap(),
+            }
+            server.client().run(command);
+            assert_eq!(fs::metadata(&path).unwrap().permissions().mode() & 0o777, after, "{command}");
+        }
+    }
+}
+
+const OPEN_DEFAULT: &str = "user default on nopass ~* &* +@all\n";
+
+#[track_caller]
+fn log_in_with_only(password: &str, server: &Server) -> Client {
+    let mut client = server.client();
+    client.transcript("GET k -> -NOAUTH... \n AUTH default other -> -WRONGPASS...");
+    client.check(&format!("AUTH {password}"), "+OK");
+    client
+}
+
+#[test]
+fn requirepass_closes_a_default_user_that_has_nopass() {
+    let password = "requirepass secret\n";
+    for launch in [
+        Launch::in_memory().config(&[OPEN_DEFAULT, password].concat()),
+        Launch::in_memory().config(&[password, OPEN_DEFAULT].concat()),
+        Launch::in_memory().config(OPEN_DEFAULT).flags(&["--requirepass", "secret"]),
+        Launch::in_memory().config(password).flags(&["--user", "default", "on", "nopass", "~*", "+@all"]),
+        Launch::in_memory().config("include users\nrequirepass secret").file("users", OPEN_DEFAULT),
+        Launch::in_memory().config("aclfile users\nrequirepass secret").file("users", OPEN_DEFAULT),
+    ] {
+        let mut server = launch.start();
+        log_in_with_only("secret", &server).run("CONFIG REWRITE");
+        server.restart();
+        log_in_with_only("secret", &server);
+    }
+}
+
+#[test]
+fn a_password_that_is_set_later_outlasts_an_open_acl_file() {
+    let mut server = Launch::in_memory().config("aclfile users").file("users", OPEN_DEFAULT).start();
+    server.client().transcript("CONFIG SET requirepass secret \n ACL LOAD \n CONFIG REWRITE");
+    log_in_with_only("secret", &server);
+    server.restart();
+    log_in_with_only("secret", &server).run("ACL SAVE");
+    assert!(!fs::read_to_string(server.dir().join("users")).unwrap().contains("nopass"));
+}
+
+#[test]
+fn a_default_user_with_its_own_password_keeps_it_beside_requirepass() {
+    let server = Launch::in_memory().config("user default on >secret ~* +@all\nrequirepass other").start();
+    log_in_with_only("secret", &server);
+    assert!(server.log().contains("'requirepass' has no effect"));
+}

@@ -13,6 +13,7 @@ mod hyperloglog;
 mod keys;
 mod list;
 mod member_expiry;
+mod memory;
 mod persistence;
 mod pipeline;
 mod pubsub;

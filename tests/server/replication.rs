@@ -6,24 +6,11 @@ use std::net::TcpListener;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::support::{Client, Launch, Reply, Server, encode, wait_until};
-
-const PROMPT: &[&str] = &["--repl-diskless-sync-delay", "0"];
-
-fn replica_of(primary: &Server, launch: Launch) -> Server {
-    let replica =
-        launch.flags(PROMPT).flags(&["--replicaof", "127.0.0.1", &primary.port().to_string()]).start();
-    wait_for_link(&replica);
-    replica
-}
-
-fn wait_for_link(replica: &Server) {
-    wait_until("the link", || replica.client().info("master_link_status") == "up");
-}
+use crate::support::{Client, Launch, PROMPT, Reply, Server, encode, wait_until};
 
 fn pair() -> (Server, Server) {
     let primary = Server::with(PROMPT);
-    let replica = replica_of(&primary, Launch::in_memory());
+    let replica = primary.replica(Launch::in_memory());
     (primary, replica)
 }
 
@@ -74,8 +61,8 @@ fn a_chain_stays_equal_under_load_while_links_are_cut_at_random() {
             .flags(PROMPT)
             .flags(&["--repl-diskless-sync", diskless, "--repl-backlog-size", backlog])
             .start();
-        let middle = replica_of(&primary, Launch::in_memory());
-        let last = replica_of(&middle, Launch::in_memory());
+        let middle = primary.replica(Launch::in_memory());
+        let last = middle.replica(Launch::in_memory());
         let (mut writer, mut rng) = (primary.client(), SmallRng::seed_from_u64(1));
         for step in 0..150 {
             churn(&mut writer, step);
@@ -104,7 +91,7 @@ fn a_replica_refuses_writes_and_only_hides_what_has_expired() {
 #[test]
 fn wait_and_waitaof_count_the_replicas_that_have_the_write() {
     let primary = Launch::bare().flags(PROMPT).start();
-    let replica = replica_of(&primary, Launch::bare().flags(&["--appendfsync", "always"]));
+    let replica = primary.replica(Launch::bare().flags(&["--appendfsync", "always"]));
     let mut client = primary.client();
     client.transcript("SET k 1\nWAIT 1 0 -> :1\nWAIT 2 50 -> :1\nWAITAOF 1 1 0 -> [:1 :1]");
     replica.signal("STOP");
@@ -119,7 +106,7 @@ fn a_failover_swaps_the_roles_without_a_full_sync_and_survives_a_kill() {
     let mut new = Launch::bare().start();
     churn(&mut old.client(), 0);
     new.client().run(&format!("REPLICAOF 127.0.0.1 {}", old.port()));
-    wait_for_link(&new);
+    new.wait_for_link();
     churn(&mut old.client(), 1);
     old.client().check("FAILOVER", "+OK");
     wait_until("the failover", || old.client().info("master_failover_state") == "no-failover");
@@ -134,7 +121,7 @@ fn a_failover_swaps_the_roles_without_a_full_sync_and_survives_a_kill() {
 #[test]
 fn either_side_resumes_after_a_clean_restart() {
     let mut primary = Launch::bare().flags(PROMPT).start();
-    let mut replica = replica_of(&primary, Launch::bare());
+    let mut replica = primary.replica(Launch::bare());
     churn(&mut primary.client(), 0);
     assert_caught_up(&primary, &replica);
     replica.signal("TERM");
@@ -161,7 +148,8 @@ fn member_expiry_is_refused_while_a_replica_without_it_is_attached() {
         .check("SEXPIRE s 100 MEMBERS 1 a", "-ERR a replica is attached that does not support member expiry");
     drop(plain);
     client.wait_for("SEXPIRE s 100 MEMBERS 1 a", "[:1]");
-    replica_of(&primary, Launch::in_memory())
+    primary
+        .replica(Launch::in_memory())
         .client()
         .check("SPEXPIRETIME s MEMBERS 1 a", &client.call("SPEXPIRETIME s MEMBERS 1 a").to_string());
 }
@@ -281,7 +269,7 @@ fn a_replica_that_sends_blank_lines_while_it_loads_is_kept() {
 fn a_replica_without_a_log_saves_what_a_full_sync_brought() {
     let mut primary = Server::with(PROMPT);
     primary.client().run("SET synced 1");
-    let mut replica = replica_of(&primary, Launch::in_memory().flags(&["--save", "3600 1"]));
+    let mut replica = primary.replica(Launch::in_memory().flags(&["--save", "3600 1"]));
     wait_until("a snapshot", || replica.dir().join("dump.rdb").exists());
     primary.kill();
     replica.restart();
@@ -303,7 +291,7 @@ fn nothing_counts_as_on_disk_before_the_log_has_its_base() {
 #[test]
 fn an_effect_that_a_script_sends_to_the_log_or_to_replicas_is_not_withheld() {
     let mut primary = Launch::bare().flags(PROMPT).start();
-    let replica = replica_of(&primary, Launch::in_memory());
+    let replica = primary.replica(Launch::in_memory());
     primary.client().transcript(
         r#"
         EVAL "redis.set_repl(redis.REPL_AOF) redis.call('SET', 'logged', 1)" 0

@@ -41,7 +41,7 @@ impl Footprint {
             clients: of_clients(false),
             replicas: of_clients(true),
             backlog: executor.replication.history.backlog_heap_bytes(),
-            log_buffer: executor.uncounted_bytes() - executor.replica_output_bytes(),
+            log_buffer: executor.log_buffer_bytes(),
         }
     }
 

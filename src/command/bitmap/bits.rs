@@ -50,8 +50,9 @@ fn getbit(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 fn setbit(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, offset) = (args.key()?, parse_offset(args.bytes()?, 1, max_len(cx))?);
     let bit = args.integer_in(0..=1, "bit is not an integer or out of range")? == 1;
+    let allowance = cx.allowance();
     cx.upsert(key, |string: &mut Vec<u8>, _| {
-        let grew = grow(string, offset / 8 + 1);
+        let grew = grow(string, offset / 8 + 1, allowance)?;
         let old = bitmap::replace(string, offset, bit);
         Ok(Edit::changed_if(grew || old != bit, reply.flag(old), BITS_SET))
     })
@@ -102,10 +103,11 @@ fn bitpos(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn bitop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let (operation, destination) = (parse_operation(&mut args)?, args.key()?);
+    let (operation, destination, allowance) = (parse_operation(&mut args)?, args.key()?, cx.allowance());
     let values = cx.values(&args.keys()).into_iter();
     let strings = values.map(|value| value.map_or(Some(&[][..]), <[u8]>::of).ok_or(CommandError::WrongType));
     let mut others = strings.collect::<Result<Vec<_>, _>>()?;
+    others.iter().try_for_each(|string| allowance.check(string.len()))?;
     let result = operation.apply(others.swap_remove(0), others);
     let replied = reply.count(result.len());
     if result.is_empty() {

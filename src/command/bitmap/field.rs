@@ -127,8 +127,9 @@ fn keys_of_bitfield(argv: &[&[u8]]) -> Vec<(usize, Access)> {
 fn bitfield(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, steps) = (args.key()?, parse_steps(args, max_len(cx))?);
     let Some(len) = written_len(&steps) else { return read(cx, key, &steps, reply) };
+    let allowance = cx.allowance();
     cx.upsert(key, |string: &mut Vec<u8>, scope| {
-        let (grew, mut changes) = (grow(string, len), 0);
+        let (grew, mut changes) = (grow(string, len, allowance)?, 0);
         let replied = reply.with(|out| {
             out.array(steps.len());
             for step in &steps {

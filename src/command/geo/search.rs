@@ -156,12 +156,13 @@ fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
 
 fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
     let named_first: Option<Key> = (form == Free).then(|| args.key()).transpose()?;
-    let set = cx.get(args.key()?)?;
+    let (allowance, set) = (cx.allowance(), cx.get(args.key()?)?);
     let query = Query::parse(args, set, form, Storing::Allowed)?;
     let places = find(set, &query);
     let Some(destination) = named_first.or(query.destination) else {
         return Ok(reply.with(|out| write_places(out, &places, &query)));
     };
+    allowance.check(places.iter().map(|place| size_of::<Place>() + place.name.len()).sum())?;
     let (mut builder, replied) = (Builder::with_capacity(places.len()), reply.count(places.len()));
     for place in places {
         builder.push(place.name, if query.stores_distance { place.meters / query.unit } else { place.score });

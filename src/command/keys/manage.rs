@@ -92,6 +92,7 @@ fn copy(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         return Err(SAME_KEY);
     }
     let is_free = replaces || cx.in_database(db, |cx| cx.peek(to).is_none());
+    cx.check_copy(from)?;
     let Some(value) = cx.value(from).filter(|_| is_free).map(ValueRef::to_value) else {
         return Ok(reply.flag(false));
     };

@@ -3,7 +3,8 @@
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Categories, Command, Flags, Group, KeySpec, Run};
 use crate::executor::Session;
-use crate::keyspace::{Event, ReadCtx};
+use crate::keyspace::{Entry, Event, ReadCtx};
+use crate::persistence::rdb::Error;
 use crate::persistence::rdb::payload::{self, Payload};
 use crate::persistence::rdb::{dialect_of, restored_usage};
 use crate::resp::{CommandError, Reply};
@@ -28,8 +29,9 @@ const fn restoring(name: &'static str) -> Command {
 }
 
 fn dump(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
-    let config = cx.config;
-    Ok(reply.bulk_or_null(cx.value(args.key()?).map(|value| payload::of_value(value, config)).as_deref()))
+    let (key, config) = (args.key()?, cx.config);
+    cx.allowance().check(cx.peek(key).map_or(0, Entry::memory_bytes))?;
+    Ok(reply.bulk_or_null(cx.value(key).map(|value| payload::of_value(value, config)).as_deref()))
 }
 
 #[derive(Default)]
@@ -75,7 +77,10 @@ fn restore(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
     let (ttl_ms, bytes) = (not_negative(&mut fixed, "Invalid TTL value, must be >= 0")?, fixed.bytes()?);
     let payload =
         Payload::verify(bytes).ok_or(CommandError::Err("DUMP payload version or checksum are wrong"))?;
-    let value = payload.value(&session.config).map_err(|_| CommandError::Err("Bad data format"))?;
+    let value = payload.value(&session.config).map_err(|error| match error {
+        Error::OutOfMemory => CommandError::OutOfMemory,
+        _ => CommandError::Err("Bad data format"),
+    })?;
     let mut cx = session.writer();
     cx.require(dialect_of(value.as_ref()))?;
     let deadline_ms =

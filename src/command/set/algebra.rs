@@ -65,9 +65,16 @@ impl Operation {
         enough: usize,
         read: impl FnOnce(Combined) -> T,
     ) -> Result<T, CommandError> {
-        let empty = Set::default();
+        let (empty, allowance) = (Set::default(), cx.allowance());
         let sets = cx.values(keys).into_iter().map(|value| value.map_or(Some(&empty), Set::of));
         let mut sets: Vec<&Set> = sets.collect::<Option<_>>().ok_or(CommandError::WrongType)?;
+        let sizes = sets.iter().map(|set| set.heap_bytes());
+        allowance.check_derived(match self {
+            _ if enough < usize::MAX => 0,
+            Intersection => sizes.min().unwrap_or(0),
+            Union | UnionToStore => sizes.sum(),
+            Difference => sizes.take(1).sum(),
+        })?;
         Ok(read(match self {
             Intersection => Combined::intersection(&mut sets, enough),
             Union => Combined::union(&mut sets, enough),

@@ -116,6 +116,9 @@ impl Page {
     fn of(cx: &mut ReadCtx, key: Key, options: &Options) -> Result<Self, CommandError> {
         // A set's own order differs between servers, which a script or a stored result must not show.
         let must_repeat = options.destination.is_some() || !cx.can_wait;
+        if !options.keeps_order || options.destination.is_some() {
+            cx.check_copy(key)?;
+        }
         let (source, mut elements) = (cx.value(key), Texts::default());
         let is_set = matches!(source, Some(ValueRef::Set(_)));
         let keeps_order = options.keeps_order && !(is_set && must_repeat);
@@ -178,10 +181,15 @@ fn sort(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, options) = (args.key()?, Options::parse(args)?);
     let page = Page::of(cx, key, &options)?;
     let Some((_, destination)) = options.destination else { return page.reply(cx, &options.gets, reply) };
-    let (mut list, config) = (List::default(), cx.config);
+    let (mut list, mut bytes, config, allowance) = (List::default(), 0, cx.config, cx.allowance());
     page.visit_results(cx, &options.gets, |result| {
-        list.push(End::Back, Element::new(result.unwrap_or_default()), config)
+        let result = result.unwrap_or_default();
+        bytes += 1 + result.len();
+        if allowance.check(bytes).is_ok() {
+            list.push(End::Back, Element::new(result), config);
+        }
     });
+    allowance.check(bytes)?;
     let replied = reply.count(list.len());
     cx.store(destination, list, Expiry::Never, Event::list("sortstore"));
     Ok(replied)

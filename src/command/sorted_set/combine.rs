@@ -59,6 +59,8 @@ struct Combination<'a> {
     operation: Operation,
     operands: Vec<Operand<'a>>,
     aggregate: Aggregate,
+    /// Whether there is memory for the whole result.
+    fits: Result<(), CommandError>,
 }
 
 impl<'a> Combination<'a> {
@@ -71,13 +73,21 @@ impl<'a> Combination<'a> {
             )));
         };
         let keys: Vec<Key> = args.take(count as usize)?.iter().map(|key| Key::new(key)).collect();
-        let operands = cx.values(&keys).into_iter().map(|value| match value {
+        let (allowance, values) = (cx.allowance(), cx.values(&keys));
+        let sizes =
+            values.iter().map(|value| value.and_then(ValueRef::collection).map_or(0, Collection::heap_bytes));
+        let fits = allowance.check_derived(match operation {
+            Union => sizes.sum(),
+            Intersection => sizes.min().unwrap_or(0),
+            Difference => sizes.take(1).sum(),
+        });
+        let operands = values.into_iter().map(|value| match value {
             None => Ok(Operand::default()),
             Some(ValueRef::SortedSet(set)) => Ok(set.into()),
             Some(ValueRef::Set(set)) => Ok(set.into()),
             Some(_) => Err(CommandError::WrongType),
         });
-        Ok(Self { operation, operands: operands.collect::<Result<_, _>>()?, aggregate: Aggregate::Sum })
+        Ok(Self { operation, operands: operands.collect::<Result<_, _>>()?, aggregate: Aggregate::Sum, fits })
     }
 
     /// Takes WEIGHTS or AGGREGATE, and fails on anything else.
@@ -105,22 +115,22 @@ impl<'a> Combination<'a> {
     }
 
     /// At least the first `wanted` members in `direction`.
-    fn compute_first(mut self, wanted: usize, direction: Direction) -> Builder {
+    fn compute_first(mut self, wanted: usize, direction: Direction) -> Result<Builder, CommandError> {
         let presence = match self.operation {
             Union => Presence::Any,
             Intersection => Presence::All,
             Difference => return self.compute(),
         };
         algebra::leaders(&mut self.operands, self.aggregate, presence, direction, wanted)
-            .unwrap_or_else(|| self.compute())
+            .map_or_else(|| self.compute(), Ok)
     }
 
-    fn compute(mut self) -> Builder {
-        match self.operation {
+    fn compute(mut self) -> Result<Builder, CommandError> {
+        self.fits.map(|()| match self.operation {
             Union => algebra::union(&mut self.operands, self.aggregate),
             Intersection => algebra::intersection(&mut self.operands, self.aggregate),
             Difference => algebra::difference(&mut self.operands),
-        }
+        })
     }
 }
 
@@ -138,7 +148,7 @@ fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, operation: Operation) ->
             combination.take_option(&mut args)?;
         }
     }
-    let members = combination.compute_first(limit.offset().saturating_add(limit.count()), direction);
+    let members = combination.compute_first(limit.offset().saturating_add(limit.count()), direction)?;
     let page = members.page(direction, limit.offset(), limit.count());
     Ok(reply.with(|out| write_members(out, page.into_iter(), with_scores)))
 }
@@ -149,7 +159,7 @@ fn store(cx: &mut WriteCtx, mut args: Args, reply: Reply, operation: Operation) 
     while !args.is_empty() {
         combination.take_option(&mut args)?;
     }
-    let set = combination.compute().finish_valid(config);
+    let set = combination.compute()?.finish_valid(config);
     let len = set.len();
     cx.store(destination, set, Expiry::Never, Event::sorted_set(args.name));
     Ok(reply.count(len))

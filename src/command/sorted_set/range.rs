@@ -148,9 +148,12 @@ fn read(
 
 fn zrangestore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (destination, source, query) = (args.key()?, args.key()?, Query::parse(&mut args, None, None)?);
-    let config = cx.config;
-    let copy =
-        cx.get::<SortedSet>(source)?.map(|set| set.slice(query.ranks(set), config)).unwrap_or_default();
+    let (config, allowance) = (cx.config, cx.allowance());
+    let source = cx.get::<SortedSet>(source)?.map(|set| (set, query.ranks(set)));
+    if let Some((set, ranks)) = &source {
+        allowance.check_derived(set.heap_bytes() / set.len().max(1) * ranks.len())?;
+    }
+    let copy = source.map(|(set, ranks)| set.slice(ranks, config)).unwrap_or_default();
     let len = copy.len();
     cx.store(destination, copy, Expiry::Never, Event::sorted_set("zrangestore"));
     Ok(reply.count(len))

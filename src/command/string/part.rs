@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::command;
 use crate::command::Arity::Exactly;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
+use crate::keyspace::memory::Allowance;
 use crate::keyspace::{Edit, Event, Expiry, OnExpired, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::Touch;
@@ -68,24 +69,27 @@ pub fn max_len(cx: &ReadCtx) -> usize {
 
 /// Pads a string with zeros to at least `len`, and returns whether it grew.
 #[inline]
-pub fn grow(string: &mut Vec<u8>, len: usize) -> bool {
+pub fn grow(string: &mut Vec<u8>, len: usize, allowance: Allowance) -> Result<bool, CommandError> {
     let old_len = string.len();
     if len > 2 * string.capacity() {
+        allowance.check(len)?;
         // Fresh zeros cost no memory until they are written.
         let old = std::mem::replace(string, vec![0; len]);
         string[..old_len].copy_from_slice(&old);
     } else if len > old_len {
-        make_room(string, len);
+        make_room(string, len, allowance)?;
         string.resize(len, 0);
     }
-    len > old_len
+    Ok(len > old_len)
 }
 
 /// Leaves less spare room than `Vec` would, but enough that growing bit by bit stays linear.
-fn make_room(string: &mut Vec<u8>, len: usize) {
+fn make_room(string: &mut Vec<u8>, len: usize, allowance: Allowance) -> Result<(), CommandError> {
     if len > string.capacity() {
+        allowance.check(len)?;
         string.reserve_exact(len + len / 4 - string.len());
     }
+    Ok(())
 }
 
 fn check_len(len: usize, max_len: usize) -> Result<usize, CommandError> {
@@ -111,9 +115,9 @@ fn setrange(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     if bytes.is_empty() {
         return Ok(reply.count(old_len));
     }
-    let end = check_len(offset + bytes.len(), max_len(cx))?;
+    let (end, allowance) = (check_len(offset + bytes.len(), max_len(cx))?, cx.allowance());
     cx.upsert(key, |string: &mut Vec<u8>, _| {
-        grow(string, end);
+        grow(string, end, allowance)?;
         string[offset..end].copy_from_slice(bytes);
         Ok(Edit::Changed(reply.count(string.len()), Event::string("setrange")))
     })
@@ -126,9 +130,9 @@ fn append(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         cx.set_string(key, bytes, Expiry::Never, APPENDED);
         return Ok(reply.count(bytes.len()));
     };
-    let len = check_len(old_len + bytes.len(), max_len(cx))?;
+    let (len, allowance) = (check_len(old_len + bytes.len(), max_len(cx))?, cx.allowance());
     cx.upsert(key, |string: &mut Vec<u8>, _| {
-        make_room(string, len);
+        make_room(string, len, allowance)?;
         string.extend_from_slice(bytes);
         Ok(Edit::Changed(reply.count(len), APPENDED))
     })

@@ -62,7 +62,8 @@ impl Backlog {
 fn a_backlog_holds_the_end_of_the_stream_and_little_else() {
     use rand::{RngExt, SeedableRng};
 
-    let (mut rng, mut backlog, mut model) = (rand::rngs::SmallRng::seed_from_u64(1), Backlog::default(), vec![]);
+    let (mut rng, mut backlog, mut model) =
+        (rand::rngs::SmallRng::seed_from_u64(1), Backlog::default(), vec![]);
     let lengths = [0, 1, 100, BLOCK_BYTES - 1, BLOCK_BYTES, 3 * BLOCK_BYTES, 70_000];
     for _ in 0..300 {
         let [len, size] = [0; 2].map(|_| lengths[rng.random_range(0..lengths.len())]);

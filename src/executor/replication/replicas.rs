@@ -84,7 +84,7 @@ pub(super) fn send(id: ClientId, bytes: &[u8], dialect: Dialect, clients: &mut C
 }
 
 impl Executor {
-    pub(super) fn replicas(&self) -> impl Iterator<Item = (ClientId, &Replica)> {
+    pub(in crate::executor) fn replicas(&self) -> impl Iterator<Item = (ClientId, &Replica)> {
         self.replication.replicas.iter().filter_map(|&id| Some((id, self.clients[id].replica.as_deref()?)))
     }
 

@@ -2,11 +2,16 @@
 #![allow(unsafe_code)]
 
 mod huge_pages;
+mod limit;
 
 use std::alloc::{GlobalAlloc, Layout};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use huge_pages::{HugePages, stop_joining_huge_pages};
+pub use limit::{
+    Allowance, COPIES, SMALL_BYTES, effective_maxmemory, limit_bytes, most_buffer_bytes, set_limit,
+    spare_bytes,
+};
 use tikv_jemallocator::Jemalloc;
 
 #[global_allocator]
@@ -35,7 +40,7 @@ pub fn flush_thread_cache() {
 
 /// jemalloc's size classes: steps of 16 bytes, then four to each doubling.
 #[inline]
-fn rounded(size: usize) -> usize {
+pub fn rounded(size: usize) -> usize {
     let step = 1 << (size | 64).ilog2().saturating_sub(2);
     (size + step - 1) & !(step - 1)
 }

@@ -9,6 +9,8 @@ use crate::value::sorted_set::BuildError;
 pub enum Error {
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error("the memory limit leaves no room for it")]
+    OutOfMemory,
     #[error("it ends too early")]
     Truncated,
     #[error("{0}")]

@@ -10,6 +10,7 @@ use crc_fast::Digest;
 use super::error::{Error, Result, ensure};
 use super::format::{checksum, prefix};
 use super::lzf;
+use crate::keyspace::memory;
 
 const BLOCK_BYTES: usize = 256 << 10;
 /// What a source of unknown size is taken to hold, when room is reserved for a collection.
@@ -125,6 +126,9 @@ impl<'a> Input<'a> {
     fn compressed_string(&mut self) -> Result<&[u8]> {
         let (stored, length) = (self.length()? as usize, self.length()? as usize);
         ensure(length <= self.max_inflated_bytes, "a string is too long")?;
+        if self.source.is_none() && length > memory::most_buffer_bytes() {
+            return Err(Error::OutOfMemory);
+        }
         let start = self.advance(stored)?;
         lzf::decompress(&self.buffer[start..start + stored], length, &mut self.decoded)
             .ok_or(Error::Damaged("a compressed string is malformed"))?;

@@ -25,12 +25,13 @@ use std::rc::Rc;
 use mlua_sys as ffi;
 
 use super::host::Run;
+use crate::keyspace::memory;
 pub use call::{Location, SOURCE_LIMIT};
 pub use native::{Error, Native, Outcome};
 pub use stack::{Cells, Nil, Push, Stack, Table, Value};
 
 /// The most memory that one interpreter may hold.
-pub const MEMORY_LIMIT: usize = 1 << 30;
+const MEMORY_LIMIT: usize = 1 << 30;
 /// How deep a native function may recurse into a value or a pattern.
 pub const MAX_NESTING: usize = 1000;
 /// Instructions between two questions to the host about whether to go on.
@@ -96,7 +97,7 @@ impl Vm {
         let result = stack.scope(body);
         self.shared.run.set(None);
         self.entered.set(false);
-        if self.used_bytes() > (self.live_bytes.get() * 2 + IDLE_GARBAGE_LIMIT).min(MEMORY_LIMIT / 2) {
+        if self.used_bytes() > (self.live_bytes.get() * 2 + IDLE_GARBAGE_LIMIT).min(most_bytes() / 2) {
             self.collect();
         }
         result
@@ -161,6 +162,12 @@ unsafe fn poll_after(state: *mut ffi::lua_State, instructions: c_int) {
     unsafe { ffi::lua_sethook(state, Some(native::hook), ffi::LUA_MASKCOUNT, instructions) };
 }
 
+/// The most that an interpreter may hold now. It may all be copied, into a command or a reply.
+#[inline]
+pub fn most_bytes() -> usize {
+    MEMORY_LIMIT.min(memory::most_buffer_bytes())
+}
+
 /// Lua's `realloc`, which keeps the count and enforces the limit.
 unsafe extern "C" fn allocate(
     shared: *mut c_void,
@@ -171,7 +178,7 @@ unsafe extern "C" fn allocate(
     // SAFETY: `Vm::new` gave Lua this address, and keeps it alive.
     let shared = unsafe { &*shared.cast::<Shared>() };
     let used = (shared.used_bytes.get() - old).saturating_add(new);
-    if new > old && used > MEMORY_LIMIT && shared.in_lua.get() {
+    if new > old && used > most_bytes() && shared.in_lua.get() {
         return ptr::null_mut();
     }
     // SAFETY: Lua passes a block's true size as `old`. `new` is within the limit, or is about the size of a

@@ -6,7 +6,7 @@ use std::{mem, ptr};
 use mlua_sys as ffi;
 
 use super::stack::{Function, Push, Stack, Table, Value};
-use super::{HOOK_PERIOD, MEMORY_LIMIT, Shared, poll_after};
+use super::{HOOK_PERIOD, Shared, most_bytes, poll_after};
 use crate::script::host::Run;
 
 /// Steps that native functions may take between two questions to the host about whether to go on.
@@ -182,7 +182,7 @@ impl<'s> Stack<'s> {
     /// Fails unless Lua could hold this many more bytes.
     #[inline]
     pub fn afford(&self, bytes: usize) -> Result<(), Error> {
-        let fits = self.shared.used_bytes.get().saturating_add(bytes) <= MEMORY_LIMIT;
+        let fits = self.shared.used_bytes.get().saturating_add(bytes) <= most_bytes();
         if fits { Ok(()) } else { Err(Error::OutOfMemory) }
     }
 }

@@ -1,6 +1,7 @@
 //! The server as a Unix process: its folder, its log, its limits and its service manager.
 
 mod log;
+mod memory;
 mod service;
 mod system;
 mod title;
@@ -9,6 +10,7 @@ use std::path::PathBuf;
 use std::{env, io};
 
 pub use log::report_failure;
+pub use memory::use_one_arena_under_rlimit;
 pub use service::{Pidfile, Supervisor};
 pub use title::erase_last_args;
 use tracing::{info, warn};
@@ -52,6 +54,8 @@ pub fn start(config: &mut Config) -> Result<(), Error> {
     {
         warn!("Cannot turn transparent huge pages off: {error}");
     }
+    memory::adopt_limit();
+    memory::log_maxmemory(config);
     log_settings_without_effect(&Config::default(), config);
     Ok(())
 }
@@ -68,6 +72,9 @@ pub fn reconfigure(old: &Config, new: &mut Config) -> Result<(), Error> {
         enter_dir(new)?;
     }
     log::set_level(new.loglevel);
+    if new.maxmemory != old.maxmemory {
+        memory::log_maxmemory(new);
+    }
     log_settings_without_effect(old, new);
     Ok(())
 }

@@ -143,6 +143,11 @@ impl Client {
         let value = info.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         value.unwrap_or_else(|| panic!("INFO has no {field}")).into()
     }
+
+    #[track_caller]
+    pub fn info_number(&mut self, field: &str) -> usize {
+        self.info(field).parse().expect("a number")
+    }
 }
 
 #[track_caller]

@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 
 pub use client::{Client, encode, words};
 pub use reply::Reply;
-pub use server::{Launch, Server, free_port};
+pub use server::{Launch, PROMPT, Server, free_port};
 
 /// Long enough for a debug build on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(30);

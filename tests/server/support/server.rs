@@ -14,6 +14,9 @@ use super::{Client, Reply, encode, wait_until};
 
 const NO_PERSISTENCE: [&str; 4] = ["--save", "", "--appendonly", "no"];
 
+/// Flags for a primary that starts a full sync at once.
+pub const PROMPT: &[&str] = &["--repl-diskless-sync-delay", "0"];
+
 pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).unwrap().port()
 }
@@ -23,6 +26,8 @@ pub struct Launch {
     program: OsString,
     config: Option<OsString>,
     flags: Vec<String>,
+    /// A shell command that sets the process up.
+    setup: Option<String>,
     port: u16,
     dir: TempDir,
     log: NamedTempFile,
@@ -35,6 +40,7 @@ impl Launch {
             program: env::var_os("ZEST_TEST_SERVER").unwrap_or(env!("CARGO_BIN_EXE_zest-server").into()),
             config: None,
             flags: Vec::new(),
+            setup: None,
             port: free_port(),
             dir: TempDir::new().unwrap(),
             log: NamedTempFile::new().unwrap(),
@@ -56,6 +62,12 @@ impl Launch {
     /// Adds flags, which override earlier ones.
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.add_flags(flags);
+        self
+    }
+
+    /// Starts it from a shell that has run `command`, such as `ulimit -n 100`.
+    pub fn after(mut self, command: &str) -> Self {
+        self.setup = Some(command.into());
         self
     }
 
@@ -103,6 +115,10 @@ impl Launch {
     fn spawn(&self) -> Process {
         let log = || File::options().append(true).open(&self.log).unwrap();
         let mut command = Command::new(&self.program);
+        if let Some(setup) = &self.setup {
+            command = Command::new("sh");
+            command.args(["-c", &format!("{setup} && exec \"$@\""), "sh"]).arg(&self.program);
+        }
         command.args(&self.config).args(["--bind", "127.0.0.1", "--port", &self.port.to_string(), "--dir"]);
         command.arg(self.dir()).args(&self.flags).current_dir(self.dir());
         Process(
@@ -186,6 +202,20 @@ impl Server {
         let mut client = self.client();
         client.run("HELLO 3");
         client
+    }
+
+    /// Starts `launch` as a replica of this server, and waits until it is in sync.
+    #[track_caller]
+    pub fn replica(&self, launch: Launch) -> Self {
+        let replica =
+            launch.flags(PROMPT).flags(&["--replicaof", "127.0.0.1", &self.port().to_string()]).start();
+        replica.wait_for_link();
+        replica
+    }
+
+    #[track_caller]
+    pub fn wait_for_link(&self) {
+        wait_until("the link is up", || self.client().info("master_link_status") == "up");
     }
 
     /// A connection through a real client library.

@@ -5,6 +5,7 @@ use crate::command::admin::footprint::{Footprint, human};
 use crate::executor::Executor;
 use crate::executor::scripts::Scripts;
 use crate::executor::stats::system::{self, Allocator};
+use crate::keyspace::memory;
 
 impl Report {
     fn size(&mut self, name: &str, bytes: usize) {
@@ -29,6 +30,10 @@ pub fn memory(executor: &mut Executor, report: &mut Report) {
     report.field("allocator_resident", memory.allocator.resident);
     if let Some(bytes) = system::total_memory_bytes() {
         report.size("total_system_memory", bytes);
+    }
+    if let Some(bytes) = memory::limit_bytes() {
+        report.size("process_memory_limit", bytes);
+        report.size("effective_maxmemory", memory::effective_maxmemory(executor.config.maxmemory));
     }
     scripts(&executor.scripts, report);
     report.size("maxmemory", executor.config.maxmemory);

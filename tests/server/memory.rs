@@ -1,0 +1,221 @@
+//! Memory that runs out: the process's own limit, large requests, the backlog and forks.
+
+use std::fs;
+use std::io::Write;
+
+use crate::support::{Client, Launch, PROMPT, Reply, Server, encode, wait_until};
+
+const MIB: usize = 1 << 20;
+
+/// Leaves the server about 100 MiB, and logs its writes.
+fn limited() -> Launch {
+    Launch::bare().flags(PROMPT).after("ulimit -d 140000")
+}
+
+fn is_oom(reply: &Reply) -> bool {
+    reply.matches(&Reply::parse("-OOM..."))
+}
+
+/// Sends `write(0)`, `write(1)` and so on until one is refused, and returns how many were not.
+#[track_caller]
+fn fill(client: &mut Client, write: impl Fn(usize) -> String) -> usize {
+    let mut replies = (0..5000).map(|step| client.call(&write(step)));
+    let refused = replies.position(|reply| {
+        assert!(is_oom(&reply) || !matches!(reply, Reply::Error(_) | Reply::Closed), "{reply}");
+        is_oom(&reply)
+    });
+    refused.expect("a refusal")
+}
+
+fn megabyte(key: usize) -> String {
+    format!("SETRANGE {key} {} x", MIB - 1)
+}
+
+#[test]
+fn writes_stop_at_half_the_limit_and_a_restart_fits() {
+    let name = "n".repeat(200);
+    let writes: [&dyn Fn(usize) -> String; 3] =
+        [&megabyte, &|step| format!("MSET \"{step}:{{1..500}} {name}\""), &|step| {
+            format!("ZADD board \"1 {name}{step}:{{1..500}}\"")
+        }];
+    for (write, limit) in writes.into_iter().zip(["ulimit -v 250000", "ulimit -d 110000", "ulimit -d 110000"])
+    {
+        let mut server = limited().after(limit).flags(&["--maxmemory-policy", "allkeys-lru"]).start();
+        let mut client = server.client();
+        fill(&mut client, write);
+        let (used, limit) = (client.info_number("used_memory"), client.info_number("process_memory_limit"));
+        assert!(used.abs_diff(limit / 2) < 3 * MIB, "{used} of {limit}");
+        assert_eq!(client.info_number("evicted_keys"), 0);
+        assert!(server.log().contains("memory is limited"));
+        let sizes = client.pipeline(["DBSIZE", "ZCARD board"]);
+        server.restart();
+        let mut client = server.client();
+        assert_eq!(client.pipeline(["DBSIZE", "ZCARD board"]), sizes);
+        client.run("FLUSHALL");
+        client.wait_for("SET k v", "+OK");
+    }
+}
+
+#[test]
+fn space_that_values_of_one_size_have_left_serves_another() {
+    let server = limited().flags(&["--appendonly", "no"]).start();
+    let mut client = server.client();
+    for len in [10 * MIB, 60_000, 9 * MIB, MIB, 12 * MIB] {
+        assert!(fill(&mut client, |key| format!("SETRANGE {key} {} x", len - 1)) * len > 30 * MIB);
+        client.run("FLUSHALL SYNC");
+    }
+}
+
+#[test]
+fn a_maxmemory_above_the_limit_evicts_below_it() {
+    let server = limited().flags(&["--maxmemory", "1gb", "--maxmemory-policy", "allkeys-lru"]).start();
+    let mut client = server.client();
+    (0..300).for_each(|key| _ = client.run(&megabyte(key)));
+    assert!(client.info_number("evicted_keys") > 100);
+    assert!(server.log().contains("maxmemory acts as"));
+}
+
+#[test]
+fn one_command_cannot_take_it_all() {
+    let source = Server::start();
+    source.client().run("SETRANGE huge 150000000 x");
+    let payload = source.client().call("DUMP huge");
+    let server = limited().start();
+    let mut client = server.client();
+    assert!(is_oom(&client.call_with(&[b"RESTORE", &b"k"[..], b"0", payload.bytes()])));
+    client.transcript(
+        r#"
+        SETRANGE k 400000000 x -> -OOM...
+        SETBIT k 4000000000 1 -> -OOM...
+        BITFIELD k SET u8 4000000000 1 -> -OOM...
+        EVAL "return #string.rep('x', 2e8)" 0 -> -ERR not enough memory...
+        EVAL "local t = {} for i = 1, 1e6 do t[i] = string.rep('x', 1e5) .. i end" 0 -> -ERR not enough memory...
+        DBSIZE -> :0
+        "#,
+    );
+    let piece = "x".repeat(MIB);
+    fill(&mut client, |_| format!("APPEND grown {piece}"));
+    client.run("FLUSHALL SYNC");
+    (0..35).for_each(|member| _ = client.run(&format!("SADD set {member}{piece}")));
+    for copy in
+        ["COPY set k", "SUNIONSTORE k set", "ZUNIONSTORE k 1 set", "SORT set ALPHA STORE k", "DUMP set"]
+    {
+        client.check(copy, "-OOM...");
+    }
+    client.transcript("SCARD set -> :35 \n DEL set -> :1");
+}
+
+#[test]
+fn a_script_or_a_transaction_stops_short_of_the_limit() {
+    let mut server = limited().start();
+    for write in ["'SETRANGE', i, 1e6, 'x'", "'SET', 'k', string.rep('x', 1e6)"] {
+        let script = format!("EVAL \"for i = 1, 500 do redis.call({write}) end\" 0");
+        server.client().check(&script, "-OOM...");
+        let keys = server.client().call("DBSIZE");
+        server.restart();
+        assert_eq!(server.client().call("DBSIZE"), keys);
+        server.client().run("FLUSHALL SYNC");
+    }
+    let mut client = server.client();
+    client.run("MULTI");
+    client.pipeline((0..500).map(megabyte));
+    assert!(is_oom(&client.call("EXEC").items()[499]));
+    client.check("STRLEN 0", &format!(":{MIB}"));
+}
+
+#[test]
+fn a_request_that_cannot_be_held_is_refused_and_passed_over() {
+    let server = limited().start();
+    let (mut client, piece) = (server.client(), "x".repeat(100_000));
+    let one_value = encode(&["SET", "k", &piece.repeat(1500)]);
+    let many_values = encode(&[vec!["RPUSH", "k"], vec![&piece; 1500]].concat());
+    for request in [one_value, many_values] {
+        client.send_raw([&b"MULTI\r\n"[..], &request, b"EXEC\r\nEXISTS k\r\n"].concat());
+        client.transcript("-> +OK \n -> -OOM... \n -> -EXECABORT... \n -> :0");
+    }
+}
+
+#[test]
+fn a_client_whose_buffers_would_pass_the_limit_is_closed() {
+    let server = limited().start();
+    let (mut client, mut waiter, piece) = (server.client(), server.client(), "x".repeat(MIB));
+    client.run(&megabyte(0));
+    server.client().check(&format!("MGET {}", "0 ".repeat(500)), "closed");
+
+    waiter.block("BLPOP queue 0");
+    let request = encode(&["ECHO", &piece]);
+    assert!((0..500).any(|_| waiter.stream().get_mut().write_all(&request).is_err()));
+
+    let mut subscribers: Vec<_> = (0..20).map(|_| server.client()).collect();
+    subscribers.iter_mut().for_each(|subscriber| _ = subscriber.run("SUBSCRIBE news"));
+    (0..25).for_each(|_| _ = client.call_with(&["PUBLISH", "news", &piece]));
+    assert!(client.call("PUBLISH news last").integer() < 20);
+}
+
+#[test]
+fn a_replica_outlives_a_primary_with_more_data_than_it_can_hold() {
+    let primary = Server::with(PROMPT);
+    let replica = primary.replica(limited());
+    let mut writer = primary.client();
+    (0..200).for_each(|key| _ = writer.run(&megabyte(key)));
+    wait_until("the stream is refused", || replica.log().contains("no room for its stream"));
+    replica.client().check("STRLEN 0", &format!(":{MIB}"));
+
+    let late = limited().start();
+    late.client().transcript(&format!("SET old 1 \n REPLICAOF 127.0.0.1 {}", primary.port()));
+    wait_until("the snapshot is refused", || late.log().contains("no room for its data"));
+    late.client().check("GET old", "1");
+}
+
+#[test]
+fn a_large_value_on_its_way_costs_no_key() {
+    let piece = "x".repeat(1000);
+    let one_value = encode(&["SET", "large", &piece.repeat(9000)]);
+    let many_values = encode(&[vec!["RPUSH", "large"], vec![&piece; 9000]].concat());
+    for (request, policy) in
+        [(&one_value, "allkeys-lru"), (&one_value, "noeviction"), (&many_values, "allkeys-lru")]
+    {
+        let server = Launch::bare().flags(&["--maxmemory", "15mb", "--maxmemory-policy", policy]).start();
+        let (mut client, mut other) = (server.client(), server.client());
+        client.run(&format!("MSET \"{{1..2000}} {piece}\""));
+        for part in request.chunks(500_000) {
+            assert!(other.info_number("mem_clients_normal") < request.len() * 5 / 4);
+            client.send_raw(part);
+        }
+        assert!(!is_oom(&client.read()));
+        client.check("DBSIZE", ":2001");
+        assert!(client.info_number("mem_not_counted_for_evict") < MIB);
+    }
+}
+
+#[test]
+fn the_backlog_keeps_to_its_size() {
+    let primary = Launch::in_memory().flags(PROMPT).flags(&["--repl-backlog-size", "9mb"]).start();
+    let _replica = primary.replica(Launch::in_memory());
+    let (mut client, value) = (primary.client(), "x".repeat(MIB));
+    (0..12).for_each(|_| _ = client.call_with(&["SET", "k", &value]));
+    assert_eq!(client.info_number("repl_backlog_histlen"), 9 * MIB);
+    assert_eq!(client.info_number("mem_replication_backlog") / (MIB / 8), 9 * 8);
+    client.transcript("CONFIG SET repl-backlog-size 1mb \n PING");
+    assert_eq!(client.info_number("mem_replication_backlog") / (MIB / 8), 8);
+}
+
+#[test]
+fn huge_pages_are_not_joined_under_a_fork() {
+    let server =
+        Server::with(&["--enable-debug-command", "yes", "--rdb-key-save-delay", "1000000", "--hz", "500"]);
+    let proportional_kib = |pid: &str| -> usize {
+        let rollup = fs::read_to_string(format!("/proc/{pid}/smaps_rollup")).unwrap();
+        rollup.split("\nPss:").nth(1).unwrap().split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let (mut client, pid) = (server.client(), server.pid().to_string());
+    // A pass starts at the tick after this, and the fork meets it.
+    client.run("DEBUG POPULATE 1000 key 200000");
+    std::thread::sleep(std::time::Duration::from_millis(10));
+    let before = proportional_kib(&pid);
+    client.run("BGSAVE");
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    let child = fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
+    let during = proportional_kib(&pid) + proportional_kib(child.trim());
+    assert!(during < before * 11 / 10, "{before} KiB became {during}");
+}
