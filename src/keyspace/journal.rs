@@ -174,6 +174,10 @@ impl Journal {
         &mut self.log
     }
 
+    pub fn stream_database(&self) -> Option<usize> {
+        self.stream.selected
+    }
+
     pub fn stream(&mut self) -> &mut Tape {
         &mut self.stream
     }

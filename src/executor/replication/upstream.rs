@@ -91,6 +91,9 @@ impl Executor {
     pub fn replication_aux(&self) -> Vec<(&'static str, String)> {
         let (history, db) =
             (&self.replication.history, self.replication.upstream.as_ref().map_or(0, |it| it.db));
+        let own_db =
+            self.keyspace.effects.journal.stream_database().filter(|_| !self.replication.is_replica());
+        let db = own_db.unwrap_or(db);
         let fields = [
             ("repl-stream-db", db.to_string()),
             ("repl-id", history.id.clone()),
