@@ -20,6 +20,7 @@ mod pubsub;
 mod recipes;
 mod reference;
 mod replication;
+mod safety;
 mod scripting;
 mod set;
 mod sort;

@@ -287,19 +287,3 @@ fn nothing_counts_as_on_disk_before_the_log_has_its_base() {
     }
     writer.check("WAITAOF 1 1 100", "[:0 :0]");
 }
-
-#[test]
-fn an_effect_that_a_script_sends_to_the_log_or_to_replicas_is_not_withheld() {
-    let mut primary = Launch::bare().flags(PROMPT).start();
-    let replica = primary.replica(Launch::in_memory());
-    primary.client().transcript(
-        r#"
-        EVAL "redis.set_repl(redis.REPL_AOF) redis.call('SET', 'logged', 1)" 0
-        EVAL "redis.set_repl(redis.REPL_REPLICA) redis.call('SET', 'replicated', 1)" 0
-        WAIT 1 0 -> :1
-        "#,
-    );
-    replica.client().check("GET replicated", "1");
-    primary.restart();
-    primary.client().check("GET logged", "1");
-}
