@@ -210,7 +210,7 @@ fn huge_pages_are_not_joined_under_a_fork() {
     };
     let (mut client, pid) = (server.client(), server.pid().to_string());
     // A pass starts at the tick after this, and the fork meets it.
-    client.run("DEBUG POPULATE 1000 key 200000");
+    client.run("DEBUG POPULATE 50000 key 4096");
     std::thread::sleep(std::time::Duration::from_millis(10));
     let before = proportional_kib(&pid);
     client.run("BGSAVE");
