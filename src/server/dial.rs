@@ -120,9 +120,12 @@ impl Line {
 
 impl Read for Line {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if memory::spare_bytes() == 0 {
+        // What is read may be compressed to a hundredth of its size.
+        let most @ 1.. = memory::spare_bytes() / 100 else {
             return Err(io::Error::other("the memory limit leaves no room for its data"));
-        }
+        };
+        let len = buffer.len().min(most);
+        let buffer = &mut buffer[..len];
         match &mut self.tls {
             Some(tls) => Stream::new(tls, &mut self.socket).read(buffer),
             None => self.socket.read(buffer),

@@ -160,10 +160,13 @@ fn a_replica_outlives_a_primary_with_more_data_than_it_can_hold() {
     (0..200).for_each(|key| _ = writer.run(&megabyte(key)));
     wait_until("the stream is refused", || replica.log().contains("no room for its stream"));
     replica.client().check("STRLEN 0", &format!(":{MIB}"));
+    drop(replica);
 
     let late = limited().start();
     late.client().transcript(&format!("SET old 1 \n REPLICAOF 127.0.0.1 {}", primary.port()));
     wait_until("the snapshot is refused", || late.log().contains("no room for its data"));
+    writer.transcript("MULTI \n FLUSHALL \n SETRANGE huge 150000000 x \n EXEC");
+    wait_until("the value is refused", || late.log().contains("\"huge\": the memory limit leaves no room"));
     late.client().check("GET old", "1");
 }
 

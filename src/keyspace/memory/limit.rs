@@ -37,6 +37,12 @@ pub fn effective_maxmemory(maxmemory: usize) -> usize {
     }
 }
 
+/// What is left before the process is killed.
+#[inline]
+pub fn free_bytes() -> usize {
+    LIMIT_BYTES.load(Relaxed).saturating_sub(used_bytes())
+}
+
 /// What may still be allocated, for any purpose.
 #[inline]
 pub fn spare_bytes() -> usize {

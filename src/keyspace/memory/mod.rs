@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 pub use huge_pages::{HugePages, stop_joining_huge_pages};
 pub use limit::{
-    Allowance, COPIES, SMALL_BYTES, effective_maxmemory, limit_bytes, most_buffer_bytes, set_limit,
-    spare_bytes,
+    Allowance, COPIES, SMALL_BYTES, effective_maxmemory, free_bytes, limit_bytes, most_buffer_bytes,
+    set_limit, spare_bytes,
 };
 use tikv_jemallocator::Jemalloc;
 

@@ -126,7 +126,9 @@ impl<'a> Input<'a> {
     fn compressed_string(&mut self) -> Result<&[u8]> {
         let (stored, length) = (self.length()? as usize, self.length()? as usize);
         ensure(length <= self.max_inflated_bytes, "a string is too long")?;
-        if self.source.is_none() && length > memory::most_buffer_bytes() {
+        // It is inflated, then copied. A snapshot has to load if it can, so it may use the whole limit.
+        if length > if self.source.is_some() { memory::free_bytes() / 2 } else { memory::most_buffer_bytes() }
+        {
             return Err(Error::OutOfMemory);
         }
         let start = self.advance(stored)?;
