@@ -326,8 +326,13 @@ impl Writer {
         if !self.is_overrun {
             // More of the same is likely to follow. The server gives back what stays unused.
             let ahead = (8 * self.bytes.len()).min(MOST_ROOM_AHEAD).max(self.bytes.len());
-            let allowed = self.most_bytes.map_or(usize::MAX, |most_bytes| most_bytes - self.bytes.len());
-            self.bytes.reserve_exact(len.max(ahead.min(allowed)) + ROOM_BYTES);
+            match self.most_bytes {
+                Some(most_bytes) => {
+                    let more = len.max(ahead.min(most_bytes - self.bytes.len()));
+                    self.is_overrun = self.bytes.try_reserve_exact(more + ROOM_BYTES).is_err();
+                }
+                None => self.bytes.reserve_exact(len.max(ahead) + ROOM_BYTES),
+            }
         }
         !self.is_overrun
     }

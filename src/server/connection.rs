@@ -92,9 +92,10 @@ impl Connection {
         }
         let len = self.unparsed().len();
         let least_len = self.parser.least_len(self.unparsed(), executor.request_limits(self.id));
-        if executor.has_room_for_request(least_len, self.input.capacity()) {
-            self.input.reserve_exact(least_len.saturating_sub(len).clamp(len / 8, 3 * len) + 2 * READ_BYTES);
-        } else {
+        let more = least_len.saturating_sub(len).clamp(len / 8, 3 * len) + 2 * READ_BYTES;
+        if !executor.has_room_for_request(least_len, self.input.capacity())
+            || self.input.try_reserve_exact(more).is_err()
+        {
             executor.refuse_oversized(self.id);
             (self.is_skipping, self.is_starved) = (true, false);
         }

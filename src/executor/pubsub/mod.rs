@@ -16,6 +16,9 @@ use crate::resp::Writer;
 
 /// The buffer in which messages are encoded is kept up to this size.
 const KEPT_BUFFER_BYTES: usize = 64 << 10;
+
+/// Enough for the writer to put a message's first line.
+const HEADER_BYTES: usize = 64;
 /// About what a subscription takes beside its name, if no other client shares the topic.
 const BYTES_PER_SUBSCRIPTION: usize = 320;
 
@@ -95,10 +98,18 @@ impl Executor {
     fn push_to(&mut self, audience: &Audience, words: &[&[u8]], encoded: &mut Writer) -> usize {
         words.iter().for_each(|word| encoded.bulk(word));
         for &id in audience {
+            let mut fits = true;
             self.deliver(id, |out| {
-                out.push(words.len());
-                out.bytes.extend_from_slice(&encoded.bytes);
+                // Many buffers that grow in step can leave no gap large enough within an rlimit.
+                fits = out.bytes.try_reserve(encoded.bytes.len() + HEADER_BYTES).is_ok();
+                if fits {
+                    out.push(words.len());
+                    out.bytes.extend_from_slice(&encoded.bytes);
+                }
             });
+            if !fits {
+                self.drop_client(id, "there is no memory for its messages");
+            }
         }
         encoded.bytes.clear();
         encoded.bytes.shrink_to(KEPT_BUFFER_BYTES);
