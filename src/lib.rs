@@ -5,6 +5,7 @@
 pub mod collections;
 pub mod command;
 pub mod config;
+pub mod durability;
 pub mod executor;
 mod keyspace;
 pub mod persistence;

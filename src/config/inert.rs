@@ -71,7 +71,6 @@ settings! {
         aof_rewrite_incremental_fsync: bool = true, Plain;
         rdb_save_incremental_fsync: bool = true, Plain;
         aof_disable_auto_gc: bool = false, Plain, HIDDEN;
-        aof_load_corrupt_tail_max_size: i64 = 0, Integer(0, LONG);
         key_load_delay: i64 = 0, Integer(-INT - 1, INT), HIDDEN;
         loading_process_events_interval_bytes: i64 = 512 << 10, Integer(1024, INT), HIDDEN;
 

@@ -176,7 +176,9 @@ settings! {
         auto_aof_rewrite_min_size: usize = 64 << 20, Size(0, LONG);
         /// Start from a log whose last command is cut short.
         aof_load_truncated: bool = true, Plain;
-        /// Microseconds to pause after saving each key, for tests.
+        /// Start from a log whose end is damaged, if that costs fewer bytes than this.
+        aof_load_corrupt_tail_max_size: u64 = 0, Integer(0, LONG);
+        /// Microseconds to pause after saving each key in a child, for tests.
         rdb_key_save_delay: i64 = 0, Integer(-INT - 1, INT), HIDDEN;
 
         // Replication

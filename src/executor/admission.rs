@@ -118,7 +118,7 @@ impl Executor {
             self.check_writable()?;
         } else if command.name == "ping" {
             // Health checks and Sentinel learn of a failing disk in no other way.
-            self.storage.check_writable(&self.config)?;
+            self.durability.check_writable()?;
         }
         if self.clients[id].is_resp2_subscriber() && !flags.contains(Flags::WHILE_SUBSCRIBED) {
             return Err(CommandError::text(format_args!(
@@ -149,7 +149,7 @@ impl Executor {
     /// Fails if the disk or the state of replication rules out a user's writes.
     #[inline]
     pub fn check_writable(&self) -> Result<(), CommandError> {
-        self.storage.check_writable(&self.config)?;
+        self.durability.check_writable()?;
         self.check_replication_allows_writes()
     }
 }

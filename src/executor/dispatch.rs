@@ -147,7 +147,7 @@ impl Executor {
 
     #[inline]
     pub(super) fn may_change_data(&self) -> bool {
-        !self.is_paused() && self.storage.log_error().is_none()
+        !self.is_paused() && self.durability.aof_error().is_none()
     }
 
     /// Ends a call that was not made by another: its effects now replay as one.

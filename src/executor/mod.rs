@@ -45,6 +45,7 @@ pub use waiters::BlockedOn;
 
 use crate::command::{Names, table};
 use crate::config::Config;
+use crate::durability::Durability;
 use crate::keyspace::{Keyspace, memory};
 use crate::time::Time;
 
@@ -68,6 +69,7 @@ pub struct Executor {
     pub pubsub: pubsub::PubSub,
     pub tracking: tracking::Tracking,
     pub scripts: scripts::Scripts,
+    pub durability: Durability,
     pub storage: storage::Storage,
     pub replication: replication::Replication,
     pub stats: stats::Stats,
@@ -108,6 +110,7 @@ impl Executor {
             pubsub: pubsub::PubSub::default(),
             tracking: tracking::Tracking::default(),
             scripts: scripts::Scripts::default(),
+            durability: Durability::new(Rc::new(config.clone()), Rc::clone(&time), host.ports()),
             storage: storage::Storage::default(),
             replication: replication::Replication::default(),
             stats: stats::Stats::new(table().len(), &time, memory::used_bytes()),
@@ -147,7 +150,7 @@ impl Executor {
     pub fn reconfigure(&mut self, mut new: Config) -> Result<(), String> {
         self.host.reconfigure(&self.config, &mut new)?;
         let mut old = std::mem::replace(&mut self.config, new);
-        if let Err(reason) = self.reconfigure_storage(&old) {
+        if let Err(reason) = self.reconfigure_storage() {
             _ = self.host.reconfigure(&self.config, &mut old);
             self.config = old;
             return Err(reason);

@@ -61,7 +61,7 @@ impl Executor {
     }
 
     pub fn log_buffer_bytes(&self) -> usize {
-        memory::rounded(self.keyspace.effects.journal.heap_bytes()) + self.storage.buffered_bytes()
+        memory::rounded(self.keyspace.effects.journal.heap_bytes()) + self.durability.buffered_bytes()
     }
 
     #[inline]

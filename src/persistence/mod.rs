@@ -1,11 +1,7 @@
-//! The data on disk, in Redis's formats: RDB for snapshots and DUMP payloads, and the append log.
+//! Redis's formats, as bytes in and bytes out: RDB for snapshots and DUMP payloads, and the append log (AOF).
 //!
-//! This layer knows how the files are laid out. When to write them, and which to trust at a start, is up to
-//! `executor::storage`.
+//! Where they lie, when to write them, and which to trust at a start, is up to `durability`.
 
-pub mod chore;
+pub mod aof;
 pub mod digest;
-pub mod files;
-pub mod fork;
-pub mod log;
 pub mod rdb;

@@ -12,9 +12,9 @@ use rustls::{ClientConnection, Stream};
 
 use super::tls;
 use crate::config::Config;
+use crate::durability::{DataDir, Draft, Tee};
 use crate::executor::replication::{Call, MEMBER_EXPIRY_CAPABILITY, Resync, is_history_id};
 use crate::keyspace::memory;
-use crate::persistence::files::{Draft, Tee};
 use crate::persistence::rdb::{self, ExpiredKeys, Loaded};
 use crate::resp::write_request;
 
@@ -157,7 +157,7 @@ fn converse(call: &Call, config: &Config, now_ms: i64, reporter: &Reporter) -> i
                 .and_then(|it| it.try_into().ok())
                 .ok_or_else(|| refusal("PSYNC", &answer))?;
             reporter.report(Progress::Syncing)?;
-            let (loaded, copy) = receive_snapshot(&mut link, config, now_ms)?;
+            let (loaded, copy) = receive_snapshot(&mut link, call.copy_to.as_ref(), config, now_ms)?;
             Resync::Full { id: id.into(), offset, loaded: Box::new(loaded), copy }
         }
         _ => return Err(refusal("PSYNC", &answer)),
@@ -210,6 +210,7 @@ fn refusal(request: &str, answer: &str) -> io::Error {
 /// With the log on, it is copied to the disk as it comes, to be the log's new base.
 fn receive_snapshot(
     link: &mut BufReader<Line>,
+    copy_to: Option<&DataDir>,
     config: &Config,
     now_ms: i64,
 ) -> io::Result<(Loaded, Option<Draft>)> {
@@ -222,7 +223,7 @@ fn receive_snapshot(
         }
         _ => return Err(refusal("PSYNC", &header)),
     };
-    let mut snapshot = Tee::new(snapshot, config.appendonly.then_some(&config.dir));
+    let mut snapshot = Tee::new(snapshot, copy_to);
     let loaded =
         rdb::load(&mut snapshot, size, ExpiredKeys::Keep, now_ms, config).map_err(io::Error::other)?;
     io::copy(&mut snapshot, &mut io::sink())?;

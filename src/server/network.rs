@@ -12,15 +12,20 @@ use tracing::{debug, info, warn};
 use super::bells::{Bells, Token};
 use super::connection::Connection;
 use super::dial::{Answered, Dial, Progress};
+use super::disk::FileSystem;
+use super::fork::Processes;
 use super::listener::{Listener, prepare};
 use super::process::{self, Pidfile, Supervisor};
 use super::readiness::WatchedSocket;
+use super::tasks::Threads;
 use super::tls;
 use super::transport::Transport;
 use super::turn::Scratch;
 use crate::config::Config;
+use crate::durability::disk::Ports;
 use crate::executor::replication::{Call, Link};
 use crate::executor::{ClientId, Executor, Host};
+use std::rc::Rc;
 
 const ACCEPTS_A_TURN: usize = 64;
 /// How long to leave the listeners alone after running out of file descriptors.
@@ -196,6 +201,10 @@ impl Host for Server {
 
     fn waker(&self) -> Waker {
         self.bells.waker(Token::Thread)
+    }
+
+    fn ports(&self) -> Ports {
+        Ports { disk: Arc::new(FileSystem), tasks: Rc::new(Threads(self.waker())), fork: Rc::new(Processes) }
     }
 
     fn call_primary(&self, call: Option<Call>, config: &Config, now_ms: i64) {

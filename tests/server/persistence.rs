@@ -1,7 +1,10 @@
 //! What is acknowledged survives, what is damaged is refused, and data moves between servers.
 
 mod crashes;
+mod damage;
+mod keeping;
 mod moving;
+mod ports;
 mod saving;
 mod starting;
 

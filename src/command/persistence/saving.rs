@@ -3,8 +3,9 @@
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Categories, Command, Flags, Group, Run};
 use crate::config::ShutdownFlags;
-use crate::executor::storage::{Purpose, SHUTDOWN_FAILED};
-use crate::executor::{Caller, Interruption, Session};
+use crate::durability::commands;
+use crate::executor::storage::SHUTDOWN_FAILED;
+use crate::executor::{Interruption, Session};
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command] = &[
@@ -34,60 +35,21 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 const WRITES_FILES: Flags = Flags::ADMIN.union(Flags::NOSCRIPT).union(Flags::NO_ASYNC_LOADING);
-const SAVING: CommandError = CommandError::Err("Background save already in progress");
 
-fn save(session: &mut Session, _: Args, reply: Reply) -> Answer {
-    if session.storage.running() == Some(Purpose::Save) {
-        return Err(SAVING);
-    }
-    session.save().map_err(cannot_save)?;
-    Ok(reply.ok())
+fn save(session: &mut Session, args: Args, reply: Reply) -> Answer {
+    session.drive_durability(commands::save, args, reply)
 }
 
-fn bgsave(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
-    let may_wait = args.eat("SCHEDULE");
-    args.finish()?;
-    match (session.storage.running(), session.caller) {
-        (Some(Purpose::Save), _) => Err(SAVING),
-        (None, Caller::Client) => {
-            session.start_job(Purpose::Save).map_err(cannot_save)?;
-            Ok(reply.status("Background saving started"))
-        }
-        (Some(Purpose::Rewrite), Caller::Client) if !may_wait => Err(CommandError::Err(
-            "Another child process is active (AOF?): can't BGSAVE right now. Use BGSAVE SCHEDULE in order to \
-             schedule a BGSAVE whenever possible.",
-        )),
-        _ => {
-            session.storage.schedule(Purpose::Save);
-            Ok(reply.status("Background saving scheduled"))
-        }
-    }
+fn bgsave(session: &mut Session, args: Args, reply: Reply) -> Answer {
+    session.drive_durability(commands::bgsave, args, reply)
 }
 
-fn cannot_save(error: std::io::Error) -> CommandError {
-    CommandError::text(format_args!("ERR cannot save the snapshot: {error}"))
-}
-
-fn bgrewriteaof(session: &mut Session, _: Args, reply: Reply) -> Answer {
-    const FAILED: &str =
-        "Can't execute an AOF background rewriting. Please check the server logs for more information.";
-    match (session.storage.running(), session.caller) {
-        (Some(Purpose::Rewrite), _) => {
-            Err(CommandError::Err("Background append only file rewriting already in progress"))
-        }
-        (None, Caller::Client) => {
-            session.start_job(Purpose::Rewrite).map_err(|_| CommandError::Err(FAILED))?;
-            Ok(reply.status("Background append only file rewriting started"))
-        }
-        _ => {
-            session.storage.schedule(Purpose::Rewrite);
-            Ok(reply.status("Background append only file rewriting scheduled"))
-        }
-    }
+fn bgrewriteaof(session: &mut Session, args: Args, reply: Reply) -> Answer {
+    session.drive_durability(commands::bgrewriteaof, args, reply)
 }
 
 fn lastsave(session: &mut Session, _: Args, reply: Reply) -> Answer {
-    Ok(reply.integer(session.storage.last_save_ms() / 1000))
+    commands::lastsave(&session.durability, reply)
 }
 
 fn shutdown(session: &mut Session, mut args: Args, reply: Reply) -> Answer {

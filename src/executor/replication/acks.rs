@@ -51,8 +51,8 @@ impl Session<'_> {
         timeout_ms: Option<i64>,
         out: &mut Writer,
     ) {
-        let log_bytes =
-            self.storage.appended_bytes() + self.keyspace.effects.journal.pending_bytes(Targets::LOG) as u64;
+        let log_bytes = self.durability.appended_bytes()
+            + self.keyspace.effects.journal.pending_bytes(Targets::LOG) as u64;
         let awaited = AwaitedAcks {
             offset: self.client().write_offset,
             replicas,
@@ -82,7 +82,7 @@ impl Executor {
     }
 
     fn is_on_local_disk(&self, awaited: &AwaitedAcks) -> bool {
-        awaited.on_disk.is_some_and(|(bytes, _)| self.storage.has_synced(bytes))
+        awaited.on_disk.is_some_and(|(bytes, _)| self.durability.has_synced(bytes))
     }
 
     fn count_acks(&self, awaited: &AwaitedAcks) -> i64 {
@@ -98,7 +98,7 @@ impl Executor {
         let Some(id) = upstream.client() else { return };
         upstream.acked_ms = self.time.monotonic_ms();
         let mut words = vec!["ACK".to_owned(), self.replication.history.offset.to_string()];
-        if self.storage.is_logging() {
+        if self.durability.is_logging() {
             words.extend(["FACK".to_owned(), self.replication.acks.fsynced_offset.to_string()]);
         }
         self.deliver(id, |out| write_request(&mut out.bytes, "REPLCONF", &words));
@@ -106,7 +106,7 @@ impl Executor {
 
     #[inline]
     pub(super) fn advance_acks(&mut self) {
-        if self.replication.is_replica() && self.storage.is_logging() {
+        if self.replication.is_replica() && self.durability.is_logging() {
             self.follow_fsyncs();
         }
         if self.replication.acks.waiting.is_empty() {
@@ -135,14 +135,14 @@ impl Executor {
     fn follow_fsyncs(&mut self) {
         self.commit();
         let (acks, now) =
-            (&mut self.replication.acks, (self.storage.appended_bytes(), self.replication.history.offset));
+            (&mut self.replication.acks, (self.durability.appended_bytes(), self.replication.history.offset));
         if acks.checkpoints.back().map_or(acks.fsynced_offset, |&(_, offset)| offset) != now.1 {
             acks.checkpoints.truncate(MOST_CHECKPOINTS - 1);
             acks.checkpoints.push_back(now);
         }
         let before = acks.fsynced_offset;
         while let Some((_, offset)) =
-            acks.checkpoints.pop_front_if(|(bytes, _)| self.storage.has_synced(*bytes))
+            acks.checkpoints.pop_front_if(|(bytes, _)| self.durability.has_synced(*bytes))
         {
             acks.fsynced_offset = offset;
         }

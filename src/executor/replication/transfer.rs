@@ -4,6 +4,7 @@
 use std::fs::{self, File};
 use std::io::{self, PipeReader, Read, Seek, Write};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::sync::mpsc::{Receiver, SyncSender, TryRecvError, sync_channel};
 use std::task::Waker;
 
@@ -11,10 +12,11 @@ use tracing::{info, warn};
 
 use super::history::random_id;
 use super::replicas::{Announced, Stage};
+use crate::durability::disk::Child as _;
 use crate::executor::{ClientId, Closing, Executor};
 use crate::keyspace::{Database, Dialect};
-use crate::persistence::fork::Child;
 use crate::persistence::rdb::{Snapshot, dialect_of};
+use crate::server::fork::{Child, key_save_delay};
 use crate::text::Quoted;
 
 const CHUNK_BYTES: u64 = 256 << 10;
@@ -92,7 +94,7 @@ impl Executor {
             return Ok(());
         }
         self.open_backlog();
-        self.storage.count_save();
+        self.durability.count_save();
         let greeting =
             format!("FULLRESYNC {} {}", self.replication.history.id, self.replication.history.offset);
         for (id, acknowledges) in sharing {
@@ -103,20 +105,29 @@ impl Executor {
         }
         let ((reader, mut writer), mark) = (io::pipe()?, random_id());
         self.update_journal();
-        let child = self.fork(Some(writer.as_raw_fd()), |executor| {
-            let mut snapshot = executor.snapshot(executor.replication_aux());
+        let (config, now_ms, pipe) = (self.config.clone(), self.now_ms(), writer.as_raw_fd());
+        let started_ns = self.time.read_ns();
+        let child = self.lend_data(|_, data| {
+            let mut snapshot = data.snapshot(&config, now_ms);
             snapshot.databases = if form.omits_keys { &[] } else { snapshot.databases };
             snapshot.libraries.retain(|_| !form.omits_functions);
-            match form.is_marked {
+            let job = || match form.is_marked {
                 true => write_marked(&snapshot, &mark, &mut writer),
                 false => write_measured(&snapshot, &mut writer),
+            };
+            // SAFETY: writing a snapshot takes no lock and does not log, and the child keeps the pipe.
+            #[allow(unsafe_code)]
+            unsafe {
+                Child::spawn(Some(pipe), job)
             }
         })?;
+        self.durability.count_fork(self.time.since(started_ns));
         let ((sender, chunks), waker) = (sync_channel(CHUNKS_AHEAD), self.host.waker());
         std::thread::Builder::new().name("sync".into()).spawn(move || relay(reader, sender, &waker))?;
         info!("Sending a snapshot to replicas from process {}", child.id());
         self.replication.transfer =
             Some(Transfer { child, chunks, is_marked: form.is_marked, has_begun: false });
+        self.note_children();
         Ok(())
     }
 
@@ -153,7 +164,7 @@ impl Executor {
     fn finish_transfer(&mut self, receivers: &[ClientId]) {
         let Some(transfer) = &mut self.replication.transfer else { return };
         let is_marked = transfer.is_marked;
-        match transfer.child.outcome() {
+        match transfer.child.poll() {
             None => return self.schedule.work_soon(self.time.monotonic_ms()),
             Some(Err(error)) => return self.fail_transfer(&error),
             Some(Ok(())) => self.end_transfer(),
@@ -178,7 +189,7 @@ impl Executor {
 
     pub(super) fn end_transfer(&mut self) {
         if let Some(transfer) = self.replication.transfer.take() {
-            transfer.child.abandon(|| {});
+            transfer.child.abandon();
             self.note_children();
         }
     }
@@ -209,15 +220,16 @@ fn unloadable_key(databases: &[Database], dialect: Dialect) -> Option<&[u8]> {
 
 fn write_marked(snapshot: &Snapshot, mark: &str, pipe: &mut impl Write) -> io::Result<()> {
     write!(pipe, "$EOF:{mark}\r\n")?;
-    snapshot.write(pipe)?;
+    snapshot.write_with(pipe, &key_save_delay(snapshot.config))?;
     pipe.write_all(mark.as_bytes())
 }
 
 fn write_measured(snapshot: &Snapshot, pipe: &mut impl Write) -> io::Result<()> {
     let path = snapshot.config.dir.join(format!("temp-sync-{}.rdb", std::process::id()));
-    let mut file = File::options().read(true).write(true).create(true).truncate(true).open(&path)?;
+    let mut file =
+        File::options().read(true).write(true).create(true).truncate(true).mode(0o600).open(&path)?;
     fs::remove_file(&path)?;
-    snapshot.write(&mut file)?;
+    snapshot.write_with(&mut file, &key_save_delay(snapshot.config))?;
     write!(pipe, "${}\r\n", file.stream_position()?)?;
     file.rewind()?;
     io::copy(&mut file, pipe).map(drop)

@@ -4,8 +4,8 @@ use tracing::{error, info, warn};
 
 use super::history::{History, is_history_id, random_id};
 use crate::config::Primary;
+use crate::durability::{DataDir, Draft};
 use crate::executor::{ClientId, Closing, Executor, Origin, Peer};
-use crate::persistence::files::Draft;
 use crate::persistence::rdb::{Aux, Loaded};
 use crate::resp::CommandError;
 
@@ -18,6 +18,8 @@ pub struct Call {
     pub position: Option<(String, u64)>,
     /// Asks the other end, a replica of this server until now, to take over first.
     pub is_failover: bool,
+    /// Where to keep a copy of a full sync's snapshot.
+    pub copy_to: Option<DataDir>,
 }
 
 /// How a call was answered.
@@ -199,7 +201,7 @@ impl Executor {
         copy: Option<Draft>,
     ) -> Result<(), String> {
         self.commit();
-        let keys = loaded.keys;
+        let (keys, had_data) = (loaded.keys, self.lend_data(|_, data| !data.is_empty()));
         let aux = self.adopt(loaded)?;
         info!("Synced {keys} keys from the primary");
         self.select_as_in(&aux);
@@ -207,7 +209,7 @@ impl Executor {
         let is_unrelated = history.id != self.replication.history.id;
         (self.replication.history, self.replication.readable_from) = (history, [0; 3]);
         self.replication.acks.forget_checkpoints();
-        self.store_synced(copy, &aux, is_unrelated);
+        self.store_synced(copy, &aux, is_unrelated && had_data);
         Ok(())
     }
 
@@ -268,6 +270,7 @@ impl Executor {
                     primary: upstream.primary.clone(),
                     position,
                     is_failover: self.replication.failover.is_some(),
+                    copy_to: self.durability.dir_for_sync(),
                 };
                 self.host.call_primary(Some(call), &self.config, self.now_ms());
                 self.set_link(Link::Calling);

@@ -85,6 +85,7 @@ impl Executor {
         self.keyspace.effects.reclaimer.reset_freed_objects();
         self.replication.counters = Default::default();
         self.acl.log.reset_counts();
-        (self.storage.total_forks, self.storage.latest_fork_us, self.scripts.cache.evictions) = (0, 0, 0);
+        self.durability.reset_counters();
+        self.scripts.cache.evictions = 0;
     }
 }

@@ -1,202 +1,150 @@
-//! When the data goes to disk: the log on every turn, and snapshots and rewrites in a child, one at a time.
+//! Joins `durability` to the journal, the data and the clients.
 
-mod choice;
-mod history;
-mod info;
-mod jobs;
-mod loading;
-mod log;
 mod migration;
-mod rewrites;
-mod saves;
 mod shutdown;
-mod start;
 
-use std::fs::File;
-use std::io::{self, Write};
+use std::io;
+use std::rc::Rc;
 
-use super::Executor;
-use crate::config::Config;
-use crate::persistence::files;
-use crate::persistence::log::Fingerprint;
-use crate::persistence::rdb::Snapshot;
-use crate::resp::CommandError;
-use history::History;
-use jobs::Job;
-pub use jobs::Purpose;
-use log::Log;
+use tracing::warn;
+
+use super::{Caller, ClientId, Executor, Interruption, Origin, Peer, Session};
+use crate::command::{Answer, Args};
+use crate::config::ShutdownFlags;
+use crate::durability::commands::Context;
+use crate::durability::{self, Dataset, Draft, Durability, Source};
+use crate::keyspace::Targets;
+use crate::persistence::digest;
+use crate::persistence::rdb::{Aux, Loaded};
+use crate::resp::Reply;
+use crate::script::{self, OnClash};
 pub use migration::Target;
 pub use shutdown::SHUTDOWN_FAILED;
 
-const SAVE_FAILED: &str = "MISCONF Redis is configured to save RDB snapshots, but it's currently unable to \
-    persist to disk. Commands that may modify the data set are disabled, because this instance is configured to \
-    report errors during writes if RDB snapshotting fails (stop-writes-on-bgsave-error option). Please check the \
-    Redis logs for details about the RDB error.";
-
 #[derive(Default)]
 pub struct Storage {
-    /// Holds the lock on the data folder.
-    folder_lock: Option<File>,
-    /// None while `appendonly` is off, and until a rewrite starts the log that it asks for.
-    log: Option<Log>,
-    /// Why the last log was given up. Writes are refused until a rewrite has replaced it.
-    sync_error: Option<io::Error>,
-    appended_bytes: u64,
-    /// The snapshot that the data has come after: the one found at the start, or the last saved.
-    snapshot: Fingerprint,
-    job: Option<Job>,
-    saves: History,
-    rewrites: History,
-    last_save_ms: i64,
-    /// What `Effects::changes_made` was for the data of the last save.
-    changes_saved: u64,
-    loading: Option<loading::Progress>,
-    last_load: loading::Totals,
     shutdown: Option<shutdown::Pending>,
     pub targets: migration::Targets,
-    pub total_forks: u64,
-    pub latest_fork_us: u64,
-}
-
-impl Storage {
-    pub fn is_logging(&self) -> bool {
-        self.log.is_some()
-    }
-
-    /// Has a save or a rewrite start as soon as no other runs.
-    pub fn schedule(&mut self, purpose: Purpose) {
-        self.history(purpose).is_scheduled = true;
-    }
-
-    /// Counts a snapshot that goes to replicas, as Redis does.
-    pub fn count_save(&mut self) {
-        self.saves.begun += 1;
-    }
-
-    pub fn last_save_ms(&self) -> i64 {
-        self.last_save_ms
-    }
-
-    /// How much has ever been handed to the log.
-    pub fn appended_bytes(&self) -> u64 {
-        self.appended_bytes
-    }
-
-    /// Whether the data is known to be on the disk, as it stood after so many `appended_bytes`.
-    pub fn has_synced(&self, bytes: u64) -> bool {
-        // What a start found in the log counts as unsynced too, though this process did not append it.
-        let unsynced = self.log.as_ref().and_then(Log::unsynced_bytes);
-        unsynced.is_some_and(|unsynced| bytes <= self.appended_bytes.saturating_sub(unsynced))
-    }
-
-    /// Why the log cannot take a change now.
-    #[inline]
-    pub fn log_error(&self) -> Option<&io::Error> {
-        self.sync_error.as_ref().or_else(|| self.log.as_ref()?.write_error())
-    }
-
-    #[inline]
-    pub(super) fn check_writable(&self, config: &Config) -> Result<(), CommandError> {
-        if let Some(error) = self.log_error() {
-            return Err(CommandError::text(format_args!("MISCONF Errors writing to the AOF file: {error}")));
-        }
-        if self.saves.is_failing() && config.stop_writes_on_bgsave_error && !config.save.is_empty() {
-            return Err(CommandError::text(SAVE_FAILED));
-        }
-        Ok(())
-    }
-
-    pub(super) fn buffered_bytes(&self) -> usize {
-        self.log.as_ref().map_or(0, Log::unwritten_bytes)
-    }
-
-    fn history(&mut self, purpose: Purpose) -> &mut History {
-        match purpose {
-            Purpose::Save => &mut self.saves,
-            Purpose::Rewrite => &mut self.rewrites,
-        }
-    }
 }
 
 impl Executor {
-    /// The data as it is now, with further facts to store beside it.
-    pub fn snapshot(&self, aux: Vec<(&'static str, String)>) -> Snapshot<'_> {
-        let libraries = self.scripts.libraries.sources().collect();
-        Snapshot {
-            databases: self.keyspace.databases(),
-            now_ms: self.now_ms(),
-            config: &self.config,
-            libraries,
-            aux,
+    /// Loads the data and opens the log. Fails if the folder cannot be trusted.
+    /// Returns the fields of a snapshot that holds exactly the loaded data, if there is one.
+    pub fn open_storage(&mut self) -> Result<Aux, String> {
+        self.load(Source::Dir)
+            .or_else(|error| if self.is_shut_down { Ok(Aux::default()) } else { Err(error) })
+    }
+
+    /// Replaces the data with the snapshot's, which `saves_first` brings up to date.
+    pub fn reload_snapshot(&mut self, saves_first: bool) -> Result<(), String> {
+        if saves_first {
+            self.commit_all();
+            self.lend_data(Durability::save).map_err(|error| error.to_string())?;
         }
+        self.load(Source::Snapshot { is_current: saves_first }).map(drop)
+    }
+
+    /// Replaces the data with the log's. A log that fails to load ends the server, as half of it is applied.
+    pub fn reload_log(&mut self) -> Result<(), String> {
+        let outcome = self.load(Source::Aof);
+        self.is_shut_down |= outcome.is_err();
+        outcome.map(drop).inspect_err(|error| warn!("Exiting: {error}"))
+    }
+
+    fn load(&mut self, source: Source) -> Result<Aux, String> {
+        self.commit_all();
+        let loader = self.durability.begin_load(source)?;
+        self.keyspace.effects.journal.set_readers(Targets::empty(), None);
+        let outcome = loader.run(&mut Loading { executor: self, client: None });
+        self.time.synchronize();
+        self.lend_data(|durability, data| durability.finish_load(outcome, data))
+    }
+
+    /// Replaces the data and the libraries with those of a snapshot, or changes nothing.
+    pub fn adopt(&mut self, loaded: Loaded) -> Result<Aux, String> {
+        let sources = loaded.libraries.iter().map(Vec::as_slice);
+        let restored = self.scripts.libraries.restore(sources, OnClash::Flush, script::Origin::Storage);
+        restored.map_err(|error| format!("a function library is refused: {error}"))?;
+        self.keyspace.replace_data(loaded.databases);
+        self.spread_news(None);
+        Ok(loaded.aux)
+    }
+
+    /// `has_displaced` says that the sync took the place of data of another history.
+    pub fn store_synced(&mut self, copy: Option<Draft>, aux: &Aux, has_displaced: bool) {
+        self.commit_all();
+        self.lend_data(|durability, data| durability.store_synced(copy, aux, has_displaced, data));
+    }
+
+    pub fn after_flush_all(&mut self) {
+        self.lend_data(Durability::after_flush_all);
     }
 
     /// `self.config` is the new one already.
-    pub(super) fn reconfigure_storage(&mut self, old: &Config) -> Result<(), String> {
-        let has_moved = self.config.dir != old.dir;
-        if !has_moved && self.config.appendonly == old.appendonly {
-            if self.config.dbfilename != old.dbfilename {
-                self.storage.settle();
-                self.note_snapshot();
-            }
-            return Ok(());
+    pub(super) fn reconfigure_storage(&mut self) -> Result<(), String> {
+        let config = Rc::new(self.config.clone());
+        if self.durability.is_disturbed_by(&config) {
+            self.commit();
         }
-        if self.storage.loading.is_some() {
-            return Err("the data is being loaded".into());
+        self.lend_data(|durability, data| durability.reconfigure(config, data))
+    }
+
+    fn store_for_exit(&mut self, flags: ShutdownFlags) -> io::Result<()> {
+        let is_at_rest = self.interruption.is_none();
+        if is_at_rest {
+            self.commit_all()
+        } else {
+            self.commit()
         }
-        self.storage.settle();
-        let lock = has_moved.then(|| lock_folder(&self.config)).transpose()?;
-        let known = self.storage.snapshot;
-        if self.snapshot_path() != old.dir.join(&old.dbfilename) {
-            self.note_snapshot();
-        }
-        self.reconfigure_log(has_moved)
-            .inspect_err(|_| self.storage.snapshot = known)
-            .map_err(|error| error.to_string())?;
-        if has_moved {
-            (self.storage.job, self.storage.folder_lock) = (None, lock);
-        }
-        Ok(())
+        self.lend_data(|durability, data| durability.store_for_exit(flags, is_at_rest.then_some(data)))
     }
 
     pub(super) fn tick_storage(&mut self) {
         self.continue_shutdown();
-        if self.is_shut_down {
-            return;
+        if !self.is_shut_down {
+            self.storage.targets.close_idle(self.time.monotonic_ms());
+            self.tick_durability();
         }
-        let now_ms = self.now_ms();
-        self.storage.targets.close_idle(self.time.monotonic_ms());
-        self.finish_storage_turn();
-        self.reap_child();
-        let due = [(Purpose::Rewrite, self.is_rewrite_due()), (Purpose::Save, self.is_save_due())];
-        if let Some((purpose, _)) = due.into_iter().find(|&(_, is_due)| is_due && self.storage.job.is_none())
-        {
-            _ = self.start_job(purpose); // A failure is in the history.
-        }
-        self.storage.tend_log(now_ms, &self.config, self.host.waker());
-        self.update_journal();
-        self.note_children();
     }
 
-    /// Takes up what the threads that wait for the disk have finished.
     #[inline]
     pub(super) fn finish_storage_turn(&mut self) {
-        if self.storage.job.is_some() || self.storage.log.as_ref().is_some_and(Log::is_syncing) {
-            self.storage.poll_sync();
-            self.advance_job();
+        if self.durability.poll() {
+            self.tick_durability();
         }
     }
 
-    pub(super) fn note_children(&mut self) {
-        self.keyspace.is_forked = self.storage.is_forked() || self.replication.is_forked();
+    fn tick_durability(&mut self) {
+        self.commit_all();
+        self.lend_data(Durability::tick);
     }
 
-    fn write_data(&self, sink: &mut dyn Write) -> io::Result<()> {
-        let mut aux = self.replication_aux();
-        aux.extend(
-            self.storage.log.as_ref().and_then(Log::position).map(|position| (log::POSITION, position)),
-        );
-        self.snapshot(aux).write(sink)
+    /// Takes in that a child of durability's or of replication's has come or gone.
+    pub(super) fn note_children(&mut self) {
+        self.keyspace.is_forked = self.durability.is_forked() || self.replication.is_forked();
+        if let Some(took) = self.durability.take_fork_latency() {
+            self.stats.latency.record("fork", took, self.now_ms() as u64, &self.config);
+        }
+    }
+
+    /// Lends durability the data, and then brings the rest in line with what it has done.
+    pub(super) fn lend_data<T>(&mut self, work: impl FnOnce(&mut Durability, &Dataset) -> T) -> T {
+        let data = Dataset {
+            databases: self.keyspace.databases(),
+            libraries: self.scripts.libraries.sources().collect(),
+            replication: self.replication_aux(),
+            changes: self.keyspace.effects.changes_made,
+            is_ahead_of_aof: self.keyspace.effects.journal.pending_bytes(Targets::LOG) > 0,
+        };
+        let outcome = work(&mut self.durability, &data);
+        if self.durability.take_new_file() {
+            self.keyspace.effects.journal.log().forget_database();
+        }
+        if !self.durability.is_loading() {
+            self.update_journal();
+        }
+        self.note_children();
+        outcome
     }
 
     /// Leaves nothing in the journal, so that the log ends exactly where the data stands.
@@ -206,7 +154,55 @@ impl Executor {
     }
 }
 
-fn lock_folder(config: &Config) -> Result<File, String> {
-    files::lock_folder(&config.dir)
-        .map_err(|error| format!("cannot use dir {}: {error}", config.dir.display()))
+impl Session<'_> {
+    /// Runs one of `durability::commands`.
+    pub fn drive_durability(
+        &mut self,
+        run: fn(Context, Args, Reply) -> Answer,
+        args: Args,
+        reply: Reply,
+    ) -> Answer {
+        let in_multi = self.caller != Caller::Client;
+        if !in_multi {
+            self.commit_all();
+        }
+        self.lend_data(|durability, data| run(Context { durability, data, in_multi }, args, reply))
+    }
+}
+
+/// The executor while it is loaded into, with the client that replays the current file.
+struct Loading<'a> {
+    executor: &'a mut Executor,
+    client: Option<ClientId>,
+}
+
+impl durability::Target for Loading<'_> {
+    fn adopt(&mut self, loaded: Loaded) -> Result<(), String> {
+        self.executor.adopt(loaded).map(drop)
+    }
+
+    fn begin_file(&mut self) {
+        self.client.take().into_iter().for_each(|id| self.executor.disconnect(id));
+    }
+
+    fn replay(&mut self, commands: &[u8]) -> Result<(), (usize, String)> {
+        let id = *self.client.get_or_insert_with(|| self.executor.add_client(Peer::default(), Origin::Log));
+        self.executor.replay(id, commands)
+    }
+
+    fn note_progress(&mut self) -> io::Result<()> {
+        self.executor.serve_meanwhile(Interruption::Loading);
+        if self.executor.is_shut_down { Err(io::Error::other("the server is shutting down")) } else { Ok(()) }
+    }
+
+    fn digest(&self, now_ms: i64) -> u128 {
+        let Executor { keyspace, scripts, .. } = &*self.executor;
+        digest::of_data(keyspace.databases(), scripts.libraries.sources(), now_ms)
+    }
+}
+
+impl Drop for Loading<'_> {
+    fn drop(&mut self) {
+        durability::Target::begin_file(self);
+    }
 }

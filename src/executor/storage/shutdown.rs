@@ -1,7 +1,5 @@
 //! Leaving the data with the replicas and on disk before an exit.
 
-use std::io;
-
 use tracing::{info, warn};
 
 use crate::config::ShutdownFlags;
@@ -83,24 +81,5 @@ impl Executor {
             _ => self.is_shut_down = true,
         }
         self.is_shut_down
-    }
-
-    fn store_for_exit(&mut self, flags: ShutdownFlags) -> io::Result<()> {
-        if self.storage.loading.is_some() {
-            return Ok(());
-        }
-        self.storage.settle();
-        self.storage.job = None;
-        self.storage.log.take_if(|log| !log.has_base());
-        // What an interrupted script has done so far is neither logged nor saved.
-        let is_at_rest = self.interruption.is_none();
-        self.commit();
-        let synced = self.storage.sync_log();
-        let logged = if self.awaits_log() && is_at_rest { self.restart_log(None) } else { synced };
-        let has_rules = !self.config.save.is_empty() && !flags.contains(ShutdownFlags::NOSAVE);
-        if is_at_rest && (has_rules || flags.contains(ShutdownFlags::SAVE)) {
-            self.save()?;
-        }
-        logged
     }
 }

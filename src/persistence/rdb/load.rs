@@ -1,8 +1,6 @@
 //! Reads a snapshot into databases of its own, so that a failure leaves the running ones as they were.
 
-use std::fs::File;
 use std::io::Read;
-use std::path::Path;
 use std::str::FromStr;
 
 use super::error::{Error, Result, ensure};
@@ -71,19 +69,18 @@ impl Aux {
     }
 }
 
-pub fn read_aux(path: &Path) -> Option<Aux> {
-    read_start(path).ok().map(|(aux, _)| aux)
+pub fn read_aux(source: &mut dyn Read) -> Option<Aux> {
+    read_start(source).ok().map(|(aux, _)| aux)
 }
 
-/// Whether a file is a snapshot with no key and no library.
-pub fn holds_nothing(path: &Path) -> bool {
-    matches!(read_start(path), Ok((_, opcode::END)))
+/// Whether it is a snapshot with no key and no library.
+pub fn holds_nothing(source: &mut dyn Read) -> bool {
+    matches!(read_start(source), Ok((_, opcode::END)))
 }
 
 /// Also returns the first byte of the next record.
-fn read_start(path: &Path) -> Result<(Aux, u8)> {
-    let mut file = File::open(path)?;
-    let (mut input, mut aux) = (Input::new(&mut file, None), Aux::default());
+fn read_start(source: &mut dyn Read) -> Result<(Aux, u8)> {
+    let (mut input, mut aux) = (Input::new(source, None), Aux::default());
     read_header(&mut input)?;
     loop {
         match input.byte()? {

@@ -1,7 +1,6 @@
 //! Writes a snapshot.
 
 use std::io::{self, Write};
-use std::time::Duration;
 
 use super::format::{OWN_VERSION, Version, checksum, opcode};
 use super::output::Output;
@@ -23,6 +22,10 @@ pub struct Snapshot<'a> {
 impl Snapshot<'_> {
     /// Keys that have expired are written too: a log or a replica that goes on from here may still name them.
     pub fn write(&self, sink: &mut dyn Write) -> io::Result<()> {
+        self.write_with(sink, &|| {})
+    }
+
+    pub fn write_with(&self, sink: &mut dyn Write, after_key: &dyn Fn()) -> io::Result<()> {
         let mut digest = checksum();
         let mut output = Output::to(sink, &mut digest, self.config.rdbcompression);
         output.bytes(format!("REDIS{:04}", self.version().0).as_bytes())?;
@@ -38,7 +41,7 @@ impl Snapshot<'_> {
             output.byte(opcode::DATABASE_SIZES);
             output.count(database.len());
             output.count(database.volatile_len());
-            database.iter().try_for_each(|entry| self.write_key(&mut output, entry))?;
+            database.iter().try_for_each(|entry| self.write_key(&mut output, entry).map(|()| after_key()))?;
         }
         output.byte(opcode::END);
         let mut rest = output.into_rest();
@@ -75,11 +78,7 @@ impl Snapshot<'_> {
         }
         output.byte(types::kind_of(value));
         output.string(entry.key())?;
-        types::write(output, value)?;
-        if self.config.rdb_key_save_delay > 0 {
-            std::thread::sleep(Duration::from_micros(self.config.rdb_key_save_delay.unsigned_abs()));
-        }
-        Ok(())
+        types::write(output, value)
     }
 }
 

@@ -4,9 +4,9 @@ use std::io::{self, Write};
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::{fs, thread};
 
-use super::{
-    EVERY_TYPE, FIRST_LOG, HOLDS_EVERY_TYPE, durable, files, is_error, keys, wait_for_background_work,
-};
+use zest::persistence::aof::TRAILER;
+
+use super::{EVERY_TYPE, FIRST_LOG, HOLDS_EVERY_TYPE, durable, is_error, keys, wait_for_background_work};
 use crate::support::{Client, Launch, Reply, Server, encode, wait_until, words};
 
 /// Numbers its transactions and notes the last that was acknowledged, until the server goes away.
@@ -78,7 +78,7 @@ fn a_log_cut_at_any_byte_gives_a_whole_prefix_and_keeps_the_rest() {
         server.kill();
         fs::write(&log, &whole[..cut]).unwrap();
         server.restart();
-        let (_, expected) = states.iter().rfind(|(size, _)| *size <= cut).unwrap();
+        let (_, expected) = states.iter().rfind(|(size, _)| *size <= cut + TRAILER.len()).unwrap();
         assert_eq!(&keys(&server), expected, "cut at {cut}");
         let mut kept = fs::read(&log).unwrap();
         let side = log.with_added_extension(format!("cut-{}", kept.len()));
@@ -101,23 +101,6 @@ fn writes_after_a_torn_transaction_survive() {
     server.client().run("SET after 1");
     server.restart();
     assert_eq!(keys(&server), ["after", "before"]);
-}
-
-#[test]
-fn damage_stops_the_start_by_file_and_offset_and_changes_nothing() {
-    for (damage, complaint) in [("SET?\n", "malformed"), ("SIT\r\n", "SIT")] {
-        let mut server = durable();
-        server.client().transcript("INCR a\nSET b 2\nINCR c");
-        server.kill();
-        let log = server.dir().join(FIRST_LOG);
-        let text = fs::read_to_string(&log).unwrap().to_uppercase();
-        fs::write(&log, text.replace("SET\r\n", damage)).unwrap();
-        let before = files(server.dir());
-        let message = server.try_restart(&[]).unwrap_err();
-        let place = format!("{FIRST_LOG}: at offset {}", text.find("*3").unwrap());
-        assert!(message.contains(&place) && message.contains(complaint), "{message}");
-        assert_eq!(files(server.dir()), before);
-    }
 }
 
 #[test]

@@ -23,7 +23,9 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Server", true, server::server),
     ("Clients", true, activity::clients),
     ("Memory", true, memory::memory),
-    ("Persistence", true, |executor, report| report.fields(executor.persistence_info())),
+    ("Persistence", true, |executor, report| {
+        report.fields(executor.durability.info(executor.keyspace.effects.changes_made))
+    }),
     ("Stats", true, activity::stats),
     ("Replication", true, |executor, report| report.fields(executor.replication_info())),
     ("CPU", true, server::cpu),

@@ -1,4 +1,4 @@
-//! The list of a log's files, in Redis's format: `file NAME seq NUMBER type b|i|h`, one a line.
+//! The list of an AOF's files, in Redis's format: `file NAME seq NUMBER type b|i|h`, one a line.
 
 use std::fmt;
 use std::path::Path;
@@ -17,6 +17,8 @@ pub struct Manifest {
     pub base: Option<Part>,
     /// The commands since, oldest first.
     pub increments: Vec<Part>,
+    /// What another server's rewrite has replaced, and has yet to remove.
+    pub history: Vec<Part>,
 }
 
 impl Manifest {
@@ -51,7 +53,7 @@ impl Manifest {
             "i" if self.increments.last().is_none_or(|last| last.sequence < part.sequence) => {
                 self.increments.push(part);
             }
-            "h" => {} // Replaced by a rewrite, and not yet removed.
+            "h" => self.history.push(part),
             _ => return None,
         }
         Some(())
@@ -60,11 +62,13 @@ impl Manifest {
 
 impl fmt::Display for Manifest {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        if self.parts().next().is_none() {
+        if *self == Self::default() {
             return writeln!(out, "# The first base is being written.");
         }
-        let kinds = self.base.iter().map(|_| 'b').chain(std::iter::repeat('i'));
-        for (Part { name, sequence }, kind) in self.parts().zip(kinds) {
+        let kinds = [(self.base.as_slice(), 'b'), (&self.history, 'h'), (&self.increments, 'i')];
+        for (Part { name, sequence }, kind) in
+            kinds.into_iter().flat_map(|(parts, kind)| parts.iter().map(move |part| (part, kind)))
+        {
             let plain = name.bytes().all(|byte| byte.is_ascii_graphic() && !b"\"'\\".contains(&byte));
             let name: &dyn fmt::Display = if plain { name } else { &Quoted(name.as_bytes()) };
             writeln!(out, "file {name} seq {sequence} type {kind}")?;
@@ -78,11 +82,14 @@ mod tests {
     use super::Manifest;
 
     #[test]
-    fn history_and_unknown_fields_are_passed_over() {
+    fn comments_and_unknown_fields_are_passed_over() {
         let text =
             "file b seq 2 type b\nfile old seq 1 type h\n# note\nfile \"i 3\" seq 3 type i startoffset 0\n";
         let manifest = Manifest::parse(text.as_bytes()).unwrap();
-        assert_eq!(manifest.to_string(), "file b seq 2 type b\nfile \"i 3\" seq 3 type i\n");
+        assert_eq!(
+            manifest.to_string(),
+            "file b seq 2 type b\nfile old seq 1 type h\nfile \"i 3\" seq 3 type i\n"
+        );
         assert_eq!(Manifest::parse(Manifest::default().to_string().as_bytes()), Ok(Manifest::default()));
     }
 

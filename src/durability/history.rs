@@ -27,6 +27,6 @@ impl History {
 
     /// Whether the last attempt went well, or began at least `pause_ms` ago.
     pub fn may_try(&self, now_ms: i64, pause_ms: i64) -> bool {
-        !self.is_failing() || !(0..pause_ms).contains(&(now_ms - self.last_begun_ms))
+        !self.is_failing() || now_ms - self.last_begun_ms >= pause_ms
     }
 }

@@ -1,7 +1,4 @@
 //! Runs a job in a child process, on a copy-on-write image of the data as it was at the fork.
-//!
-//! The child has no other thread, so its job must take no lock that one of them might have held: it may
-//! allocate, since the allocator prepares for forks, but it may not log. It reports through its exit status.
 
 #![allow(unsafe_code)]
 
@@ -9,9 +6,37 @@ use std::io;
 use std::os::fd::RawFd;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
 use std::process::ExitStatus;
+use std::time::Duration;
 
-use super::chore::in_background;
+use super::disk::FileSystem;
+use super::tasks::in_background;
+use crate::config::Config;
+use crate::durability::{disk, write_draft};
+use crate::keyspace::memory;
+use crate::persistence::rdb::Snapshot;
+
+pub struct Processes;
+
+impl disk::Fork for Processes {
+    fn write_draft(&self, snapshot: &Snapshot, folder: &Path, mode: u32) -> io::Result<Box<dyn disk::Child>> {
+        let after_key = key_save_delay(snapshot.config);
+        let job = || write_draft(&FileSystem, snapshot, folder, mode, std::process::id(), &after_key);
+        // SAFETY: writing a snapshot takes no lock and does not log, and the job opens its own file.
+        Ok(Box::new(unsafe { Child::spawn(None, job) }?))
+    }
+}
+
+/// The pause after each key that `rdb-key-save-delay` asks of a child.
+pub fn key_save_delay(config: &Config) -> impl Fn() + use<> {
+    let pause = Duration::from_micros(config.rdb_key_save_delay.max(0).unsigned_abs());
+    move || {
+        if !pause.is_zero() {
+            std::thread::sleep(pause);
+        }
+    }
+}
 
 /// A running child. Dropping it kills it.
 pub struct Child {
@@ -21,11 +46,16 @@ pub struct Child {
 
 impl Child {
     /// The child closes every inherited descriptor but the standard three and `keep`, so that it holds
-    /// neither a client's connection nor the folder's lock. `job` must use no other.
-    pub fn spawn(keep: Option<RawFd>, job: impl FnOnce() -> io::Result<()>) -> io::Result<Self> {
-        crate::keyspace::memory::stop_joining_huge_pages();
-        // SAFETY: the child runs only `detach` and `job`, which keep to the rules at the top of this file,
-        // and never returns into the parent's code.
+    /// neither a client's connection nor the folder's lock. It reports through its exit status.
+    ///
+    /// # Safety
+    ///
+    /// The child has no other thread, so `job` must take no lock that one of them might have held: it may
+    /// allocate, since the allocator prepares for forks, but it may not log. It must neither use nor drop the
+    /// owner of a descriptor that the child has closed.
+    pub unsafe fn spawn(keep: Option<RawFd>, job: impl FnOnce() -> io::Result<()>) -> io::Result<Self> {
+        memory::stop_joining_huge_pages();
+        // SAFETY: the child runs only `detach` and `job`, and never returns into the parent's code.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
             0 => {
@@ -42,29 +72,10 @@ impl Child {
         }
     }
 
-    pub fn id(&self) -> u32 {
-        self.pid.unsigned_abs()
-    }
-
-    /// How the job ended, once it has.
-    pub fn outcome(&mut self) -> Option<io::Result<()>> {
-        self.wait(libc::WNOHANG)
-    }
-
-    /// Kills it, and leaves it to a thread to wait until its memory is freed and then run `clean_up`.
-    pub fn abandon(self, clean_up: impl FnOnce() + Send + 'static) {
-        self.kill();
-        in_background(|| {
-            drop(self);
-            clean_up();
-        });
-    }
-
-    fn kill(&self) {
-        if !self.reaped {
-            // SAFETY: an unreaped child's id cannot have passed to another process.
-            unsafe { libc::kill(self.pid, libc::SIGKILL) };
-        }
+    /// Kills it, and leaves it to a thread to wait until its memory is freed.
+    pub fn abandon(mut self) {
+        disk::Child::kill(&mut self);
+        in_background(|| drop(self));
     }
 
     fn wait(&mut self, options: libc::c_int) -> Option<io::Result<()>> {
@@ -83,10 +94,27 @@ impl Child {
     }
 }
 
+impl disk::Child for Child {
+    fn id(&self) -> u32 {
+        self.pid.unsigned_abs()
+    }
+
+    fn poll(&mut self) -> Option<io::Result<()>> {
+        self.wait(libc::WNOHANG)
+    }
+
+    fn kill(&mut self) {
+        if !self.reaped {
+            // SAFETY: an unreaped child's id cannot have passed to another process.
+            unsafe { libc::kill(self.pid, libc::SIGKILL) };
+        }
+    }
+}
+
 impl Drop for Child {
     fn drop(&mut self) {
         if !self.reaped {
-            self.kill();
+            disk::Child::kill(self);
             self.wait(0);
         }
     }

@@ -1,0 +1,122 @@
+//! The data folder: what its files are called, who may read them, and changes to them that survive a crash.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use tracing::warn;
+
+use super::disk::{Access, Disk, Lock};
+use super::file::{Reader, Writer};
+use crate::config::Config;
+use crate::persistence::rdb::{self, Aux};
+
+const OWNER: u32 = 0o600;
+const GROUP_READS: u32 = 0o040;
+
+#[derive(Clone)]
+pub struct DataDir {
+    pub(super) disk: Arc<dyn Disk>,
+    pub(super) path: PathBuf,
+    pub(super) snapshot: PathBuf,
+    pub(super) aof_folder: PathBuf,
+    /// What the name of each file of the AOF starts with.
+    pub(super) aof_name: String,
+}
+
+impl DataDir {
+    pub(super) fn new(disk: Arc<dyn Disk>, config: &Config) -> Self {
+        Self {
+            disk,
+            path: config.dir.clone(),
+            snapshot: config.dir.join(&config.dbfilename),
+            aof_folder: config.dir.join(&config.appenddirname),
+            aof_name: config.appendfilename.clone(),
+        }
+    }
+
+    pub(super) fn lock(&self) -> Result<Lock, String> {
+        self.disk.lock(&self.path).map_err(|error| format!("cannot use dir {}: {error}", self.path.display()))
+    }
+
+    /// The mode for a new file. They all hold the same data, so the group may read it only if it may read the rest.
+    pub(super) fn mode(&self) -> u32 {
+        let others = [self.snapshot.clone(), self.path.join(&self.aof_name)];
+        let paths = self.list(&self.aof_folder).into_iter().chain(others);
+        let modes = paths.filter_map(|path| self.disk.metadata(&path).ok()).map(|facts| facts.mode);
+        OWNER | modes.fold(GROUP_READS, |all, mode| all & mode)
+    }
+
+    pub(super) fn create_folder(&self, path: &Path) -> io::Result<()> {
+        let mode = self.mode();
+        let may_enter = (mode & 0o440) >> 2;
+        self.disk.create_folder(path, mode | may_enter)?;
+        self.sync_name(path)
+    }
+
+    /// Makes a file with all of `content` on the disk, though not yet under its name.
+    pub(super) fn write(&self, path: &Path, content: impl Read) -> io::Result<()> {
+        let mut file = Writer::new(self.disk.create(path, self.mode())?);
+        file.copy_from(content).and_then(|()| file.flush())
+    }
+
+    pub(super) fn reader(&self, path: &Path) -> io::Result<Reader> {
+        Reader::open(&*self.disk, path)
+    }
+
+    pub(super) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.reader(path)?.read_to_end(&mut bytes).map(|_| bytes)
+    }
+
+    /// The fields of a snapshot, or none if it cannot be read.
+    pub(super) fn read_aux(&self, path: &Path) -> Aux {
+        self.reader(path).ok().and_then(|mut file| rdb::read_aux(&mut file)).unwrap_or_default()
+    }
+
+    /// Whether a file is missing, is empty, or is a snapshot with no key and no library.
+    pub(super) fn holds_nothing(&self, path: &Path) -> bool {
+        match self.reader(path) {
+            Ok(mut file) => file.size == 0 || rdb::holds_nothing(&mut file),
+            Err(error) => error.kind() == ErrorKind::NotFound,
+        }
+    }
+
+    pub(super) fn list(&self, folder: &Path) -> Vec<PathBuf> {
+        self.disk.list(folder).unwrap_or_default()
+    }
+
+    pub(super) fn exists(&self, path: &Path) -> bool {
+        self.disk.metadata(path).is_ok()
+    }
+
+    pub(super) fn size(&self, path: &Path) -> u64 {
+        self.disk.metadata(path).map_or(0, |facts| facts.size)
+    }
+
+    /// None if there is no such file.
+    pub(super) fn modified(&self, path: &Path) -> Result<Option<SystemTime>, String> {
+        match self.disk.metadata(path) {
+            Ok(facts) => Ok(Some(facts.modified)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(format!("cannot read {}: {error}", path.display())),
+        }
+    }
+
+    /// Makes a file durable under its name. Whoever else has it open still hears of a failure too.
+    pub(super) fn sync(&self, path: &Path) -> io::Result<()> {
+        self.disk.open(path, Access::Read)?.sync().and_then(|()| self.sync_name(path))
+    }
+
+    /// Makes the creation, renaming or removal of `path` durable.
+    pub(super) fn sync_name(&self, path: &Path) -> io::Result<()> {
+        self.disk.sync_folder(path.parent().unwrap_or(path))
+    }
+
+    /// Removes a file that is no longer needed, and returns whether it is gone.
+    pub(super) fn remove(&self, path: &Path) -> bool {
+        let failure = self.disk.remove(path).err().filter(|error| error.kind() != ErrorKind::NotFound);
+        failure.inspect(|error| warn!("Cannot remove {}: {error}", path.display())).is_none()
+    }
+}

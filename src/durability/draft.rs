@@ -1,0 +1,114 @@
+//! Snapshots on their way to the disk, under a temporary name.
+
+use std::io::{self, ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
+
+use super::dir::DataDir;
+use super::disk::Disk;
+use super::file::Writer;
+use crate::persistence::rdb::Snapshot;
+
+const PREFIX: &str = "temp-";
+/// No child has an id from here on.
+const FIRST_OWN_ID: u32 = 1 << 31;
+
+/// A file that takes its real name only once it is whole and on the disk. Dropping it removes it.
+pub struct Draft {
+    dir: DataDir,
+    path: PathBuf,
+    is_published: bool,
+}
+
+/// The work of the forked child `id`. It calls `after_key` after each key.
+pub fn write_draft(
+    disk: &dyn Disk,
+    snapshot: &Snapshot,
+    folder: &Path,
+    mode: u32,
+    id: u32,
+    after_key: &dyn Fn(),
+) -> io::Result<()> {
+    let mut file = Writer::new(disk.create(&path_for(id, folder), mode)?);
+    snapshot.write_with(&mut file, after_key).and_then(|()| file.flush())
+}
+
+fn path_for(id: u32, folder: &Path) -> PathBuf {
+    folder.join(format!("{PREFIX}{id}.rdb"))
+}
+
+impl Draft {
+    /// Claims what the child `id` writes.
+    pub(super) fn of(id: u32, dir: &DataDir) -> Self {
+        Self { dir: dir.clone(), path: path_for(id, &dir.path), is_published: false }
+    }
+
+    pub(super) fn write(dir: &DataDir, fill: impl FnOnce(&mut Writer) -> io::Result<()>) -> io::Result<Self> {
+        let (mut file, draft) = Self::create(dir)?;
+        fill(&mut file).and_then(|()| file.flush()).map(|()| draft)
+    }
+
+    fn create(dir: &DataDir) -> io::Result<(Writer, Self)> {
+        let (mut id, mode) = (FIRST_OWN_ID, dir.mode());
+        loop {
+            match dir.disk.create(&path_for(id, &dir.path), mode) {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => id += 1,
+                file => return Ok((Writer::new(file?), Self::of(id, dir))),
+            }
+        }
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(super) fn publish(mut self, path: &Path) -> io::Result<()> {
+        self.dir.disk.rename(&self.path, path)?;
+        self.is_published = true;
+        self.dir.sync_name(path)
+    }
+
+    /// Removes the drafts that a crash left behind.
+    pub(super) fn remove_all(dir: &DataDir) {
+        let id_in = |path: &Path| {
+            path.file_name()?.to_str()?.strip_prefix(PREFIX)?.strip_suffix(".rdb")?.parse::<u32>().ok()
+        };
+        for path in dir.list(&dir.path).iter().filter(|path| id_in(path).is_some()) {
+            dir.remove(path);
+        }
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        if !self.is_published {
+            self.dir.remove(&self.path);
+        }
+    }
+}
+
+/// A reader that copies what passes through it into a draft. If the disk fails, only the copy is given up.
+pub struct Tee<R> {
+    source: R,
+    copy: Option<(Writer, Draft)>,
+}
+
+impl<R> Tee<R> {
+    /// With no `dir`, it makes no copy.
+    pub fn new(source: R, dir: Option<&DataDir>) -> Self {
+        Self { source, copy: dir.and_then(|dir| Draft::create(dir).ok()) }
+    }
+
+    /// The first `bytes` that were read, safe on the disk.
+    pub fn finish(self, bytes: u64) -> Option<Draft> {
+        let (mut copy, draft) = self.copy?;
+        copy.file.set_len(bytes).and_then(|()| copy.flush()).ok().map(|()| draft)
+    }
+}
+
+impl<R: Read> Read for Tee<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = self.source.read(buffer)?;
+        self.copy.take_if(|(file, _)| file.write_all(&buffer[..len]).is_err());
+        Ok(len)
+    }
+}

@@ -1,0 +1,107 @@
+//! Snapshots: on request, and by the `save` rules.
+
+use std::io;
+
+use tracing::{info, warn};
+
+use super::aof::{Aof, Fingerprint, Receipt};
+use super::history::RETRY_MS;
+use super::{Dataset, Draft, Durability, Purpose};
+use crate::config::SaveRule;
+use crate::persistence::rdb::Snapshot;
+use crate::time::Time;
+
+/// When a snapshot was saved, by both clocks, and how many changes its data had seen.
+pub struct Mark {
+    pub unix_ms: i64,
+    monotonic_ms: i64,
+    pub changes: u64,
+}
+
+impl Mark {
+    pub fn new(time: &Time, changes: u64) -> Self {
+        Self { unix_ms: time.unix_ms(), monotonic_ms: time.read_ms(), changes }
+    }
+}
+
+/// What came of putting a snapshot in place.
+pub struct Saved {
+    outcome: io::Result<Mark>,
+    /// The snapshot that is there now.
+    snapshot: Fingerprint,
+}
+
+impl Durability {
+    /// Saves before it returns, in place of a background save. No transaction or script may be running.
+    pub fn save(&mut self, data: &Dataset) -> io::Result<()> {
+        self.save_by(data.changes, |this, sink| this.snapshot_of(data).write(sink))
+    }
+
+    /// Runs inside FLUSHALL, whose own record is not committed yet, so the snapshot names no position.
+    pub fn after_flush_all(&mut self, data: &Dataset) {
+        self.stop(Purpose::Save);
+        if !self.config.save.is_empty() && !self.is_loading() {
+            _ = self.save_by(data.changes, |this, sink| {
+                Snapshot { aux: Vec::new(), ..this.snapshot_of(data) }.write(sink)
+            });
+        }
+    }
+
+    /// The data, with where the AOF and the replication stream stand.
+    pub(super) fn snapshot_of<'a>(&'a self, data: &'a Dataset) -> Snapshot<'a> {
+        let mut snapshot = data.snapshot(&self.config, self.time.unix_ms());
+        snapshot.aux.extend(self.aof.as_ref().and_then(Aof::position_fields).into_iter().flatten());
+        snapshot
+    }
+
+    fn save_by(
+        &mut self,
+        changes: u64,
+        write: impl FnOnce(&Self, &mut dyn io::Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.stop(Purpose::Save);
+        self.saves.begun += 1;
+        Draft::write(&self.dir, |file| write(self, file))
+            .and_then(|draft| self.publish_snapshot(draft, changes))
+            .inspect(|()| info!("The snapshot is saved"))
+            .inspect_err(|error| warn!("Cannot save {}: {error}", self.dir.snapshot.display()))
+    }
+
+    fn publish_snapshot(&mut self, draft: Draft, changes: u64) -> io::Result<()> {
+        // With no AOF to catch up from, the base that is being written would be older than this.
+        if self.aof.is_none() && self.running() == Some(Purpose::Rewrite) {
+            self.stop(Purpose::Rewrite);
+            self.schedule(Purpose::Rewrite);
+        }
+        let publish = self.snapshot_publisher(draft, changes);
+        self.note_saved(publish())
+    }
+
+    /// The work of putting `draft` in place, which any thread may do.
+    pub(super) fn snapshot_publisher(&self, draft: Draft, changes: u64) -> impl FnOnce() -> Saved + use<> {
+        let (dir, old, mark) = (self.dir.clone(), self.snapshot, Mark::new(&self.time, changes));
+        let increment = self.aof.as_ref().filter(|aof| aof.has_base()).map(Aof::increment_path);
+        move || {
+            let outcome = match increment {
+                // A start will prefer the AOF, so no power cut may leave it with less than the snapshot.
+                Some(increment) => dir.sync(&increment).and_then(|()| Receipt::renew(&dir, old, draft)),
+                None => draft.publish(&dir.snapshot),
+            };
+            Saved { outcome: outcome.map(|()| mark), snapshot: Fingerprint::of(&dir, &dir.snapshot) }
+        }
+    }
+
+    pub(super) fn note_saved(&mut self, saved: Saved) -> io::Result<()> {
+        self.snapshot = saved.snapshot;
+        (self.last_save, self.saves.failures) = (saved.outcome?, 0);
+        Ok(())
+    }
+
+    pub(super) fn is_save_due(&self, data: &Dataset) -> bool {
+        let seconds = self.time.seconds_since(self.last_save.monotonic_ms);
+        let changes = data.changes - self.last_save.changes;
+        let is_met = |rule: &SaveRule| changes >= rule.changes && seconds >= rule.seconds;
+        let may_try = self.saves.may_try(self.time.monotonic_ms(), RETRY_MS);
+        self.saves.is_scheduled || (self.config.save.iter().any(is_met) && may_try)
+    }
+}
