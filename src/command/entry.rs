@@ -75,8 +75,6 @@ bitflags! {
         const UNQUEUED = 1 << 21;
         /// A RESP2 subscriber may send it.
         const WHILE_SUBSCRIBED = 1 << 22;
-        /// Gives a member of a set or sorted set a deadline, which a Redis replica would skip.
-        const MEMBER_EXPIRY = 1 << 23;
     }
 
     /// The categories of ACL.

@@ -5,6 +5,7 @@ mod admin;
 mod args;
 mod bitmap;
 mod connection;
+mod effect;
 mod entry;
 mod geo;
 mod hash;

@@ -7,7 +7,7 @@ use super::clients::ClientId;
 use super::{Executor, Interruption, Session};
 
 use crate::command::{Answer, Args, Command, Flags, Group, Run};
-use crate::keyspace::{Dialect, OnExpired, ReadCtx, Targets, Wait, WriteCtx};
+use crate::keyspace::{OnExpired, ReadCtx, Targets, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,11 +80,6 @@ impl Executor {
         // Only an error is moved, since copying a whole `Answer` would wait on the stores that made it.
         let mut settle = |answer: Answer| _ = answer.map_err(|error| failure = Some(Box::new(error)));
         match command.run {
-            _ if command.flags.contains(Flags::MEMBER_EXPIRY)
-                && let Err(error) = self.context(id, true).require(Dialect::Zest) =>
-            {
-                settle(Err(error))
-            }
             _ if caller != Caller::Client
                 && is_user
                 && command.flags.contains(Flags::WRITE)

@@ -50,18 +50,30 @@ impl ReadCtx<'_> {
         Some(handle)
     }
 
-    /// Promises that the command concerns no member of `key` but `names`. A primary removes expired members a
-    /// few at a time, and with this a replica brings back only those few for each removal.
+    /// Promises that the command concerns no member of `key` but `names`, and makes such a promise for each key that
+    /// it goes on to use. A replica then brings back only those of its hidden members. Were it to bring back all,
+    /// the next read would hide them again, and every write would cost their number.
     #[inline]
-    pub fn confine_to(&mut self, key: Key, names: &[&[u8]]) {
-        if self.is_replaying()
-            && self.keyspace.has_due_members(self.db)
-            && let Some(handle) = self.keyspace.databases[self.db].find(key)
-        {
-            let config = self.config;
-            self.rearrange(handle, key, |members| members.unhide(Some(names), config));
+    pub fn confine_to<'n>(&mut self, key: Key, names: impl IntoIterator<Item = &'n [u8]>) {
+        if self.is_replaying() && self.keyspace.has_due_members(self.db) {
+            self.unhide_only(key, &mut names.into_iter());
+        }
+    }
+
+    #[cold]
+    fn unhide_only(&mut self, key: Key, names: &mut dyn Iterator<Item = &[u8]>) {
+        if let Some(handle) = self.keyspace.databases[self.db].find(key) {
+            let (names, config) = (Vec::from_iter(names), self.config);
+            self.rearrange(handle, key, |members| members.unhide(Some(&names), config));
             self.needs_no_hidden = true;
         }
+    }
+
+    /// Whether a member of any of these keys has a TTL.
+    pub fn has_member_ttls(&self, keys: &[Key]) -> bool {
+        let database = &self.keyspace.databases[self.db];
+        let has_ttls = |&key| database.get(key).is_some_and(|entry| entry.value().deadlines().is_some());
+        database.volatile_members_len() > 0 && keys.iter().any(has_ttls)
     }
 
     /// If `key` has more expired members than a command of so many `words` may meet, removes some and returns

@@ -1,4 +1,5 @@
 //! Calls every command with seeded hostile arguments on every type. The tests' build checks for overflow too.
+//! Whatever they do has to come back from the AOF, and from a snapshot.
 
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
@@ -6,14 +7,27 @@ use rand::{RngExt, SeedableRng};
 use zest::command::syntax::plain;
 use zest::command::{Command, table};
 
-use crate::support::{Server, encode};
+use crate::support::{Launch, Server, encode, wait_until};
 
 const KEYS: &[&str] = &[
-    "text", "number", "list", "ints", "set", "zset", "big-zset", "hash", "timed", "stream", "hll", "geo",
+    "text",
+    "number",
+    "list",
+    "ints",
+    "set",
+    "zset",
+    "big-zset",
+    "hash",
+    "timed",
+    "stream",
+    "hll",
+    "geo",
     "missing",
+    "timed-set",
+    "timed-zset",
+    "full-stream",
 ];
-const SETUP: &str = "FLUSHALL
-    MSET text hello number 10
+const SETUP: &str = "MSET text hello number 10
     RPUSH list a b c 1 2
     SADD ints 1 2 3
     SADD set a b m{1..200}
@@ -25,6 +39,12 @@ const SETUP: &str = "FLUSHALL
     XADD stream 2-1 a 2
     XGROUP CREATE stream a 0
     XREADGROUP GROUP a b COUNT 1 STREAMS stream >
+    XADD full-stream 1-1 a 1
+    XSETID full-stream 18446744073709551615-18446744073709551613 ENTRIESADDED 9223372036854775807
+    XGROUP CREATE full-stream a 0 ENTRIESREAD 9223372036854775807
+    SADDEX timed-set EX 1000 MEMBERS 3 a b 1
+    ZADD timed-zset 1 a 2 b 3 1
+    ZEXPIRE timed-zset 1000 MEMBERS 1 a
     PFADD hll a b
     GEOADD geo 1 1 a 2 2 b";
 const PLAIN: &[&str] = &["0", "1", "1", "2", "3", "-1", "a", "a", "b"];
@@ -139,17 +159,31 @@ fn request(command: &Command, rng: &mut SmallRng) -> Vec<String> {
     words
 }
 
+/// Each round has a database of its own, so that all are there to compare at the end.
+const FLAGS: &[&str] = &[
+    "--appendonly",
+    "yes",
+    "--auto-aof-rewrite-percentage",
+    "0",
+    "--databases",
+    "2000",
+    "--enable-debug-command",
+    "yes",
+];
+
 #[test]
-fn no_argument_brings_the_server_down() {
+fn no_argument_brings_the_server_down_or_spoils_its_files() {
     let seed = std::env::var("ZEST_TEST_SEED").map_or(1, |seed| seed.parse().unwrap());
-    let server = Server::with(&["--proto-max-bulk-len", "1mb"]);
+    let server = Launch::in_memory().flags(FLAGS).flags(&["--proto-max-bulk-len", "1mb"]).start();
     let mut rng = SmallRng::seed_from_u64(seed);
     let is_included =
         |command: &&Command| !LEFT_OUT.contains(&command.name) && !LEFT_OUT.contains(&command.first_word);
-    for command in table().iter().filter(is_included) {
+    let (mut commands, mut databases) = (Vec::from_iter(table().iter().filter(is_included)), 4..);
+    commands.sort_by_key(|command| command.name != "flushall");
+    for command in commands {
         let mut client = server.client();
         for _ in 0..if command.keys.is_empty() { 1 } else { 4 } {
-            client.transcript(SETUP);
+            client.transcript(&format!("SELECT {}\nFLUSHDB\n{SETUP}", databases.next().unwrap()));
             for _ in 0..60 {
                 // In a transaction nothing blocks.
                 let words = request(command, &mut rng);
@@ -159,4 +193,24 @@ fn no_argument_brings_the_server_down() {
             }
         }
     }
+    assert_files_hold_the_data(&server);
+}
+
+fn assert_files_hold_the_data(server: &Server) {
+    let copy = std::fs::read_dir(server.dir().join("appendonlydir")).unwrap().fold(
+        Launch::in_memory(),
+        |launch, file| {
+            let path = file.unwrap().path();
+            launch.file(
+                path.strip_prefix(server.dir()).unwrap().to_str().unwrap(),
+                std::fs::read(&path).unwrap(),
+            )
+        },
+    );
+    let copy = copy.flags(FLAGS).start();
+    let (mut ours, mut theirs) = (server.client(), copy.client());
+    // Something may expire between two digests.
+    wait_until("the AOF gives the same data", || ours.run("DEBUG DIGEST") == theirs.run("DEBUG DIGEST"));
+    theirs.run("DEBUG RELOAD");
+    wait_until("the snapshot gives the same data", || ours.run("DEBUG DIGEST") == theirs.run("DEBUG DIGEST"));
 }

@@ -6,6 +6,7 @@ mod bitmap;
 mod config;
 mod connection;
 mod differential;
+mod effects;
 mod geo;
 mod hash;
 mod hostile;

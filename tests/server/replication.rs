@@ -155,7 +155,7 @@ fn member_expiry_is_refused_while_a_replica_without_it_is_attached() {
 }
 
 /// Plays a primary as far as the start of a snapshot.
-fn accept_replica(replica: &Server) -> Client {
+pub fn accept_replica(replica: &Server) -> Client {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     replica.client().run(&format!("REPLICAOF 127.0.0.1 {}", listener.local_addr().unwrap().port()));
     let mut link = Client::over(listener.accept().unwrap().0).unwrap();
@@ -167,7 +167,7 @@ fn accept_replica(replica: &Server) -> Client {
 }
 
 /// As `redis-cli --rdb` fetches it, with its length before it.
-fn snapshot_with(command: &str) -> Vec<u8> {
+pub fn snapshot_with(command: &str) -> Vec<u8> {
     let source = Server::start();
     let (mut client, mut header) = (source.client(), String::new());
     client.run(command);

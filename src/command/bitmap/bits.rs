@@ -7,7 +7,7 @@ use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::string::part::{byte_at, clamp, clamp_ordered, grow, max_len};
 use crate::command::string::plain::SET;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
-use crate::keyspace::{Edit, Event, Expiry, ReadCtx, WriteCtx};
+use crate::keyspace::{Dialect, Edit, Event, Expiry, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::bitmap::{self, Operation};
 use crate::value::{Readable, Touch};
@@ -104,6 +104,11 @@ fn bitpos(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn bitop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (operation, destination, allowance) = (parse_operation(&mut args)?, args.key()?, cx.allowance());
+    // Neither Valkey nor Redis before 8.2 has the others.
+    let is_common = matches!(operation, Operation::And | Operation::Or | Operation::Xor | Operation::Not);
+    if !is_common {
+        cx.relays(Dialect::Redis);
+    }
     let values = cx.values(&args.keys()).into_iter();
     let strings = values.map(|value| value.map_or(Some(&[][..]), <[u8]>::of).ok_or(CommandError::WrongType));
     let mut others = strings.collect::<Result<Vec<_>, _>>()?;
@@ -116,8 +121,7 @@ fn bitop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         }
         return Ok(replied);
     }
-    // Servers before Redis 8.2 cannot replay the other operations.
-    if !matches!(operation, Operation::And | Operation::Or | Operation::Xor | Operation::Not) {
+    if !is_common {
         cx.log_as("SET", |record| _ = record.arg(destination.bytes).arg(&result));
     }
     cx.store(destination, result, Expiry::Never, SET);

@@ -4,7 +4,7 @@ use super::{BITS_SET, command, parse_offset};
 use crate::command::Arity::AtLeast;
 use crate::command::string::part::{byte_at, grow, max_len};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
-use crate::keyspace::{Edit, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Edit, Key, ReadCtx, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
 use crate::text::parse_integer;
 use crate::value::Touch;
@@ -42,6 +42,12 @@ enum Action {
 }
 
 impl Step {
+    /// Redis and Valkey saturate the lowest integers at the top of a field, by an overflow of their own.
+    fn is_portable(&self) -> bool {
+        self.overflow != Overflow::Saturate
+            || !matches!(self.action, Action::Set(value) if value < i64::MIN / 2)
+    }
+
     /// Returns whether the string changed.
     fn apply(&self, string: &mut [u8], out: &mut Writer) -> bool {
         let old = self.field.get(string);
@@ -136,9 +142,21 @@ fn bitfield(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
                 changes += usize::from(step.apply(string, out) || (grew && step.action != Action::Get));
             }
         });
+        if changes > 0 && !steps.iter().all(Step::is_portable) {
+            log_written_bytes(scope, key, &steps, string);
+        }
         scope.counts_as(changes);
         Ok(Edit::changed_if(changes > 0, replied, BITS_SET))
     })
+}
+
+fn log_written_bytes(scope: &mut Scope, key: Key, steps: &[Step], string: &[u8]) {
+    for Step { field, .. } in steps.iter().filter(|step| step.action != Action::Get) {
+        let start = field.offset / 8;
+        scope.log_as("SETRANGE", |record| {
+            _ = record.arg(key.bytes).integer(start).arg(&string[start..field.end_byte()])
+        });
+    }
 }
 
 fn bitfield_ro(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {

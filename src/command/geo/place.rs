@@ -3,6 +3,7 @@
 use super::{command, parse_position, parse_unit, write_distance, write_position};
 use crate::collections::Hashed;
 use crate::command::Arity::AtLeast;
+use crate::command::sorted_set::require_plain_numbers;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Event, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
@@ -52,7 +53,9 @@ fn geoadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     if args.is_empty() || !args.len().is_multiple_of(3) || !(may_add || may_move) {
         return Err(CommandError::Syntax);
     }
+    require_plain_numbers(cx, args.rest().chunks(3).flat_map(|place| &place[..2]))?;
     let places = (0..args.len() / 3).map(|_| parse_place(&mut args)).collect::<Result<Vec<_>, _>>()?;
+    cx.confine_to(key, places.iter().map(|(_, name)| name.bytes));
     cx.upsert(key, |set: &mut SortedSet, scope| {
         let (mut added, mut moved) = (0, 0);
         for (score, name) in places {

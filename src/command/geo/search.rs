@@ -6,8 +6,9 @@ use super::query::Form::{self, AroundMember, AroundPosition, Free};
 use super::query::{Query, Storing};
 use super::{command, write_distance, write_position};
 use crate::command::Arity::AtLeast;
+use crate::command::effect::{self, Logged};
 use crate::command::{Access, Answer, Args, Begin, Command, Flags, KeySpec, Keyword, Run};
-use crate::keyspace::{Event, Expiry, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Event, Key, ReadCtx, WriteCtx};
 use crate::resp::{Reply, Writer};
 use crate::value::SortedSet;
 use crate::value::geohash::{Area, Position};
@@ -169,6 +170,7 @@ fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer 
     }
     let event = Event::sorted_set(if form == Free { "geosearchstore" } else { "georadiusstore" });
     let stored = builder.finish_valid(cx.config);
-    cx.store(destination, stored, Expiry::Never, event);
+    // Servers may round distances and break ties differently.
+    effect::store(cx, destination, stored, event, Logged::Result);
     Ok(replied)
 }

@@ -1,7 +1,7 @@
 //! Setting, incrementing and removing fields.
 
 use crate::command::Arity::{AtLeast, Exactly};
-use crate::command::member_expiry::log_kept_deadline;
+use crate::command::member_expiry::log_keeping_deadlines;
 use crate::command::{Access, Answer, Args, Arity, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::{Edit, Event, WriteCtx};
 use crate::resp::{CommandError, Reply};
@@ -42,6 +42,7 @@ const fn setter(name: &'static str, arity: Arity, run: Run) -> Command {
 fn set_fields(cx: &mut WriteCtx, mut args: Args) -> Result<usize, CommandError> {
     let key = args.key()?;
     let (pairs, []) = args.rest().as_chunks() else { return Err(CommandError::Arity(args.name)) };
+    cx.confine_to(key, pairs.iter().map(|&[name, _]| name));
     // Only the first name has been hashed ahead, and a small hash needs no more.
     let (first_name, first_value) = (args.member()?, args.bytes()?);
     cx.upsert(key, |hash: &mut Hash, scope| {
@@ -55,6 +56,7 @@ fn set_fields(cx: &mut WriteCtx, mut args: Args) -> Result<usize, CommandError> 
 
 fn hsetnx(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, name, value) = (args.key()?, args.member()?, args.bytes()?);
+    cx.confine_to(key, [name.bytes]);
     cx.upsert(key, |hash: &mut Hash, scope| {
         let is_new = hash.update(name, scope.config, |old| old.map_or(Ok(value), |_| Err(()))).is_ok();
         scope.name_members(is_new.then_some(name.bytes));
@@ -64,6 +66,7 @@ fn hsetnx(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn hincrby(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, name, increment) = (args.key()?, args.member()?, args.integer()?);
+    cx.confine_to(key, [name.bytes]);
     cx.upsert(key, |hash: &mut Hash, scope| {
         let (digits, mut sum) = (&mut itoa::Buffer::new(), 0);
         hash.update(name, scope.config, |old| {
@@ -84,6 +87,7 @@ fn hincrbyfloat(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     if !increment.is_finite() {
         return Err(CommandError::Err("value is NaN or Infinity"));
     }
+    cx.confine_to(key, [name.bytes]);
     cx.upsert(key, |hash: &mut Hash, scope| {
         let add = |old: Option<&[u8]>| {
             let old =
@@ -91,8 +95,7 @@ fn hincrbyfloat(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             Ok(old.checked_add(increment).ok_or("increment would produce NaN or Infinity")?.to_string())
         };
         let sum = hash.update(name, scope.config, add).map_err(CommandError::Err)?;
-        scope.log_as("HSET", |record| _ = record.args([key.bytes, name.bytes, sum.as_bytes()]));
-        log_kept_deadline(hash, scope, key, name.bytes);
+        log_keeping_deadlines(hash, scope, key, &[[name.bytes, sum.as_bytes()]]);
         scope.name_members([name.bytes]);
         Ok(Edit::Changed(reply.bulk(sum.as_bytes()), Event::hash("hincrbyfloat")))
     })
@@ -100,7 +103,7 @@ fn hincrbyfloat(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn hdel(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
-    cx.confine_to(key, args.rest());
+    cx.confine_to(key, args.rest().iter().copied());
     cx.upsert(key, |hash: &mut Hash, scope| {
         let removed =
             args.rest().iter().filter_map(|name| hash.remove(name, |_| scope.name_members([name]))).count();

@@ -48,6 +48,7 @@ fn expire(cx: &mut WriteCtx, mut args: Args, reply: Reply, unit: Unit) -> Answer
     let amount = args.integer();
     let conditions = conditions(&mut args)?;
     let deadline_ms = unit.deadline_ms(amount?, cx.now_ms()).ok_or(CommandError::ExpireTime(args.name))?;
+    cx.confine_to(key, []);
     let is_allowed = cx.peek(key).is_some_and(|entry| {
         conditions.iter().all(|condition| condition.allows(entry.deadline_ms(), deadline_ms))
     });
@@ -97,6 +98,7 @@ fn ttl(cx: &mut ReadCtx, mut args: Args, reply: Reply, unit: Unit) -> Answer {
 
 fn persist(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
+    cx.confine_to(key, []);
     let has_deadline = cx.peek(key).is_some_and(|entry| entry.deadline_ms().is_some());
     Ok(reply.flag(has_deadline && cx.set_deadline(key, None, Event::PERSIST)))
 }

@@ -43,6 +43,7 @@ fn del(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
 
 fn rename(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (from, to) = (args.key()?, args.key()?);
+    cx.confine_to(from, []);
     cx.peek(from).ok_or(CommandError::NoSuchKey)?;
     if from != to {
         carry(cx, from, cx.db, to, RENAMED);
@@ -52,6 +53,7 @@ fn rename(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn renamenx(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (from, to) = (args.key()?, args.key()?);
+    cx.confine_to(from, []);
     cx.peek(from).ok_or(CommandError::NoSuchKey)?;
     Ok(reply.flag(cx.peek(to).is_none() && carry(cx, from, cx.db, to, RENAMED)))
 }
@@ -61,6 +63,7 @@ fn move_key(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     if db == cx.db {
         return Err(SAME_KEY);
     }
+    cx.confine_to(key, []);
     let is_free = cx.in_database(db, |cx| cx.peek(key).is_none());
     Ok(reply.flag(is_free && carry(cx, key, db, key, MOVED)))
 }

@@ -1,7 +1,7 @@
 //! Commands that read or write members and change their expiry in one step.
 
-use super::Dialect;
-use super::change::{Change, log_kept_deadline};
+use super::Vocabulary;
+use super::change::{Change, log_keeping_deadlines, prepare};
 use super::parse::{self, Grammar, List, Options};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
@@ -47,7 +47,7 @@ pub const COMMANDS: &[Command] = &[
             concat!("key [MNX | MXX] ", expiry_or!("KEEPTTL"), " MEMBERS nummembers:int member..."),
             "Adds members to a set, and sets when they expire.",
         )
-        .flags(&[Flags::DENYOOM, Flags::FAST, Flags::MEMBER_EXPIRY])
+        .flags(&[Flags::DENYOOM, Flags::FAST])
         .keys(&[KeySpec::at(1, Access::CHANGE)])
         .lookahead(parse::first_listed::<Set>),
 ];
@@ -76,6 +76,9 @@ fn get_and_change(
     request: Result<(List, Option<Change>), CommandError>,
     reply: Reply,
 ) -> Answer {
+    if let Ok((names, change)) = request {
+        prepare::<Hash>(cx, key, names.iter().copied(), change)?;
+    }
     reply.try_with(|out| {
         cx.upsert(key, |hash: &mut Hash, scope| {
             let (names, change) = request?;
@@ -95,7 +98,7 @@ fn get_and_change(
 }
 
 fn meets_requirement<'a>(
-    collection: &impl Dialect,
+    collection: &impl Vocabulary,
     options: &Options,
     mut names: impl Iterator<Item = &'a [u8]>,
 ) -> bool {
@@ -106,19 +109,22 @@ fn hsetex(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, options) = (args.key()?, HSETEX.parse::<Hash>(args, cx)?);
     let (pairs, keeps_deadlines) = (options.list.as_chunks().0, options.has_alternative);
     let names = pairs.iter().map(|&[name, _]| name);
+    prepare::<Hash>(cx, key, names.clone(), options.expiry)?;
     let mut is_met = false;
     cx.upsert(key, |hash: &mut Hash, scope| {
         is_met = meets_requirement(hash, &options, names.clone());
         if !is_met {
             return Ok(Edit::Unchanged(()));
         }
-        scope.log_as("HSET", |record| _ = record.arg(key.bytes).args(options.list));
+        if keeps_deadlines {
+            log_keeping_deadlines(hash, scope, key, pairs);
+        } else {
+            scope.log_as("HSET", |record| _ = record.arg(key.bytes).args(options.list));
+        }
         hash.reserve(pairs.len(), scope.config);
         for [name, value] in pairs {
             hash.overwrite(name, value, scope.config);
-            if keeps_deadlines {
-                log_kept_deadline(hash, scope, key, name);
-            } else if options.expiry.is_none() {
+            if !keeps_deadlines && options.expiry.is_none() {
                 hash.clear_deadline(name);
             }
         }
@@ -133,6 +139,7 @@ fn hsetex(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 fn saddex(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, options) = (args.key()?, SADDEX.parse::<Set>(args, cx)?);
     let names = options.list.iter().copied();
+    prepare::<Set>(cx, key, names.clone(), options.expiry)?;
     let mut is_met = false;
     cx.upsert(key, |set: &mut Set, scope| {
         is_met = meets_requirement(set, &options, names.clone());

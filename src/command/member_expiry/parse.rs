@@ -1,16 +1,13 @@
 //! The counted list of members, such as `FIELDS 2 a b`, and the options around it.
 
-use super::Dialect;
-use super::change::Change;
+use super::Vocabulary;
+use super::change::{Change, LATEST_REQUESTED_MS};
 use crate::command::keys::deadline::{Condition, Unit};
 use crate::command::{Args, Keyword};
-use crate::keyspace::ReadCtx;
+use crate::keyspace::{Dialect, ReadCtx};
 use crate::resp::CommandError;
 use crate::text::parse_integer;
 use crate::value::Touch;
-
-/// The latest that Redis can load.
-const LATEST_DEADLINE_MS: i64 = (1 << 46) - 1;
 
 pub type List<'a> = &'a [&'a [u8]];
 
@@ -20,11 +17,14 @@ macro_rules! error {
     };
 }
 
-pub fn deadline_ms(args: &mut Args, unit: Unit, now_ms: i64) -> Result<i64, CommandError> {
+pub fn deadline_ms(args: &mut Args, unit: Unit, cx: &ReadCtx) -> Result<i64, CommandError> {
     let amount @ 0.. = args.integer()? else {
         return Err(CommandError::Err("invalid expire time, must be >= 0"));
     };
-    let deadline_ms = unit.deadline_ms(amount, now_ms).filter(|&at_ms| at_ms <= LATEST_DEADLINE_MS);
+    // Valkey has no limit, and what it has done must replay.
+    let deadline_ms = unit
+        .deadline_ms(amount, cx.now_ms())
+        .filter(|&at_ms| at_ms <= LATEST_REQUESTED_MS || cx.is_replaying());
     deadline_ms.ok_or(CommandError::ExpireTime(args.name))
 }
 
@@ -33,8 +33,15 @@ pub fn expire_at(deadline_ms: i64, cx: &ReadCtx) -> Change {
     if cx.is_past(deadline_ms) { Change::Remove } else { Change::ExpireAtMs(deadline_ms) }
 }
 
+/// Valkey takes no option after the list.
+pub fn relay_order(cx: &mut ReadCtx, args: Args, list: List) {
+    if list.as_ptr_range().end != args.argv().as_ptr_range().end {
+        cx.relays(Dialect::Redis);
+    }
+}
+
 /// The lookahead of every command with a list.
-pub fn first_listed<'a, C: Dialect>(args: &mut Args<'a>) -> Result<Touch<'a>, CommandError> {
+pub fn first_listed<'a, C: Vocabulary>(args: &mut Args<'a>) -> Result<Touch<'a>, CommandError> {
     while !args.eat(C::LIST) {
         args.bytes()?;
     }
@@ -43,7 +50,7 @@ pub fn first_listed<'a, C: Dialect>(args: &mut Args<'a>) -> Result<Touch<'a>, Co
 }
 
 /// A list that is all that follows the key.
-pub fn lone_list<'a, C: Dialect>(mut args: Args<'a>) -> Result<List<'a>, CommandError> {
+pub fn lone_list<'a, C: Vocabulary>(mut args: Args<'a>) -> Result<List<'a>, CommandError> {
     if !args.eat(C::LIST) {
         return Err(error!("Mandatory argument {} is missing or not at the right position", C::LIST));
     }
@@ -55,7 +62,7 @@ pub fn lone_list<'a, C: Dialect>(mut args: Args<'a>) -> Result<List<'a>, Command
 }
 
 /// A list and NX, XX, GT or LT, in either order.
-pub fn conditional_list<'a, C: Dialect>(
+pub fn conditional_list<'a, C: Vocabulary>(
     args: Args<'a>,
 ) -> Result<(List<'a>, Option<Condition>), CommandError> {
     let (mut condition, mut conflicts) = (None, false);
@@ -97,7 +104,11 @@ pub struct Options<'a> {
 }
 
 impl Grammar {
-    pub fn parse<'a, C: Dialect>(&self, args: Args<'a>, cx: &ReadCtx) -> Result<Options<'a>, CommandError> {
+    pub fn parse<'a, C: Vocabulary>(
+        &self,
+        args: Args<'a>,
+        cx: &mut ReadCtx,
+    ) -> Result<Options<'a>, CommandError> {
         let mut options = Options::default();
         let list_len = |args: &mut Args| match args.is_empty() {
             true => Err(CommandError::Arity(args.name)),
@@ -107,6 +118,7 @@ impl Grammar {
             Ok(self.read_expiry(&mut options, word, args, cx)?
                 || self.read_requirement(&mut options, word)?)
         })?;
+        relay_order(cx, args, list);
         Ok(Options { list, ..options })
     }
 
@@ -129,7 +141,7 @@ impl Grammar {
         }
         match unit {
             Some(_) if args.is_empty() => return Err(CommandError::Err("missing expire time")),
-            Some(unit) => options.expiry = Some(expire_at(deadline_ms(args, unit, cx.now_ms())?, cx)),
+            Some(unit) => options.expiry = Some(expire_at(deadline_ms(args, unit, cx)?, cx)),
             None => options.has_alternative = true,
         }
         Ok(true)
@@ -151,7 +163,7 @@ fn count(args: &mut Args) -> Option<usize> {
 }
 
 /// `list_len` reads the list's count, and `read_option` returns whether it knows a word.
-fn list_among_options<'a, C: Dialect>(
+fn list_among_options<'a, C: Vocabulary>(
     mut args: Args<'a>,
     list_len: impl Fn(&mut Args) -> Result<usize, CommandError>,
     mut read_option: impl FnMut(&Keyword, &mut Args) -> Result<bool, CommandError>,

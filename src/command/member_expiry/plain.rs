@@ -1,7 +1,7 @@
 //! The nine commands that set, read and clear deadlines. Each answers with a number for every member.
 
-use super::change::Change;
-use super::{Dialect, parse};
+use super::change::{Change, prepare};
+use super::{Vocabulary, parse};
 use crate::command::Arity::AtLeast;
 use crate::command::keys::deadline::Unit::{self, Milliseconds, Seconds, UnixMilliseconds, UnixSeconds};
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
@@ -16,7 +16,7 @@ const CHANGED: i64 = 1;
 const REMOVED: i64 = 2;
 
 macro_rules! commands {
-    ($type:ident, $prefix:literal, $nouns:literal, $list:literal, $setter_flags:expr) => {{
+    ($type:ident, $prefix:literal, $nouns:literal, $list:literal) => {{
         macro_rules! setter {
             ($name:literal, $unit:expr, $time:literal, $when:literal) => {
                 Command::new(
@@ -29,7 +29,7 @@ macro_rules! commands {
                     concat!("key ", $time, " [NX | XX | GT | LT] ", $list),
                     concat!("Makes ", $nouns, " expire ", $when, "."),
                 )
-                .flags(&[Flags::FAST, $setter_flags])
+                .flags(&[Flags::FAST])
                 .keys(&[KeySpec::at(1, Access::CHANGE)])
                 .lookahead(parse::first_listed::<$type>)
             };
@@ -71,29 +71,31 @@ macro_rules! commands {
     }};
 }
 
-pub const OF_HASHES: &[Command] =
-    commands!(Hash, "h", "fields", "FIELDS numfields:int field...", Flags::empty());
-pub const OF_SETS: &[Command] =
-    commands!(Set, "s", "members", "MEMBERS nummembers:int member...", Flags::MEMBER_EXPIRY);
+pub const OF_HASHES: &[Command] = commands!(Hash, "h", "fields", "FIELDS numfields:int field...");
+pub const OF_SETS: &[Command] = commands!(Set, "s", "members", "MEMBERS nummembers:int member...");
 pub const OF_SORTED_SETS: &[Command] =
-    commands!(SortedSet, "z", "members", "MEMBERS nummembers:int member...", Flags::MEMBER_EXPIRY);
+    commands!(SortedSet, "z", "members", "MEMBERS nummembers:int member...");
 
 /// A member's deadline, or else the code for why it has none.
-fn deadline_or_code(collection: &impl Dialect, name: &[u8]) -> Result<i64, i64> {
+fn deadline_or_code(collection: &impl Vocabulary, name: &[u8]) -> Result<i64, i64> {
     collection
         .deadline_ms(name)
         .ok_or_else(|| if collection.has_member(name) { NO_DEADLINE } else { NO_MEMBER })
 }
 
-fn expire<C: Dialect>(cx: &mut WriteCtx, mut args: Args, reply: Reply, unit: Unit) -> Answer {
+fn expire<C: Vocabulary>(cx: &mut WriteCtx, mut args: Args, reply: Reply, unit: Unit) -> Answer {
     let key = args.key()?;
     // A key of the wrong type is reported ahead of a bad argument.
-    let deadline =
-        parse::deadline_ms(&mut args, unit, cx.now_ms()).map(|at_ms| (at_ms, parse::expire_at(at_ms, cx)));
+    let request = parse::deadline_ms(&mut args, unit, cx).and_then(|deadline_ms| {
+        let (change, (names, condition)) =
+            (parse::expire_at(deadline_ms, cx), parse::conditional_list::<C>(args)?);
+        parse::relay_order(cx, args, names);
+        prepare::<C>(cx, key, names.iter().copied(), Some(change))?;
+        Ok((deadline_ms, change, names, condition))
+    });
     reply.try_with(|out| {
         cx.upsert(key, |collection: &mut C, scope| {
-            let (deadline_ms, change) = deadline?;
-            let (names, condition) = parse::conditional_list::<C>(args)?;
+            let (deadline_ms, change, names, condition) = request?;
             out.array(names.len());
             Ok(change.apply(collection, scope, key, names.iter().copied(), |collection, name| {
                 let code = match condition {
@@ -109,11 +111,12 @@ fn expire<C: Dialect>(cx: &mut WriteCtx, mut args: Args, reply: Reply, unit: Uni
     })
 }
 
-fn persist<C: Dialect>(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+fn persist<C: Vocabulary>(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
+    let names = parse::lone_list::<C>(args).inspect(|names| cx.confine_to(key, names.iter().copied()));
     reply.try_with(|out| {
         cx.upsert(key, |collection: &mut C, scope| {
-            let names = parse::lone_list::<C>(args)?;
+            let names = names?;
             out.array(names.len());
             Ok(Change::Persist.apply(collection, scope, key, names.iter().copied(), |collection, name| {
                 let code = deadline_or_code(collection, name).err().unwrap_or(CHANGED);
@@ -124,7 +127,7 @@ fn persist<C: Dialect>(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answe
     })
 }
 
-fn ttl<C: Dialect>(cx: &mut ReadCtx, mut args: Args, reply: Reply, unit: Unit) -> Answer {
+fn ttl<C: Vocabulary>(cx: &mut ReadCtx, mut args: Args, reply: Reply, unit: Unit) -> Answer {
     let (origin_ms, scale) = (unit.origin_ms(cx.now_ms()), unit.scale());
     let collection = cx.get::<C>(args.key()?)?;
     let names = parse::lone_list::<C>(args)?;

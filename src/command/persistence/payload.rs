@@ -1,9 +1,9 @@
 //! A value as bytes that any Redis-compatible server can take back.
 
 use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::string::part::max_len;
 use crate::command::{Access, Answer, Args, Categories, Command, Flags, Group, KeySpec, Run};
-use crate::executor::Session;
-use crate::keyspace::{Entry, Event, ReadCtx};
+use crate::keyspace::{Entry, Event, ReadCtx, WriteCtx};
 use crate::persistence::rdb::Error;
 use crate::persistence::rdb::payload::{self, Payload};
 use crate::persistence::rdb::{dialect_of, restored_usage};
@@ -18,12 +18,12 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 const fn restoring(name: &'static str) -> Command {
-    Command::new(Group::Generic, name, AtLeast(4), Run::Server(restore))
+    Command::new(Group::Generic, name, AtLeast(4), Run::Write(restore))
         .docs(
             "key ttl:int payload [REPLACE] [ABSTTL] [IDLETIME seconds:int] [FREQ frequency:int]",
             "Makes a key from what DUMP gave.",
         )
-        .flags(&[Flags::WRITE, Flags::DENYOOM])
+        .flags(&[Flags::DENYOOM])
         .in_categories(&[Categories::KEYSPACE, Categories::DANGEROUS])
         .keys(&const { [KeySpec::at(1, Access::OVERWRITE)] })
 }
@@ -68,21 +68,21 @@ fn not_negative(args: &mut Args, complaint: &'static str) -> Result<i64, Command
     Some(args.integer()?).filter(|&number| number >= 0).ok_or(CommandError::Err(complaint))
 }
 
-fn restore(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
+fn restore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, mut fixed, _) = (args.key()?, args, args.take(2)?);
-    let (options, now_ms) = (Options::parse(args)?, session.now_ms());
-    if !options.replaces && session.writer().peek(key).is_some() {
+    let (options, now_ms, config) = (Options::parse(args)?, cx.now_ms(), cx.config);
+    if !options.replaces && cx.peek(key).is_some() {
         return Err(CommandError::text("BUSYKEY Target key name already exists."));
     }
     let (ttl_ms, bytes) = (not_negative(&mut fixed, "Invalid TTL value, must be >= 0")?, fixed.bytes()?);
     let payload =
         Payload::verify(bytes).ok_or(CommandError::Err("DUMP payload version or checksum are wrong"))?;
-    let value = payload.value(&session.config).map_err(|error| match error {
+    let value = payload.inflating_to(max_len(cx)).value(config).map_err(|error| match error {
         Error::OutOfMemory => CommandError::OutOfMemory,
         _ => CommandError::Err("Bad data format"),
     })?;
-    let mut cx = session.writer();
     cx.require(dialect_of(value.as_ref()))?;
+    cx.relays(payload.dialect());
     let deadline_ms =
         (ttl_ms > 0).then(|| ttl_ms.saturating_add(if options.is_absolute { 0 } else { now_ms }));
     if deadline_ms.is_some_and(|deadline_ms| cx.is_past(deadline_ms)) {
@@ -91,9 +91,8 @@ fn restore(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
         }
         return Ok(reply.ok());
     }
-    let config = cx.config;
     cx.log_as("RESTORE", |log| {
-        // A newer version than the value needs would shut out the older servers that read the log.
+        // Other servers may refuse a payload that this one has taken, or trust a packed layout that is unsound.
         let rewritten = (!payload.is_portable()).then(|| payload::of_value(value.as_ref(), config));
         log.arg(key.bytes).integer(deadline_ms.unwrap_or(0)).arg(rewritten.as_deref().unwrap_or(bytes));
         log.args(args.rest()).args((deadline_ms.is_some() && !options.is_absolute).then_some("ABSTTL"));

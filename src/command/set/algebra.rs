@@ -2,8 +2,9 @@
 
 use super::reply_with_set;
 use crate::command::Arity::AtLeast;
+use crate::command::effect::{self, Logged};
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Event, Expiry, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Event, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::set::Combined;
 use crate::value::{Collection, Readable, Set};
@@ -89,10 +90,10 @@ fn list(cx: &mut ReadCtx, mut args: Args, reply: Reply, operation: Operation) ->
 }
 
 fn store(cx: &mut WriteCtx, mut args: Args, reply: Reply, operation: Operation) -> Answer {
-    let (destination, config) = (args.key()?, cx.config);
-    let set = operation.run(cx, &args.keys(), usize::MAX, |result| result.into_set(config))?;
-    let replied = reply.count(set.len());
-    cx.store(destination, set, Expiry::Never, Event::set(args.name));
+    let (destination, sources, config) = (args.key()?, args.keys(), cx.config);
+    let set = operation.run(cx, &sources, usize::MAX, |result| result.into_set(config))?;
+    let (replied, logged) = (reply.count(set.len()), Logged::result_if(cx.has_member_ttls(&sources)));
+    effect::store(cx, destination, set, Event::set(args.name), logged);
     Ok(replied)
 }
 

@@ -2,7 +2,7 @@
 
 use super::reply_with_set;
 use crate::command::Arity::{AtLeast, Exactly};
-use crate::command::member_expiry::Dialect;
+use crate::command::member_expiry::Vocabulary;
 use crate::command::sampling::random_members;
 use crate::command::scan::Scan;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
@@ -62,7 +62,9 @@ const REMOVED: Event = Event::set("srem");
 const POPPED: Event = Event::set("spop");
 
 fn sadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    cx.upsert(args.key()?, |set: &mut Set, scope| {
+    let key = args.key()?;
+    cx.confine_to(key, args.rest().iter().copied());
+    cx.upsert(key, |set: &mut Set, scope| {
         let added = match args.rest() {
             [_] => set.insert(args.member()?, scope.config).into(),
             names => set.insert_all(names.iter().copied(), scope.config),
@@ -73,7 +75,7 @@ fn sadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn srem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
-    cx.confine_to(key, args.rest());
+    cx.confine_to(key, args.rest().iter().copied());
     cx.upsert(key, |set: &mut Set, _| {
         let removed = match args.rest() {
             [_] => set.remove(args.member()?).into(),
@@ -86,6 +88,8 @@ fn srem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 /// The member takes its deadline along, or its lack of one.
 fn smove(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (source, destination, member) = (args.key()?, args.key()?, args.member()?);
+    cx.confine_to(source, [member.bytes]);
+    cx.confine_to(destination, [member.bytes]);
     let Some(set) = cx.current::<Set>(source)? else { return Ok(reply.flag(false)) };
     let (is_member, deadline_ms) = (set.contains(member), set.deadline_ms(member.bytes));
     cx.current::<Set>(destination)?;

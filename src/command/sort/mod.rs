@@ -7,8 +7,9 @@ mod texts;
 use std::ops::Range;
 
 use super::Arity::AtLeast;
+use super::effect::{self, Logged};
 use super::{Access, Answer, Args, Begin, Categories, Command, Find, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Event, Expiry, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Event, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::list::{Element, End};
 use crate::value::sorted_set::Direction;
@@ -191,6 +192,7 @@ fn sort(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     });
     allowance.check(bytes)?;
     let replied = reply.count(list.len());
-    cx.store(destination, list, Expiry::Never, Event::list("sortstore"));
+    // Servers break ties differently, and collate by their locale.
+    effect::store(cx, destination, list, Event::list("sortstore"), Logged::Result);
     Ok(replied)
 }

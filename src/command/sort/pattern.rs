@@ -32,6 +32,10 @@ impl<'a> Pattern<'a> {
         }
     }
 
+    fn field(&self) -> Option<&'a [u8]> {
+        if let Self::Keys { field, .. } = self { *field } else { None }
+    }
+
     pub fn names_keys(&self) -> bool {
         matches!(self, Self::Keys { .. })
     }
@@ -59,6 +63,10 @@ pub fn look_up_all<'a>(
             }
         }
         let keys: Vec<_> = names.iter().map(Key::new).collect();
+        if cx.is_replaying() {
+            let fields = patterns.iter().filter_map(Pattern::field);
+            keys.iter().for_each(|&key| cx.confine_to(key, fields.clone()));
+        }
         let mut values = cx.values(&keys).into_iter();
         for (pattern, element) in batch.drain(..) {
             visit(match pattern {

@@ -3,7 +3,7 @@
 use bitflags::bitflags;
 
 use super::remove::{REMOVED_BY_RANK, log_removal, remove_ranks};
-use super::{LOOKAHEAD, command, write_score};
+use super::{LOOKAHEAD, command, require_plain_numbers, write_score};
 use crate::collections::Hashed;
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Keyword, Run};
@@ -143,6 +143,7 @@ fn pair<'a>(args: &mut Args<'a>) -> Result<(f64, Hashed<'a>), CommandError> {
 fn zadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, options) = (args.key()?, Options::parse(&mut args)?);
     options.check(args.len())?;
+    require_plain_numbers(cx, args.rest().as_chunks().0.iter().map(|[score, _]| score))?;
     let outcome = match args.len() / 2 {
         1 => add(cx, key, options, &[pair(&mut args)?])?,
         pairs => add(cx, key, options, &(0..pairs).map(|_| pair(&mut args)).collect::<Result<Vec<_>, _>>()?)?,
@@ -155,7 +156,9 @@ fn zadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn zincrby(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let outcome = add(cx, args.key()?, Options::INCREMENT, &[pair(&mut args)?])?;
+    let key = args.key()?;
+    require_plain_numbers(cx, args.rest().first())?;
+    let outcome = add(cx, key, Options::INCREMENT, &[pair(&mut args)?])?;
     Ok(reply.with(|out| write_score(out, outcome.score)))
 }
 
@@ -165,6 +168,9 @@ fn add(
     options: Options,
     pairs: &[(f64, Hashed)],
 ) -> Result<Outcome, CommandError> {
+    if options.max_len.is_none() {
+        cx.confine_to(key, pairs.iter().map(|(_, name)| name.bytes));
+    }
     cx.upsert(key, |set: &mut SortedSet, scope| {
         let outcome = apply(set, options, pairs, scope.config)?;
         let is_changed = outcome.added + outcome.rescored > 0;
@@ -176,7 +182,7 @@ fn add(
             log_uncapped(scope, key, options, pairs);
         }
         let excess = options.keep.unwrap_or(Direction::Descending).window(0..set.len(), max_len, usize::MAX);
-        log_removal(scope, key, excess.clone());
+        log_removal(scope, key, set, excess.clone());
         Ok(Edit::changed_if(remove_ranks(set, excess, scope) > 0, outcome, REMOVED_BY_RANK))
     })
 }

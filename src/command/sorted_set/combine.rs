@@ -1,10 +1,11 @@
 //! Unions, intersections and differences: returned, counted or stored.
 
 use super::selection::Limit;
-use super::{command, write_members};
+use super::{command, require_plain_numbers, write_members};
 use crate::command::Arity::AtLeast;
+use crate::command::effect::{self, Logged};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
-use crate::keyspace::{Event, Expiry, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Dialect, Event, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::text::parse_float;
 use crate::value::sorted_set::algebra::{self, Aggregate, Operand, Presence};
@@ -61,6 +62,7 @@ struct Combination<'a> {
     aggregate: Aggregate,
     /// Whether there is memory for the whole result.
     fits: Result<(), CommandError>,
+    has_member_ttls: bool,
 }
 
 impl<'a> Combination<'a> {
@@ -73,6 +75,7 @@ impl<'a> Combination<'a> {
             )));
         };
         let keys: Vec<Key> = args.take(count as usize)?.iter().map(|key| Key::new(key)).collect();
+        let has_member_ttls = cx.has_member_ttls(&keys);
         let (allowance, values) = (cx.allowance(), cx.values(&keys));
         let sizes =
             values.iter().map(|value| value.and_then(ValueRef::collection).map_or(0, Collection::heap_bytes));
@@ -87,7 +90,13 @@ impl<'a> Combination<'a> {
             Some(ValueRef::Set(set)) => Ok(set.into()),
             Some(_) => Err(CommandError::WrongType),
         });
-        Ok(Self { operation, operands: operands.collect::<Result<_, _>>()?, aggregate: Aggregate::Sum, fits })
+        Ok(Self {
+            operation,
+            operands: operands.collect::<Result<_, _>>()?,
+            aggregate: Aggregate::Sum,
+            fits,
+            has_member_ttls,
+        })
     }
 
     /// Takes WEIGHTS or AGGREGATE, and fails on anything else.
@@ -156,12 +165,20 @@ fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, operation: Operation) ->
 fn store(cx: &mut WriteCtx, mut args: Args, reply: Reply, operation: Operation) -> Answer {
     let (destination, config) = (args.key()?, cx.config);
     let mut combination = Combination::new(cx, &mut args, operation)?;
+    let options = args.rest();
     while !args.is_empty() {
         combination.take_option(&mut args)?;
     }
+    // Valkey has no AGGREGATE COUNT.
+    let counts = options.iter().any(|word| word.eq_ignore_ascii_case(b"COUNT"));
+    let logged = Logged::result_if(counts || combination.has_member_ttls);
     let set = combination.compute()?.finish_valid(config);
+    require_plain_numbers(cx, options)?;
+    if counts {
+        cx.relays(Dialect::Redis);
+    }
     let len = set.len();
-    cx.store(destination, set, Expiry::Never, Event::sorted_set(args.name));
+    effect::store(cx, destination, set, Event::sorted_set(args.name), logged);
     Ok(reply.count(len))
 }
 

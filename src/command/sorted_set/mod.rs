@@ -11,7 +11,8 @@ mod transfer;
 
 use super::{Args, Arity, Command, Group, Run};
 use crate::collections::Hashed;
-use crate::resp::Writer;
+use crate::keyspace::{Dialect, ReadCtx};
+use crate::resp::{CommandError, Writer};
 
 pub const COMMANDS: &[&[Command]] = &[
     add::COMMANDS,
@@ -28,6 +29,21 @@ const LOOKAHEAD: usize = 16;
 
 const fn command(name: &'static str, arity: Arity, run: Run) -> Command {
     Command::new(Group::SortedSet, name, arity, run)
+}
+
+/// For a request that is logged as it came. Valkey reads no hexadecimal score, and no bound that starts with a space.
+#[inline]
+pub fn require_plain_numbers<'a>(
+    cx: &mut ReadCtx,
+    numbers: impl IntoIterator<Item = &'a &'a [u8]>,
+) -> Result<(), CommandError> {
+    let is_odd = |text: &&[u8]| {
+        matches!(
+            text.strip_prefix(b"(").unwrap_or(text),
+            [..=b' ', ..] | [b'0', b'x' | b'X', ..] | [b'+' | b'-', b'0', b'x' | b'X', ..]
+        )
+    };
+    if numbers.into_iter().any(is_odd) { cx.require(Dialect::Redis) } else { Ok(()) }
 }
 
 /// Hashes the remaining arguments a few at a time, so that `visit` can fetch those members together.

@@ -10,6 +10,7 @@ use crate::command::entry::Lookahead;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Key, Scope, Wait, WriteCtx};
 use crate::resp::{CommandError, Replied, Reply, Writer};
+use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::Direction::{self, Ascending, Descending};
 use crate::value::sorted_set::{Members, ScoreRange, SortedSet};
 use crate::value::{Collection, Touch, Type};
@@ -93,7 +94,7 @@ impl Pop<'_> {
                 }
                 let replied =
                     reply.with(|out| write(out, key.bytes, set.range(ranks.clone(), self.direction)));
-                self.log(scope, key, ranks.clone(), set.len());
+                self.log(scope, key, set, ranks.clone());
                 remove_ranks(set, ranks, scope);
                 Ok(Edit::Changed(Ok(replied), event))
             })?;
@@ -106,11 +107,11 @@ impl Pop<'_> {
     }
 
     #[inline]
-    fn log(self, scope: &mut Scope, key: Key, ranks: Range<usize>, len: usize) {
-        let name = match self.direction {
-            Ascending if ranks.start == 0 => "ZPOPMIN",
-            Descending if ranks.end == len => "ZPOPMAX",
-            _ => return log_removal(scope, key, ranks),
+    fn log(self, scope: &mut Scope, key: Key, set: &SortedSet, ranks: Range<usize>) {
+        let name = match (self.direction, set.deadlines()) {
+            (Ascending, None) if ranks.start == 0 => "ZPOPMIN",
+            (Descending, None) if ranks.end == set.len() => "ZPOPMAX",
+            _ => return log_removal(scope, key, set, ranks),
         };
         scope.log_as(name, |record| {
             record.arg(key.bytes);

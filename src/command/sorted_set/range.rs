@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use super::selection::{By, Limit, Selection};
-use super::{command, write_members};
+use super::{command, require_plain_numbers, write_members};
 use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::effect::{self, Logged};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
-use crate::keyspace::{Event, Expiry, ReadCtx, WriteCtx};
+use crate::keyspace::{Event, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::sorted_set::Direction::{self, Ascending, Descending};
 use crate::value::sorted_set::SortedSet;
@@ -147,15 +148,24 @@ fn read(
 }
 
 fn zrangestore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let (destination, source, query) = (args.key()?, args.key()?, Query::parse(&mut args, None, None)?);
+    let (destination, source, bounds) = (args.key()?, args.key()?, &args.rest()[..2]);
+    let query = Query::parse(&mut args, None, None)?;
+    if let Selection::Scores(_) = query.selection {
+        require_plain_numbers(cx, bounds)?;
+    }
     let (config, allowance) = (cx.config, cx.allowance());
-    let source = cx.get::<SortedSet>(source)?.map(|set| (set, query.ranks(set)));
-    if let Some((set, ranks)) = &source {
+    let set = cx.get::<SortedSet>(source)?;
+    let selected = set.map(|set| (set, query.ranks(set)));
+    if let Some((set, ranks)) = &selected {
         allowance.check_derived(set.heap_bytes() / set.len().max(1) * ranks.len())?;
     }
-    let copy = source.map(|(set, ranks)| set.slice(ranks, config)).unwrap_or_default();
+    let copy = selected.map(|(set, ranks)| set.slice(ranks, config)).unwrap_or_default();
+    // Among unequal scores, what lies between two names depends on the layout, which a replay may not share.
+    let is_ambiguous = matches!(query.selection, Selection::Names(..))
+        && set.is_some_and(|set| !set.is_empty() && set.at(0).1 != set.at(set.len() - 1).1);
+    let logged = Logged::result_if(is_ambiguous || cx.has_member_ttls(&[source]));
     let len = copy.len();
-    cx.store(destination, copy, Expiry::Never, Event::sorted_set("zrangestore"));
+    effect::store(cx, destination, copy, Event::sorted_set("zrangestore"), logged);
     Ok(reply.count(len))
 }
 

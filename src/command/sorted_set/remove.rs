@@ -3,12 +3,13 @@
 use std::ops::Range;
 
 use super::selection::{By, Selection};
-use super::{command, in_batches};
+use super::{command, in_batches, require_plain_numbers};
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Key, Scope, WriteCtx};
 use crate::resp::Reply;
 use crate::value::Touch;
+use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::Direction::Ascending;
 use crate::value::sorted_set::SortedSet;
 
@@ -50,7 +51,7 @@ pub const REMOVED_BY_RANK: Event = Event::sorted_set("zremrangebyrank");
 
 fn zrem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
-    cx.confine_to(key, args.rest());
+    cx.confine_to(key, args.rest().iter().copied());
     let removed = cx.update(key, |set: &mut SortedSet, scope| {
         let mut removed = 0;
         in_batches(args, |names| {
@@ -64,12 +65,15 @@ fn zrem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn remove_range(cx: &mut WriteCtx, mut args: Args, reply: Reply, by: By) -> Answer {
-    let (key, selection) = (args.key()?, Selection::take(&mut args, by)?);
+    let (key, bounds, selection) = (args.key()?, args.rest(), Selection::take(&mut args, by)?);
+    if by == By::Score {
+        require_plain_numbers(cx, bounds)?;
+    }
     let removed = cx.update(key, |set: &mut SortedSet, scope| {
         let ranks = selection.ranks(set, Ascending);
         // Among unequal scores, what lies between two names depends on the layout, which a replay may not share.
-        if by == By::Name {
-            log_removal(scope, key, ranks.clone());
+        if by == By::Name || set.deadlines().is_some() {
+            log_removal(scope, key, set, ranks.clone());
         }
         let removed = remove_ranks(set, ranks, scope);
         Ok(Edit::changed_if(removed > 0, removed, Event::sorted_set(args.name)))
@@ -87,8 +91,17 @@ pub fn remove_ranks(set: &mut SortedSet, ranks: Range<usize>, scope: &mut Scope)
     ranks.len()
 }
 
-pub fn log_removal(scope: &mut Scope, key: Key, ranks: Range<usize>) {
-    if !ranks.is_empty() {
+/// Comes before the removal. Members that may have TTLs go by name, since a replica leaves those that it hides
+/// out of its ranks.
+pub fn log_removal(scope: &mut Scope, key: Key, set: &SortedSet, ranks: Range<usize>) {
+    if ranks.is_empty() {
+        return;
+    }
+    if set.deadlines().is_some() {
+        scope.log_as("ZREM", |record| {
+            _ = record.arg(key.bytes).args(set.range(ranks, Ascending).map(|(name, _)| name))
+        });
+    } else {
         scope.log_as("ZREMRANGEBYRANK", |record| {
             _ = record.arg(key.bytes).integer(ranks.start).integer(ranks.end - 1)
         });

@@ -4,7 +4,7 @@ use super::trim::{self, TRIMMED, TrimOptions};
 use super::{configure_if_new, ids};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Edit, Event, ReadCtx, Scope, WriteCtx};
+use crate::keyspace::{Dialect, Edit, Event, ReadCtx, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::stream::{AppendError, Id, Pairs, Stream, Trim, Trimmed, content_token};
 
@@ -84,7 +84,7 @@ struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    fn read(key: &'a [u8], mut args: Args<'a>, cx: &ReadCtx) -> Result<Self, CommandError> {
+    fn read(key: &'a [u8], mut args: Args<'a>, cx: &mut ReadCtx) -> Result<Self, CommandError> {
         let (mut may_create, mut sender, mut trim) = (true, None, TrimOptions::default());
         let id = loop {
             if args.eat("*") {
@@ -118,6 +118,9 @@ impl<'a> Request<'a> {
         if id == NewId::Exactly(Id::MIN) {
             return Err(CommandError::Err("The ID specified in XADD must be greater than 0-0"));
         }
+        if sender.is_some() {
+            cx.require(Dialect::Redis)?;
+        }
         Ok(Self { key, may_create, sender, trim, id, fields, is_replayed })
     }
 
@@ -127,7 +130,7 @@ impl<'a> Request<'a> {
 
     fn apply(&self, stream: &mut Stream, scope: &mut Scope) -> Result<Edit<Id>, CommandError> {
         configure_if_new(stream, scope);
-        let Some(Sender { producer, token }) = self.sender else { return self.add(stream, scope, |_, _| {}) };
+        let Some(Sender { producer, token }) = self.sender else { return self.add(stream, scope, None) };
         let token = match token {
             Some(token) => token,
             None => &content_token(self.pairs()),
@@ -140,13 +143,16 @@ impl<'a> Request<'a> {
             NewId::Exactly(id) if id > last_id => None,
             _ => known.or(Some(last_id)),
         };
-        let Some(original) = original else {
-            return self
-                .add(stream, scope, |stream, id| stream.idempotency_mut().record(producer, token, id));
-        };
+        let Some(original) = original else { return self.add(stream, scope, Some([producer, token])) };
         let duplicates = &mut stream.idempotency_mut().duplicates;
         *duplicates = duplicates.saturating_add(1);
-        self.log(scope, original, stream, &Trimmed::default());
+        // It is logged for the count alone, under an id that a server which has forgotten the token cannot add.
+        if original == Id::MIN || original > last_id {
+            return Ok(Edit::Unchanged(original));
+        }
+        scope.log_as("XADD", |record| {
+            _ = record.args([self.key, b"IDMP", producer, token, &original.text()]).args(self.fields)
+        });
         Ok(Edit::Noted(original))
     }
 
@@ -154,7 +160,7 @@ impl<'a> Request<'a> {
         &self,
         stream: &mut Stream,
         scope: &mut Scope,
-        on_added: impl FnOnce(&mut Stream, Id),
+        producer_and_token: Option<[&[u8]; 2]>,
     ) -> Result<Edit<Id>, CommandError> {
         const ADDED: Event = Event::stream("xadd");
         const EXHAUSTED: &str = "The stream has exhausted the last possible ID, unable to add more items";
@@ -162,9 +168,20 @@ impl<'a> Request<'a> {
         let id = self.id.resolve(next, scope.now_ms());
         let refuse = |error: AppendError| CommandError::text(format_args!("ERR {error}"));
         stream.entries_mut().append(id, self.pairs(), scope.config).map_err(refuse)?;
-        on_added(stream, id);
         let trimmed = self.trim.map(|trim| stream.trim(&trim)).unwrap_or_default();
-        self.log(scope, id, stream, &trimmed);
+        match producer_and_token {
+            None => self.log(scope, id, stream, &trimmed),
+            // Redis would skip an XADD with a token that it still knows, as it does any in the AOF that it is loading.
+            Some([producer, token]) => {
+                stream.idempotency_mut().record(producer, token, id);
+                self.log(scope, id, stream, &Trimmed::default());
+                scope
+                    .log_as("XIDMPRECORD", |record| _ = record.args([self.key, producer, token, &id.text()]));
+                if trimmed.count > 0 {
+                    trim::log_trim(scope, self.key, stream, &trimmed);
+                }
+            }
+        }
         if trimmed.count == 0 {
             return Ok(Edit::Changed(id, ADDED));
         }
@@ -176,9 +193,6 @@ impl<'a> Request<'a> {
     fn log(&self, scope: &mut Scope, id: Id, stream: &Stream, trimmed: &Trimmed) {
         scope.log_as("XADD", |record| {
             record.arg(self.key);
-            if let Some(Sender { producer, token }) = self.sender {
-                record.arg(if token.is_some() { b"IDMP" } else { b"IDMPAUTO" }).arg(producer).args(token);
-            }
             if trimmed.count > 0 {
                 trim::log_options(record, stream, trimmed);
             }

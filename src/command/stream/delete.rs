@@ -4,7 +4,7 @@ use super::visit::log_acknowledged;
 use super::{GroupName, ids};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Edit, Event, Key, Scope, WriteCtx};
+use crate::keyspace::{Dialect, Edit, Event, Key, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::stream::{Id, References, Stream};
 
@@ -70,6 +70,7 @@ fn delete_listed(cx: &mut WriteCtx, key: Key, group: Option<&[u8]>, args: Args, 
     let has_group = |stream: &Stream| group.is_none_or(|name| stream.group(name).is_some());
     let exists = if group.is_some() { cx.get(key) } else { cx.current(key) }?.is_some_and(has_group);
     let (references, texts) = read_options(args)?;
+    cx.relays(Dialect::Redis);
     reply.try_with(|out| {
         out.array(texts.len());
         if !exists {

@@ -2,6 +2,7 @@
 //!
 //! The log gets each command's effect, in commands that Redis 7.2 and Valkey know wherever those can say
 //! it: ids as they were generated, trims as exact ones, and deliveries as XCLAIM and XGROUP SETID.
+//! The rest require a replica that knows the stream commands of Redis 8.
 
 mod add;
 mod claim;

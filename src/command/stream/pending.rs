@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::{GroupName, ids, read_and_update, unrecognized_option};
 use crate::command::Arity::AtLeast;
 use crate::command::{self, Access, Answer, Args, Command, Flags, KeySpec, Run};
-use crate::keyspace::{Edit, ReadCtx, WriteCtx};
+use crate::keyspace::{Dialect, Edit, ReadCtx, WriteCtx};
 use crate::resp::{Aggregate, CommandError, Reply, Writer};
 use crate::value::stream::{Delivery, Group, Id, Stream};
 
@@ -87,6 +87,7 @@ impl<'a> Release<'a> {
 fn xnack(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let key = args.key()?;
     let name = GroupName { key: key.bytes, name: args.bytes()? };
+    cx.require(Dialect::Redis)?;
     let released = cx.update(key, |stream: &mut Stream, scope| {
         let (group, entries) = stream.group_mut(name.name).ok_or_else(|| name.missing())?;
         let (release, mut released) = (Release::read(args)?, 0);

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::ids;
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Edit, Event, WriteCtx};
+use crate::keyspace::{Dialect, Edit, Event, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::stream::{Id, Retention, Stream};
 
@@ -73,6 +73,7 @@ fn xsetid(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn xcfgset(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    cx.require(Dialect::Redis)?;
     let replied = cx.update(args.key()?, |stream: &mut Stream, _| {
         let (mut duration_s, mut max_tokens) = (None, None);
         while let Some(word) = args.keyword() {
@@ -122,6 +123,7 @@ fn xidmprecord(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     if token.is_empty() {
         return Err(CommandError::Err("idempotent ID must be non-empty"));
     }
+    cx.require(Dialect::Redis)?;
     // In a replay, the token may outlive its entry, or an earlier use of it may have yet to expire.
     let is_replayed = cx.is_replaying();
     let replied = cx.update(key, |stream: &mut Stream, scope| {

@@ -5,7 +5,7 @@ use super::visit::log_acknowledged;
 use super::{GroupName, ids};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Group, KeySpec, Run};
-use crate::keyspace::{Edit, Event, ReadCtx, Record, Scope, WriteCtx};
+use crate::keyspace::{Dialect, Edit, Event, ReadCtx, Record, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::stream::{Goal, Id, References, Stream, Trim, Trimmed};
 
@@ -65,7 +65,7 @@ impl TrimOptions {
         Ok(())
     }
 
-    pub fn finish(self, cx: &ReadCtx) -> Result<Option<Trim>, CommandError> {
+    pub fn finish(self, cx: &mut ReadCtx) -> Result<Option<Trim>, CommandError> {
         self.check_limit_has_goal()?;
         let limit = match (self.limit, self.is_approximate) {
             // Redis logs an approximate trim as an exact one, but leaves its limit in.
@@ -79,6 +79,12 @@ impl TrimOptions {
             (Some(limit), true) => limit,
             (None, true) => default_limit(cx.config.stream_node_max_entries),
         };
+        match self.references {
+            // Only ACKED itself can say the effect of a trim that leaves holes.
+            Some(References::Respect) if self.goal.is_some() => cx.require(Dialect::Redis)?,
+            Some(_) => cx.relays(Dialect::Redis),
+            None => {}
+        }
         let references = self.references.unwrap_or_default();
         Ok(self.goal.map(|goal| Trim { goal, is_approximate: self.is_approximate, limit, references }))
     }
@@ -109,13 +115,17 @@ fn xtrim(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let count = cx.update(key, |stream: &mut Stream, scope| {
         let trimmed = stream.trim(&trim);
         if trimmed.count > 0 {
-            scope.log_as("XTRIM", |record| log_options(record.arg(key.bytes), stream, &trimmed));
+            log_trim(scope, key.bytes, stream, &trimmed);
             log_lost_references(scope, key.bytes, stream, &trimmed);
             scope.counts_as(trimmed.count);
         }
         Ok(Edit::changed_if(trimmed.count > 0, trimmed.count, TRIMMED))
     })?;
     Ok(reply.count(count.unwrap_or(0)))
+}
+
+pub fn log_trim(scope: &mut Scope, key: &[u8], stream: &Stream, trimmed: &Trimmed) {
+    scope.log_as("XTRIM", |record| log_options(record.arg(key), stream, trimmed));
 }
 
 /// Adds the options of an exact trim that removes the same entries, wherever blocks end.

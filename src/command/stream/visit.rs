@@ -99,7 +99,7 @@ impl<'a, 's> Visit<'a, 's> {
 /// Adds the arguments that XGROUP CREATE and SETID share.
 pub fn log_position(record: &mut Record, name: GroupName, group: &Group) {
     record.args([name.key, name.name, &group.last_delivered_id.text()]);
-    if let Some(entries_read) = group.entries_read.and_then(|read| i64::try_from(read).ok()) {
+    if let Some(entries_read) = group.entries_read {
         record.arg(b"ENTRIESREAD").integer(entries_read);
     }
 }

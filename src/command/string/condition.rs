@@ -1,6 +1,7 @@
 //! Tests of a string's present value, on which SET and DELEX can depend.
 
 use crate::command::Keyword;
+use crate::keyspace::Dialect;
 use crate::resp::CommandError;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,6 +14,11 @@ impl Test {
     pub fn named(word: &Keyword) -> Option<Self> {
         let is_test = matches!(&**word, b"IFEQ" | b"IFNE" | b"IFDEQ" | b"IFDNE");
         is_test.then(|| Self { by_digest: word.starts_with(b"IFD"), wants_match: word.ends_with(b"EQ") })
+    }
+
+    /// Valkey has only IFEQ.
+    pub fn dialect(self) -> Dialect {
+        if self.wants_match && !self.by_digest { Dialect::Common } else { Dialect::Redis }
     }
 
     pub fn passes(self, current: &[u8], operand: &[u8]) -> Result<bool, CommandError> {

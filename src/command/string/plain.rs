@@ -103,6 +103,7 @@ fn allows(cx: &mut WriteCtx, key: Key, options: &Options) -> Result<bool, Comman
         return Ok(false);
     }
     let Some((test, operand)) = options.test else { return Ok(true) };
+    cx.relays(test.dialect());
     cx.current(key)?.map_or(Ok(!test.wants_match), |current| test.passes(current, operand))
 }
 

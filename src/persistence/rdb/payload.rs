@@ -3,11 +3,12 @@
 use std::io;
 
 use super::error::{Error, Result, ensure};
-use super::format::{Version, checksum_of, opcode};
+use super::format::{Version, checksum_of, kind, opcode};
 use super::input::Input;
 use super::output::Output;
 use super::types;
 use crate::config::Config;
+use crate::keyspace::Dialect;
 use crate::value::{Value, ValueRef};
 
 /// A compressed string may always inflate this far, however low `proto-max-bulk-len` is set.
@@ -34,9 +35,12 @@ fn seal(version: Version, config: &Config, write: impl FnOnce(&mut Output) -> io
 }
 
 /// A payload whose version is known, and whose checksum is right or is the zero that stands for none.
+#[derive(Clone, Copy)]
 pub struct Payload<'a> {
     body: &'a [u8],
     version: Version,
+    has_checksum: bool,
+    max_inflated_bytes: usize,
 }
 
 impl<'a> Payload<'a> {
@@ -44,13 +48,30 @@ impl<'a> Payload<'a> {
         let (summed, sum) = bytes.split_last_chunk()?;
         let (body, version) = summed.split_last_chunk()?;
         let version = Version(u16::from_le_bytes(*version));
-        (version.is_known() && [0, checksum_of(summed)].contains(&u64::from_le_bytes(*sum)))
-            .then_some(Self { body, version })
+        let has_checksum = *sum != [0; 8];
+        (version.is_known() && (!has_checksum || checksum_of(summed) == u64::from_le_bytes(*sum)))
+            .then_some(Self { body, version, has_checksum, max_inflated_bytes: INFLATED_BYTES })
     }
 
-    /// Whether Redis 7.2 and later and Valkey all take its version.
+    /// Lets a compressed string grow at least this far.
+    pub fn inflating_to(self, bytes: usize) -> Self {
+        Self { max_inflated_bytes: self.max_inflated_bytes.max(bytes), ..self }
+    }
+
+    /// The least dialect whose servers all take its version and its checksum.
+    pub fn dialect(&self) -> Dialect {
+        match self.version {
+            Version::VALKEY => Dialect::Zest,
+            version if version <= Version::COMMON && self.has_checksum => Dialect::Common,
+            _ => Dialect::Redis,
+        }
+    }
+
+    /// Whether Redis 7.2 and later and Valkey are all sure to read the same value from it.
     pub fn is_portable(&self) -> bool {
-        self.version <= Version::COMMON
+        let is_plain =
+            matches!(self.body, [kind::STRING | kind::LIST | kind::SET | kind::SORTED_SET | kind::HASH, ..]);
+        is_plain && self.dialect() == Dialect::Common
     }
 
     pub fn value(&self, config: &Config) -> Result<Value> {
@@ -75,6 +96,6 @@ impl<'a> Payload<'a> {
     }
 
     fn read<T>(&self, config: &Config, read: impl FnOnce(&mut Input) -> Result<T>) -> Result<T> {
-        read(&mut Input::of(self.body, config.proto_max_bulk_len.max(INFLATED_BYTES)))
+        read(&mut Input::of(self.body, config.proto_max_bulk_len.max(self.max_inflated_bytes)))
     }
 }

@@ -17,6 +17,9 @@ pub use index::Deadlines;
 use super::Collection;
 use crate::config::Config;
 
+/// Redis holds a member's deadline in 48 bits, which last until the year 10889.
+const LATEST_DEADLINE_MS: i64 = (1 << 48) - 1;
+
 /// A member whose deadline has come.
 pub struct Expired {
     pub name: Box<[u8]>,
@@ -45,11 +48,11 @@ pub trait MemberExpiry: Collection {
         self.deadlines()?.get(name)
     }
 
-    /// `name` must be a member. The deadline may have passed.
+    /// `name` must be a member. The deadline may have passed. One that no snapshot could hold is brought forward.
     fn set_deadline(&mut self, name: &[u8], deadline_ms: i64) {
         debug_assert!(self.has_member(name));
         let members = self.len();
-        self.deadlines_mut().insert(name, deadline_ms, members);
+        self.deadlines_mut().insert(name, deadline_ms.min(LATEST_DEADLINE_MS), members);
     }
 
     /// Returns whether `name` had a deadline.

@@ -36,6 +36,9 @@ pub enum AppendError {
 }
 
 impl Entries {
+    /// Counts of entries stop here, as commands and replies hold them in signed integers.
+    pub const MAX_COUNT: u64 = i64::MAX as u64;
+
     pub fn len(&self) -> usize {
         self.len
     }
@@ -134,7 +137,7 @@ impl Entries {
         }
         self.len += 1;
         self.last_id = id;
-        self.added = self.added.saturating_add(1);
+        self.added = (self.added + 1).min(Self::MAX_COUNT);
         Ok(())
     }
 

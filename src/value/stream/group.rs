@@ -86,7 +86,7 @@ impl Group {
         let last = self.last_delivered_id;
         self.entries_read = match self.entries_read {
             Some(read) if last >= entries.first_id() && !entries.has_gap_from(last) => {
-                Some(read.saturating_add(1))
+                Some((read + 1).min(Entries::MAX_COUNT))
             }
             _ => entries.added_until(id),
         };

@@ -1,4 +1,5 @@
-//! Sends the same seeded random commands to Zest and to a real Redis, and compares every reply.
+//! Sends the same seeded random commands to Zest and to a real Redis, and compares every reply. Then has
+//! Redis follow Zest through them as a replica, and Valkey too if `ZEST_TEST_VALKEY` names one.
 //!
 //! Run with `ZEST_TEST_REDIS=/path/to/redis-server cargo test --test server differential -- --ignored`.
 //! `ZEST_TEST_SEED` picks other commands, and `ZEST_TEST_ROUNDS` sends more.
@@ -10,6 +11,7 @@ mod hash;
 mod hyperloglog;
 mod keys;
 mod list;
+mod replicas;
 mod scripting;
 mod set;
 mod sort;
@@ -47,18 +49,26 @@ struct Family {
 impl Family {
     fn compare_with_redis(&self) {
         let servers = [Server::with(self.flags), Launch::redis().flags(self.flags).start()];
+        for (seed, commands) in self.rounds() {
+            compare_round(servers.each_ref().map(Server::client), &commands, seed);
+        }
+        self.replicate_to_peers();
+    }
+
+    /// The seed and the commands of each round.
+    fn rounds(&self) -> impl Iterator<Item = (u64, Vec<String>)> {
         let templates: Vec<_> =
             self.commands.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         let first_seed = setting("ZEST_TEST_SEED", 0);
-        for seed in (first_seed..).take(setting("ZEST_TEST_ROUNDS", ROUNDS) as usize) {
+        (first_seed..).take(setting("ZEST_TEST_ROUNDS", ROUNDS) as usize).map(move |seed| {
             let mut rng = StdRng::seed_from_u64(seed);
             let mut commands = vec![format!("!shape HELLO {}", 2 + seed % 2), "FLUSHALL".into()];
             for _ in 0..COMMANDS_PER_ROUND {
                 let line = template::expand(templates.choose(&mut rng).unwrap(), self.rules, &mut rng);
                 commands.extend(line.split(" ; ").map(String::from));
             }
-            compare_round(servers.each_ref().map(Server::client), &commands, seed);
-        }
+            (seed, commands)
+        })
     }
 }
 

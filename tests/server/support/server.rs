@@ -53,10 +53,14 @@ impl Launch {
 
     /// The real Redis that `ZEST_TEST_REDIS` names, for tests that are ignored by default.
     pub fn redis() -> Self {
-        let program = env::var_os("ZEST_TEST_REDIS").expect("ZEST_TEST_REDIS is the path of a redis-server");
+        Self::peer("ZEST_TEST_REDIS").expect("ZEST_TEST_REDIS is the path of a redis-server")
+    }
+
+    /// The server whose path is in an environment variable, if that is set.
+    pub fn peer(variable: &str) -> Option<Self> {
         let mut launch = Self::in_memory();
-        launch.program = program;
-        launch
+        launch.program = env::var_os(variable)?;
+        Some(launch)
     }
 
     /// Adds flags, which override earlier ones.

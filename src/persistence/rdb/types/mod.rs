@@ -21,9 +21,6 @@ use crate::keyspace::Dialect;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::{Value, ValueRef};
 
-/// Redis holds a member's deadline in 48 bits, which last until the year 10889.
-const LATEST_DEADLINE_MS: i64 = (1 << 48) - 1;
-
 /// The layout in which `write` stores `value`.
 pub fn kind_of(value: ValueRef) -> u8 {
     match (value, value.next_member_deadline_ms()) {
@@ -152,6 +149,6 @@ fn read_deadlines<C: MemberExpiry>(mut collection: C, input: &mut Input) -> Resu
 
 fn set_deadline(collection: &mut impl MemberExpiry, name: &[u8], deadline_ms: i64) -> Result<()> {
     ensure(deadline_ms >= 0, "a member's deadline is negative")?;
-    collection.set_deadline(name, deadline_ms.min(LATEST_DEADLINE_MS));
+    collection.set_deadline(name, deadline_ms);
     Ok(())
 }

@@ -107,11 +107,8 @@ pub fn read(input: &mut Input, kind: u8, config: &Config) -> Result<Stream> {
     ensure(entries.set_last_id(read_id(input)?), "a stream has entries past its last id")?;
     if kind >= kind::STREAM_COUNTERS {
         let _first_id = read_id(input)?;
-        (entries.max_deleted_id, entries.added) = (read_id(input)?, input.length()?);
-        ensure(
-            (entries.len() as u64..=i64::MAX as u64).contains(&entries.added),
-            "a stream's counters are wrong",
-        )?;
+        (entries.max_deleted_id, entries.added) = (read_id(input)?, input.length()?.min(Entries::MAX_COUNT));
+        ensure(entries.added >= entries.len() as u64, "a stream's counters are wrong")?;
     }
     for _ in 0..input.length()? {
         let name = input.string()?.to_vec();
@@ -128,7 +125,9 @@ fn read_group(input: &mut Input, kind: u8, entries: &Entries) -> Result<Group> {
     let last_id = read_id(input)?;
     let entries_read = match kind {
         kind::STREAM => entries.added_until(last_id),
-        _ => Some(input.length()?).filter(|&count| count != UNKNOWN),
+        _ => {
+            Some(input.length()?).filter(|&count| count != UNKNOWN).map(|count| count.min(Entries::MAX_COUNT))
+        }
     };
     let mut group = Group::new(last_id, entries_read);
     let mut unclaimed = BTreeMap::new();
