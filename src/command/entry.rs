@@ -7,7 +7,7 @@ use super::key_spec::{Access, KeySpec};
 use crate::executor::Session;
 use crate::keyspace::{ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Replied, Reply};
-use crate::value::Touch;
+use crate::value::PrefetchHint;
 
 pub type Answer = Result<Replied, CommandError>;
 
@@ -150,7 +150,7 @@ impl Group {
 }
 
 /// Reads ahead in a request, from after its first key, what it will touch in that key's value.
-pub type Lookahead = for<'a> fn(&mut Args<'a>) -> Result<Touch<'a>, CommandError>;
+pub type Lookahead = for<'a> fn(&mut Args<'a>) -> Result<PrefetchHint<'a>, CommandError>;
 pub type FlagsOfRequest = fn(&Session, &[&[u8]]) -> Flags;
 pub type KeysOfRequest = fn(&[&[u8]]) -> Vec<(usize, Access)>;
 

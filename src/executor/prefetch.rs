@@ -7,7 +7,7 @@ use super::Executor;
 use super::resolve::Request;
 use crate::collections::Handle;
 use crate::command::Command;
-use crate::value::{Touch, Value};
+use crate::value::{PrefetchHint, Value};
 
 /// A command with more keys overlaps the rest itself.
 const KEYS_A_REQUEST: usize = 2;
@@ -56,17 +56,18 @@ impl Executor {
         let mut probes = Vec::with_capacity(lookups.len());
         for lookup in &lookups {
             if let Some(value) = lookup.found.and_then(|handle| database.attached(handle)) {
-                let touch = requests[lookup.request].touch(lookup.sequel);
+                let hint = requests[lookup.request].hint(lookup.sequel);
                 // A queue's pops and a board's top all ask for the same.
-                let is_same = |&(other, its): &(&Value, Touch)| std::ptr::eq(other, value) && its == touch;
+                let is_same =
+                    |&(other, its): &(&Value, PrefetchHint)| std::ptr::eq(other, value) && its == hint;
                 if !probes.iter().rev().take(2).any(is_same) {
-                    probes.push((value, touch));
+                    probes.push((value, hint));
                 }
             }
         }
         let mut step = 0;
         while !probes.is_empty() {
-            probes.retain_mut(|(value, touch)| value.prefetch(touch, step));
+            probes.retain_mut(|(value, hint)| value.prefetch(hint, step));
             step += 1;
         }
     }
@@ -74,15 +75,15 @@ impl Executor {
 
 impl<'a> Request<'a> {
     #[inline]
-    fn touch(&mut self, sequel: Option<usize>) -> Touch<'a> {
+    fn hint(&mut self, sequel: Option<usize>) -> PrefetchHint<'a> {
         let (Some(lookahead), Some(sequel)) = (self.command.and_then(|command| command.lookahead), sequel)
         else {
-            return Touch::Start;
+            return PrefetchHint::Start;
         };
         let start = self.args.seek(sequel);
-        let touch = lookahead(&mut self.args);
+        let hint = lookahead(&mut self.args);
         self.args.seek(start);
-        touch.unwrap_or(Touch::Start)
+        hint.unwrap_or(PrefetchHint::Start)
     }
 }
 

@@ -29,7 +29,7 @@ impl ReadCtx<'_> {
 
     /// Deals with a key that has expired, or with its members that have. Returns it if it is still to be seen.
     #[cold]
-    pub(super) fn settle(&mut self, handle: Handle, &key: &Key) -> Option<Handle> {
+    pub(super) fn handle_expired(&mut self, handle: Handle, &key: &Key) -> Option<Handle> {
         let (db, now_ms, config) = (self.db, self.now_ms(), self.config);
         match (self.on_expired, self.entry(handle).is_expired(now_ms)) {
             (OnExpired::Keep, _) if self.needs_no_hidden => {}

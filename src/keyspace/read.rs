@@ -217,7 +217,7 @@ impl<'a> ReadCtx<'a> {
     fn find_live(&mut self, key: Key) -> Option<Handle> {
         let handle = self.keyspace.databases[self.db].find_guided(key, self.likely_entry)?;
         if self.entry(handle).is_due(&self.keyspace.time) {
-            return self.settle(handle, &key);
+            return self.handle_expired(handle, &key);
         }
         Some(handle)
     }

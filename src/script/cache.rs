@@ -28,7 +28,7 @@ pub fn sha1_hex(text: &[u8]) -> Sha {
     digits
 }
 
-struct Entry {
+struct Cached {
     script: Rc<Script>,
     last_use: Rc<Cell<u64>>,
 }
@@ -41,7 +41,7 @@ struct Evictable {
 
 pub struct ScriptCache {
     engine: Rc<Engine>,
-    entries: BTreeMap<Sha, Entry>,
+    entries: BTreeMap<Sha, Cached>,
     evictable: Vec<Evictable>,
     uses: Cell<u64>,
     pub evictions: u64,
@@ -67,7 +67,7 @@ impl ScriptCache {
         self.entry(sha).is_some()
     }
 
-    fn entry(&self, sha: &[u8]) -> Option<&Entry> {
+    fn entry(&self, sha: &[u8]) -> Option<&Cached> {
         let mut sha = Sha::try_from(sha).ok()?;
         sha.make_ascii_lowercase();
         self.entries.get(&sha)
@@ -102,14 +102,14 @@ impl ScriptCache {
         Ok(sha)
     }
 
-    fn compile(&mut self, sha: Sha, source: &[u8]) -> Result<&Entry, CommandError> {
+    fn compile(&mut self, sha: Sha, source: &[u8]) -> Result<&Cached, CommandError> {
         let (flags, code) = shebang::parse_script(source)?;
         let mut loader = Loader::new(COMPILE_TIME_LIMIT, "ERR the script takes too long to compile");
         let mut script =
             self.engine.compile_script(&mut loader, String::from_utf8_lossy(&sha).into_owned(), code)?;
         script.flags = flags;
         self.uses.update(|uses| uses + 1);
-        let entry = Entry { script: Rc::new(script), last_use: Rc::new(self.uses.clone()) };
+        let entry = Cached { script: Rc::new(script), last_use: Rc::new(self.uses.clone()) };
         Ok(self.entries.entry(sha).or_insert(entry))
     }
 
@@ -141,7 +141,7 @@ impl ScriptCache {
 
     /// The memory of the index, outside the interpreter.
     pub fn overhead_bytes(&self) -> usize {
-        self.count() * (2 * size_of::<Sha>() + size_of::<Entry>() + size_of::<Script>())
+        self.count() * (2 * size_of::<Sha>() + size_of::<Cached>() + size_of::<Script>())
             + self.evictable.capacity() * size_of::<Evictable>()
     }
 }

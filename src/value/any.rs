@@ -4,10 +4,10 @@ use super::collection::Collection;
 use super::deadlines::{Deadlines, MemberExpiry};
 use super::hash::Hash;
 use super::list::List;
+use super::prefetch_hint::PrefetchHint;
 use super::set::Set;
 use super::sorted_set::SortedSet;
 use super::stream::Stream;
-use super::touch::Touch;
 use crate::collections::simd::{prefetch, prefetch_slice};
 use crate::config::Config;
 
@@ -121,14 +121,14 @@ impl Value {
 
     /// As `Collection::prefetch`. For a string, an index is that of a byte.
     #[inline]
-    pub fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
-        match (self, &*touch) {
-            (Self::String(bytes), &Touch::Index(index, _)) => {
+    pub fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool {
+        match (self, &*hint) {
+            (Self::String(bytes), &PrefetchHint::Index(index, _)) => {
                 bytes.get(index as usize).into_iter().for_each(prefetch)
             }
             (Self::String(bytes), _) => prefetch_slice(bytes),
             _ => {
-                return self.as_ref().collection().is_some_and(|collection| collection.prefetch(touch, step));
+                return self.as_ref().collection().is_some_and(|collection| collection.prefetch(hint, step));
             }
         }
         false

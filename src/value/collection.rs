@@ -1,6 +1,6 @@
 //! What the keyspace needs of every value that holds members.
 
-use super::Touch;
+use super::PrefetchHint;
 use crate::config::Config;
 
 pub trait Collection {
@@ -16,9 +16,9 @@ pub trait Collection {
     /// The memory that it owns, without walking every member.
     fn heap_bytes(&self) -> usize;
 
-    /// Starts the memory fetch of one `step`, counted from 0, on the way to `touch`, using only what the
+    /// Starts the memory fetch of one `step`, counted from 0, on the way to `hint`, using only what the
     /// earlier steps fetched. Returns whether a further step would help.
-    fn prefetch(&self, touch: &mut Touch, step: usize) -> bool;
+    fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool;
 
     /// Whether removals have left enough holes to be worth a `compact`.
     fn is_sparse(&self) -> bool {

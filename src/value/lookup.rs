@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::collections::simd::prefetch_slice;
 use crate::collections::{Layout, Listpack, Table};
-use crate::value::Touch;
+use crate::value::PrefetchHint;
 
 /// Finds the group of `N` entries that starts with `name`. Returns the group's span and its last entry.
 #[inline]
@@ -28,12 +28,12 @@ pub fn is_same_name(a: &[u8], b: &[u8]) -> bool {
 
 /// `Collection::prefetch` for a boxed table: its own header, then a member's bucket, then its record.
 #[inline]
-pub fn prefetch_table<L: Layout>(table: &Table<L>, touch: &Touch, step: usize) -> bool {
-    match (step, touch) {
+pub fn prefetch_table<L: Layout>(table: &Table<L>, hint: &PrefetchHint, step: usize) -> bool {
+    match (step, hint) {
         (0, _) => prefetch_slice(std::slice::from_ref(table)),
-        (1, Touch::Member(name)) => table.prefetch_bucket(name.hash),
-        (_, Touch::Member(name)) => _ = table.prefetch_record(name.hash),
+        (1, PrefetchHint::Member(name)) => table.prefetch_bucket(name.hash),
+        (_, PrefetchHint::Member(name)) => _ = table.prefetch_record(name.hash),
         _ => {}
     }
-    step < 2 && matches!(touch, Touch::Member(_))
+    step < 2 && matches!(hint, PrefetchHint::Member(_))
 }

@@ -9,10 +9,10 @@ pub mod hash;
 pub mod hyperloglog;
 pub mod list;
 mod lookup;
+mod prefetch_hint;
 pub mod set;
 pub mod sorted_set;
 pub mod stream;
-mod touch;
 mod vectorized;
 
 pub use any::{Readable, Type, Typed, Value, ValueRef};
@@ -22,4 +22,4 @@ pub use list::List;
 pub use set::Set;
 pub use sorted_set::SortedSet;
 
-pub use touch::Touch;
+pub use prefetch_hint::PrefetchHint;

@@ -31,13 +31,13 @@ impl Bucket {
     }
 
     #[inline(always)]
-    pub fn entries(&self) -> impl Iterator<Item = Entry> {
+    pub fn entries(&self) -> impl Iterator<Item = TaggedHandle> {
         (0..self.len()).map(|slot| self.entry(slot))
     }
 
     #[inline(always)]
-    pub fn entry(&self, slot: usize) -> Entry {
-        Entry { tag: self.head[slot], handle: self.handles[slot] }
+    pub fn entry(&self, slot: usize) -> TaggedHandle {
+        TaggedHandle { tag: self.head[slot], handle: self.handles[slot] }
     }
 
     #[inline(always)]
@@ -46,7 +46,7 @@ impl Bucket {
     }
 
     #[inline(always)]
-    pub fn set(&mut self, slot: usize, entry: Entry) {
+    pub fn set(&mut self, slot: usize, entry: TaggedHandle) {
         (self.head[slot], self.handles[slot]) = (entry.tag, entry.handle);
     }
 
@@ -63,7 +63,7 @@ impl Bucket {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Entry {
+pub struct TaggedHandle {
     pub tag: u8,
     pub handle: Handle,
 }

@@ -8,7 +8,7 @@ mod bucket;
 
 use rand::{Rng, RngExt};
 
-use self::bucket::{Bucket, Entry, SLOTS, tag_of};
+use self::bucket::{Bucket, SLOTS, TaggedHandle, tag_of};
 use super::segments::Segments;
 use super::simd::prefetch;
 use super::slab::Handle;
@@ -113,7 +113,7 @@ impl Dict {
         if self.homes.len() == 0 {
             self.add_home();
         }
-        self.push(self.home(hash), Entry { tag: tag_of(hash), handle });
+        self.push(self.home(hash), TaggedHandle { tag: tag_of(hash), handle });
         self.len += 1;
     }
 
@@ -129,7 +129,7 @@ impl Dict {
     pub fn partial_hashes(&self, mut visit: impl FnMut(Handle, u64, usize)) {
         for home in 0..self.homes.len() {
             let mask = self.mask_of(home);
-            for Entry { tag, handle } in self.chain(home).flat_map(Bucket::entries) {
+            for TaggedHandle { tag, handle } in self.chain(home).flat_map(Bucket::entries) {
                 visit(handle, u64::from(tag) << 56 | home as u64, mask);
             }
         }
@@ -149,7 +149,7 @@ impl Dict {
         let last_slot = self.bucket(last).len() - 1;
         let filler = self.bucket(last).entry(last_slot);
         self.bucket_mut(place).set(slot, filler);
-        self.bucket_mut(last).set(last_slot, Entry::default());
+        self.bucket_mut(last).set(last_slot, TaggedHandle::default());
         if let (Place::Overflow(index), 0) = (last, last_slot) {
             self.release_overflow(home, index, &hash_of);
         }
@@ -257,7 +257,7 @@ impl Dict {
             let stride = self.mask_of(home) + 1;
             let first = other.home(home as u64);
             for bucket in self.chain(home) {
-                for Entry { tag, handle } in bucket.entries() {
+                for TaggedHandle { tag, handle } in bucket.entries() {
                     let (mut chain, mut deeper, mut twin) = (first, home, None);
                     while twin.is_none() && chain < other.homes.len() {
                         twin = other.find_in_chain(chain, tag, |theirs| are_twins(handle, theirs));
@@ -351,7 +351,7 @@ impl Dict {
     }
 
     #[inline]
-    fn push(&mut self, home: usize, entry: Entry) {
+    fn push(&mut self, home: usize, entry: TaggedHandle) {
         let last = self.last_of_chain(home);
         match self.bucket(last).len() {
             SLOTS => {
@@ -382,7 +382,7 @@ impl Dict {
     }
 
     /// Empties a chain, and returns its home bucket and the entries that had overflowed from it.
-    fn take_chain(&mut self, home: usize, hash_of: &impl Fn(Handle) -> u64) -> (Bucket, Vec<Entry>) {
+    fn take_chain(&mut self, home: usize, hash_of: &impl Fn(Handle) -> u64) -> (Bucket, Vec<TaggedHandle>) {
         let mut overflowed = Vec::new();
         while let Place::Overflow(index) = self.last_of_chain(home) {
             overflowed.extend(self.overflow[index].entries());

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::frame::Frame;
-use super::{Entry, Records, Shift, Target, bisect, prefetch_lines};
+use super::{KeyedHandle, Records, Shift, Target, bisect, prefetch_lines};
 use crate::collections::Handle;
 
 /// The prefix of unused slots: never less than one that is searched for.
@@ -41,7 +41,7 @@ impl Leaf {
     pub const CAPACITY: usize = 62;
 
     /// `entries` is not empty.
-    pub fn from_sorted(entries: &[Entry]) -> Self {
+    pub fn from_sorted(entries: &[KeyedHandle]) -> Self {
         let frame = Frame::covering(entries[0].key, entries[entries.len() - 1].key);
         let mut leaf = Self { frame, len: entries.len() as u32, ..Self::default() };
         for (position, entry) in entries.iter().enumerate() {
@@ -160,9 +160,9 @@ impl Leaf {
         if self.frame.shift() == 0 || self.prefixes[last] - self.prefixes[0] >= BLURRED_SPREAD {
             return;
         }
-        let mut entries = [Entry::default(); Self::CAPACITY];
+        let mut entries = [KeyedHandle::default(); Self::CAPACITY];
         for (entry, &handle) in entries.iter_mut().zip(self.handles()) {
-            *entry = Entry { key: records.key(handle), handle };
+            *entry = KeyedHandle { key: records.key(handle), handle };
         }
         *self = Self::from_sorted(&entries[..=last]);
     }

@@ -37,7 +37,7 @@ pub trait Records {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Entry {
+pub struct KeyedHandle {
     pub key: u64,
     pub handle: Handle,
 }
@@ -58,7 +58,7 @@ pub struct Skiplist {
 
 impl Skiplist {
     /// Builds full blocks, bottom-up, from entries that are in order.
-    pub fn from_sorted(entries: &[Entry], records: &impl Records) -> Self {
+    pub fn from_sorted(entries: &[KeyedHandle], records: &impl Records) -> Self {
         let leaves = entries.chunks(Leaf::CAPACITY).map(Leaf::from_sorted);
         let mut level: Vec<Node> = leaves.map(|leaf| Node::Leaf(Box::new(leaf))).collect();
         while level.len() > 1 {

@@ -4,14 +4,14 @@
 //! only those that share a key have their records read, once each.
 
 use super::frame::Frame;
-use super::{Entry, Records};
+use super::{KeyedHandle, Records};
 
 const DIGIT_BITS: u32 = 11;
 const DIGITS: usize = 1 << DIGIT_BITS;
 /// Below this, clearing the counters costs more than comparing.
 const RADIX_MIN_LEN: usize = 1024;
 
-pub fn sort(entries: &mut Vec<Entry>, records: &impl Records) {
+pub fn sort(entries: &mut Vec<KeyedHandle>, records: &impl Records) {
     if entries.is_sorted_by(|a, b| a.key >= b.key) {
         entries.reverse();
     } else if entries.len() < RADIX_MIN_LEN {
@@ -29,11 +29,11 @@ pub fn sort(entries: &mut Vec<Entry>, records: &impl Records) {
     }
 }
 
-fn sort_by_key(entries: &mut Vec<Entry>) {
+fn sort_by_key(entries: &mut Vec<KeyedHandle>) {
     let (low, high) =
         entries.iter().fold((u64::MAX, 0), |(low, high), entry| (entry.key.min(low), entry.key.max(high)));
     let frame = Frame::covering(low, high);
-    let mut spare = vec![Entry::default(); entries.len()];
+    let mut spare = vec![KeyedHandle::default(); entries.len()];
     for shift in (0..u32::BITS).step_by(DIGIT_BITS as usize) {
         scatter(entries, &mut spare, |entry| (frame.prefix_within(entry.key) >> shift) as usize % DIGITS);
         std::mem::swap(entries, &mut spare);
@@ -44,7 +44,7 @@ fn sort_by_key(entries: &mut Vec<Entry>) {
 }
 
 /// One stable counting sort.
-fn scatter(from: &[Entry], to: &mut [Entry], digit: impl Fn(&Entry) -> usize) {
+fn scatter(from: &[KeyedHandle], to: &mut [KeyedHandle], digit: impl Fn(&KeyedHandle) -> usize) {
     let mut next = [0_u32; DIGITS];
     for entry in from {
         next[digit(entry)] += 1;

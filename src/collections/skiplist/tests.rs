@@ -2,7 +2,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::{Entry, Handle, Leaf, Records, Skiplist, Target, sort};
+use super::{Handle, KeyedHandle, Leaf, Records, Skiplist, Target, sort};
 
 /// A sorted vector, and records that panic if they are read after their removal.
 #[derive(Default)]
@@ -100,9 +100,9 @@ fn sorts_builds_and_removes_ranges() {
         let (mut model, mut rng) = (Model::default(), StdRng::seed_from_u64(2));
         let mut entry = |step| {
             let key = keys(&mut rng, step);
-            Entry { key, handle: model.add(key) }
+            KeyedHandle { key, handle: model.add(key) }
         };
-        let mut entries: Vec<Entry> = (0..8000).map(&mut entry).collect();
+        let mut entries: Vec<KeyedHandle> = (0..8000).map(&mut entry).collect();
         entries.shuffle(&mut rng);
         sort(&mut entries, &model);
         let mut list = Skiplist::from_sorted(&entries, &model);

@@ -4,13 +4,13 @@
 //! Holes are reused first, and `compact` gives back those that stay.
 
 mod page;
-mod roomy;
+mod partial_pages;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use self::page::{Class, Page, SLOT_BITS};
-use self::roomy::Roomy;
+use self::partial_pages::PartialPages;
 use super::simd::{prefetch, prefetch_at, set_bits};
 
 const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
@@ -78,8 +78,8 @@ pub struct Record<'a> {
 pub struct Slab<T = ()> {
     pages: Vec<Page<T>>,
     /// The lowest of a class is filled first.
-    roomy: Roomy,
-    /// For a few classes, the page that was last used, which spares most inserts a search of `roomy`.
+    partial_pages: PartialPages,
+    /// For a few classes, the page that was last used, which spares most inserts a search of `partial_pages`.
     recent: [u32; RECENT_CLASSES],
     retired: Vec<u32>,
     crowded: Option<Arc<Crowded>>,
@@ -91,7 +91,7 @@ impl<T> Default for Slab<T> {
     fn default() -> Self {
         Self {
             pages: Vec::new(),
-            roomy: Roomy::default(),
+            partial_pages: PartialPages::default(),
             recent: [0; RECENT_CLASSES],
             retired: Vec::new(),
             crowded: None,
@@ -173,10 +173,10 @@ impl<T> Slab<T> {
         if page.len < page.slots {
             self.hole_bytes -= class.stride();
         }
-        let slot = page.claim(|| self.live_bytes / 16 / self.roomy.len());
+        let slot = page.claim(|| self.live_bytes / 16 / self.partial_pages.len());
         page.write(slot, parts);
         if page.len == page.most_slots {
-            self.roomy.remove(class, number);
+            self.partial_pages.remove(class, number);
         }
         self.live_bytes += class.stride();
         Handle::new(number, slot)
@@ -199,7 +199,7 @@ impl<T> Slab<T> {
         let (number, slot) = (handle.page(), handle.slot());
         let page = &mut self.pages[number];
         if page.len == page.most_slots {
-            self.roomy.insert(page.class, number);
+            self.partial_pages.insert(page.class, number);
             // The next record of its class goes where this one was, which is in the cache.
             self.recent[place_of(page.class)] = number as u32;
         }
@@ -271,11 +271,11 @@ impl<T> Slab<T> {
     pub fn compact(&mut self, mut budget: usize, mut moved: impl FnMut(&Self, Handle, Handle)) -> bool {
         let mut bytes = Vec::new();
         let mut class_bound = u64::MAX;
-        while let Some(number) = self.roomy.last_below(class_bound) {
+        while let Some(number) = self.partial_pages.last_below(class_bound) {
             let page = &self.pages[number];
             let class = page.class;
             let last_slot = page.last_live_slot().expect("an empty page is retired");
-            if self.roomy.first_of(class) == Some(number) && last_slot < page.len.into() {
+            if self.partial_pages.first_of(class) == Some(number) && last_slot < page.len.into() {
                 self.hole_bytes -= self.pages[number].trim();
                 class_bound = class.number();
                 continue;
@@ -306,7 +306,8 @@ impl<T> Slab<T> {
         let place = place_of(class);
         let has_room = |page: &Page<T>| page.class == class && (1..page.most_slots).contains(&page.len);
         if !self.pages.get(self.recent[place] as usize).is_some_and(has_room) {
-            self.recent[place] = self.roomy.first_of(class).unwrap_or_else(|| self.open_page(class)) as u32;
+            self.recent[place] =
+                self.partial_pages.first_of(class).unwrap_or_else(|| self.open_page(class)) as u32;
         }
         self.recent[place] as usize
     }
@@ -318,7 +319,7 @@ impl<T> Slab<T> {
             Some(page) => *page = Page::new(class),
             None => self.pages.push(Page::new(class)),
         }
-        self.roomy.insert(class, number);
+        self.partial_pages.insert(class, number);
         self.note_crowding();
         number
     }
@@ -326,7 +327,7 @@ impl<T> Slab<T> {
     fn retire_page(&mut self, number: usize) {
         let page = std::mem::replace(&mut self.pages[number], Page::new(Class::default()));
         self.hole_bytes -= page.bytes.len();
-        self.roomy.remove(page.class, number);
+        self.partial_pages.remove(page.class, number);
         self.retired.push(number as u32);
         self.note_crowding();
     }

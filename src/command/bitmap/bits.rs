@@ -10,7 +10,7 @@ use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Dialect, Edit, Event, Expiry, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::bitmap::{self, Operation};
-use crate::value::{Readable, Touch};
+use crate::value::{PrefetchHint, Readable};
 
 pub const COMMANDS: &[Command] = &[
     command("getbit", Exactly(3), Run::Read(getbit))
@@ -38,7 +38,7 @@ pub const COMMANDS: &[Command] = &[
         .keys(&[KeySpec::at(2, Access::OVERWRITE), KeySpec::from(3, Access::READ)]),
 ];
 
-fn byte_of_bit<'a>(args: &mut Args<'a>) -> Result<Touch<'a>, CommandError> {
+fn byte_of_bit<'a>(args: &mut Args<'a>) -> Result<PrefetchHint<'a>, CommandError> {
     Ok(byte_at(args.count()? / 8))
 }
 

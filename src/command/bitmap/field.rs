@@ -7,7 +7,7 @@ use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Key, ReadCtx, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
 use crate::text::parse_integer;
-use crate::value::Touch;
+use crate::value::PrefetchHint;
 use crate::value::bitmap::{Field, Overflow};
 
 pub const COMMANDS: &[Command] = &[
@@ -112,7 +112,7 @@ fn parse_field(args: &mut Args, max_len: usize) -> Result<Field, CommandError> {
     Ok(Field { offset, width, signed })
 }
 
-fn first_field<'a>(args: &mut Args<'a>) -> Result<Touch<'a>, CommandError> {
+fn first_field<'a>(args: &mut Args<'a>) -> Result<PrefetchHint<'a>, CommandError> {
     let words_before = if args.eat("OVERFLOW") { 2 } else { 1 };
     args.take(words_before)?;
     Ok(byte_at(parse_field(args, usize::MAX)?.offset / 8))

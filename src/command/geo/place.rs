@@ -9,14 +9,14 @@ use crate::keyspace::{Edit, Event, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
 use crate::value::geohash::Position;
 use crate::value::sorted_set::Update;
-use crate::value::{SortedSet, Touch};
+use crate::value::{PrefetchHint, SortedSet};
 
 pub const COMMANDS: &[Command] = &[
     command("geoadd", AtLeast(5), Run::Write(geoadd))
         .docs("key [NX | XX] [CH] <longitude:double latitude:double member>...", "Adds places or moves them.")
         .flags(&[Flags::DENYOOM])
         .keys(&[KeySpec::at(1, Access::CHANGE)])
-        .lookahead(|args| parse_place(args).map(|(score, name)| Touch::Rescore(name, score))),
+        .lookahead(|args| parse_place(args).map(|(score, name)| PrefetchHint::Rescore(name, score))),
     reader("geopos", 2, geopos).docs("key [member]...", "Returns the longitude and latitude of each place."),
     reader("geohash", 2, geohash)
         .docs("key [member]...", "Returns the common 11-letter geohash of each place."),
@@ -29,7 +29,7 @@ const fn reader(name: &'static str, words: usize, run: fn(&mut ReadCtx, Args, Re
     command(name, AtLeast(words), Run::Read(run))
         .flags(&[Flags::LIGHT])
         .keys(KEYS)
-        .lookahead(|args| args.member().map(Touch::Member))
+        .lookahead(|args| args.member().map(PrefetchHint::Member))
 }
 
 fn parse_place<'a>(args: &mut Args<'a>) -> Result<(f64, Hashed<'a>), CommandError> {

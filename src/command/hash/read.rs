@@ -7,7 +7,7 @@ use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::ReadCtx;
 use crate::resp::{Aggregate, CommandError, Reply, Writer};
 use crate::value::hash::Pair;
-use crate::value::{Collection, Hash, Touch};
+use crate::value::{Collection, Hash, PrefetchHint};
 
 pub const COMMANDS: &[Command] = &[
     of_field("hget", Run::Read(hget)).docs("key field", "Returns the value of a field.").keys(READ),
@@ -21,7 +21,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("key field...", "Returns the value of each field.")
         .flags(&[Flags::FAST])
         .keys(READ)
-        .lookahead(|args| args.member().map(Touch::Member)),
+        .lookahead(|args| args.member().map(PrefetchHint::Member)),
     Command::new(Group::Hash, "hlen", Exactly(2), Run::Read(hlen))
         .docs("key", "Counts the fields of a hash.")
         .flags(&[Flags::FAST])
@@ -55,7 +55,7 @@ const MEASURED: &[KeySpec] = &[KeySpec::at(1, Access::RO)];
 const fn of_field(name: &'static str, run: Run) -> Command {
     Command::new(Group::Hash, name, Exactly(3), run)
         .flags(&[Flags::FAST])
-        .lookahead(|args| args.member().map(Touch::Member))
+        .lookahead(|args| args.member().map(PrefetchHint::Member))
 }
 
 #[inline]

@@ -6,7 +6,7 @@ use crate::command::{Access, Answer, Args, Arity, Command, Flags, Group, KeySpec
 use crate::keyspace::{Edit, Event, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::text::{LongDouble, parse_integer};
-use crate::value::{Hash, Touch};
+use crate::value::{Hash, PrefetchHint};
 
 pub const COMMANDS: &[Command] = &[
     setter("hset", AtLeast(4), Run::Write(|cx, args, reply| Ok(reply.count(set_fields(cx, args)?))))
@@ -28,13 +28,13 @@ pub const COMMANDS: &[Command] = &[
         .docs("key field...", "Takes fields out of a hash, and counts those that were there.")
         .flags(&[Flags::FAST])
         .keys(&[KeySpec::at(1, Access::REMOVE)])
-        .lookahead(|args| args.member().map(Touch::Member)),
+        .lookahead(|args| args.member().map(PrefetchHint::Member)),
 ];
 
 const fn setter(name: &'static str, arity: Arity, run: Run) -> Command {
     Command::new(Group::Hash, name, arity, run)
         .flags(&[Flags::DENYOOM, Flags::FAST])
-        .lookahead(|args| args.member().map(Touch::Member))
+        .lookahead(|args| args.member().map(PrefetchHint::Member))
 }
 
 /// Returns how many are new.

@@ -7,7 +7,7 @@ use crate::command::{Args, Keyword};
 use crate::keyspace::{Dialect, ReadCtx};
 use crate::resp::CommandError;
 use crate::text::parse_integer;
-use crate::value::Touch;
+use crate::value::PrefetchHint;
 
 pub type List<'a> = &'a [&'a [u8]];
 
@@ -41,12 +41,12 @@ pub fn relay_order(cx: &mut ReadCtx, args: Args, list: List) {
 }
 
 /// The lookahead of every command with a list.
-pub fn first_listed<'a, C: Vocabulary>(args: &mut Args<'a>) -> Result<Touch<'a>, CommandError> {
+pub fn first_listed<'a, C: Vocabulary>(args: &mut Args<'a>) -> Result<PrefetchHint<'a>, CommandError> {
     while !args.eat(C::LIST) {
         args.bytes()?;
     }
     args.bytes()?;
-    args.member().map(Touch::Member)
+    args.member().map(PrefetchHint::Member)
 }
 
 /// A list that is all that follows the key.

@@ -9,19 +9,19 @@ use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::deadlines::MemberExpiry;
-use crate::value::{Collection, Set, Touch};
+use crate::value::{Collection, PrefetchHint, Set};
 
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Set, "sadd", AtLeast(3), Run::Write(sadd))
         .docs("key member...", "Adds members to a set, and counts the new ones.")
         .flags(&[Flags::DENYOOM, Flags::FAST])
         .keys(&[KeySpec::at(1, Access::ADD)])
-        .lookahead(|args| args.member().map(Touch::Member)),
+        .lookahead(|args| args.member().map(PrefetchHint::Member)),
     Command::new(Group::Set, "srem", AtLeast(3), Run::Write(srem))
         .docs("key member...", "Takes members out of a set, and counts those that were there.")
         .flags(&[Flags::FAST])
         .keys(&[KeySpec::at(1, Access::REMOVE)])
-        .lookahead(|args| args.member().map(Touch::Member)),
+        .lookahead(|args| args.member().map(PrefetchHint::Member)),
     Command::new(Group::Set, "smove", Exactly(4), Run::Write(smove))
         .docs("source:key destination:key member", "Takes a member out of one set and adds it to another.")
         .flags(&[Flags::FAST])
@@ -38,7 +38,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("key member", "Tells whether a set has a member.")
         .flags(&[Flags::FAST])
         .keys(&[KeySpec::at(1, Access::RO)])
-        .lookahead(|args| args.member().map(Touch::Member)),
+        .lookahead(|args| args.member().map(PrefetchHint::Member)),
     Command::new(Group::Set, "smismember", AtLeast(3), Run::Read(smismember))
         .docs("key member...", "Tells of each member whether a set has it.")
         .flags(&[Flags::FAST])

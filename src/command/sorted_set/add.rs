@@ -11,7 +11,7 @@ use crate::config::Config;
 use crate::keyspace::{Edit, Event, Key, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::sorted_set::{Direction, SortedSet, Update};
-use crate::value::{Collection, Touch};
+use crate::value::{Collection, PrefetchHint};
 
 pub const COMMANDS: &[Command] = &[
     command("zadd", AtLeast(4), Run::Write(zadd))
@@ -21,12 +21,12 @@ pub const COMMANDS: &[Command] = &[
         )
         .flags(&[Flags::DENYOOM, Flags::FAST])
         .keys(&[KeySpec::at(1, Access::CHANGE)])
-        .lookahead(|args| Options::parse(args)?.touch_next(args)),
+        .lookahead(|args| Options::parse(args)?.next_hint(args)),
     command("zincrby", Exactly(4), Run::Write(zincrby))
         .docs("key increment:double member", "Adds to a member's score, which starts from 0.")
         .flags(&[Flags::DENYOOM, Flags::FAST])
         .keys(&[KeySpec::at(1, Access::READ_CHANGE)])
-        .lookahead(|args| Options::INCREMENT.touch_next(args)),
+        .lookahead(|args| Options::INCREMENT.next_hint(args)),
 ];
 
 pub const ADDED: Event = Event::sorted_set("zadd");
@@ -111,13 +111,17 @@ impl Options {
     }
 
     #[inline]
-    fn touch(self, (score, name): (f64, Hashed)) -> Touch {
-        if self.has(Switches::INCR) { Touch::Increment(name, score) } else { Touch::Rescore(name, score) }
+    fn hint(self, (score, name): (f64, Hashed)) -> PrefetchHint {
+        if self.has(Switches::INCR) {
+            PrefetchHint::Increment(name, score)
+        } else {
+            PrefetchHint::Rescore(name, score)
+        }
     }
 
     #[inline]
-    fn touch_next<'a>(self, args: &mut Args<'a>) -> Result<Touch<'a>, CommandError> {
-        Ok(self.touch(pair(args)?))
+    fn next_hint<'a>(self, args: &mut Args<'a>) -> Result<PrefetchHint<'a>, CommandError> {
+        Ok(self.hint(pair(args)?))
     }
 
     /// The score that a member is to have, which may be NaN, or `None` if a condition turns it down.
@@ -198,7 +202,7 @@ fn apply(
     let mut outcome = Outcome::default();
     set.reserve(pairs.len(), config);
     for batch in pairs.chunks(LOOKAHEAD) {
-        set.prefetch_all(batch.iter().map(|&pair| options.touch(pair)));
+        set.prefetch_all(batch.iter().map(|&pair| options.hint(pair)));
         for &(given, name) in batch {
             let update = set.update(name, config, |old| {
                 outcome.score = options.decide(old, given);

@@ -11,11 +11,11 @@ use crate::resp::{CommandError, Reply};
 use crate::text::FloatBuffer;
 use crate::value::sorted_set::Direction::{self, Ascending, Descending};
 use crate::value::sorted_set::{SortedSet, Ties};
-use crate::value::{Collection, Touch};
+use crate::value::{Collection, PrefetchHint};
 
 const READS: &[KeySpec] = &[KeySpec::at(1, Access::READ)];
-const MEMBER: Lookahead = |args| Ok(Touch::Member(args.member()?));
-const RANK: Lookahead = |args| Ok(Touch::Rank(args.member()?));
+const MEMBER: Lookahead = |args| Ok(PrefetchHint::Member(args.member()?));
+const RANK: Lookahead = |args| Ok(PrefetchHint::Rank(args.member()?));
 const RANK_SYNTAX: &str = "key member [WITHSCORE] [TIES <SHARED | DENSE>]";
 
 pub const COMMANDS: &[Command] = &[
@@ -73,7 +73,7 @@ fn zmscore(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     Ok(reply.with(|out| {
         out.array(args.len());
         in_batches(args, |names| {
-            set.prefetch_all(names.iter().copied().map(Touch::Member));
+            set.prefetch_all(names.iter().copied().map(PrefetchHint::Member));
             names.iter().for_each(|&name| write_score(out, set.score(name)));
         });
     }))

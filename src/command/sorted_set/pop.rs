@@ -13,12 +13,12 @@ use crate::resp::{CommandError, Replied, Reply, Writer};
 use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::Direction::{self, Ascending, Descending};
 use crate::value::sorted_set::{Members, ScoreRange, SortedSet};
-use crate::value::{Collection, Touch, Type};
+use crate::value::{Collection, PrefetchHint, Type};
 
 const ONE_KEY: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE)];
 const KEYS_BEFORE_TIMEOUT: &[KeySpec] = &[KeySpec::range(1, -2, 1, Access::READ_REMOVE)];
-const LOWEST: Lookahead = |_| Ok(Touch::Index(0, Ascending));
-const HIGHEST: Lookahead = |_| Ok(Touch::Index(0, Descending));
+const LOWEST: Lookahead = |_| Ok(PrefetchHint::Index(0, Ascending));
+const HIGHEST: Lookahead = |_| Ok(PrefetchHint::Index(0, Descending));
 
 pub const COMMANDS: &[Command] = &[
     command("zpopmin", AtLeast(2), Run::Write(|cx, args, reply| zpop(cx, args, reply, Ascending)))

@@ -11,7 +11,7 @@ use crate::keyspace::{Event, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::sorted_set::Direction::{self, Ascending, Descending};
 use crate::value::sorted_set::SortedSet;
-use crate::value::{Collection, Touch};
+use crate::value::{Collection, PrefetchHint};
 
 const READS: &[KeySpec] = &[KeySpec::at(1, Access::READ)];
 
@@ -21,7 +21,7 @@ macro_rules! range_command {
         command($name, AtLeast(4), Run::Read(|cx, args, reply| read(cx, args, reply, $by, $direction)))
             .flags(&[Flags::LIGHT])
             .keys(READS)
-            .lookahead(|args| Ok(Query::parse(args, $by, $direction)?.touch()))
+            .lookahead(|args| Ok(Query::parse(args, $by, $direction)?.hint()))
     };
 }
 
@@ -59,7 +59,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("key min:double max:double", "Counts the members between two scores.")
         .flags(&[Flags::FAST])
         .keys(READS)
-        .lookahead(|args| Ok(Selection::take(args, By::Score)?.touch(Ascending))),
+        .lookahead(|args| Ok(Selection::take(args, By::Score)?.hint(Ascending))),
     command("zlexcount", Exactly(4), Run::Read(|cx, args, reply| count(cx, args, reply, By::Name)))
         .docs("key min max", "Counts the members between two names.")
         .flags(&[Flags::FAST])
@@ -122,8 +122,8 @@ impl<'a> Query<'a> {
     }
 
     #[inline]
-    fn touch(&self) -> Touch<'a> {
-        self.selection.touch(self.direction)
+    fn hint(&self) -> PrefetchHint<'a> {
+        self.selection.hint(self.direction)
     }
 }
 

@@ -8,7 +8,7 @@ use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Key, Scope, WriteCtx};
 use crate::resp::Reply;
-use crate::value::Touch;
+use crate::value::PrefetchHint;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::Direction::Ascending;
 use crate::value::sorted_set::SortedSet;
@@ -20,7 +20,7 @@ pub const COMMANDS: &[Command] = &[
         .docs("key member...", "Removes members by name.")
         .flags(&[Flags::FAST])
         .keys(REMOVES)
-        .lookahead(|args| Ok(Touch::Rank(args.member()?))),
+        .lookahead(|args| Ok(PrefetchHint::Rank(args.member()?))),
     command(
         "zremrangebyrank",
         Exactly(4),
@@ -28,7 +28,7 @@ pub const COMMANDS: &[Command] = &[
     )
     .docs("key start:int stop:int", "Removes the members in a range of indexes.")
     .keys(REMOVES)
-    .lookahead(|args| Ok(Touch::Index(args.integer()?, Ascending))),
+    .lookahead(|args| Ok(PrefetchHint::Index(args.integer()?, Ascending))),
     command(
         "zremrangebyscore",
         Exactly(4),
@@ -36,7 +36,7 @@ pub const COMMANDS: &[Command] = &[
     )
     .docs("key min:double max:double", "Removes the members between two scores.")
     .keys(REMOVES)
-    .lookahead(|args| Ok(Selection::take(args, By::Score)?.touch(Ascending))),
+    .lookahead(|args| Ok(Selection::take(args, By::Score)?.hint(Ascending))),
     command(
         "zremrangebylex",
         Exactly(4),
@@ -55,7 +55,7 @@ fn zrem(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let removed = cx.update(key, |set: &mut SortedSet, scope| {
         let mut removed = 0;
         in_batches(args, |names| {
-            set.prefetch_all(names.iter().copied().map(Touch::Rank));
+            set.prefetch_all(names.iter().copied().map(PrefetchHint::Rank));
             removed += names.iter().filter_map(|&name| set.remove(name)).count();
         });
         scope.counts_as(removed);

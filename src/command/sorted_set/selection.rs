@@ -6,7 +6,7 @@ use crate::command::Args;
 use crate::resp::CommandError;
 use crate::text::{parse_float_loosely, parse_integer};
 use crate::value::sorted_set::{Direction, NameEdge, ScoreRange, SortedSet};
-use crate::value::{Collection, Touch};
+use crate::value::{Collection, PrefetchHint};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum By {
@@ -63,11 +63,11 @@ impl<'a> Selection<'a> {
     }
 
     #[inline]
-    pub fn touch(self, direction: Direction) -> Touch<'a> {
+    pub fn hint(self, direction: Direction) -> PrefetchHint<'a> {
         match self {
-            Self::Indexes(start, _) => Touch::Index(start, direction),
-            Self::Scores(range) => Touch::Scores(range),
-            Self::Names(..) => Touch::Start,
+            Self::Indexes(start, _) => PrefetchHint::Index(start, direction),
+            Self::Scores(range) => PrefetchHint::Scores(range),
+            Self::Names(..) => PrefetchHint::Start,
         }
     }
 }

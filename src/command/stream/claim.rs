@@ -7,7 +7,7 @@ use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::WriteCtx;
 use crate::resp::{Aggregate, CommandError, Reply, Writer};
-use crate::value::stream::{Delivery, Entry, Id};
+use crate::value::stream::{Delivery, Id, StreamEntry};
 
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Stream, "xclaim", AtLeast(6), Run::Write(xclaim))
@@ -80,7 +80,7 @@ impl Claim {
         true
     }
 
-    fn take(&self, out: &mut Writer, visit: &mut Visit, entry: Entry, deliveries: u64) {
+    fn take(&self, out: &mut Writer, visit: &mut Visit, entry: StreamEntry, deliveries: u64) {
         let counted = deliveries.saturating_add(u64::from(!self.wants_only_ids)).min(Delivery::MAX_COUNT);
         visit.deliver(entry.id, self.deliveries.unwrap_or(counted));
         if self.wants_only_ids { out.bulk(&entry.id.text()) } else { write_entry(out, entry) }
@@ -141,7 +141,7 @@ fn xautoclaim(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 /// What XAUTOCLAIM finds in a stretch of the pending list.
 struct Page<'a> {
     /// With their counts of deliveries.
-    stale: Vec<(Entry<'a>, u64)>,
+    stale: Vec<(StreamEntry<'a>, u64)>,
     deleted: Vec<Id>,
     /// Where the next page starts, or `Id::MIN` at the end.
     next: Id,

@@ -1,4 +1,4 @@
-//! Entry ids in requests.
+//! StreamEntry ids in requests.
 
 use std::ops::RangeInclusive;
 

@@ -1,4 +1,4 @@
-//! Listing a group's pending entries, and settling them.
+//! Listing a group's pending entries, and acknowledging or releasing them.
 
 use std::ops::RangeInclusive;
 

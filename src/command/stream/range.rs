@@ -5,7 +5,7 @@ use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::ReadCtx;
 use crate::resp::{Aggregate, Reply, Writer};
-use crate::value::stream::{Entry, Stream};
+use crate::value::stream::{Stream, StreamEntry};
 
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Stream, "xlen", Exactly(2), Run::Read(xlen))
@@ -43,16 +43,16 @@ fn xrange<const REVERSED: bool>(cx: &mut ReadCtx, mut args: Args, reply: Reply) 
     }))
 }
 
-pub fn write_entries<'a>(out: &mut Writer, entries: impl Iterator<Item = Entry<'a>>) {
+pub fn write_entries<'a>(out: &mut Writer, entries: impl Iterator<Item = StreamEntry<'a>>) {
     out.counted(Aggregate::Array, |out| entries.map(|entry| write_entry(out, entry)).count());
 }
 
-pub fn write_entry(out: &mut Writer, entry: Entry) {
+pub fn write_entry(out: &mut Writer, entry: StreamEntry) {
     out.array(2);
     write_id_and_fields(out, entry);
 }
 
-pub fn write_id_and_fields(out: &mut Writer, entry: Entry) {
+pub fn write_id_and_fields(out: &mut Writer, entry: StreamEntry) {
     out.bulk(&entry.id.text());
     let fields = entry.fields();
     out.array(2 * fields.len());

@@ -8,7 +8,7 @@ use crate::command::{Access, Answer, Args, Begin, Command, Find, Flags, Group, K
 use crate::keyspace::{Key, ReadCtx, Wait, WriteCtx};
 use crate::resp::{Aggregate, CommandError, Reply, Writer};
 use crate::value::Type;
-use crate::value::stream::{Delivery, Entries, Entry, Id, Stream};
+use crate::value::stream::{Delivery, Entries, Id, Stream, StreamEntry};
 
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Stream, "xread", AtLeast(4), Run::Read(xread))
@@ -289,7 +289,7 @@ fn next_claim_ms(visit: &mut Visit, min_idle_ms: i64) -> i64 {
     by_age(visit).next().map_or(if_none_is_pending, |(_, oldest)| oldest.time_ms.saturating_add(min_idle_ms))
 }
 
-fn write_with_history(out: &mut Writer, entry: Entry, idle_ms: i64, deliveries: u64) {
+fn write_with_history(out: &mut Writer, entry: StreamEntry, idle_ms: i64, deliveries: u64) {
     out.array(4);
     write_id_and_fields(out, entry);
     out.integer(idle_ms);

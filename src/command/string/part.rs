@@ -8,7 +8,7 @@ use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::memory::Allowance;
 use crate::keyspace::{Edit, Event, Expiry, OnExpired, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
-use crate::value::Touch;
+use crate::value::PrefetchHint;
 use crate::value::sorted_set::Direction;
 
 pub const COMMANDS: &[Command] = &[
@@ -40,8 +40,8 @@ const GETRANGE: Command = command("getrange", Exactly(4), Run::Read(getrange))
     .lookahead(|args| args.count().map(byte_at));
 
 #[inline]
-pub fn byte_at(offset: usize) -> Touch<'static> {
-    Touch::Index(offset as i64, Direction::Ascending)
+pub fn byte_at(offset: usize) -> PrefetchHint<'static> {
+    PrefetchHint::Index(offset as i64, Direction::Ascending)
 }
 
 /// Both ends are included, count from the end if negative, and are each moved inside a string of `len`.

@@ -6,7 +6,7 @@ use super::Expired;
 use super::hidden::Hidden;
 use super::schedule::Schedule;
 use crate::collections::{Hashed, Listpack};
-use crate::value::Touch;
+use crate::value::PrefetchHint;
 use crate::value::lookup::is_same_name;
 
 /// Packed deadlines are searched one by one, which would be felt beside the one probe of a large collection.
@@ -99,11 +99,11 @@ impl Deadlines {
 
     /// As `Collection::prefetch`.
     #[inline]
-    pub fn prefetch(&self, touch: &Touch, step: usize) -> bool {
+    pub fn prefetch(&self, hint: &PrefetchHint, step: usize) -> bool {
         match &self.form {
             Form::Packed(pack) if step == 0 => pack.prefetch(),
             Form::Packed(_) => {}
-            Form::Indexed(index) => return index.prefetch(touch, step),
+            Form::Indexed(index) => return index.prefetch(hint, step),
         }
         false
     }

@@ -7,7 +7,7 @@
 
 use super::index::DEADLINE_BYTES;
 use crate::collections::{Handle, Hashed, Layout, Record, Table};
-use crate::value::Touch;
+use crate::value::PrefetchHint;
 use crate::value::lookup::prefetch_table;
 
 const PLACE_BYTES: usize = size_of::<u32>();
@@ -66,22 +66,22 @@ impl Schedule {
     }
 
     #[inline]
-    pub fn prefetch(&self, touch: &Touch, step: usize) -> bool {
-        prefetch_table(&self.by_name, touch, step)
+    pub fn prefetch(&self, hint: &PrefetchHint, step: usize) -> bool {
+        prefetch_table(&self.by_name, hint, step)
     }
 
     pub fn insert(&mut self, name: Hashed, deadline_ms: i64) {
         let deadline = deadline_ms.to_ne_bytes();
         if let Some(handle) = self.by_name.find(name) {
             self.by_name.bytes_mut(handle)[PLACE_BYTES..][..DEADLINE_BYTES].copy_from_slice(&deadline);
-            return self.settle(place_of(self.by_name.get(handle)), (deadline_ms, handle));
+            return self.sift(place_of(self.by_name.get(handle)), (deadline_ms, handle));
         }
         let handle = self.by_name.insert(name.hash, 0, &[&[0; PLACE_BYTES], &deadline, name.bytes]);
         if self.by_time.len() == self.by_time.capacity() {
             self.by_time.reserve_exact(self.by_time.len() / 4 + FANOUT);
         }
         self.by_time.push((deadline_ms, handle));
-        self.settle(self.by_time.len() - 1, (deadline_ms, handle));
+        self.sift(self.by_time.len() - 1, (deadline_ms, handle));
     }
 
     /// Returns whether `name` had a deadline.
@@ -89,7 +89,7 @@ impl Schedule {
         let Some(handle) = self.by_name.find(name) else { return false };
         let place = place_of(self.by_name.get(handle));
         if let Some(last) = self.by_time.pop().filter(|&(_, last)| last != handle) {
-            self.settle(place, last);
+            self.sift(place, last);
         }
         self.by_name.remove(handle, name.hash);
         if self.by_name.is_sparse() {
@@ -107,7 +107,7 @@ impl Schedule {
     }
 
     /// Fills a `hole` in the heap with `item`, which rises or sinks to where it belongs.
-    fn settle(&mut self, mut hole: usize, item: (i64, Handle)) {
+    fn sift(&mut self, mut hole: usize, item: (i64, Handle)) {
         while let Some(other) = self.later_parent(hole, item.0).or_else(|| self.earlier_child(hole, item.0)) {
             self.put(hole, self.by_time[other]);
             hole = other;

@@ -13,7 +13,7 @@ pub use fields::Pair;
 
 use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
 use super::lookup::prefetch_table;
-use super::{Collection, Touch};
+use super::{Collection, PrefetchHint};
 use crate::collections::Name;
 use crate::config::Config;
 
@@ -122,11 +122,11 @@ impl Collection for Hash {
     }
 
     #[inline]
-    fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
-        let has_more = self.deadlines().is_some_and(|deadlines| deadlines.prefetch(touch, step));
+    fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool {
+        let has_more = self.deadlines().is_some_and(|deadlines| deadlines.prefetch(hint, step));
         match &*self.0 {
             Fields::Packed(pack) => pack.prefetch(),
-            Fields::Large(table) => return prefetch_table(table, touch, step),
+            Fields::Large(table) => return prefetch_table(table, hint, step),
         }
         has_more
     }

@@ -17,7 +17,7 @@ use chain::Chain;
 pub use element::Element;
 use limit::Limit;
 
-use super::{Collection, Touch};
+use super::{Collection, PrefetchHint};
 use crate::config::Config;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -204,7 +204,7 @@ impl Collection for List {
 
     /// Fetches both ends, where nearly every command works.
     #[inline]
-    fn prefetch(&self, _: &mut Touch, step: usize) -> bool {
+    fn prefetch(&self, _: &mut PrefetchHint, step: usize) -> bool {
         match &self.0 {
             Form::Short(block) => {
                 block.prefetch(End::Front);

@@ -16,7 +16,7 @@ pub use member::{AsMember, Member};
 
 use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
 use super::lookup::prefetch_table;
-use super::{Collection, Touch};
+use super::{Collection, PrefetchHint};
 use crate::collections::intset::IntSet;
 use crate::config::Config;
 
@@ -175,11 +175,11 @@ impl Collection for Set {
     }
 
     #[inline]
-    fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
+    fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool {
         match self.form() {
             Form::Integers(integers) => integers.prefetch(),
             Form::Packed(pack) => pack.prefetch(),
-            Form::Large(large) => return prefetch_table(&large.table, touch, step),
+            Form::Large(large) => return prefetch_table(&large.table, hint, step),
         }
         false
     }

@@ -3,12 +3,12 @@
 use std::cmp::Ordering;
 
 use super::large::Large;
+use super::member_batch::MemberBatch;
 use super::packed::Packed;
-use super::roster::Roster;
 use super::score::{Width, key_of};
 use super::scores::Scores;
 use super::{Direction, Form, SortedSet};
-use crate::collections::skiplist::Entry;
+use crate::collections::skiplist::KeyedHandle;
 use crate::config::Config;
 
 /// Members wait in a list until there are this many, so a small set never pays for a table.
@@ -27,10 +27,10 @@ pub enum BuildError {
 #[derive(Default)]
 pub struct Builder {
     expected: usize,
-    waiting: Roster,
+    waiting: MemberBatch,
     scores: Scores,
     /// Those of `scores`, in the order in which they came, which is often sorted. Empty if it came whole.
-    entries: Vec<Entry>,
+    entries: Vec<KeyedHandle>,
     error: Option<BuildError>,
 }
 
@@ -40,8 +40,8 @@ impl Builder {
         Self { expected: expected.min(MOST_RESERVED), ..Self::default() }
     }
 
-    pub(super) fn from_roster(roster: Roster) -> Self {
-        Self { waiting: roster, ..Self::default() }
+    pub(super) fn from_batch(batch: MemberBatch) -> Self {
+        Self { waiting: batch, ..Self::default() }
     }
 
     pub(super) fn from_scores(scores: Scores) -> Self {
@@ -136,7 +136,7 @@ impl Builder {
             Some(_) => self.error = Some(BuildError::Duplicate),
             None => self
                 .entries
-                .push(Entry { key: key_of(score), handle: scores.insert(name, score, Width::I32) }),
+                .push(KeyedHandle { key: key_of(score), handle: scores.insert(name, score, Width::I32) }),
         });
     }
 }

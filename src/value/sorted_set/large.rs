@@ -7,9 +7,9 @@ use super::score::{Width, key_of};
 use super::scores::Scores;
 use super::{Direction, Update};
 use crate::collections::simd::prefetch;
-use crate::collections::skiplist::{Entry, Records, Skiplist, Target, sort};
+use crate::collections::skiplist::{KeyedHandle, Records, Skiplist, Target, sort};
 use crate::collections::{Handle, Hashed, hash};
-use crate::value::Touch;
+use crate::value::PrefetchHint;
 
 #[derive(Clone, Default)]
 pub struct Large {
@@ -19,7 +19,7 @@ pub struct Large {
 
 impl Large {
     /// `entries` are those of `scores`, in any order.
-    pub fn new(scores: Scores, mut entries: Vec<Entry>) -> Self {
+    pub fn new(scores: Scores, mut entries: Vec<KeyedHandle>) -> Self {
         sort(&mut entries, scores.records());
         Self { order: Order::from_sorted(&entries, scores.records()), scores }
     }
@@ -128,35 +128,38 @@ impl Large {
     /// Step 0 fetches the set itself. Steps 1 and 2 fetch a member's bucket and record, or the way to a
     /// score that the command gives. Steps 3 and 4 fetch the way to the score that the record turned out to hold.
     #[inline]
-    pub fn prefetch(&self, touch: &Touch, step: usize) -> bool {
+    pub fn prefetch(&self, hint: &PrefetchHint, step: usize) -> bool {
         let members = self.members();
         let towards = |key, name: &[u8]| match step % 2 {
             1 => members.prefetch_approach(key, name),
             _ => members.prefetch_place(key, name),
         };
-        match (step, *touch) {
+        match (step, *hint) {
             (0, _) => self.prefetch_self(),
-            (1 | 2, Touch::Member(name)) => _ = self.prefetch_member(name, step),
-            (1 | 2, Touch::Rank(name) | Touch::Increment(name, _)) => {
+            (1 | 2, PrefetchHint::Member(name)) => _ = self.prefetch_member(name, step),
+            (1 | 2, PrefetchHint::Rank(name) | PrefetchHint::Increment(name, _)) => {
                 return self.prefetch_member(name, step);
             }
-            (1 | 2, Touch::Rescore(name, score)) => {
+            (1 | 2, PrefetchHint::Rescore(name, score)) => {
                 towards(key_of(score), name.bytes);
                 return self.prefetch_member(name, step);
             }
-            (_, Touch::Rank(name) | Touch::Rescore(name, _) | Touch::Increment(name, _)) => {
+            (
+                _,
+                PrefetchHint::Rank(name) | PrefetchHint::Rescore(name, _) | PrefetchHint::Increment(name, _),
+            ) => {
                 let Some(handle) = self.scores.table.prefetch_record(name.hash) else { return false };
                 let (_, score) = self.scores.get(handle);
                 towards(key_of(score), name.bytes);
-                if let Touch::Increment(_, by) = touch {
+                if let PrefetchHint::Increment(_, by) = hint {
                     towards(key_of(score + by), name.bytes);
                 }
                 return step < 4;
             }
-            (_, Touch::Scores(range)) => {
+            (_, PrefetchHint::Scores(range)) => {
                 range.edges().into_iter().flatten().for_each(|key| towards(key, b""))
             }
-            (2, Touch::Index(index, direction)) => {
+            (2, PrefetchHint::Index(index, direction)) => {
                 rank_at(index, direction, self.len())
                     .into_iter()
                     .for_each(|rank| members.prefetch_rank(rank));

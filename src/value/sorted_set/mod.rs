@@ -7,11 +7,11 @@ pub mod algebra;
 mod builder;
 mod edit;
 mod large;
+mod member_batch;
 mod members;
 mod order;
 mod packed;
 mod ranks;
-mod roster;
 mod score;
 mod scores;
 #[cfg(test)]
@@ -28,7 +28,7 @@ pub use self::ranks::{NameEdge, Ties};
 pub use self::score::ScoreRange;
 use self::score::Width;
 use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
-use super::{Collection, Touch};
+use super::{Collection, PrefetchHint};
 use crate::collections::Name;
 use crate::config::Config;
 
@@ -76,12 +76,12 @@ impl SortedSet {
 
     /// Overlaps the cache misses of several lookups that are about to be made.
     #[inline]
-    pub fn prefetch_all<'a>(&self, touches: impl ExactSizeIterator<Item = Touch<'a>> + Clone) {
+    pub fn prefetch_all<'a>(&self, hints: impl ExactSizeIterator<Item = PrefetchHint<'a>> + Clone) {
         if let Form::Large(large) = self.form()
-            && touches.len() > 1
+            && hints.len() > 1
         {
             let mut step = 0;
-            while touches.clone().filter(|touch| large.prefetch(touch, step)).count() > 0 {
+            while hints.clone().filter(|hint| large.prefetch(hint, step)).count() > 0 {
                 step += 1;
             }
         }
@@ -145,13 +145,13 @@ impl Collection for SortedSet {
     }
 
     #[inline]
-    fn prefetch(&self, touch: &mut Touch, step: usize) -> bool {
+    fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool {
         match self.form() {
             Form::Packed(packed) => {
                 packed.prefetch();
                 false
             }
-            Form::Large(large) => large.prefetch(touch, step),
+            Form::Large(large) => large.prefetch(hint, step),
         }
     }
 

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::Range;
 
-use crate::collections::skiplist::{Entry, Records, Skiplist, Target};
+use crate::collections::skiplist::{KeyedHandle, Records, Skiplist, Target};
 use crate::collections::{Handle, Slab};
 
 #[derive(Clone, Default)]
@@ -14,7 +14,7 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn from_sorted(entries: &[Entry], records: &Slab) -> Self {
+    pub fn from_sorted(entries: &[KeyedHandle], records: &Slab) -> Self {
         Self { members: Skiplist::from_sorted(entries, records), tiers: OnceCell::new() }
     }
 
@@ -26,8 +26,8 @@ impl Order {
     pub fn tiers(&self, records: &Slab) -> &Skiplist {
         self.tiers.get_or_init(|| {
             let handles = self.members.runs(0..self.members.len()).flatten();
-            let mut entries: Vec<Entry> =
-                handles.map(|&handle| Entry { key: records.key(handle), handle }).collect();
+            let mut entries: Vec<KeyedHandle> =
+                handles.map(|&handle| KeyedHandle { key: records.key(handle), handle }).collect();
             entries.dedup_by_key(|entry| entry.key);
             Box::new(Skiplist::from_sorted(&entries, records))
         })

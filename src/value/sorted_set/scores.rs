@@ -6,10 +6,10 @@
 //! The record's kind is the width of its score. A record widens when it must and never narrows, so a
 //! member moves at most once however its score changes.
 
-use super::roster::Lookup;
+use super::member_batch::Lookup;
 use super::score::{Width, key_of};
 use crate::collections::simd::are_equal;
-use crate::collections::skiplist::{Entry, Records};
+use crate::collections::skiplist::{KeyedHandle, Records};
 use crate::collections::{Handle, Hashed, Layout, Record, Slab, Table, hash};
 
 pub struct ScoreLayout;
@@ -86,11 +86,11 @@ impl Scores {
         self.table.iter().map(|(_, record)| (ScoreLayout::name(record), score_of(record)))
     }
 
-    pub fn entries(&self) -> Vec<Entry> {
+    pub fn entries(&self) -> Vec<KeyedHandle> {
         let mut entries = Vec::with_capacity(self.len());
         self.table
             .iter()
-            .for_each(|(handle, record)| entries.push(Entry { key: key_of(score_of(record)), handle }));
+            .for_each(|(handle, record)| entries.push(KeyedHandle { key: key_of(score_of(record)), handle }));
         entries
     }
 

@@ -28,13 +28,13 @@ pub trait Pairs<'a>: ExactSizeIterator<Item = (&'a [u8], &'a [u8])> + Clone {}
 impl<'a, I: ExactSizeIterator<Item = (&'a [u8], &'a [u8])> + Clone> Pairs<'a> for I {}
 
 #[derive(Clone, Copy)]
-pub struct Entry<'a> {
+pub struct StreamEntry<'a> {
     pub id: Id,
     names: &'a [u8],
     values: &'a [u8],
 }
 
-impl<'a> Entry<'a> {
+impl<'a> StreamEntry<'a> {
     /// Its names with their values, in the order given.
     pub fn fields(self) -> impl ExactSizeIterator<Item = (Element<'a>, Element<'a>)> + Clone {
         let mut values = self.values;
@@ -137,7 +137,7 @@ impl Block {
         Records { base, rest: &self.bytes[self.head as usize..] }
     }
 
-    pub fn entries(&self, base: Id) -> impl DoubleEndedIterator<Item = Entry<'_>> {
+    pub fn entries(&self, base: Id) -> impl DoubleEndedIterator<Item = StreamEntry<'_>> {
         self.records(base).filter(Record::is_live).map(|record| record.entry(&self.bytes))
     }
 
@@ -192,13 +192,13 @@ impl<'a> Record<'a> {
         self.flags & REMOVED == 0
     }
 
-    fn entry(self, mut names: &'a [u8]) -> Entry<'a> {
+    fn entry(self, mut names: &'a [u8]) -> StreamEntry<'a> {
         let mut values = self.fields;
         if self.flags & OWN_NAMES != 0 {
             let len = take_varint(&mut values) as usize;
             names = take(&mut values, len);
         }
-        Entry { id: self.id, names, values }
+        StreamEntry { id: self.id, names, values }
     }
 }
 

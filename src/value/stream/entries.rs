@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::{Bound, RangeInclusive};
 
 use super::block::{Block, Verdict};
-use super::{Entry, Goal, Id, Pairs, Trim};
+use super::{Goal, Id, Pairs, StreamEntry, Trim};
 use crate::config::Config;
 
 /// The most that a new block reserves on the guess that it will be as large as the one before.
@@ -71,12 +71,12 @@ impl Entries {
         is_allowed
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Entry<'_>> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = StreamEntry<'_>> {
         self.blocks.iter().flat_map(|(&base, block)| block.entries(base))
     }
 
     /// The entries in `ids`, oldest first.
-    pub fn range(&self, ids: RangeInclusive<Id>) -> impl Iterator<Item = Entry<'_>> {
+    pub fn range(&self, ids: RangeInclusive<Id>) -> impl Iterator<Item = StreamEntry<'_>> {
         let (start, end) = ids.into_inner();
         let first_base = self.block_of(start).map_or(start, |(base, _)| base);
         let entries = self.blocks.range(first_base..).flat_map(|(&base, block)| block.entries(base));
@@ -84,19 +84,19 @@ impl Entries {
     }
 
     /// The entries in `ids`, newest first.
-    pub fn range_reversed(&self, ids: RangeInclusive<Id>) -> impl Iterator<Item = Entry<'_>> {
+    pub fn range_reversed(&self, ids: RangeInclusive<Id>) -> impl Iterator<Item = StreamEntry<'_>> {
         let (start, end) = ids.into_inner();
         let entries = self.blocks.range(..=end).rev().flat_map(|(&base, block)| block.entries(base).rev());
         entries.skip_while(move |entry| entry.id > end).take_while(move |entry| entry.id >= start)
     }
 
     /// The entries past `id`, oldest first. A reader that has caught up pays for no search.
-    pub fn after(&self, id: Id) -> impl Iterator<Item = Entry<'_>> {
+    pub fn after(&self, id: Id) -> impl Iterator<Item = StreamEntry<'_>> {
         let start = id.successor().filter(|&start| start <= self.last_id);
         start.map(|start| self.range(start..=Id::MAX)).into_iter().flatten()
     }
 
-    pub fn get(&self, id: Id) -> Option<Entry<'_>> {
+    pub fn get(&self, id: Id) -> Option<StreamEntry<'_>> {
         let (base, block) = self.block_of(id)?;
         block.entries(base).find(|entry| entry.id >= id).filter(|entry| entry.id == id)
     }

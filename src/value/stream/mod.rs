@@ -12,14 +12,14 @@ mod sorted_map;
 mod tests;
 
 use block::Verdict;
-pub use block::{Entry, Pairs};
+pub use block::{Pairs, StreamEntry};
 pub use entries::{AppendError, Entries};
 pub use group::{Consumer, ConsumerIndex, Delivery, Group};
 pub use id::Id;
 pub use idempotency::{Idempotency, Retention, content_token};
 use sorted_map::SortedMap;
 
-use super::{Collection, Touch};
+use super::{Collection, PrefetchHint};
 use crate::config::Config;
 
 #[derive(Clone, Default)]
@@ -193,7 +193,7 @@ impl Collection for Stream {
     }
 
     /// A stream is used at its ends, which are in the cache if it is busy.
-    fn prefetch(&self, _: &mut Touch, _: usize) -> bool {
+    fn prefetch(&self, _: &mut PrefetchHint, _: usize) -> bool {
         false
     }
 }

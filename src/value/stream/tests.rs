@@ -7,7 +7,7 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::sorted_map::SortedMap;
-use super::{Entry, Goal, Group, Id, Idempotency, References, Retention, Stream, Trim, content_token};
+use super::{Goal, Group, Id, Idempotency, References, Retention, Stream, StreamEntry, Trim, content_token};
 use crate::config::Config;
 use crate::value::Collection;
 
@@ -28,7 +28,7 @@ fn numbered(len: u64, value: &[u8], config: &Config) -> Stream {
     stream
 }
 
-fn unpack(entry: Entry) -> (Id, Fields) {
+fn unpack(entry: StreamEntry) -> (Id, Fields) {
     (entry.id, entry.fields().map(|(name, value)| (name.to_vec(), value.to_vec())).collect())
 }
 

@@ -16,7 +16,7 @@ use crate::persistence::rdb::input::Input;
 use crate::persistence::rdb::output::Output;
 use crate::persistence::rdb::packed::{ListpackWriter, Packing, integer};
 use crate::value::list::Element;
-use crate::value::stream::{Entries, Entry, Id};
+use crate::value::stream::{Entries, Id, StreamEntry};
 
 const DELETED: i64 = 1;
 const SAME_NAMES: i64 = 2;
@@ -64,7 +64,7 @@ fn node_lengths(entries: &Entries) -> Vec<usize> {
     lengths
 }
 
-fn write_entry(listpack: &mut ListpackWriter, entry: Entry, first: Entry) {
+fn write_entry(listpack: &mut ListpackWriter, entry: StreamEntry, first: StreamEntry) {
     let same_names = entry.fields().map(|(name, _)| name).eq(first.fields().map(|(name, _)| name));
     let count = entry.fields().len() as i64;
     listpack.integer(if same_names { SAME_NAMES } else { 0 });

@@ -10,7 +10,7 @@ pub use self::leaders::{Presence, leaders};
 pub use self::operand::{Aggregate, Operand};
 use self::operand::{Source, zero_if_nan};
 use super::builder::{BATCH, Builder};
-use super::roster::Roster;
+use super::member_batch::MemberBatch;
 use super::score::Width;
 use super::scores::Scores;
 use crate::collections::{Handle, Hashed};
@@ -52,13 +52,13 @@ fn absorb(
     let merge = |united: &mut Scores, ours: Handle, score| {
         united.set_score(ours, combine(united.get(ours).1, score));
     };
-    let flush = |united: &mut Scores, batch: &mut Roster| {
+    let flush = |united: &mut Scores, batch: &mut MemberBatch| {
         batch.drain(united, |united, name, score| match united.find(name) {
             Some((ours, _)) => merge(united, ours, score),
             None => _ = united.insert(name, score, Width::F64),
         });
     };
-    let mut batch = Roster::default();
+    let mut batch = MemberBatch::default();
     let mut add = |united: &mut Scores, name: &[u8], score| {
         batch.push(name, weigh(score));
         if batch.len() == BATCH {
@@ -86,7 +86,7 @@ pub fn intersection(operands: &mut [Operand], aggregate: Aggregate) -> Builder {
     operands.sort_by_key(|operand| operand.source.len());
     let [first, rest @ ..] = &*operands else { return Builder::default() };
     let weigh = |score| zero_if_nan(aggregate.weigh(score, first.weight));
-    Builder::from_roster(sift(first.source, weigh, rest, |so_far, other, weight| {
+    Builder::from_batch(sift(first.source, weigh, rest, |so_far, other, weight| {
         Some(aggregate.combine(so_far, aggregate.weigh(other?, weight)))
     }))
 }
@@ -115,7 +115,7 @@ pub fn difference(operands: &mut [Operand]) -> Builder {
     };
     // Many small operands are cheaper to gather than to ask one by one about each member.
     let gathering: usize = rest.iter().map(|other| other.source.len()).sum();
-    Builder::from_roster(if 2 * gathering < first.source.len().saturating_mul(rest.len().saturating_sub(1)) {
+    Builder::from_batch(if 2 * gathering < first.source.len().saturating_mul(rest.len().saturating_sub(1)) {
         subtract(&[Operand { source: Source::Table(&unite(rest, Aggregate::Sum)), ..Operand::default() }])
     } else {
         subtract(rest)
@@ -129,8 +129,8 @@ fn sift(
     weigh: impl Fn(f64) -> f64,
     mut rest: &[Operand],
     meet: impl Fn(f64, Option<f64>, f64) -> Option<f64>,
-) -> Roster {
-    let mut kept = Roster::default();
+) -> MemberBatch {
+    let mut kept = MemberBatch::default();
     if let (Source::Table(ours), [Operand { source: Source::Table(theirs), weight, .. }, later @ ..]) =
         (first, rest)
     {

@@ -1,11 +1,11 @@
 //! The inputs of an operation, whatever their type and form, and how their scores combine.
 
 use crate::collections::Hashed;
+use crate::value::sorted_set::member_batch::Lookup;
 use crate::value::sorted_set::packed::Packed;
-use crate::value::sorted_set::roster::Lookup;
 use crate::value::sorted_set::scores::Scores;
 use crate::value::sorted_set::{Form, SortedSet};
-use crate::value::{Collection, Set, Touch};
+use crate::value::{Collection, PrefetchHint, Set};
 
 /// The score of every member of a plain set.
 pub const PLAIN_SCORE: f64 = 1.0;
@@ -138,7 +138,9 @@ impl Lookup for Source<'_> {
     fn prefetch_bucket(&self, name: Hashed) {
         match self {
             Self::Table(scores) => scores.prefetch_bucket(name),
-            Self::Plain(set) if set.len() > MOST_CACHED => _ = set.prefetch(&mut Touch::Member(name), 1),
+            Self::Plain(set) if set.len() > MOST_CACHED => {
+                _ = set.prefetch(&mut PrefetchHint::Member(name), 1)
+            }
             _ => {}
         }
     }
@@ -147,7 +149,9 @@ impl Lookup for Source<'_> {
     fn prefetch_record(&self, name: Hashed) {
         match self {
             Self::Table(scores) => scores.prefetch_record(name),
-            Self::Plain(set) if set.len() > MOST_CACHED => _ = set.prefetch(&mut Touch::Member(name), 2),
+            Self::Plain(set) if set.len() > MOST_CACHED => {
+                _ = set.prefetch(&mut PrefetchHint::Member(name), 2)
+            }
             _ => {}
         }
     }

@@ -6,7 +6,7 @@ use crate::collections::Hashed;
 /// Its tag takes a whole word, or copying one would go by odd pieces and stall.
 #[derive(Clone, Copy, PartialEq)]
 #[repr(usize)]
-pub enum Touch<'a> {
+pub enum PrefetchHint<'a> {
     /// Wherever the value starts.
     Start,
     Member(Hashed<'a>),

@@ -6,7 +6,7 @@ use super::page::Class;
 
 /// A queue's pages come and go at each push and pop, so an entry is one number: the class, then the page.
 #[derive(Clone, Default)]
-pub struct Roomy(BTreeSet<u64>);
+pub struct PartialPages(BTreeSet<u64>);
 
 const PAGE_BITS: u32 = 24;
 
@@ -18,7 +18,7 @@ fn page_of(&entry: &u64) -> usize {
     entry as usize % (1 << PAGE_BITS)
 }
 
-impl Roomy {
+impl PartialPages {
     pub fn len(&self) -> usize {
         self.0.len()
     }

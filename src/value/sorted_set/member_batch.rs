@@ -8,7 +8,7 @@ use crate::collections::Hashed;
 const WINDOW: usize = 32;
 
 #[derive(Default)]
-pub struct Roster {
+pub struct MemberBatch {
     names: Vec<u8>,
     members: Vec<Listed>,
 }
@@ -26,7 +26,7 @@ pub trait Lookup {
     fn prefetch_record(&self, name: Hashed);
 }
 
-impl Roster {
+impl MemberBatch {
     #[inline]
     pub fn len(&self) -> usize {
         self.members.len()
