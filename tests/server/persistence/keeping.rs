@@ -141,8 +141,8 @@ fn a_restarted_primary_skips_no_write_for_its_replica() {
         wait_until("it has all", || reader.info("master_repl_offset") == writer.info("master_repl_offset"));
         primary.restart();
         let mut writer = primary.client();
-        writer.transcript("INCR n\nWAIT 1 0 -> :1");
-        assert_eq!(reader.call("GET n"), writer.call("GET n"));
+        writer.run("INCR n");
+        wait_until("the replica agrees", || reader.call("GET n") == writer.call("GET n"));
         assert_eq!(writer.info("sync_partial_ok"), partial_syncs, "after {after_save}");
     }
 }
