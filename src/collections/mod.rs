@@ -11,7 +11,7 @@ pub mod skiplist;
 mod slab;
 mod table;
 
-pub use hash::{Hashed, hash};
+pub use hash::{Hashed, hash, set_hash_key};
 pub use listpack::Listpack;
 pub use name::Name;
 pub use slab::{Handle, Record, Slab, is_any_table_full};

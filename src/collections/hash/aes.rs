@@ -6,6 +6,8 @@
 
 use std::arch::x86_64 as arch;
 
+use rand::{Rng, RngExt};
+
 use crate::collections::simd::leading_word;
 
 const BLOCK_BYTES: usize = 16;
@@ -16,9 +18,9 @@ pub struct Cipher {
 }
 
 impl Cipher {
-    pub fn random() -> Option<Self> {
+    pub fn new(subkeys: &mut impl Rng) -> Option<Self> {
         is_x86_feature_detected!("aes")
-            .then(|| Self { first_keys: rand::random(), round_keys: rand::random() })
+            .then(|| Self { first_keys: subkeys.random(), round_keys: subkeys.random() })
     }
 
     /// `None` for a name that is too long.
@@ -27,7 +29,7 @@ impl Cipher {
         let first_key = self.first_keys.get(name.len())?;
         let end = name.last_chunk().map_or(0, |end| u64::from_le_bytes(*end));
         let block = u128::from(end) << 64 | u128::from(leading_word(name));
-        // SAFETY: `random`, the only constructor, found the instructions.
+        // SAFETY: `new`, the only constructor, found the instructions.
         Some(unsafe { encrypt(block ^ first_key, &self.round_keys) })
     }
 }

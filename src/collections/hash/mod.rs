@@ -5,26 +5,51 @@
 #[cfg(target_arch = "x86_64")]
 mod aes;
 
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
 use siphasher::sip::SipHasher13;
+
+static HASHERS: OnceLock<Hashers> = OnceLock::new();
+
+struct Hashers {
+    sip: SipHasher13,
+    #[cfg(target_arch = "x86_64")]
+    cipher: Option<aes::Cipher>,
+}
+
+impl Hashers {
+    #[cold]
+    fn new(key: [u8; 32]) -> Self {
+        let mut subkeys = StdRng::from_seed(key);
+        Self {
+            sip: SipHasher13::new_with_key(&subkeys.random()),
+            #[cfg(target_arch = "x86_64")]
+            cipher: aes::Cipher::new(&mut subkeys),
+        }
+    }
+}
+
+/// Makes the order of every table repeatable. Only a call before the first hash counts, and only the first such
+/// call. With none, the key is random.
+pub fn set_hash_key(key: [u8; 32]) {
+    HASHERS.get_or_init(|| Hashers::new(key));
+}
 
 #[inline]
 pub fn hash(bytes: &[u8]) -> u64 {
+    let hashers = HASHERS.get_or_init(|| Hashers::new(rand::random()));
     #[cfg(target_arch = "x86_64")]
-    {
-        static CIPHER: LazyLock<Option<aes::Cipher>> = LazyLock::new(aes::Cipher::random);
-        if let Some(hash) = CIPHER.as_ref().and_then(|cipher| cipher.hash(bytes)) {
-            return hash;
-        }
+    if let Some(hash) = hashers.cipher.as_ref().and_then(|cipher| cipher.hash(bytes)) {
+        return hash;
     }
-    sip_hash(bytes)
+    sip_hash(&hashers.sip, bytes)
 }
 
 #[inline(never)]
-fn sip_hash(bytes: &[u8]) -> u64 {
-    static HASHER: LazyLock<SipHasher13> = LazyLock::new(|| SipHasher13::new_with_key(&rand::random()));
-    HASHER.hash(bytes)
+fn sip_hash(hasher: &SipHasher13, bytes: &[u8]) -> u64 {
+    hasher.hash(bytes)
 }
 
 /// A name together with its hash.

@@ -79,7 +79,7 @@ pub struct Slab<T = ()> {
     pages: Vec<Page<T>>,
     /// The lowest of a class is filled first.
     partial_pages: PartialPages,
-    /// For a few classes, the page that was last used, which spares most inserts a search of `partial_pages`.
+    /// For a few classes, the page that was last used, which spares most inserts a search for one.
     recent: [u32; RECENT_CLASSES],
     retired: Vec<u32>,
     crowded: Option<Arc<Crowded>>,

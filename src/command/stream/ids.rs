@@ -1,4 +1,4 @@
-//! StreamEntry ids in requests.
+//! Entry ids in requests.
 
 use std::ops::RangeInclusive;
 
