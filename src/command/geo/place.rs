@@ -8,7 +8,7 @@ use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Event, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
 use crate::value::geohash::Position;
-use crate::value::sorted_set::Update;
+use crate::value::sorted_set::{Score, Update};
 use crate::value::{PrefetchHint, SortedSet};
 
 pub const COMMANDS: &[Command] = &[
@@ -59,7 +59,9 @@ fn geoadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     cx.upsert(key, |set: &mut SortedSet, scope| {
         let (mut added, mut moved) = (0, 0);
         for (score, name) in places {
-            let decide = |old: Option<f64>| if old.is_some() { may_move } else { may_add }.then_some(score);
+            let decide = |old: Option<f64>| {
+                Score::new(score).ok().filter(|_| if old.is_some() { may_move } else { may_add })
+            };
             let update = set.update(name, scope.config, decide);
             added += usize::from(matches!(update, Update::Added(_)));
             moved += usize::from(matches!(update, Update::Rescored(_)));

@@ -12,7 +12,7 @@ use crate::keyspace::{Event, Key, ReadCtx, WriteCtx};
 use crate::resp::{Reply, Writer};
 use crate::value::SortedSet;
 use crate::value::geohash::{Area, Position};
-use crate::value::sorted_set::{Builder, Direction, ScoreRange};
+use crate::value::sorted_set::{Builder, Direction, Score, ScoreRange};
 
 macro_rules! syntax {
     (free $keys:literal, $rest:literal) => {
@@ -109,7 +109,7 @@ fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Vec<Place<'a>> {
     let Some((set, (centre, shape))) = set.zip(query.area()) else { return Vec::new() };
     let (area, count) = (Area::new(centre, shape), query.count.unwrap_or(usize::MAX));
     let candidates = area.score_ranges().flat_map(|scores| {
-        let scores = ScoreRange::new(Included(*scores.start()), Included(*scores.end()));
+        let scores = ScoreRange::new(Included(as_score(*scores.start())), Included(as_score(*scores.end())));
         set.range(set.ranks_by_score(scores), Direction::Ascending)
     });
     let inside = candidates
@@ -128,6 +128,11 @@ fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Vec<Place<'a>> {
         places.sort_unstable_by_key(rank);
     }
     places
+}
+
+/// For a cell of the grid, or the distance of a place that is inside an area. Neither is NaN.
+fn as_score(number: f64) -> Score {
+    Score::new(number).unwrap_or_default()
 }
 
 fn write_places(out: &mut Writer, places: &[Place], query: &Query) {
@@ -166,7 +171,10 @@ fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer 
     allowance.check(places.iter().map(|place| size_of::<Place>() + place.name.len()).sum())?;
     let (mut builder, replied) = (Builder::with_capacity(places.len()), reply.count(places.len()));
     for place in places {
-        builder.push(place.name, if query.stores_distance { place.meters / query.unit } else { place.score });
+        builder.push(
+            place.name,
+            as_score(if query.stores_distance { place.meters / query.unit } else { place.score }),
+        );
     }
     let event = Event::sorted_set(if form == Free { "geosearchstore" } else { "georadiusstore" });
     let stored = builder.finish_valid(cx.config);

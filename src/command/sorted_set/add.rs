@@ -10,7 +10,7 @@ use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Keyword, Run
 use crate::config::Config;
 use crate::keyspace::{Edit, Event, Key, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply};
-use crate::value::sorted_set::{Direction, SortedSet, Update};
+use crate::value::sorted_set::{Direction, Score, SortedSet, Update};
 use crate::value::{Collection, PrefetchHint};
 
 pub const COMMANDS: &[Command] = &[
@@ -206,7 +206,7 @@ fn apply(
         for &(given, name) in batch {
             let update = set.update(name, config, |old| {
                 outcome.score = options.decide(old, given);
-                outcome.score.filter(|score| !score.is_nan())
+                Score::new(outcome.score?).ok()
             });
             outcome.added += usize::from(matches!(update, Update::Added(_)));
             outcome.rescored += usize::from(matches!(update, Update::Rescored(_)));

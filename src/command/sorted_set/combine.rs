@@ -9,7 +9,7 @@ use crate::keyspace::{Dialect, Event, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::text::parse_float;
 use crate::value::sorted_set::algebra::{self, Aggregate, Operand, Presence};
-use crate::value::sorted_set::{Builder, Direction};
+use crate::value::sorted_set::{Builder, Direction, Score};
 use crate::value::{Collection, ValueRef};
 use Operation::{Difference, Intersection, Union};
 
@@ -104,9 +104,10 @@ impl<'a> Combination<'a> {
         match args.keyword().as_deref().filter(|_| self.operation != Difference) {
             Some(b"WEIGHTS") if args.len() >= self.operands.len() => {
                 for operand in &mut self.operands {
-                    *operand = operand.weighted(
-                        args.parsed(parse_float, CommandError::Err("weight value is not a float"))?,
-                    );
+                    *operand = operand.weighted(args.parsed(
+                        |text| Score::new(parse_float(text)?).ok(),
+                        CommandError::Err("weight value is not a float"),
+                    )?);
                 }
             }
             Some(b"AGGREGATE") => {

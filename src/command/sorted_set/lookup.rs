@@ -83,7 +83,7 @@ fn rank(cx: &mut ReadCtx, mut args: Args, reply: Reply, direction: Direction) ->
     let (key, name, (with_score, ties)) = (args.key()?, args.member()?, rank_options(args)?);
     let found = cx.get::<SortedSet>(key)?.and_then(|set| match ties {
         None => set.rank(name, direction),
-        Some(ties) => set.score(name).map(|score| (set.tied_rank(score, ties, direction), score)),
+        Some(ties) => set.tied_rank(name, ties, direction),
     });
     Ok(match (found, with_score) {
         (None, false) => reply.null(),

@@ -12,7 +12,7 @@ use crate::keyspace::{Edit, Event, Key, Scope, Wait, WriteCtx};
 use crate::resp::{CommandError, Replied, Reply, Writer};
 use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::Direction::{self, Ascending, Descending};
-use crate::value::sorted_set::{Members, ScoreRange, SortedSet};
+use crate::value::sorted_set::{Members, Score, ScoreRange, SortedSet};
 use crate::value::{Collection, PrefetchHint, Type};
 
 const ONE_KEY: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE)];
@@ -187,7 +187,12 @@ impl<'a> MultiPop<'a> {
                 b"COUNT" if count.is_none() => count = Some(positive_count(&mut args)?),
                 b"BYSCORE" if within.is_none() => within = Some(Selection::take(&mut args, By::Score)?),
                 b"DUE" if within.is_none() && direction == Ascending => {
-                    (within, is_timed) = (Some(Selection::Scores(ScoreRange::up_to(now_ms as f64))), true);
+                    (within, is_timed) = (
+                        Some(Selection::Scores(ScoreRange::up_to(
+                            Score::new(now_ms as f64).expect("an integer is a number"),
+                        ))),
+                        true,
+                    );
                 }
                 _ => return Err(CommandError::Syntax),
             }

@@ -5,7 +5,7 @@ use std::ops::{Bound, Range};
 use crate::command::Args;
 use crate::resp::CommandError;
 use crate::text::{parse_float_loosely, parse_integer};
-use crate::value::sorted_set::{Direction, NameEdge, ScoreRange, SortedSet};
+use crate::value::sorted_set::{Direction, NameEdge, Score, ScoreRange, SortedSet};
 use crate::value::{Collection, PrefetchHint};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,10 +73,11 @@ impl<'a> Selection<'a> {
 }
 
 #[inline]
-fn score_bound(text: &[u8]) -> Option<Bound<f64>> {
+fn score_bound(text: &[u8]) -> Option<Bound<Score>> {
+    let parse = |text| Score::new(parse_float_loosely(text)?).ok();
     match text {
-        [b'(', score @ ..] => parse_float_loosely(score).map(Bound::Excluded),
-        score => parse_float_loosely(score).map(Bound::Included),
+        [b'(', score @ ..] => parse(score).map(Bound::Excluded),
+        score => parse(score).map(Bound::Included),
     }
 }
 

@@ -12,7 +12,7 @@ use crate::keyspace::{Edit, Key, Scope, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::Type;
 use crate::value::deadlines::MemberExpiry;
-use crate::value::sorted_set::{Direction, SortedSet, Update};
+use crate::value::sorted_set::{Direction, Score, SortedSet, Update};
 
 const KEYS: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE), KeySpec::at(2, Access::CHANGE)];
 
@@ -97,7 +97,9 @@ impl<'a> Route<'a> {
             moved.iter().for_each(|member| _ = record.double(member.score).arg(&member.name));
         });
         set.reserve(moved.len(), scope.config);
-        let updates = moved.iter().map(|member| set.insert(&member.name, member.score, scope.config));
+        let updates = moved
+            .iter()
+            .map(|member| set.update(&member.name, scope.config, |_| Score::new(member.score).ok()));
         if updates.filter_map(Update::written).count() > 0 {
             scope.record(ADDED);
         }

@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::text::Quoted;
-use crate::value::sorted_set::BuildError;
+use crate::value::sorted_set::DuplicateMember;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -16,7 +16,7 @@ pub enum Error {
     #[error("{0}")]
     Damaged(&'static str),
     #[error(transparent)]
-    SortedSet(#[from] BuildError),
+    SortedSet(#[from] DuplicateMember),
     #[error("its checksum is wrong")]
     Checksum,
     #[error("RDB version {0} is not supported (1 to 14 and 80 are)")]

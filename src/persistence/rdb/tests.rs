@@ -29,7 +29,7 @@ fn values(size: u64, config: &Config) -> [Vec<Value>; 2] {
             .into_bytes();
         list.push(End::Back, Element::new(&name), config);
         set.insert(&*name, config);
-        sorted_set.insert(&name, i as f64 / 7.0, config);
+        sorted_set.insert(&name, (i as f64 / 7.0).try_into().unwrap(), config);
         hash.insert(&name, &name, config);
         let (id, field): (_, &[u8]) = (Id::new(i, size - i), if i % 5 == 0 { b"g" } else { b"f" });
         stream.entries_mut().append(id, [(field, &*name)].into_iter(), config).unwrap();

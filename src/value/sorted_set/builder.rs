@@ -7,7 +7,7 @@ use super::member_batch::MemberBatch;
 use super::packed::Packed;
 use super::score::{Width, key_of};
 use super::scores::Scores;
-use super::{Direction, Form, SortedSet};
+use super::{Direction, Form, Score, SortedSet};
 use crate::collections::skiplist::KeyedHandle;
 use crate::config::Config;
 
@@ -17,12 +17,8 @@ pub const BATCH: usize = 512;
 const MOST_RESERVED: usize = 1 << 24;
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum BuildError {
-    #[error("a sorted set has the same member twice")]
-    Duplicate,
-    #[error("a sorted set has a score that is not a number")]
-    NotANumber,
-}
+#[error("a sorted set has the same member twice")]
+pub struct DuplicateMember;
 
 #[derive(Default)]
 pub struct Builder {
@@ -31,7 +27,7 @@ pub struct Builder {
     scores: Scores,
     /// Those of `scores`, in the order in which they came, which is often sorted. Empty if it came whole.
     entries: Vec<KeyedHandle>,
-    error: Option<BuildError>,
+    has_duplicate: bool,
 }
 
 impl Builder {
@@ -53,27 +49,29 @@ impl Builder {
     }
 
     #[inline]
-    pub fn push(&mut self, name: &[u8], score: f64) {
-        if score.is_nan() {
-            self.error = Some(BuildError::NotANumber);
-            return;
-        }
+    pub fn push(&mut self, name: &[u8], score: Score) {
+        self.push_stored(name, *score);
+    }
+
+    /// For a score that comes from another set.
+    #[inline]
+    pub(super) fn push_stored(&mut self, name: &[u8], score: f64) {
         self.waiting.push(name, score);
         if self.waiting.len() >= BATCH {
             self.flush();
         }
     }
 
-    pub fn finish(mut self, config: &Config) -> Result<SortedSet, BuildError> {
+    pub fn finish(mut self, config: &Config) -> Result<SortedSet, DuplicateMember> {
         if self.scores.len() > 0 {
             self.flush();
         }
         let mut names: Vec<_> = self.waiting.iter().map(|(name, _)| (name.hash, name.bytes)).collect();
         names.sort_unstable();
-        if names.array_windows().any(|[a, b]| a == b) {
-            return Err(BuildError::Duplicate);
+        if self.has_duplicate || names.array_windows().any(|[a, b]| a == b) {
+            return Err(DuplicateMember);
         }
-        self.error.take().map_or_else(|| Ok(self.finish_valid(config)), Err)
+        Ok(self.finish_valid(config))
     }
 
     /// For members that are known to be distinct.
@@ -133,7 +131,7 @@ impl Builder {
             (self.scores, self.entries) = (Scores::with_capacity(capacity), Vec::with_capacity(capacity));
         }
         self.waiting.drain(&mut self.scores, |scores, name, score| match scores.find(name) {
-            Some(_) => self.error = Some(BuildError::Duplicate),
+            Some(_) => self.has_duplicate = true,
             None => self
                 .entries
                 .push(KeyedHandle { key: key_of(score), handle: scores.insert(name, score, Width::I32) }),

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::large::Large;
 use super::packed::Packed;
-use super::{Builder, Direction, Form, SortedSet};
+use super::{Builder, Direction, Form, Score, SortedSet};
 use crate::collections::Name;
 use crate::config::Config;
 use crate::value::Collection;
@@ -24,8 +24,8 @@ pub enum Update {
 
 impl Update {
     #[inline]
-    pub(super) fn decided(old: Option<f64>, decide: impl FnOnce(Option<f64>) -> Option<f64>) -> Self {
-        match (old, decide(old)) {
+    pub(super) fn decided(old: Option<f64>, decide: impl FnOnce(Option<f64>) -> Option<Score>) -> Self {
+        match (old, decide(old).map(f64::from)) {
             (_, None) => Self::Declined,
             (None, Some(new)) => Self::Added(new),
             (Some(old), Some(new)) if old == new => Self::Same(new),
@@ -64,7 +64,7 @@ impl SortedSet {
 
     fn large<'a>(members: impl Iterator<Item = (&'a [u8], f64)>, capacity: usize) -> Form {
         let mut builder = Builder::with_capacity(capacity);
-        members.for_each(|(name, score)| builder.push(name, score));
+        members.for_each(|(name, score)| builder.push_stored(name, score));
         Form::Large(Box::new(builder.into_large()))
     }
 
@@ -86,17 +86,17 @@ impl SortedSet {
         }
     }
 
-    pub fn insert<'a>(&mut self, name: impl Name<'a>, score: f64, config: &Config) -> Update {
+    pub fn insert<'a>(&mut self, name: impl Name<'a>, score: Score, config: &Config) -> Update {
         self.update(name, config, |_| Some(score))
     }
 
-    /// Gives `decide` the member's score, if it has one, and stores the score it returns, which is not NaN.
+    /// Gives `decide` the member's score, if it has one, and stores the score it returns.
     #[inline]
     pub fn update<'a>(
         &mut self,
         name: impl Name<'a>,
         config: &Config,
-        decide: impl FnOnce(Option<f64>) -> Option<f64>,
+        decide: impl FnOnce(Option<f64>) -> Option<Score>,
     ) -> Update {
         let packed = match self.form_mut() {
             Form::Packed(packed) => packed,

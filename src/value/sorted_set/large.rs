@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::order::Order;
 use super::score::{Width, key_of};
 use super::scores::Scores;
-use super::{Direction, Update};
+use super::{Direction, Score, Update};
 use crate::collections::simd::prefetch;
 use crate::collections::skiplist::{KeyedHandle, Records, Skiplist, Target, sort};
 use crate::collections::{Handle, Hashed, hash};
@@ -54,7 +54,7 @@ impl Large {
     }
 
     #[inline]
-    pub fn update(&mut self, name: Hashed, decide: impl FnOnce(Option<f64>) -> Option<f64>) -> Update {
+    pub fn update(&mut self, name: Hashed, decide: impl FnOnce(Option<f64>) -> Option<Score>) -> Update {
         let found = self.scores.find(name);
         let update = Update::decided(found.map(|(_, score)| score), decide);
         match (update.written(), found) {

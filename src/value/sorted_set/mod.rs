@@ -19,14 +19,14 @@ mod tests;
 
 use rand::{Rng, RngExt};
 
-pub use self::builder::{BuildError, Builder};
+pub use self::builder::{Builder, DuplicateMember};
 pub use self::edit::Update;
 use self::large::Large;
 pub use self::members::{Direction, Members};
 use self::packed::Packed;
 pub use self::ranks::{NameEdge, Ties};
-pub use self::score::ScoreRange;
 use self::score::Width;
+pub use self::score::{Score, ScoreRange};
 use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
 use super::{Collection, PrefetchHint};
 use crate::collections::Name;
@@ -180,6 +180,6 @@ impl MemberExpiry for SortedSet {
     }
 
     fn restore_member(&mut self, name: &[u8], payload: &[u8], config: &Config) {
-        self.insert(name, Width::F64.read(payload), config);
+        self.insert(name, Score::new(Width::F64.read(payload)).expect("it was a score"), config);
     }
 }

@@ -36,9 +36,14 @@ impl SortedSet {
         Some((if direction == Direction::Ascending { rank } else { self.len() - 1 - rank }, score))
     }
 
-    /// The rank that all members with `score` share.
-    pub fn tied_rank(&self, score: f64, ties: Ties, direction: Direction) -> usize {
-        let is_ascending = direction == Direction::Ascending;
+    /// Like `rank`, but all members with one score share a rank.
+    pub fn tied_rank<'a>(
+        &self,
+        name: impl Name<'a>,
+        ties: Ties,
+        direction: Direction,
+    ) -> Option<(usize, f64)> {
+        let (score, is_ascending) = (self.score(name)?, direction == Direction::Ascending);
         let edge = key_of(score) + u64::from(!is_ascending);
         let (below, total) = match (ties, self.form()) {
             (Ties::Shared, _) => (self.count_below(edge), self.len()),
@@ -49,7 +54,7 @@ impl SortedSet {
                 (packed.distinct_scores(self.count_below(edge)), packed.distinct_scores(packed.len()))
             }
         };
-        if is_ascending { below } else { total - below }
+        Some((if is_ascending { below } else { total - below }, score))
     }
 
     #[inline]

@@ -1,6 +1,11 @@
-//! How scores are ordered and stored. A score is any `f64` but NaN.
+//! How scores are ordered and stored.
 
 use std::ops::Bound;
+
+use ordered_float::NotNan;
+
+/// A score on its way into a set. What is stored is therefore never NaN, and is handed out as a plain `f64`.
+pub type Score = NotNan<f64>;
 
 /// An integer that orders as the score does, and is the same for -0 and 0.
 ///
@@ -20,13 +25,13 @@ pub struct ScoreRange {
 }
 
 impl ScoreRange {
-    pub fn new(min: Bound<f64>, max: Bound<f64>) -> Self {
-        let start_key = match min {
+    pub fn new(min: Bound<Score>, max: Bound<Score>) -> Self {
+        let start_key = match min.map(f64::from) {
             Bound::Unbounded | Bound::Included(f64::NEG_INFINITY) => 0,
             Bound::Included(score) => key_of(score),
             Bound::Excluded(score) => key_of(score) + 1,
         };
-        let end_key = match max {
+        let end_key = match max.map(f64::from) {
             Bound::Unbounded | Bound::Included(f64::INFINITY) => u64::MAX,
             Bound::Included(score) => key_of(score) + 1,
             Bound::Excluded(score) => key_of(score),
@@ -34,7 +39,7 @@ impl ScoreRange {
         Self { start_key, end_key }
     }
 
-    pub fn up_to(max: f64) -> Self {
+    pub fn up_to(max: Score) -> Self {
         Self::new(Bound::Unbounded, Bound::Included(max))
     }
 

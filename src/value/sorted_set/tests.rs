@@ -7,11 +7,15 @@ use rand::{RngExt, SeedableRng};
 
 use super::Direction::{Ascending, Descending};
 use super::algebra::{self, Aggregate, Operand, Presence};
-use super::{BuildError, Builder, Form, NameEdge, ScoreRange, SortedSet, Ties};
+use super::{Builder, DuplicateMember, Form, NameEdge, Score, ScoreRange, SortedSet, Ties};
 use crate::config::Config;
 use crate::value::Collection;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::set::Set;
+
+fn scored(number: f64) -> Score {
+    Score::new(number).unwrap()
+}
 
 /// Names and scores, in order.
 #[derive(Default)]
@@ -46,14 +50,17 @@ impl Model {
             let tied = self.0.partition_point(|other| other.1 < score)
                 ..self.0.partition_point(|other| other.1 <= score);
             assert_eq!(
-                set.ranks_by_score(ScoreRange::new(Bound::Included(score), Bound::Included(score))),
+                set.ranks_by_score(ScoreRange::new(
+                    Bound::Included(scored(score)),
+                    Bound::Included(scored(score))
+                )),
                 tied
             );
-            assert_eq!(set.tied_rank(score, Ties::Shared, Ascending), tied.start);
-            assert_eq!(set.tied_rank(score, Ties::Shared, Descending), self.0.len() - tied.end);
+            assert_eq!(set.tied_rank(name, Ties::Shared, Ascending).unwrap().0, tied.start);
+            assert_eq!(set.tied_rank(name, Ties::Shared, Descending).unwrap().0, self.0.len() - tied.end);
             let tier = tiers.partition_point(|&other| other < score);
-            assert_eq!(set.tied_rank(score, Ties::Dense, Ascending), tier);
-            assert_eq!(set.tied_rank(score, Ties::Dense, Descending), tiers.len() - 1 - tier);
+            assert_eq!(set.tied_rank(name, Ties::Dense, Ascending).unwrap().0, tier);
+            assert_eq!(set.tied_rank(name, Ties::Dense, Descending).unwrap().0, tiers.len() - 1 - tier);
         }
     }
 }
@@ -86,7 +93,7 @@ fn follows_a_sorted_vector_in_both_forms() {
             match rng.random_range(0..100) {
                 0..80 => {
                     let score = random_score(&mut rng, step);
-                    set.insert(&name, score, &config);
+                    set.insert(&name, scored(score), &config);
                     model.insert(&name, score);
                 }
                 80..97 => assert_eq!(set.remove(&name), model.remove(&name)),
@@ -113,7 +120,7 @@ fn board(len: usize) -> (SortedSet, Model) {
     let (mut set, mut model, mut rng) = (SortedSet::default(), Model::default(), StdRng::seed_from_u64(5));
     for number in 0..len {
         let (name, score) = (format!("player:{number:07}").into_bytes(), rng.random_range(0..1000).into());
-        set.insert(&name, score, &Config::default());
+        set.insert(&name, scored(score), &Config::default());
         model.0.push((name, score));
     }
     model.0.sort_by(|a, b| a.1.total_cmp(&b.1));
@@ -151,8 +158,9 @@ fn takes_little_memory_and_gives_it_back() {
 fn ranges_by_name() {
     for len in [20, 3000] {
         let mut set = SortedSet::default();
-        (0..len)
-            .for_each(|number| _ = set.insert(format!("{number:04}").as_bytes(), 0.0, &Config::default()));
+        (0..len).for_each(|number| {
+            _ = set.insert(format!("{number:04}").as_bytes(), scored(0.0), &Config::default())
+        });
         assert_eq!(set.ranks_by_name(NameEdge::Before(b"0003"), NameEdge::After(b"0010")), 3..11);
         assert_eq!(set.ranks_by_name(NameEdge::After(b"0003"), NameEdge::Highest), 4..len);
         assert!(set.ranks_by_name(NameEdge::Highest, NameEdge::Lowest).is_empty());
@@ -165,13 +173,12 @@ fn builds_from_any_order_and_reports_bad_members() {
         let (_, model) = board(len);
         let builder = |extra: Option<(&[u8], f64)>| {
             let mut builder = Builder::with_capacity(len);
-            model.members().rev().chain(extra).for_each(|(name, score)| builder.push(name, score));
+            model.members().rev().chain(extra).for_each(|(name, score)| builder.push(name, scored(score)));
             builder
         };
         let finish = |extra| builder(extra).finish(&Config::default());
         model.assert_matches(&finish(None).unwrap());
-        assert_eq!(finish(Some((b"player:0000007", 0.5))).err(), Some(BuildError::Duplicate));
-        assert_eq!(finish(Some((b"other", f64::NAN))).err(), Some(BuildError::NotANumber));
+        assert_eq!(finish(Some((b"player:0000007", 0.5))).err(), Some(DuplicateMember));
         for (offset, count) in [(0, 10), (7, 30), (len - 1, usize::MAX), (len, 1), (3, 0)] {
             let expected = model.members().rev().skip(offset).take(count);
             assert_eq!(builder(None).page(Descending, offset, count), expected.collect::<Vec<_>>());
@@ -186,7 +193,7 @@ fn deadlines_outlive_rescoring_but_not_removal() {
         let (mut set, model) = board(len);
         model.members().for_each(|(name, _)| set.set_deadline(name, 100));
         let (kept, _) = model.members().next_back().unwrap();
-        set.insert(kept, 5000.5, &config);
+        set.insert(kept, scored(5000.5), &config);
         set.remove(&model.0[0].0);
         drop(set.remove_range(0..1));
         drop(set.remove_range(0..len - 3));
@@ -213,7 +220,7 @@ fn algebra_follows_maps_across_forms() {
             for _ in 0..len {
                 let name = rng.random_range(0..2 * len).to_string().into_bytes();
                 let score = if is_plain { 1.0 } else { rng.random_range(-50..50).into() };
-                sorted.insert(&name, score, &config);
+                sorted.insert(&name, scored(score), &config);
                 plain.insert(&name[..], &config);
                 map.insert(name, score);
             }
@@ -221,7 +228,7 @@ fn algebra_follows_maps_across_forms() {
         }
         let operands = || -> Vec<Operand> {
             let operands = inputs.iter().map(|(_, sorted, plain, weight)| {
-                plain.as_ref().map_or(Operand::from(sorted), Operand::from).weighted(*weight)
+                plain.as_ref().map_or(Operand::from(sorted), Operand::from).weighted(scored(*weight))
             });
             operands.collect()
         };
@@ -262,7 +269,7 @@ fn leaders_hold_the_first_page_of_the_whole_result() {
             } else {
                 ((rng.random::<f64>() - 0.3) * spread).round() / 3.0
             };
-            builder.push((number * 20_000 / len).to_string().as_bytes(), score);
+            builder.push((number * 20_000 / len).to_string().as_bytes(), scored(score));
         }
         builder.finish_valid(&Config::default())
     });
@@ -276,7 +283,7 @@ fn leaders_hold_the_first_page_of_the_whole_result() {
                 inputs
                     .choose(&mut rng)
                     .unwrap()
-                    .weighted(*[1.0, 1.0, 0.1, 7.5, -2.0, 0.0].choose(&mut rng).unwrap()),
+                    .weighted(scored(*[1.0, 1.0, 0.1, 7.5, -2.0, 0.0].choose(&mut rng).unwrap())),
             );
         }
         let aggregate =

@@ -177,3 +177,14 @@ fn draws_distinct_members_or_repeats_them() {
         assert_eq!(BTreeSet::from_iter(drawn).len(), distinct);
     }
 }
+
+#[test]
+fn a_payload_cannot_bring_a_score_that_is_not_a_number() {
+    transcript(
+        r#"
+        RESTORE z 0 "\x05\x01\x01a\x00\x00\x00\x00\x00\x00\xf8\x7f\x0b\x00\x00\x00\x00\x00\x00\x00\x00\x00" -> -ERR Bad data format
+        RESTORE z 0 "\x05\x01\x01a\x00\x00\x00\x00\x00\x00\xf0\x7f\x0b\x00\x00\x00\x00\x00\x00\x00\x00\x00" -> +OK
+        ZSCORE z a -> inf
+        "#,
+    );
+}

@@ -4,7 +4,7 @@ use crate::collections::Hashed;
 use crate::value::sorted_set::member_batch::Lookup;
 use crate::value::sorted_set::packed::Packed;
 use crate::value::sorted_set::scores::Scores;
-use crate::value::sorted_set::{Form, SortedSet};
+use crate::value::sorted_set::{Form, Score, SortedSet};
 use crate::value::{Collection, PrefetchHint, Set};
 
 /// The score of every member of a plain set.
@@ -64,8 +64,8 @@ pub(super) enum Source<'a> {
 }
 
 impl Operand<'_> {
-    pub fn weighted(self, weight: f64) -> Self {
-        Self { weight, ..self }
+    pub fn weighted(self, weight: Score) -> Self {
+        Self { weight: *weight, ..self }
     }
 }
 
