@@ -109,7 +109,7 @@ impl Executor {
             acl: acl::Acl::new(&config)?,
             pubsub: pubsub::PubSub::default(),
             tracking: tracking::Tracking::default(),
-            scripts: scripts::Scripts::default(),
+            scripts: scripts::Scripts::new(&time, &mut rand::make_rng()),
             durability: Durability::new(Rc::new(config.clone()), Rc::clone(&time), host.ports()),
             storage: storage::Storage::default(),
             replication: replication::Replication::default(),

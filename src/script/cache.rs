@@ -8,25 +8,19 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use sha1::{Digest, Sha1};
+use rand::rngs::SmallRng;
 
 use super::engine::{Engine, Kind, Script};
 use super::host::Loader;
+use super::sha::{Sha, sha1_hex};
 use super::shebang::{self, Flags};
 use crate::resp::CommandError;
+use crate::time::Time;
 
 const MAX_EVICTABLE: usize = 500;
 const MAX_EVICTABLE_SOURCE_BYTES: usize = 64 << 20;
 /// Some constructs take Lua's parser quadratic time, and nothing else is served meanwhile.
 const COMPILE_TIME_LIMIT: Duration = Duration::from_secs(5);
-
-type Sha = [u8; 40];
-
-pub fn sha1_hex(text: &[u8]) -> Sha {
-    let mut digits = [0; 40];
-    hex::encode_to_slice(Sha1::digest(text), &mut digits).expect("a digest is 20 bytes");
-    digits
-}
 
 struct Cached {
     script: Rc<Script>,
@@ -47,14 +41,16 @@ pub struct ScriptCache {
     pub evictions: u64,
 }
 
-impl Default for ScriptCache {
-    fn default() -> Self {
-        let engine = Engine::new(Kind::Eval);
+impl ScriptCache {
+    /// `rng` seeds `math.random`.
+    pub fn new(time: Rc<Time>, rng: SmallRng) -> Self {
+        Self::on(Engine::new(Kind::Eval, time, rng))
+    }
+
+    fn on(engine: Rc<Engine>) -> Self {
         Self { engine, entries: BTreeMap::new(), evictable: Vec::new(), uses: Cell::new(0), evictions: 0 }
     }
-}
 
-impl ScriptCache {
     /// The script with this SHA-1, in either case.
     pub fn find(&self, sha: &[u8]) -> Option<&Rc<Script>> {
         let entry = self.entry(sha)?;
@@ -104,7 +100,8 @@ impl ScriptCache {
 
     fn compile(&mut self, sha: Sha, source: &[u8]) -> Result<&Cached, CommandError> {
         let (flags, code) = shebang::parse_script(source)?;
-        let mut loader = Loader::new(COMPILE_TIME_LIMIT, "ERR the script takes too long to compile");
+        let mut loader =
+            Loader::new(&self.engine.time, COMPILE_TIME_LIMIT, "ERR the script takes too long to compile");
         let mut script =
             self.engine.compile_script(&mut loader, String::from_utf8_lossy(&sha).into_owned(), code)?;
         script.flags = flags;
@@ -127,7 +124,7 @@ impl ScriptCache {
     }
 
     pub fn flush(&mut self) {
-        *self = Self { evictions: self.evictions, ..Self::default() };
+        *self = Self { evictions: self.evictions, ..Self::on(self.engine.successor()) };
     }
 
     pub fn count(&self) -> usize {

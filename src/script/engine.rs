@@ -1,21 +1,24 @@
 //! A sandboxed interpreter, and the running of one script in it.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use bumpalo::Bump;
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
 
-use super::functions::Functions;
-use super::host::{Host, Loader, Run};
-use super::library::{json, redis};
-use super::reply;
-use super::sandbox::{self, frozen};
+use super::host::{Host, Loader};
+use super::library::redis;
+use super::reply::{self, Failure};
+use super::run::{KEPT_BYTES, Registered, Run};
 use super::shebang::Flags;
-use super::vm::{Error, Kept, Location, Stack, Table, Value, Vm};
-use crate::resp::{CommandError, Protocol, Writer};
+use super::vm::{Context, Error, Kept, Location, Stack, Table, Value, Vm};
+use super::{frozen, sandbox};
+use crate::resp::{CommandError, Writer};
+use crate::time::Time;
 
-/// Larger buffers and arguments are not kept for the next script.
-const KEPT_BYTES: usize = 1 << 20;
+/// Functions by their names in lower case.
+pub type Functions = BTreeMap<String, Rc<Script>>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -26,8 +29,11 @@ pub enum Kind {
 pub struct Engine {
     vm: Rc<Vm>,
     kind: Kind,
+    pub time: Rc<Time>,
     roots: OnceCell<Roots>,
-    buffers: RefCell<(Writer, Bump)>,
+    run: RefCell<Run>,
+    /// Seeds the engines that replace it, which may happen during a run.
+    successors: RefCell<SmallRng>,
 }
 
 struct Roots {
@@ -49,20 +55,16 @@ pub struct Script {
     engine: Rc<Engine>,
 }
 
-#[derive(Debug)]
-pub struct Failure {
-    pub error: CommandError,
-    /// Whether it came from a command, which has put it in the error statistics already.
-    pub is_counted: bool,
-}
-
 impl Engine {
-    pub fn new(kind: Kind) -> Rc<Self> {
-        let replies = Writer { frames: Some(Vec::new()), ..Writer::default() };
-        let buffers = RefCell::new((replies, Bump::new()));
-        let engine = Rc::new(Self { vm: Vm::new(), kind, roots: OnceCell::new(), buffers });
+    pub fn new(kind: Kind, time: Rc<Time>, mut rng: SmallRng) -> Rc<Self> {
+        let (vm, successors) = (Vm::new(), RefCell::new(SmallRng::from_rng(&mut rng)));
+        let run = RefCell::new(Run::new(Rc::clone(&vm), Rc::clone(&time), rng));
+        let engine = Rc::new(Self { vm, kind, time, roots: OnceCell::new(), run, successors });
         engine.enter(&mut Loader::patient(), |stack| {
-            let api = redis::for_running(stack, kind);
+            let api = redis::for_running(stack);
+            if kind == Kind::Eval {
+                stack.define(api, redis::EVAL_FUNCTIONS);
+            }
             let globals = sandbox::install(stack, api);
             let api = redis::for_loading(stack);
             let loading_globals = sandbox::bare_globals(stack, api);
@@ -77,6 +79,11 @@ impl Engine {
         engine
     }
 
+    /// A fresh engine to take this one's place.
+    pub fn successor(&self) -> Rc<Self> {
+        Self::new(self.kind, Rc::clone(&self.time), SmallRng::from_rng(&mut self.successors.borrow_mut()))
+    }
+
     pub fn used_bytes(&self) -> usize {
         self.vm.used_bytes()
     }
@@ -86,21 +93,11 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn enter<T>(self: &Rc<Self>, host: &mut dyn Host, body: impl FnOnce(&mut Stack) -> T) -> T {
-        let (replies, arena) = &mut *self.buffers.borrow_mut();
-        replies.protocol = Protocol::Resp2;
-        let json = json::Settings::default();
-        let mut run = Run { host, engine: self, replies, arena, json, random_state: None, registered: None };
-        let result = self.vm.enter(&mut run, body);
-        if replies.bytes.capacity() + replies.frames.as_ref().map_or(0, Vec::capacity) > KEPT_BYTES {
-            (replies.bytes, replies.frames) = (Vec::new(), Some(Vec::new()));
-        }
+    pub(super) fn enter<T>(&self, host: &mut dyn Host, body: impl FnOnce(&mut Stack) -> T) -> T {
+        let run = &mut *self.run.borrow_mut();
+        let result = self.vm.enter(&mut Context { host, state: run }, body);
+        run.reset();
         result
-    }
-
-    pub fn keep(self: &Rc<Self>, stack: &mut Stack, name: String, function: Value) -> Script {
-        let code = Kept::new(&self.vm, stack, function);
-        Script { name, description: None, flags: None, code, engine: Rc::clone(self) }
     }
 
     pub fn compile_script(
@@ -110,7 +107,10 @@ impl Engine {
         code: &[u8],
     ) -> Result<Script, CommandError> {
         self.enter(loader, |stack| match stack.compile(code, c"@user_script") {
-            Ok(function) => Ok(self.keep(stack, name, Value::Function(function))),
+            Ok(function) => {
+                let code = Kept::new(&self.vm, stack, function);
+                Ok(Script { name, description: None, flags: None, code, engine: Rc::clone(self) })
+            }
             Err(error) => Err(compile_error(stack, "script (new function)", error)),
         })
     }
@@ -125,7 +125,7 @@ impl Engine {
             let body = stack
                 .compile(code, c"@user_function")
                 .map_err(|error| compile_error(stack, "function", error))?;
-            stack.with_run(|_, run| run.registered = Some(Functions::new()));
+            stack.with_run(|run| run.registered = Some(BTreeMap::new()));
             show_globals(stack, &self.roots().loading_globals);
             let outcome = stack.call(body, &[]);
             show_globals(stack, &self.roots().globals);
@@ -134,7 +134,13 @@ impl Engine {
                 let (text, _) = reply::describe_error(stack, thrown);
                 return Err(CommandError::text(format_args!("ERR Error registering functions: {text}")));
             }
-            Ok(stack.with_run(|_, run| run.registered.take().unwrap_or_default()))
+            let function = |(key, Registered { name, description, flags, code })| {
+                (
+                    key,
+                    Rc::new(Script { name, description, flags: Some(flags), code, engine: Rc::clone(self) }),
+                )
+            };
+            Ok(stack.with_run(|run| run.registered.take()).into_iter().flatten().map(function).collect())
         })
     }
 }

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 use std::time::Duration;
 
-use super::engine::{Engine, Kind, Script};
+use rand::rngs::SmallRng;
+
+use super::engine::{Engine, Functions, Kind, Script};
 use super::host::Loader;
 use super::shebang;
 use crate::resp::CommandError;
+use crate::time::Time;
 
 const LOAD_TIME_LIMIT: Duration = Duration::from_millis(500);
-
-/// Functions by their names in lower case.
-pub type Functions = BTreeMap<String, Rc<Script>>;
 
 pub struct Library {
     pub name: String,
@@ -44,13 +44,20 @@ pub struct Libraries {
     functions: Functions,
 }
 
-impl Default for Libraries {
-    fn default() -> Self {
-        Self { engine: Engine::new(Kind::Function), libraries: BTreeMap::new(), functions: Functions::new() }
-    }
-}
-
 impl Libraries {
+    /// `rng` seeds `math.random`.
+    pub fn new(time: Rc<Time>, rng: SmallRng) -> Self {
+        Self::on(Engine::new(Kind::Function, time, rng))
+    }
+
+    fn on(engine: Rc<Engine>) -> Self {
+        Self { engine, libraries: BTreeMap::new(), functions: Functions::new() }
+    }
+
+    pub fn flush(&mut self) {
+        *self = Self::on(self.engine.successor());
+    }
+
     /// The function with this name, in any case.
     pub fn find(&self, name: &[u8]) -> Option<&Rc<Script>> {
         let name = str::from_utf8(name).ok()?;
@@ -80,9 +87,11 @@ impl Libraries {
         on_clash: OnClash,
         origin: Origin,
     ) -> Result<(), CommandError> {
-        let engine =
-            if on_clash == OnClash::Flush { Engine::new(Kind::Function) } else { Rc::clone(&self.engine) };
-        let mut incoming = Self { engine, libraries: BTreeMap::new(), functions: Functions::new() };
+        let mut incoming = Self::on(if on_clash == OnClash::Flush {
+            self.engine.successor()
+        } else {
+            Rc::clone(&self.engine)
+        });
         for source in sources {
             incoming.load(source.as_ref(), false, origin)?;
         }
@@ -102,7 +111,7 @@ impl Libraries {
             return Err(CommandError::text(format_args!("ERR Library '{name}' already exists")));
         }
         let mut loader = match origin {
-            Origin::Client => Loader::new(LOAD_TIME_LIMIT, "ERR FUNCTION LOAD timeout"),
+            Origin::Client => Loader::new(&self.engine.time, LOAD_TIME_LIMIT, "ERR FUNCTION LOAD timeout"),
             Origin::Storage => Loader::patient(),
         };
         let functions = self.engine.load_library(&mut loader, code)?;

@@ -1,15 +1,10 @@
 //! What Lua code needs from outside while it runs.
 
-use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use bumpalo::Bump;
-
-use super::engine::Engine;
-use super::functions::Functions;
-use super::library::json;
 use crate::keyspace::Targets;
 use crate::resp::{CommandError, Writer};
+use crate::time::Time;
 
 pub trait Host {
     /// Asked every so often. An error reply, with its code, stops the script.
@@ -25,24 +20,25 @@ pub trait Host {
 }
 
 /// The host of code that is only being loaded. The sandbox gives such code no way to run a command.
-pub struct Loader {
-    deadline: Option<Instant>,
+pub struct Loader<'a> {
+    /// A clock, and its monotonic reading at which to give up.
+    deadline_ns: Option<(&'a Time, u64)>,
     timeout_reply: &'static str,
 }
 
-impl Loader {
-    pub fn new(limit: Duration, timeout_reply: &'static str) -> Self {
-        Self { deadline: Instant::now().checked_add(limit), timeout_reply }
+impl<'a> Loader<'a> {
+    pub fn new(time: &'a Time, limit: Duration, timeout_reply: &'static str) -> Self {
+        Self { deadline_ns: Some((time, time.read_ns() + limit.as_nanos() as u64)), timeout_reply }
     }
 
     pub fn patient() -> Self {
-        Self { deadline: None, timeout_reply: "" }
+        Self { deadline_ns: None, timeout_reply: "" }
     }
 }
 
-impl Host for Loader {
+impl Host for Loader<'_> {
     fn poll(&mut self) -> Result<(), &'static str> {
-        if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+        if self.deadline_ns.is_some_and(|(time, deadline_ns)| time.read_ns() > deadline_ns) {
             Err(self.timeout_reply)
         } else {
             Ok(())
@@ -58,18 +54,4 @@ impl Host for Loader {
     }
 
     fn send_effects_to(&mut self, _: Targets) {}
-}
-
-/// The state of one run. Whatever a script can change outside its own values is here, and ends with it.
-pub struct Run<'a> {
-    pub host: &'a mut dyn Host,
-    pub engine: &'a Rc<Engine>,
-    /// Receives each command's reply, in the protocol that `redis.setresp` chose.
-    pub replies: &'a mut Writer,
-    /// Holds each command's argument list.
-    pub arena: &'a mut Bump,
-    pub json: json::Settings,
-    pub random_state: Option<u64>,
-    /// The functions registered so far, while a library loads.
-    pub registered: Option<Functions>,
 }

@@ -3,15 +3,20 @@
 use std::ops::Range;
 use std::slice;
 
-use super::engine::Failure;
-use super::library::before_nul;
-use super::vm::{Error, Nil, Stack, Table, Value, most_bytes};
+use super::vm::{Error, Nil, Stack, Table, Value, before_nul, most_bytes};
 use crate::resp::{Aggregate, CommandError, Frame, Protocol, Writer};
 
 /// The field that marks a command's error, which the statistics have counted already.
 const COUNTED: &str = "ignore_error_stats_update";
 /// The fields that make a table stand for a reply other than an array. The first that fits decides.
 const TYPE_FIELDS: [&str; 7] = ["err", "ok", "double", "big_number", "verbatim_string", "map", "set"];
+
+#[derive(Debug)]
+pub struct Failure {
+    pub error: CommandError,
+    /// Whether it came from a command, which has put it in the error statistics already.
+    pub is_counted: bool,
+}
 
 /// Reads the frames of a command's reply.
 pub struct ReplyReader<'a> {
@@ -128,7 +133,7 @@ impl ResultWriter<'_> {
         match value {
             Value::String(bytes, _) => self.out.bulk(bytes),
             Value::Number(number) => self.out.integer(truncate(number)),
-            Value::Boolean(boolean) => match stack.with_run(|_, run| run.replies.protocol) {
+            Value::Boolean(boolean) => match stack.with_run(|run| run.replies.protocol) {
                 Protocol::Resp3 => self.out.boolean(boolean),
                 Protocol::Resp2 if boolean => self.out.integer(1),
                 Protocol::Resp2 => self.out.null(),

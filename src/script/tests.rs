@@ -1,15 +1,51 @@
 //! The sandbox and the libraries, with no server behind them.
 
+use std::rc::Rc;
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
 
 use super::ScriptCache;
 use super::engine::{Engine, Kind};
 use super::host::Loader;
+use super::vm::Nil;
 use crate::resp::Writer;
+use crate::time::{Clock, Time, ticking};
+
+/// Time limits are about how long the work really takes.
+struct Stopwatch(Instant);
+
+impl Clock for Stopwatch {
+    fn unix_us(&self) -> i64 {
+        self.0.elapsed().as_micros() as i64
+    }
+
+    fn monotonic_ns(&self) -> u64 {
+        self.0.elapsed().as_nanos() as u64
+    }
+
+    fn sleep(&self, duration: Duration) {
+        thread::sleep(duration);
+    }
+}
+
+fn real_time() -> Rc<Time> {
+    Time::new(Box::new(Stopwatch(Instant::now()))).into()
+}
+
+fn new_cache() -> ScriptCache {
+    ScriptCache::new(real_time(), SmallRng::seed_from_u64(1))
+}
+
+fn new_engine() -> Rc<Engine> {
+    Engine::new(Kind::Eval, real_time(), SmallRng::seed_from_u64(1))
+}
 
 fn eval_within(cache: &mut ScriptCache, limit: Duration, source: &str) -> String {
-    let (mut out, mut host) = (Writer::default(), Loader::new(limit, "ERR stopped"));
+    let time = real_time();
+    let (mut out, mut host) = (Writer::default(), Loader::new(&time, limit, "ERR stopped"));
     let script = cache.find_or_compile(source.as_bytes());
     match script.and_then(|script| script.run(&mut host, &[], &[], &mut out).map_err(|failure| failure.error))
     {
@@ -30,14 +66,14 @@ fn eval(cache: &mut ScriptCache, source: &str) -> String {
 fn assert_values(cases: &[(&str, &str)]) {
     const SHOW: &str = "local function show(...) local t = {} for i = 1, select('#', ...) do \
         t[i] = tostring((select(i, ...))) end return t end return show";
-    let mut cache = ScriptCache::default();
+    let mut cache = new_cache();
     for (expression, expected) in cases {
         assert_eq!(eval(&mut cache, &format!("{SHOW}({expression})")), *expected, "{expression}");
     }
 }
 
 fn assert_errors(cases: &[(&str, &str)]) {
-    let mut cache = ScriptCache::default();
+    let mut cache = new_cache();
     for (source, expected) in cases {
         let reply = eval(&mut cache, source);
         assert!(reply.starts_with("ERR") && reply.contains(expected), "{source} gave {reply}");
@@ -47,7 +83,7 @@ fn assert_errors(cases: &[(&str, &str)]) {
 
 #[test]
 fn nothing_reaches_files_processes_or_other_environments() {
-    let mut cache = ScriptCache::default();
+    let mut cache = new_cache();
     for name in "io debug package require module dofile loadfile print getfenv setfenv newproxy".split(' ') {
         assert!(
             eval(&mut cache, &format!("return {name}")).contains("nonexistent global variable"),
@@ -131,7 +167,7 @@ fn shared_tables_are_read_only() {
 
 #[test]
 fn settings_end_with_their_script() {
-    let mut cache = ScriptCache::default();
+    let mut cache = new_cache();
     let seeded = "math.randomseed(10) return tostring(math.random())";
     assert_eq!(eval(&mut cache, seeded), "0.87885112309775");
     let after_seed = eval(&mut cache, "return tostring(math.random())");
@@ -172,7 +208,7 @@ fn exceed_every_bound() {
 #[test]
 fn every_long_loop_can_be_stopped() {
     let wide = "local t = {} for i = 1, 15 do t = {t, t, t, t, t, t, t, t} end";
-    let mut cache = ScriptCache::default();
+    let mut cache = new_cache();
     for source in [
         "while true do pcall(function() while true do end end) end",
         "local function spin() while true do end end xpcall(spin, spin) spin()",
@@ -287,7 +323,7 @@ fn binary_libraries_follow_redis() {
 
 #[test]
 fn eval_scripts_are_evicted_and_loaded_ones_stay() {
-    let mut cache = ScriptCache::default();
+    let mut cache = new_cache();
     let loaded = cache.load(b"return 'loaded'").unwrap();
     let [used, unused] =
         ["return 'used'", "return 'unused'"].map(|source| cache.find_or_compile(source.as_bytes()).unwrap());
@@ -301,7 +337,7 @@ fn eval_scripts_are_evicted_and_loaded_ones_stay() {
 
 #[test]
 fn a_table_that_lua_could_not_fill_is_refused() {
-    let engine = Engine::new(Kind::Eval);
+    let engine = new_engine();
     let fits =
         |items, fields| engine.enter(&mut Loader::patient(), |stack| stack.try_table(items, fields).is_ok());
     assert_eq!(
@@ -314,5 +350,32 @@ fn a_table_that_lua_could_not_fill_is_refused() {
 fn long_strings_that_are_nearly_alike_take_linear_time() {
     // Of 1024 bytes, the stock hash reads the last and every 33rd before it: none of these digits.
     let source = "local t, head = {}, string.rep('x', 1010) for i = 100001, 200000 do t[#t + 1] = head .. i .. 'the tail' end return #t";
-    assert_eq!(eval_within(&mut ScriptCache::default(), Duration::from_secs(20), source), ":100000");
+    assert_eq!(eval_within(&mut new_cache(), Duration::from_secs(20), source), ":100000");
+}
+
+#[test]
+fn chance_and_time_come_from_the_caller() {
+    let run = |seed| {
+        let mut cache = ScriptCache::new(ticking(Duration::from_secs(1)), SmallRng::seed_from_u64(seed));
+        cache.flush();
+        eval(&mut cache, "return {-os.clock() + os.clock(), math.random(1e9)}")
+    };
+    assert!(run(1).starts_with(":1 ") && run(1) == run(1) && run(1) != run(2));
+}
+
+#[test]
+fn a_walk_ends_when_its_key_is_removed() {
+    let visits = new_engine().enter(&mut Loader::patient(), |stack| {
+        let (table, mut visits) = (stack.table(0, 0), 0);
+        ["a", "b"].into_iter().for_each(|key| stack.set(table, key, true));
+        let walk = stack.for_each(table, |stack, key, _| {
+            visits += 1;
+            stack.try_set(table, key, Nil)?;
+            // Growing the table makes Lua forget where the key was.
+            (0..100).for_each(|number| stack.set(table, &number.to_string(), true));
+            Ok::<_, &str>(())
+        });
+        walk.map(|()| visits)
+    });
+    assert_eq!(visits, Ok(1));
 }

@@ -79,7 +79,10 @@ fn flush(session: &mut Session, args: Args, reply: Reply) -> Answer {
     if !is_flush_mode(args) {
         return Err(CommandError::Err("FUNCTION FLUSH only supports SYNC|ASYNC option"));
     }
-    change(session, |libraries, _| Ok(std::mem::take(libraries)))?;
+    change(session, |libraries, _| {
+        libraries.flush();
+        Ok(())
+    })?;
     Ok(reply.ok())
 }
 

@@ -2,10 +2,15 @@
 
 mod running;
 
+use std::rc::Rc;
+
+use rand::SeedableRng;
+use rand::rngs::SmallRng;
+
 use crate::resp::CommandError;
 use crate::script::{Kind, Libraries, ScriptCache};
+use crate::time::Time;
 
-#[derive(Default)]
 pub struct Scripts {
     pub cache: ScriptCache,
     pub libraries: Libraries,
@@ -38,6 +43,14 @@ impl Busy {
 }
 
 impl Scripts {
+    pub fn new(time: &Rc<Time>, rng: &mut SmallRng) -> Self {
+        Self {
+            cache: ScriptCache::new(Rc::clone(time), SmallRng::from_rng(rng)),
+            libraries: Libraries::new(Rc::clone(time), SmallRng::from_rng(rng)),
+            busy: None,
+        }
+    }
+
     pub fn kill(&mut self, kind: Kind) -> Result<(), CommandError> {
         let busy = self
             .busy

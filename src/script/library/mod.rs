@@ -1,8 +1,9 @@
 //! The libraries that scripts expect of Redis, and the parts of Lua's own that are replaced.
 
 mod bit;
-pub mod json;
+mod json;
 mod msgpack;
+mod os;
 mod pattern;
 mod random;
 pub mod redis;
@@ -18,20 +19,18 @@ pub fn install(stack: &mut Stack, globals: Table) {
         let library = stock(stack, name);
         stack.define(library, functions);
     }
-    for (name, functions) in
-        [("bit", bit::FUNCTIONS), ("cmsgpack", msgpack::FUNCTIONS), ("struct", structs::FUNCTIONS)]
-    {
+    for (name, functions) in [
+        ("bit", bit::FUNCTIONS),
+        ("cmsgpack", msgpack::FUNCTIONS),
+        ("os", os::FUNCTIONS),
+        ("struct", structs::FUNCTIONS),
+    ] {
         let library = stack.table(0, functions.len());
         stack.define(library, functions);
         stack.set(globals, name, library);
     }
     let cjson = json::install(stack);
     stack.set(globals, "cjson", cjson);
-}
-
-/// Text as C would read it. Redis's libraries stop at a zero byte, and scripts can see that.
-pub fn before_nul(text: &[u8]) -> &[u8] {
-    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
 }
 
 /// One of Lua's own libraries, while the sandbox is being built.

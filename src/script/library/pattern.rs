@@ -5,8 +5,7 @@
 
 use std::ops::{Range, RangeInclusive};
 
-use super::before_nul;
-use crate::script::vm::{Error, MAX_NESTING, Stack};
+use crate::script::vm::{Error, MAX_NESTING, Stack, before_nul};
 
 pub const MAX_CAPTURES: usize = 32;
 

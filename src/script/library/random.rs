@@ -2,6 +2,8 @@
 //!
 //! The state belongs to one run: a script's seed never decides another's numbers.
 
+use rand::RngExt;
+
 use crate::script::vm::{Error, Native, Outcome, Stack};
 
 pub const FUNCTIONS: &[(&str, Native)] = &[("random", random), ("randomseed", randomseed)];
@@ -9,8 +11,8 @@ pub const FUNCTIONS: &[(&str, Native)] = &[("random", random), ("randomseed", ra
 /// A fraction in [0, 1).
 fn next_fraction(stack: &mut Stack) -> f64 {
     const RANGE: u64 = i32::MAX as u64;
-    stack.with_run(|_, run| {
-        let state = run.random_state.get_or_insert_with(rand::random);
+    stack.with_run(|run| {
+        let state = run.random_state.get_or_insert_with(|| run.rng.random());
         *state = state.wrapping_mul(0x5_DEEC_E66D).wrapping_add(0xB) & ((1 << 48) - 1);
         ((*state >> 17) % RANGE) as f64 / RANGE as f64
     })
@@ -32,6 +34,6 @@ fn random(stack: &mut Stack) -> Outcome {
 
 fn randomseed(stack: &mut Stack) -> Outcome {
     let seed = stack.integer_arg(1)? as u32;
-    stack.with_run(|_, run| run.random_state = Some(u64::from(seed) << 16 | 0x330E));
+    stack.with_run(|run| run.random_state = Some(u64::from(seed) << 16 | 0x330E));
     stack.give_nothing()
 }

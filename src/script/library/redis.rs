@@ -5,10 +5,9 @@ use bumpalo::Bump;
 use super::registration::register_function;
 use crate::keyspace::Targets;
 use crate::resp::{Protocol, Writer};
-use crate::script::cache::sha1_hex;
-use crate::script::engine::Kind;
 use crate::script::reply::ReplyReader;
-use crate::script::vm::{Error, Native, Outcome, Stack, Table, Value};
+use crate::script::sha::sha1_hex;
+use crate::script::vm::{Error, Native, Outcome, Stack, Table, Value, refusal};
 use crate::text::FloatBuffer;
 
 /// The version of Redis whose scripting interface this is.
@@ -36,18 +35,15 @@ const FUNCTIONS: &[(&str, Native)] = &[
 ];
 
 /// What old scripts call. Effects are always replicated, and there is never a debugger to stop in.
-const EVAL_FUNCTIONS: &[(&str, Native)] = &[
+pub const EVAL_FUNCTIONS: &[(&str, Native)] = &[
     ("replicate_commands", |stack| stack.give(true)),
     ("breakpoint", |stack| stack.give(false)),
     ("debug", |stack| stack.give_nothing()),
 ];
 
-pub fn for_running<'s>(stack: &mut Stack<'s>, kind: Kind) -> Table<'s> {
+pub fn for_running<'s>(stack: &mut Stack<'s>) -> Table<'s> {
     let api = common(stack);
     stack.define(api, FUNCTIONS);
-    if kind == Kind::Eval {
-        stack.define(api, EVAL_FUNCTIONS);
-    }
     TARGETS.iter().for_each(|(name, targets)| stack.set(api, name, i32::from(targets.bits())));
     api
 }
@@ -68,10 +64,6 @@ fn common<'s>(stack: &mut Stack<'s>) -> Table<'s> {
     api
 }
 
-pub fn refusal(text: &str) -> Error {
-    Error::Reply(format!("ERR {text}"))
-}
-
 fn give_error(stack: &mut Stack, error: Error) -> Outcome {
     let table = stack.error_value(error);
     stack.give(table)
@@ -80,12 +72,12 @@ fn give_error(stack: &mut Stack, error: Error) -> Outcome {
 #[inline]
 fn call(stack: &mut Stack, raises: bool) -> Outcome {
     stack.charge(COMMAND_STEPS)?;
-    let outcome = stack.with_run(|stack, run| {
+    let outcome = stack.with_host(|stack, host, run| {
         run.arena.reset();
-        let argv = command_line(stack, run.arena)?;
+        let argv = command_line(stack, &run.arena)?;
         run.replies.rewind(Writer::default().mark());
-        run.host.call(argv, run.replies);
-        let mut reader = ReplyReader::new(run.replies);
+        host.call(argv, &mut run.replies);
+        let mut reader = ReplyReader::new(&run.replies);
         Ok((reader.is_error(), reader.value(stack)?))
     });
     match outcome {
@@ -114,9 +106,9 @@ fn command_line<'a>(stack: &Stack<'a>, arena: &'a Bump) -> Result<&'a [&'a [u8]]
 }
 
 fn acl_check_cmd(stack: &mut Stack) -> Outcome {
-    let permitted = stack.with_run(|stack, run| {
+    let permitted = stack.with_host(|stack, host, run| {
         run.arena.reset();
-        run.host.permits(command_line(stack, run.arena)?).map_err(|error| Error::Reply(error.to_string()))
+        host.permits(command_line(stack, &run.arena)?).map_err(|error| Error::Reply(error.to_string()))
     })?;
     stack.give(permitted)
 }
@@ -170,7 +162,7 @@ fn setresp(stack: &mut Stack) -> Outcome {
         3 => Protocol::Resp3,
         _ => return Err(refusal("RESP version must be 2 or 3.")),
     };
-    stack.with_run(|_, run| run.replies.protocol = protocol);
+    stack.with_run(|run| run.replies.protocol = protocol);
     stack.give_nothing()
 }
 
@@ -179,7 +171,7 @@ fn set_repl(stack: &mut Stack) -> Outcome {
     let targets = targets.ok_or_else(|| {
         refusal("Invalid replication flags. Use REPL_AOF, REPL_REPLICA, REPL_ALL or REPL_NONE.")
     })?;
-    stack.with_run(|_, run| run.host.send_effects_to(targets));
+    stack.with_host(|_, host, _| host.send_effects_to(targets));
     stack.give_nothing()
 }
 

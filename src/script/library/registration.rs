@@ -1,11 +1,10 @@
 //! `redis.register_function`, by which a library's code names its functions.
 
 use std::collections::btree_map::Entry;
-use std::rc::Rc;
 
-use super::redis::refusal;
+use crate::script::run::Registered;
 use crate::script::shebang::{Flags, valid_name};
-use crate::script::vm::{Error, Nil, Outcome, Stack, Table, Value};
+use crate::script::vm::{Error, Kept, Nil, Outcome, Stack, Table, Value, refusal};
 
 #[derive(Default)]
 struct Details {
@@ -15,7 +14,7 @@ struct Details {
 }
 
 pub fn register_function(stack: &mut Stack) -> Outcome {
-    if stack.with_run(|_, run| run.registered.is_none()) {
+    if stack.with_run(|run| run.registered.is_none()) {
         return Err(refusal("redis.register_function can only be called on FUNCTION LOAD command"));
     }
     let (details, callback) = match stack.arg_count() {
@@ -25,13 +24,17 @@ pub fn register_function(stack: &mut Stack) -> Outcome {
     }?;
     let name =
         valid_name(&details.name.unwrap_or_default()).map_err(|error| Error::Reply(error.to_string()))?;
-    stack.with_run(|stack, run| {
+    stack.with_host(|stack, _, run| {
         match run.registered.get_or_insert_default().entry(name.to_ascii_lowercase()) {
             Entry::Occupied(_) => Err(refusal("Function already exists in the library")),
             Entry::Vacant(entry) => {
-                let mut function = run.engine.keep(stack, name, callback);
-                (function.description, function.flags) = (details.description, Some(details.flags));
-                entry.insert(Rc::new(function));
+                let code = Kept::new(&run.vm, stack, callback);
+                entry.insert(Registered {
+                    name,
+                    description: details.description,
+                    flags: details.flags,
+                    code,
+                });
                 stack.give_nothing()
             }
         }

@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use memchr::memmem;
 
-use super::before_nul;
 use super::pattern::{Captured, MAX_CAPTURES, Matcher};
-use crate::script::vm::{Cells, Error, Native, Nil, Outcome, Stack, Value};
+use crate::script::vm::{Cells, Error, Native, Nil, Outcome, Stack, Value, before_nul};
 
 pub const FUNCTIONS: &[(&str, Native)] = &[
     ("find", find),

@@ -2,9 +2,8 @@
 
 use std::ffi::CString;
 
-use super::frozen;
-use crate::script::library::before_nul;
-use crate::script::vm::{Error, Nil, Outcome, SOURCE_LIMIT, Stack, Value};
+use crate::script::frozen;
+use crate::script::vm::{Error, Nil, Outcome, SOURCE_LIMIT, Stack, Value, before_nul};
 
 /// More items than fit in an interpreter's memory. A sparse table can still claim such a length.
 const LONGEST_ARRAY: i64 = 1 << 26;

@@ -3,11 +3,10 @@
 //! Only listed globals survive, all that a script can reach is read-only, and no library call can run for
 //! long without the host hearing of it.
 
-pub mod frozen;
 mod guards;
 
-use super::library;
 use super::vm::{Error, Native, Outcome, Stack, Table, Value};
+use super::{frozen, library};
 
 /// The stock globals that scripts keep. `getfenv`, `setfenv` and `newproxy` would reach into other scripts
 /// (CVE-2025-46818), and the rest of those left out touch files or the process.
@@ -29,7 +28,7 @@ pub fn install<'s>(stack: &mut Stack<'s>, redis: Table) -> Table<'s> {
         });
     }
     guard_base(stack, globals);
-    guard_libraries(stack, globals, watch_order);
+    guard_libraries(stack, watch_order);
     library::install(stack, globals);
     stack.set(globals, "redis", redis);
     freeze_libraries(stack, globals);
@@ -85,7 +84,7 @@ fn guard_base(stack: &mut Stack, globals: Table) {
     );
 }
 
-fn guard_libraries(stack: &mut Stack, globals: Table, watch_order: Value) {
+fn guard_libraries(stack: &mut Stack, watch_order: Value) {
     let coroutine = library::stock(stack, "coroutine");
     wrap(stack, coroutine, "create", guards::start_coroutine);
     wrap(stack, coroutine, "wrap", guards::start_coroutine);
@@ -97,11 +96,6 @@ fn guard_libraries(stack: &mut Stack, globals: Table, watch_order: Value) {
     let stock_sort = stack.get(table, "sort");
     let sort = stack.closure(guards::sort, &[stock_sort, watch_order]);
     stack.set(table, "sort", sort);
-
-    let (stock_os, os) = (library::stock(stack, "os"), stack.table(0, 1));
-    let clock = stack.get(stock_os, "clock");
-    stack.set(os, "clock", clock);
-    stack.set(globals, "os", os);
 }
 
 fn freeze_libraries(stack: &mut Stack, globals: Table) {

@@ -1,6 +1,7 @@
 //! A native function's arguments, counted from 1, with Lua's coercions and complaints.
 
-use super::native::{Error, Native};
+use super::error::Error;
+use super::native::Native;
 use super::stack::{Nil, Stack, Table, Value};
 
 impl<'s> Stack<'s> {
@@ -11,7 +12,8 @@ impl<'s> Stack<'s> {
     /// The argument at `position`, or nil.
     #[inline]
     pub fn arg(&self, position: i32) -> Value<'s> {
-        if (1..=self.arg_count).contains(&position) { self.read(position) } else { Nil }
+        // SAFETY: the arguments stay in the first slots until the call ends.
+        if (1..=self.arg_count).contains(&position) { unsafe { self.read(position) } } else { Nil }
     }
 
     #[inline]
@@ -57,11 +59,5 @@ impl<'s> Stack<'s> {
                 stack.set(library, name, function);
             });
         }
-    }
-}
-
-impl Error {
-    pub fn argument(position: i32, complaint: &str) -> Self {
-        Self::Argument(position, complaint.to_owned())
     }
 }

@@ -6,7 +6,7 @@ use std::{iter, mem, slice};
 use mlua_sys as ffi;
 
 use super::Shared;
-use super::native::Error;
+use super::error::Error;
 use super::stack::{Function, Push, Stack, Table, Value};
 
 /// The longest source. Far larger ones overflow counters in Lua's lexer.
@@ -44,7 +44,8 @@ impl<'s> Stack<'s> {
             ffi::lua_gc(state, ffi::LUA_GCRESTART, 0);
             status
         });
-        match (self.claim_value(), reader.stopped) {
+        // SAFETY: that value is on top.
+        match (unsafe { self.claim_value() }, reader.stopped) {
             (_, Some(error)) => Err(error),
             (Value::Function(function), None) if status == 0 => Ok(function),
             (message, None) => Err(self.throw(message)),
@@ -73,8 +74,10 @@ impl<'s> Stack<'s> {
     fn c_function(&mut self, function: ffi::lua_CFunction) -> Function<'s> {
         self.reserve(1);
         // SAFETY: there is room.
-        unsafe { ffi::lua_pushcfunction(self.state, function) };
-        self.claim_function()
+        unsafe {
+            ffi::lua_pushcfunction(self.state, function);
+            self.claim_function()
+        }
     }
 
     /// Like `call`, but an error comes with its place in the source, if it has one.
@@ -100,17 +103,17 @@ impl<'s> Stack<'s> {
         let count = arguments.len() as c_int;
         self.reserve(count + 1);
         // SAFETY: there is room for the function and its arguments, which one result or error replaces.
-        let status = unsafe {
+        let (status, value) = unsafe {
             function.push(self.state);
             arguments.iter().for_each(|argument| argument.push(self.state));
-            self.in_lua(|state| ffi::lua_pcall(state, count, 1, handler))
+            (self.in_lua(|state| ffi::lua_pcall(state, count, 1, handler)), self.claim_value())
         };
-        let value = self.claim_value();
         if status == 0 { Ok(value) } else { Err(value) }
     }
 
     #[inline]
     fn in_lua(&mut self, protected: impl FnOnce(*mut ffi::lua_State) -> c_int) -> c_int {
+        self.note_change();
         self.shared.in_lua.set(true);
         let status = protected(self.state);
         self.shared.in_lua.set(false);

@@ -12,11 +12,13 @@
 
 mod arguments;
 mod call;
+mod error;
 mod heap;
 mod native;
 mod stack;
 
 use std::alloc::{Layout, handle_alloc_error};
+use std::any::Any;
 use std::cell::Cell;
 use std::ffi::{c_int, c_void};
 use std::ptr::{self, NonNull};
@@ -24,10 +26,11 @@ use std::rc::Rc;
 
 use mlua_sys as ffi;
 
-use super::host::Run;
+use super::host::Host;
 use crate::keyspace::memory;
 pub use call::{Location, SOURCE_LIMIT};
-pub use native::{Error, Native, Outcome};
+pub use error::{Error, refusal};
+pub use native::{Native, Outcome};
 pub use stack::{Cells, Nil, Push, Stack, Table, Value};
 
 /// The most memory that one interpreter may hold.
@@ -41,6 +44,13 @@ const SLOW_ALLOCATION: usize = 1 << 20;
 /// Growth that is collected as soon as a script ends, as no later script may come to drive the collector.
 const IDLE_GARBAGE_LIMIT: usize = 8 << 20;
 
+/// What native functions are lent for as long as the interpreter is entered.
+pub struct Context<'a> {
+    pub host: &'a mut dyn Host,
+    /// Their own, of which the interpreter knows nothing.
+    pub state: &'a mut dyn Any,
+}
+
 /// What the allocator, the hook and native functions share. Lua holds its address.
 #[derive(Default)]
 struct Shared {
@@ -51,8 +61,10 @@ struct Shared {
     in_lua: Cell<bool>,
     /// Steps taken by native functions since the host was last polled.
     work: Cell<usize>,
-    /// The current run, unless someone has borrowed it.
-    run: Cell<Option<NonNull<Run<'static>>>>,
+    /// Counts stores into tables and calls of Lua code, either of which may remove a key from any table.
+    changes: Cell<u64>,
+    /// The current context, unless someone has borrowed it.
+    context: Cell<Option<NonNull<Context<'static>>>>,
     error_location: Cell<Option<Location>>,
 }
 
@@ -64,11 +76,10 @@ pub struct Vm {
 }
 
 impl Vm {
-    /// An interpreter with the stock base, string, table, math and os libraries.
+    /// An interpreter with the stock base, string, table and math libraries.
     pub fn new() -> Rc<Self> {
         let shared = Rc::new(Shared::default());
-        let libraries =
-            [ffi::luaopen_base, ffi::luaopen_string, ffi::luaopen_table, ffi::luaopen_math, ffi::luaopen_os];
+        let libraries = [ffi::luaopen_base, ffi::luaopen_string, ffi::luaopen_table, ffi::luaopen_math];
         // SAFETY: `shared` outlives the state, which `drop` closes first. Opening a library can fail only
         // for lack of memory, and the limit is not enforced here.
         unsafe {
@@ -88,14 +99,14 @@ impl Vm {
         self.shared.used_bytes.get()
     }
 
-    /// Gives `body` the interpreter's stack. Native functions see `run` meanwhile.
-    pub fn enter<T>(&self, run: &mut Run, body: impl FnOnce(&mut Stack) -> T) -> T {
+    /// Gives `body` the interpreter's stack. Native functions see `context` meanwhile.
+    pub fn enter<T>(&self, context: &mut Context, body: impl FnOnce(&mut Stack) -> T) -> T {
         assert!(!self.entered.replace(true), "a script cannot start another");
-        self.shared.run.set(Some(NonNull::from(run).cast()));
+        self.shared.context.set(Some(NonNull::from(context).cast()));
         // SAFETY: no other `Stack` exists, as `entered` was false. An idle thread has Lua's minimum of room.
         let mut stack = unsafe { Stack::new(self.shared.main_thread.get(), &self.shared) };
         let result = stack.scope(body);
-        self.shared.run.set(None);
+        self.shared.context.set(None);
         self.entered.set(false);
         if self.used_bytes() > (self.live_bytes.get() * 2 + IDLE_GARBAGE_LIMIT).min(most_bytes() / 2) {
             self.collect();
@@ -166,6 +177,11 @@ unsafe fn poll_after(state: *mut ffi::lua_State, instructions: c_int) {
 #[inline]
 pub fn most_bytes() -> usize {
     MEMORY_LIMIT.min(memory::most_buffer_bytes())
+}
+
+/// Text as C would read it. Redis's libraries stop at a zero byte, and scripts can see that.
+pub fn before_nul(text: &[u8]) -> &[u8] {
+    &text[..memchr::memchr(0, text).unwrap_or(text.len())]
 }
 
 /// Lua's `realloc`, which keeps the count and enforces the limit.

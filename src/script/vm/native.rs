@@ -5,9 +5,9 @@ use std::{mem, ptr};
 
 use mlua_sys as ffi;
 
+use super::error::Error;
 use super::stack::{Function, Push, Stack, Table, Value};
-use super::{HOOK_PERIOD, Shared, most_bytes, poll_after};
-use crate::script::host::Run;
+use super::{Context, HOOK_PERIOD, Shared, most_bytes, poll_after};
 
 /// Steps that native functions may take between two questions to the host about whether to go on.
 const WORK_PERIOD: usize = 1 << 16;
@@ -29,45 +29,51 @@ enum Ending {
     StockOnPair,
 }
 
-#[derive(Debug)]
-pub enum Error {
-    /// A message, to which the script's name and line are added.
-    Message(String),
-    /// A complaint about the argument at this position.
-    Argument(i32, String),
-    /// An error reply, which starts with its code. Scripts see it as `{err = ...}`.
-    Reply(String),
-    OutOfMemory,
-    /// A Lua value, which `Stack::throw` has put aside.
-    Thrown,
-}
-
-impl From<&str> for Error {
-    fn from(message: &str) -> Self {
-        Self::Message(message.to_owned())
+impl Ending {
+    #[inline]
+    fn slots(&self) -> c_int {
+        match *self {
+            Self::Values(count) => count,
+            Self::Stock => 0,
+            Self::StockOnPair => 2,
+        }
     }
 }
 
 impl<'s> Stack<'s> {
     /// A Lua function that runs `native`, which finds `captured` through `Stack::captured`.
     pub fn closure(&mut self, native: Native, captured: &[Value]) -> Function<'s> {
-        let count = captured.len() as c_int + 1;
+        let count = c_int::from(u8::try_from(captured.len() + 1).expect("Lua counts upvalues in a byte"));
         self.reserve(count);
+        // `run_stock` calls the first as this closure, and so with this closure's upvalues.
+        if let [Value::Function(stock), ..] = captured {
+            assert!(!self.has_upvalues(*stock), "a stock function has no upvalues");
+        }
         // SAFETY: there is room for the upvalues, which the closure replaces. `trampoline` expects the first
         // to be a `Native`, and without the debug library no script can change it.
         unsafe {
             ffi::lua_pushlightuserdata(self.state, native as *mut c_void);
             captured.iter().for_each(|value| value.push(self.state));
             ffi::lua_pushcclosure(self.state, trampoline, count);
+            self.claim_function()
         }
-        self.claim_function()
+    }
+
+    fn has_upvalues(&mut self, function: Function) -> bool {
+        self.scope(|stack| {
+            stack.put(function);
+            stack.reserve(1);
+            // SAFETY: there is room for the upvalue that this may push, which the end of the scope drops.
+            !unsafe { ffi::lua_getupvalue(stack.state, -1, 1) }.is_null()
+        })
     }
 
     /// What the running native function captured at `position`, or nil.
     #[inline]
     pub fn captured(&self, position: c_int) -> Value<'s> {
-        if self.is_native && position >= 0 {
-            self.read(ffi::lua_upvalueindex(position + 2))
+        if self.is_native && (0..u8::MAX.into()).contains(&position) {
+            // SAFETY: a C function is running, and nothing changes its upvalues. Those that it lacks read as nil.
+            unsafe { self.read(ffi::lua_upvalueindex(position + 2)) }
         } else {
             Value::Nil
         }
@@ -141,8 +147,10 @@ impl<'s> Stack<'s> {
     fn caller_prefix(&mut self) -> &'s [u8] {
         self.reserve(2);
         // SAFETY: there is room for the one string that this leaves.
-        unsafe { ffi::luaL_where(self.state, 1) };
-        let prefix = self.claim_value();
+        let prefix = unsafe {
+            ffi::luaL_where(self.state, 1);
+            self.claim_value()
+        };
         self.bytes_of(prefix).unwrap_or_default()
     }
 
@@ -164,11 +172,11 @@ impl<'s> Stack<'s> {
         }
     }
 
-    /// Lends `body` the current run. It must not call Lua code.
+    /// Lends `body` the current context. Asking for it again meanwhile panics.
     #[inline]
-    pub fn with_run<T>(&mut self, body: impl FnOnce(&mut Self, &mut Run) -> T) -> T {
+    pub fn with_context<T>(&mut self, body: impl FnOnce(&mut Self, &mut Context) -> T) -> T {
         let shared = self.shared;
-        shared.with_run(|run| body(self, run)).expect("the run is not lent twice")
+        shared.with_context(|context| body(self, context)).expect("the context is not lent twice")
     }
 
     /// Counts steps of a native function's loop, which fails here once the script has to stop.
@@ -200,19 +208,19 @@ impl Shared {
     }
 
     #[inline]
-    fn with_run<T>(&self, body: impl FnOnce(&mut Run) -> T) -> Option<T> {
-        let mut run = self.run.take()?;
-        // SAFETY: `Vm::enter` borrows the run for as long as the pointer is set, and taking the pointer out
+    fn with_context<T>(&self, body: impl FnOnce(&mut Context) -> T) -> Option<T> {
+        let mut context = self.context.take()?;
+        // SAFETY: `Vm::enter` borrows the context for as long as the pointer is set, and taking it out
         // makes this the only use of it. `body` works for any lifetime, so it cannot rely on 'static.
-        let result = body(unsafe { run.as_mut() });
-        self.run.set(Some(run));
+        let result = body(unsafe { context.as_mut() });
+        self.context.set(Some(context));
         Some(result)
     }
 
     #[cold]
     pub(super) fn poll(&self) -> Result<(), Error> {
         self.work.set(0);
-        let verdict = self.with_run(|run| run.host.poll()).unwrap_or(Ok(()));
+        let verdict = self.with_context(|context| context.host.poll()).unwrap_or(Ok(()));
         verdict.map_err(|reason| Error::Reply(reason.to_owned()))
     }
 }
@@ -248,6 +256,7 @@ unsafe extern "C-unwind" fn trampoline(state: *mut ffi::lua_State) -> c_int {
         let (Returned(ending), arg_count) = in_rust(state, |stack| {
             stack.is_native = true;
             let returned = native(stack)?;
+            assert!(returned.0.slots() <= stack.top, "the results are still on the stack");
             stack.afford(0).map(|()| (returned, stack.arg_count))
         });
         match ending {

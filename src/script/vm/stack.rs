@@ -10,7 +10,8 @@ use std::{ptr, slice};
 
 use mlua_sys as ffi;
 
-use super::{Error, MAX_NESTING, Shared};
+use super::error::Error;
+use super::{MAX_NESTING, Shared};
 
 /// One call's part of the stack. Code that may need more than a few slots asks `has_room` first.
 pub struct Stack<'s> {
@@ -82,9 +83,10 @@ impl Table<'static> {
 }
 
 /// What can be handed to Lua.
-pub trait Push: Copy {
-    /// Pushes exactly one value.
-    ///
+///
+/// # Safety
+/// `push` must push exactly one value, and raise no error.
+pub unsafe trait Push: Copy {
     /// # Safety
     /// `state` must have room for it, and be in the call that any slot in `self` belongs to.
     unsafe fn push(self, state: *mut ffi::lua_State);
@@ -92,7 +94,8 @@ pub trait Push: Copy {
 
 macro_rules! impl_push {
     ($($type:ty: |$value:ident, $state:ident| $push:expr;)*) => {$(
-        impl Push for $type {
+        // SAFETY: each is one push, which could fail only for lack of memory, and no allocation fails under Rust.
+        unsafe impl Push for $type {
             #[inline]
             unsafe fn push(self, $state: *mut ffi::lua_State) {
                 let $value = self;
@@ -167,15 +170,19 @@ impl<'s> Stack<'s> {
     }
 
     /// Takes over the slot that a call into Lua has just filled.
+    ///
+    /// # Safety
+    /// Lua must hold one value more than `top` counts.
     #[inline]
-    pub(super) fn claim(&mut self) -> Slot<'s> {
+    pub(super) unsafe fn claim(&mut self) -> Slot<'s> {
         self.top += 1;
         Slot(self.top, PhantomData)
     }
 
-    /// Reads a slot at or below the top, or an upvalue.
+    /// # Safety
+    /// `index` must be that of a slot or an upvalue which keeps its value for 's.
     #[inline(always)]
-    pub(super) fn read(&self, index: c_int) -> Value<'s> {
+    pub(super) unsafe fn read(&self, index: c_int) -> Value<'s> {
         let (state, slot) = (self.state, Slot(index, PhantomData));
         // SAFETY: each accessor matches the type. Strings and userdata never move, and the slot keeps them
         // alive for 's. Only `cells` creates full userdata.
@@ -198,14 +205,27 @@ impl<'s> Stack<'s> {
         }
     }
 
+    /// # Safety
+    /// As for `claim`.
     #[inline]
-    pub(super) fn claim_value(&mut self) -> Value<'s> {
-        let slot = self.claim();
-        self.read(slot.0)
+    pub(super) unsafe fn claim_value(&mut self) -> Value<'s> {
+        // SAFETY: the caller vouches for the slot, which stays until the scope ends.
+        unsafe {
+            let slot = self.claim();
+            self.read(slot.0)
+        }
     }
 
-    pub(super) fn claim_function(&mut self) -> Function<'s> {
-        Function(self.claim())
+    /// # Safety
+    /// As for `claim`, and the value must be a function.
+    pub(super) unsafe fn claim_function(&mut self) -> Function<'s> {
+        // SAFETY: the caller vouches for the slot.
+        Function(unsafe { self.claim() })
+    }
+
+    #[inline]
+    pub(super) fn note_change(&self) {
+        self.shared.changes.update(|count| count.wrapping_add(1));
     }
 
     /// Puts `value` in a new slot, and reads it back.
@@ -219,7 +239,8 @@ impl<'s> Stack<'s> {
     #[inline]
     pub fn last(&self) -> Value<'s> {
         assert!(self.top > 0);
-        self.read(self.top)
+        // SAFETY: the slot stays until the scope ends.
+        unsafe { self.read(self.top) }
     }
 
     /// Puts `value` in a new slot.
@@ -227,8 +248,10 @@ impl<'s> Stack<'s> {
     pub fn put(&mut self, value: impl Push) {
         self.reserve(1);
         // SAFETY: there is room.
-        unsafe { value.push(self.state) };
-        self.claim();
+        unsafe {
+            value.push(self.state);
+            self.claim();
+        }
     }
 
     /// A new table, with space for this many array items and other fields.
@@ -238,8 +261,10 @@ impl<'s> Stack<'s> {
         let hint = |count: usize| count.min(LARGEST_HINT) as c_int;
         self.reserve(1);
         // SAFETY: there is room, and Lua can make a table of this size.
-        unsafe { ffi::lua_createtable(self.state, hint(items), hint(fields)) };
-        Table(self.claim())
+        unsafe {
+            ffi::lua_createtable(self.state, hint(items), hint(fields));
+            Table(self.claim())
+        }
     }
 
     /// Like `table`, for counts that come from outside. The memory limit also keeps a table below the 2²⁶
@@ -255,8 +280,10 @@ impl<'s> Stack<'s> {
     pub fn cells(&mut self, cells: Cells) -> Value<'s> {
         self.reserve(1);
         // SAFETY: there is room. Lua aligns userdata for a double.
-        unsafe { ffi::lua_newuserdata(self.state, size_of::<Cells>()).cast::<Cells>().write(cells) };
-        self.claim_value()
+        unsafe {
+            ffi::lua_newuserdata(self.state, size_of::<Cells>()).cast::<Cells>().write(cells);
+            self.claim_value()
+        }
     }
 
     /// `table[key]`. Like all access from Rust, it ignores metatables.
@@ -267,16 +294,18 @@ impl<'s> Stack<'s> {
         unsafe {
             key.push(self.state);
             ffi::lua_rawget_(self.state, table.0.0);
+            self.claim_value()
         }
-        self.claim_value()
     }
 
     #[inline]
     pub fn get_index(&mut self, table: Table, index: i32) -> Value<'s> {
         self.reserve(1);
         // SAFETY: there is room.
-        unsafe { ffi::lua_rawgeti_(self.state, table.0.0, index) };
-        self.claim_value()
+        unsafe {
+            ffi::lua_rawgeti_(self.state, table.0.0, index);
+            self.claim_value()
+        }
     }
 
     #[inline]
@@ -297,6 +326,7 @@ impl<'s> Stack<'s> {
     #[inline]
     fn set_valid(&mut self, table: Table, key: impl Push, value: impl Push) {
         self.reserve(2);
+        self.note_change();
         // SAFETY: there is room for both, and both are popped. The key is neither nil nor NaN.
         unsafe {
             key.push(self.state);
@@ -308,6 +338,7 @@ impl<'s> Stack<'s> {
     #[inline]
     pub fn set_index(&mut self, table: Table, index: i32, value: impl Push) {
         self.reserve(1);
+        self.note_change();
         // SAFETY: there is room for the value, which is popped.
         unsafe {
             value.push(self.state);
@@ -321,7 +352,7 @@ impl<'s> Stack<'s> {
         unsafe { ffi::lua_objlen(self.state, table.0.0) }
     }
 
-    /// Shows `visit` each key and value, until it fails. It must not change `table`.
+    /// Shows `visit` each key and value, until it fails or removes the key that it is shown.
     pub fn for_each<E>(
         &mut self,
         table: Table,
@@ -330,13 +361,19 @@ impl<'s> Stack<'s> {
         self.reserve(2);
         self.scope(|stack| {
             stack.put(Nil);
-            // SAFETY: the top holds nil or the previous key, which is still in the table as long as `visit`
-            // stores nothing there, and there is room for a value. The key is replaced only after the scope that borrowed it has ended.
+            // SAFETY: the top holds nil or the previous key, which is still in the table, and there is room for a
+            // value. The key is replaced only after the scope that borrowed it has ended.
             while unsafe { ffi::lua_next(stack.state, table.0.0) } != 0 {
-                stack.scope(|stack| {
-                    let (key, value) = (stack.read(stack.top), stack.claim_value());
-                    visit(stack, key, value)
+                let changes = stack.shared.changes.get();
+                let has_key = stack.scope(|stack| {
+                    // SAFETY: `lua_next` has left the value above the key.
+                    let (key, value) = (stack.last(), unsafe { stack.claim_value() });
+                    visit(stack, key, value)?;
+                    Ok(stack.shared.changes.get() == changes || !matches!(stack.get(table, key), Nil))
                 })?;
+                if !has_key {
+                    break;
+                }
             }
             Ok(())
         })
@@ -345,12 +382,10 @@ impl<'s> Stack<'s> {
     /// The true metatable, even where `__metatable` hides it from scripts.
     #[inline]
     pub fn metatable(&mut self, value: impl Push) -> Option<Table<'s>> {
-        self.reserve(2);
-        // SAFETY: there is room for the value.
-        unsafe { value.push(self.state) };
-        self.claim();
+        self.put(value);
+        self.reserve(1);
         // SAFETY: there is room for the metatable, which is pushed if there is one.
-        (unsafe { ffi::lua_getmetatable(self.state, self.top) } != 0).then(|| Table(self.claim()))
+        unsafe { (ffi::lua_getmetatable(self.state, self.top) != 0).then(|| Table(self.claim())) }
     }
 
     pub fn set_metatable(&mut self, table: Table, metatable: Table) {
@@ -386,7 +421,7 @@ impl<'s> Stack<'s> {
         self.put(number);
         // SAFETY: this turns the new slot, which nothing borrows, into a string.
         unsafe { ffi::lua_tolstring(self.state, self.top, ptr::null_mut()) };
-        self.bytes_of(self.read(self.top))
+        self.bytes_of(self.last())
     }
 
     /// A number, or a string that spells one.

@@ -3,8 +3,7 @@
 use std::borrow::Cow;
 
 use super::{ARRAY_MARK, Setting, Settings, require_one_argument};
-use crate::script::library::before_nul;
-use crate::script::vm::{Error, Outcome, Stack, Table, Value};
+use crate::script::vm::{Error, Outcome, Stack, Table, Value, before_nul};
 use crate::text::{parse_float_loosely, parse_integer};
 
 pub fn decode(stack: &mut Stack) -> Outcome {

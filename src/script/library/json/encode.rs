@@ -3,7 +3,7 @@
 use std::io::Write;
 
 use super::{ARRAY_MARK, Setting, Settings, require_one_argument};
-use crate::script::sandbox::frozen;
+use crate::script::frozen;
 use crate::script::vm::{Error, Nil, Outcome, Stack, Table, Value};
 use crate::text::FloatBuffer;
 

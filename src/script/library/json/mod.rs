@@ -8,7 +8,7 @@ mod encode;
 
 use std::cell::Cell;
 
-use crate::script::sandbox::frozen;
+use crate::script::frozen;
 use crate::script::vm::{Cells, Error, Native, Nil, Outcome, Stack, Table, Value};
 
 /// The field by which a metatable marks an array, and the registry's name for one that has it.
@@ -32,7 +32,7 @@ enum Setting {
 
 /// A value for each `Setting`, in order.
 #[derive(Clone)]
-pub struct Settings(Cells);
+struct Settings(Cells);
 
 impl Default for Settings {
     fn default() -> Self {
@@ -45,7 +45,7 @@ impl Settings {
     fn with<T>(stack: &mut Stack, body: impl FnOnce(&Cells) -> T) -> T {
         match stack.captured(0) {
             Value::Cells(cells, _) => body(cells),
-            _ => stack.with_run(|_, run| body(&run.json.0)),
+            _ => stack.with_run(|run| body(run.json_settings.get_or_insert_with(|| Self::default().0))),
         }
     }
 

@@ -3,7 +3,7 @@
 //! A script gets an empty table whose hidden metatable reads from the real one and refuses writes. The few
 //! functions that ignore metatables are wrapped, to refuse such a view or to look through it.
 
-use crate::script::vm::{Error, Outcome, Stack, Table, Value};
+use super::vm::{Error, Outcome, Stack, Table, Value};
 
 const READ_ONLY: &str = "Attempt to modify a readonly table";
 /// The registry's names for what all views share.
