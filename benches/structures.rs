@@ -10,6 +10,10 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 use zest::collections::skiplist::{Records, Skiplist, Target};
 use zest::collections::{Handle, Hashed, Layout, Record, Table};
+use zest::server::process::CountingAllocator;
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 const LEN: u64 = 2_000_000;
 

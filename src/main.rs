@@ -9,6 +9,9 @@ use tracing::warn;
 use zest::config::{Config, Setting, secret_args};
 use zest::server::{self, process};
 
+#[global_allocator]
+static ALLOCATOR: process::CountingAllocator = process::CountingAllocator;
+
 const EXAMPLES: &str = "\
 Examples:
   zest-server
@@ -29,7 +32,8 @@ fn main() -> ExitCode {
 }
 
 fn serve(args: &[OsString]) -> Result<(), Box<dyn Error>> {
-    let mut config = Config::from_args(args)?;
+    let mut config =
+        Config::from_args(args, std::env::current_dir().unwrap_or_default(), &server::ConfigFiles)?;
     process::start(&mut config)?;
     if let Err(error) = process::erase_last_args(secret_args(args)) {
         warn!("A password on the command line cannot be hidden from `ps`: {error}");

@@ -113,6 +113,11 @@ impl Time {
         self.read_ms().saturating_add(timeout_ms).saturating_add(1)
     }
 
+    /// The monotonic time at which the wall clock will show this, unless it is set.
+    pub fn to_monotonic_ms(&self, unix_ms: i64) -> i64 {
+        unix_ms.saturating_sub(self.offset_us.get().div_euclid(1000))
+    }
+
     /// Whole seconds from a monotonic time to the last reading.
     pub fn seconds_since(&self, then_ms: i64) -> u64 {
         (self.monotonic_ms() - then_ms).max(0) as u64 / 1000

@@ -1,6 +1,7 @@
 //! Keeps the speed sweep complete.
 
-use zest::command::{Group, table};
+use zest::command::Group;
+use zest::node::table;
 
 /// Data commands that cannot be timed by repeating them on one server.
 const UNTIMED: [&str; 2] = ["migrate", "restore-asking"];

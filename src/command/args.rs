@@ -206,6 +206,11 @@ impl<'a> Args<'a> {
         ))
     }
 
+    /// For a subcommand whose last arguments are optional.
+    pub fn at_most(&self, count: usize) -> Result<(), CommandError> {
+        if self.len() > count { Err(self.bad_subcommand()) } else { Ok(()) }
+    }
+
     /// Fails if anything is left.
     #[inline]
     pub fn finish(&self) -> Result<(), CommandError> {

@@ -4,7 +4,6 @@ use bitflags::bitflags;
 
 use super::args::Args;
 use super::key_spec::{Access, KeySpec};
-use crate::executor::Session;
 use crate::keyspace::{ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Replied, Reply};
 use crate::value::PrefetchHint;
@@ -13,11 +12,11 @@ pub type Answer = Result<Replied, CommandError>;
 
 /// A handler gets no more than it needs: only `Write` can change a key.
 #[derive(Clone, Copy)]
-pub enum Run {
+pub enum Run<H = ()> {
     Read(fn(&mut ReadCtx, Args, Reply) -> Answer),
     Write(fn(&mut WriteCtx, Args, Reply) -> Answer),
-    /// For commands about the connection or the server.
-    Server(fn(&mut Session, Args, Reply) -> Answer),
+    /// Each part of the server has its own kind of handler. The table leaves it to the node.
+    Server(H),
     /// Lists the subcommands.
     Help,
 }
@@ -151,12 +150,20 @@ impl Group {
 
 /// Reads ahead in a request, from after its first key, what it will touch in that key's value.
 pub type Lookahead = for<'a> fn(&mut Args<'a>) -> Result<PrefetchHint<'a>, CommandError>;
-pub type FlagsOfRequest = fn(&Session, &[&[u8]]) -> Flags;
 pub type KeysOfRequest = fn(&[&[u8]]) -> Vec<(usize, Access)>;
 
+/// What a command runs in turn, whose flags decide its admission.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nested {
+    Transaction,
+    Script,
+    CachedScript,
+    Function,
+}
+
 #[derive(Clone, Copy)]
-pub struct Command {
-    /// Its place in `table()`.
+pub struct Command<H = ()> {
+    /// Its place in the table.
     pub id: usize,
     /// In lower case. A subcommand's is `container|name`.
     pub name: &'static str,
@@ -164,20 +171,20 @@ pub struct Command {
     pub first_word: &'static str,
     pub group: Group,
     pub arity: Arity,
-    pub run: Run,
+    pub run: Run<H>,
     pub syntax: &'static str,
     pub summary: &'static str,
     pub flags: Flags,
     categories: Categories,
     pub keys: &'static [KeySpec],
     pub lookahead: Option<Lookahead>,
-    pub flags_of_request: Option<FlagsOfRequest>,
+    pub nested: Option<Nested>,
     pub keys_of_request: Option<KeysOfRequest>,
-    pub has_subcommands: bool,
+    pub subcommands: &'static [Command],
 }
 
-impl Command {
-    pub const fn new(group: Group, name: &'static str, arity: Arity, run: Run) -> Self {
+impl<H: Copy> Command<H> {
+    pub const fn new(group: Group, name: &'static str, arity: Arity, run: Run<H>) -> Self {
         Self {
             id: 0,
             name,
@@ -196,9 +203,9 @@ impl Command {
             categories: group.describe().1,
             keys: &[],
             lookahead: None,
-            flags_of_request: None,
+            nested: None,
             keys_of_request: None,
-            has_subcommands: false,
+            subcommands: &[],
         }
     }
 
@@ -239,9 +246,18 @@ impl Command {
         Self { lookahead: Some(lookahead), ..self }
     }
 
-    /// For a command such as EXEC, whose flags depend on what it will run.
-    pub const fn flags_by(self, flags_of_request: FlagsOfRequest) -> Self {
-        Self { flags_of_request: Some(flags_of_request), ..self }
+    pub const fn runs(self, nested: Nested) -> Self {
+        Self { nested: Some(nested), ..self }
+    }
+
+    /// For a command that is only for operators, and that works whatever state the data is in.
+    pub const fn admin(group: Group, name: &'static str, arity: Arity, handler: H) -> Self {
+        Self::new(group, name, arity, Run::Server(handler)).flags(&[
+            Flags::ADMIN,
+            Flags::NOSCRIPT,
+            Flags::LOADING,
+            Flags::STALE,
+        ])
     }
 
     /// For a command whose keys, or whose use of them, its key specs cannot say exactly.
@@ -249,6 +265,39 @@ impl Command {
         Self { keys_of_request: Some(keys_of_request), ..self }
     }
 
+    pub(super) fn map<G>(self, wrap: impl FnOnce(H) -> G) -> Command<G> {
+        let run = match self.run {
+            Run::Read(handler) => Run::Read(handler),
+            Run::Write(handler) => Run::Write(handler),
+            Run::Server(handler) => Run::Server(wrap(handler)),
+            Run::Help => Run::Help,
+        };
+        Command {
+            id: self.id,
+            name: self.name,
+            first_word: self.first_word,
+            group: self.group,
+            arity: self.arity,
+            run,
+            syntax: self.syntax,
+            summary: self.summary,
+            flags: self.flags,
+            categories: self.categories,
+            keys: self.keys,
+            lookahead: self.lookahead,
+            nested: self.nested,
+            keys_of_request: self.keys_of_request,
+            subcommands: self.subcommands,
+        }
+    }
+}
+
+/// Gives lists of commands another type of handler, so that they can be joined with others.
+pub fn handled_by<H: Copy, G>(lists: &[&[Command<H>]], wrap: fn(H) -> G) -> Vec<Command<G>> {
+    lists.iter().copied().flatten().map(|command| command.map(wrap)).collect()
+}
+
+impl Command {
     /// Those that do not follow from its flags.
     pub(super) fn own_categories(&self) -> Categories {
         self.categories
@@ -265,15 +314,39 @@ impl Command {
             (self.flags.contains(Flags::FAST), Categories::FAST),
             (!self.flags.contains(Flags::FAST), Categories::SLOW),
         ];
-        let is_container = self.has_subcommands && matches!(self.run, Run::Help);
+        let is_container = self.has_subcommands() && matches!(self.run, Run::Help);
         let own = if is_container { Categories::empty() } else { self.categories };
         implied.into_iter().filter(|&(holds, _)| holds).fold(own, |all, (_, category)| all | category)
     }
 
     /// Whether its handler sees only the keyspace, and so cannot change a client or the server.
     #[inline]
-    pub fn is_about_data(&self) -> bool {
+    pub fn is_about_keys(&self) -> bool {
         matches!(self.run, Run::Read(_) | Run::Write(_))
+    }
+
+    pub fn runs_script(&self) -> bool {
+        self.nested.is_some_and(|nested| nested != Nested::Transaction)
+    }
+
+    #[inline]
+    pub fn has_subcommands(&self) -> bool {
+        !self.subcommands.is_empty()
+    }
+
+    /// Itself, or the subcommand of it that a request names.
+    #[inline]
+    pub fn narrowed(&'static self, argv: &[&[u8]]) -> Option<&'static Self> {
+        match argv.get(1) {
+            Some(word) if self.has_subcommands() => self.subcommand(word),
+            _ => Some(self),
+        }
+    }
+
+    fn subcommand(&self, word: &[u8]) -> Option<&'static Self> {
+        self.subcommands
+            .iter()
+            .find(|sub| sub.name.as_bytes()[self.name.len() + 1..].eq_ignore_ascii_case(word))
     }
 
     #[inline]

@@ -1,12 +1,13 @@
 //! The way from a request's first words to its command, under the names that `rename-command` leaves.
 
 use super::entry::Command;
-use super::table::table;
+use super::table::Table;
 use crate::collections::simd::leading_word;
 use crate::config::Rename;
 use crate::resp::CommandError;
 
 pub struct Names {
+    table: Table,
     /// An open-addressed table, sparse enough that a lookup seldom takes a second look.
     slots: Vec<Option<Named>>,
     /// The table's own names, if any is changed.
@@ -24,12 +25,9 @@ const SLOT_BITS: u32 = 11;
 
 impl Names {
     /// Fails with the name of a command that cannot be renamed so.
-    pub fn new(renames: &[Rename]) -> Result<Self, String> {
-        let mut named: Vec<(Box<[u8]>, _)> = table()
-            .iter()
-            .filter(|it| !it.is_subcommand())
-            .map(|it| (it.name.as_bytes().into(), it))
-            .collect();
+    pub fn new(table: Table, renames: &[Rename]) -> Result<Self, String> {
+        let mut named: Vec<(Box<[u8]>, _)> =
+            table.iter().filter(|it| !it.is_subcommand()).map(|it| (it.name.as_bytes().into(), it)).collect();
         for Rename { from, to } in renames {
             let position =
                 |wanted: &[u8]| named.iter().position(|(name, _)| name.eq_ignore_ascii_case(wanted));
@@ -51,8 +49,12 @@ impl Names {
             *free.expect("there is a spare slot at the end for every name") =
                 Some(Named { head, name, command });
         }
-        let original = (!renames.is_empty()).then(|| Self::new(&[]).map(Box::new)).transpose()?;
-        Ok(Self { slots, original })
+        let original = (!renames.is_empty()).then(|| Self::new(table, &[]).map(Box::new)).transpose()?;
+        Ok(Self { table, slots, original })
+    }
+
+    pub fn table(&self) -> Table {
+        self.table
     }
 
     /// The command or subcommand that a request names, whatever its arity.

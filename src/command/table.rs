@@ -1,68 +1,56 @@
 //! The table of all commands.
 
-use std::sync::LazyLock;
+use std::ops::Deref;
 
 use super::FAMILIES;
 use super::entry::{Arity, Command, Flags, Run};
-
 use crate::resp::Writer;
 
 /// Every command and subcommand, by name. A container's subcommands follow it.
-pub fn table() -> &'static [Command] {
-    static TABLE: LazyLock<Vec<Command>> = LazyLock::new(|| {
-        let mut all: Vec<Command> = FAMILIES.iter().copied().flatten().copied().flatten().copied().collect();
-        let containers: Vec<&str> = all.iter().filter_map(|it| Some(it.name.split_once('|')?.0)).collect();
-        let mut helps = Vec::new();
-        for command in &mut all {
-            command.has_subcommands = containers.contains(&command.name);
+#[derive(Clone, Copy, Default)]
+pub struct Table(&'static [Command]);
+
+impl Table {
+    /// Joins the commands on keys with the server's, whose handlers it returns by id. A table is never freed.
+    pub fn join<H: Copy>(server_commands: Vec<Command<H>>) -> (Self, Vec<Option<H>>) {
+        let on_keys = FAMILIES.iter().copied().flatten().copied().flatten().map(|&command| (command, None));
+        let mut entries: Vec<_> = on_keys.chain(server_commands.into_iter().map(split)).collect();
+        let is_container =
+            |name: &str| entries.iter().any(|(it, _)| it.name.split_once('|').is_some_and(|it| it.0 == name));
+        let helps: Vec<_> = entries
+            .iter()
+            .filter(|(it, _)| is_container(it.name))
+            .map(|(it, _)| (help_for(it), None))
+            .collect();
+        entries.extend(helps);
+        for (command, _) in &mut entries {
+            command.first_word = command.name.split('|').next().unwrap_or_default();
             command.flags.set(Flags::MOVABLEKEYS, command.keys.iter().any(|spec| !spec.is_fixed()));
-            if command.has_subcommands {
-                let name = format!("{}|help", command.name).leak();
-                helps.push(
-                    Command::new(command.group, name, Arity::Exactly(2), Run::Help)
-                        .docs("", "Shows this list.")
-                        .in_categories(&[command.own_categories()]),
-                );
-            }
         }
-        all.extend(helps);
-        all.iter_mut().for_each(|it| it.first_word = it.name.split('|').next().unwrap_or_default());
-        all.sort_by_key(|command| (command.first_word, command.name));
+        entries.sort_by_key(|(command, _)| (command.first_word, command.name));
+        let (mut all, handlers): (Vec<_>, _) = entries.into_iter().unzip();
         all.iter_mut().enumerate().for_each(|(id, command)| command.id = id);
-        all
-    });
-    &TABLE
-}
-
-impl Command {
-    /// Finds a command by the table's name for it, in any case.
-    pub fn named(name: &[u8]) -> Option<&'static Self> {
-        table().iter().find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
-    }
-
-    pub fn subcommands(&self) -> impl Iterator<Item = &'static Self> {
-        table()[self.id + 1..].iter().take_while(|next| self.has_subcommands && next.is_subcommand())
-    }
-
-    /// Itself, or the subcommand of it that a request names.
-    #[inline]
-    pub fn narrowed(&'static self, argv: &[&[u8]]) -> Option<&'static Self> {
-        match argv.get(1) {
-            Some(word) if self.has_subcommands => self.subcommand(word),
-            _ => Some(self),
+        for family in all.chunk_by_mut(|first, second| first.first_word == second.first_word) {
+            family[0].subcommands = family[1..].to_vec().leak();
         }
+        (Self(all.leak()), handlers)
     }
 
-    fn subcommand(&self, word: &[u8]) -> Option<&'static Self> {
-        self.subcommands().find(|sub| sub.name.as_bytes()[self.name.len() + 1..].eq_ignore_ascii_case(word))
+    pub fn iter(self) -> impl Iterator<Item = &'static Command> {
+        self.0.iter()
+    }
+
+    /// Finds a command by the table's name for it, in any case.
+    pub fn named(self, name: &[u8]) -> Option<&'static Command> {
+        self.iter().find(|command| command.name.as_bytes().eq_ignore_ascii_case(name))
     }
 
     /// Answers `CONTAINER HELP`.
-    pub fn write_help(&self, out: &mut Writer) {
-        let container = self.first_word;
+    pub fn write_help(self, help: &Command, out: &mut Writer) {
+        let container = help.first_word;
         let mut lines =
             vec![format!("{} <subcommand> [<arg> ...]. The subcommands are:", container.to_uppercase())];
-        for command in table().iter().filter(|it| it.is_subcommand() && it.first_word == container) {
+        for command in self.iter().filter(|it| it.is_subcommand() && it.first_word == container) {
             let name = command.name[container.len() + 1..].to_uppercase();
             lines.push(format!("{name} {}", super::syntax::plain(command.syntax)).trim_end().to_owned());
             lines.push(format!("    {}", command.summary));
@@ -70,4 +58,23 @@ impl Command {
         out.array(lines.len());
         lines.iter().for_each(|line| out.status(line));
     }
+}
+
+impl Deref for Table {
+    type Target = [Command];
+
+    fn deref(&self) -> &[Command] {
+        self.0
+    }
+}
+
+fn split<H: Copy>(command: Command<H>) -> (Command, Option<H>) {
+    let mut handler = None;
+    (command.map(|own| handler = Some(own)), handler)
+}
+
+fn help_for(container: &Command) -> Command {
+    Command::new(container.group, format!("{}|help", container.name).leak(), Arity::Exactly(2), Run::Help)
+        .docs("", "Shows this list.")
+        .in_categories(&[container.own_categories()])
 }

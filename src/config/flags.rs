@@ -1,19 +1,18 @@
 //! The command line, as redis-server takes it: `[file] [--name value ...]`, the flags overriding the file.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::load::{LoadError, Loader, directive_name, words_of};
-use super::{Config, Setting, Traits};
+use super::{Config, Files, Setting, Traits};
 
 const ORIGIN: &str = "the command line";
 
 impl Config {
-    /// Reads the arguments that follow the program's name. The file `-` is standard input.
-    pub fn from_args(args: &[OsString]) -> Result<Self, LoadError> {
-        let mut loader = Loader::starting_in(std::env::current_dir().unwrap_or_default());
+    /// Reads the arguments that follow the program's name, as given in `folder`. The file `-` is standard input.
+    pub fn from_args(args: &[OsString], folder: PathBuf, files: &dyn Files) -> Result<Self, LoadError> {
+        let mut loader = Loader::new(folder, files);
         let mut args: Vec<&[u8]> = args.iter().map(|arg| arg.as_bytes()).collect();
         if args.first().is_some_and(|first| !first.starts_with(b"-")) {
             let path = Path::new(std::ffi::OsStr::from_bytes(args.remove(0)));
@@ -21,8 +20,7 @@ impl Config {
         }
         if args.first().is_some_and(|first| first == b"-") {
             args.remove(0);
-            let mut text = Vec::new();
-            io::stdin().read_to_end(&mut text).map_err(|error| LoadError::File("-".into(), error))?;
+            let text = files.read_standard_input().map_err(|error| LoadError::File("-".into(), error))?;
             loader.read_text(&text, "standard input")?;
         }
         for directive in directives(&args)? {

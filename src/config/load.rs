@@ -1,10 +1,10 @@
 //! Reads config files: one directive a line, later lines overriding earlier ones.
 
+use std::io;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use super::format::{Invalid, Value};
-use super::{Config, Rename, Setting, Traits, UserLine};
+use super::{Config, Files, Rename, Setting, Traits, UserLine};
 use crate::text::{Quoted, split_words};
 
 /// Why the settings could not be read. It never quotes a value that may be a password.
@@ -27,8 +27,8 @@ impl LoadError {
 
 const WRONG_COUNT: Invalid = Invalid::Because("wrong number of arguments");
 
-#[derive(Default)]
-pub(super) struct Loader {
+pub(super) struct Loader<'a> {
+    files: &'a dyn Files,
     pub config: Config,
     /// The first `save` replaces the default rules, and later ones add to it.
     has_seen_save: bool,
@@ -36,17 +36,18 @@ pub(super) struct Loader {
     open_files: Vec<PathBuf>,
 }
 
-impl Loader {
-    pub fn starting_in(folder: PathBuf) -> Self {
-        Self { config: Config { started_in: folder, ..Config::default() }, ..Self::default() }
+impl<'a> Loader<'a> {
+    pub fn new(folder: PathBuf, files: &'a dyn Files) -> Self {
+        let config = Config { started_in: folder, ..Config::default() };
+        Self { files, config, has_seen_save: false, open_files: Vec::new() }
     }
 
     /// Returns the file's absolute path.
     pub fn read_file(&mut self, path: &Path) -> Result<PathBuf, LoadError> {
         let unreadable = |error| LoadError::File(path.into(), error);
-        let text = fs::read(path).map_err(unreadable)?;
+        let text = self.files.read(path).map_err(unreadable)?;
         // A pipe, as from the shell's `<(...)`, has no canonical path.
-        let absolute = fs::canonicalize(path).unwrap_or_else(|_| path.into());
+        let absolute = self.files.canonicalize(path).unwrap_or_else(|_| path.into());
         if self.open_files.contains(&absolute) {
             return Err(unreadable(io::Error::other("it includes itself")));
         }
@@ -124,10 +125,8 @@ impl Loader {
             self.read_file(&folder.join(path))?;
             return Ok(());
         }
-        let path = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(path);
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
-        for path in glob::glob_with(&path.to_string_lossy(), options)? {
-            self.read_file(&path?)?;
+        for path in self.files.glob(&folder, &path)? {
+            self.read_file(&path)?;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 
 mod choices;
 mod events;
+mod files;
 mod flags;
 mod format;
 mod inert;
@@ -19,8 +20,8 @@ mod values;
 
 pub use choices::{AclPubsubDefault, AppendFsync, LogLevel, MaxmemoryPolicy, Supervised, TlsAuthClients};
 pub use events::EventClasses;
+pub use files::Files;
 pub use flags::secret_args;
-pub use rewrite::replace_file;
 pub use setting::{Setting, Traits};
 pub use table::Config;
 pub use values::{OutputLimit, Primary, Rename, SaveRule, ShutdownFlags, UserLine};

@@ -3,9 +3,29 @@
 use std::io;
 
 use super::{Dataset, Durability, Purpose};
-use crate::command::{Answer, Args};
+use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::{Answer, Args, Categories, Command, Flags, Group, Run};
 use crate::resp::{CommandError, Reply};
 
+pub type Handler = fn(Context, Args, Reply) -> Answer;
+
+pub const COMMANDS: &[Command<Handler>] = &[
+    Command::<Handler>::new(Group::Server, "save", Exactly(1), Run::Server(save))
+        .docs("", "Writes a snapshot while every client waits.")
+        .flags(&[WRITES_FILES, Flags::NO_MULTI]),
+    Command::<Handler>::new(Group::Server, "bgsave", AtLeast(1), Run::Server(bgsave))
+        .docs("[SCHEDULE]", "Writes a snapshot in the background.")
+        .flags(&[WRITES_FILES]),
+    Command::<Handler>::new(Group::Server, "bgrewriteaof", Exactly(1), Run::Server(bgrewriteaof))
+        .docs("", "Shortens the append log in the background.")
+        .flags(&[WRITES_FILES]),
+    Command::<Handler>::new(Group::Server, "lastsave", Exactly(1), Run::Server(lastsave))
+        .docs("", "Gives the Unix time of the last snapshot.")
+        .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST])
+        .in_categories(&[Categories::ADMIN, Categories::DANGEROUS]),
+];
+
+const WRITES_FILES: Flags = Flags::ADMIN.union(Flags::NOSCRIPT).union(Flags::NO_ASYNC_LOADING);
 const SAVING: CommandError = CommandError::Err("Background save already in progress");
 
 pub struct Context<'a> {
@@ -15,7 +35,7 @@ pub struct Context<'a> {
     pub in_multi: bool,
 }
 
-pub fn save(cx: Context, _: Args, reply: Reply) -> Answer {
+fn save(cx: Context, _: Args, reply: Reply) -> Answer {
     if cx.durability.running() == Some(Purpose::Save) {
         return Err(SAVING);
     }
@@ -23,7 +43,7 @@ pub fn save(cx: Context, _: Args, reply: Reply) -> Answer {
     Ok(reply.ok())
 }
 
-pub fn bgsave(cx: Context, mut args: Args, reply: Reply) -> Answer {
+fn bgsave(cx: Context, mut args: Args, reply: Reply) -> Answer {
     let may_wait = args.eat("SCHEDULE");
     args.finish()?;
     match cx.durability.running() {
@@ -47,7 +67,7 @@ fn cannot_save(error: io::Error) -> CommandError {
     CommandError::text(format_args!("ERR cannot save the snapshot: {error}"))
 }
 
-pub fn bgrewriteaof(cx: Context, _: Args, reply: Reply) -> Answer {
+fn bgrewriteaof(cx: Context, _: Args, reply: Reply) -> Answer {
     const FAILED: &str =
         "Can't execute an AOF background rewriting. Please check the server logs for more information.";
     match cx.durability.running() {
@@ -65,6 +85,6 @@ pub fn bgrewriteaof(cx: Context, _: Args, reply: Reply) -> Answer {
     }
 }
 
-pub fn lastsave(durability: &Durability, reply: Reply) -> Answer {
-    Ok(reply.integer(durability.last_save.unix_ms / 1000))
+fn lastsave(cx: Context, _: Args, reply: Reply) -> Answer {
+    Ok(reply.integer(cx.durability.last_save.unix_ms / 1000))
 }

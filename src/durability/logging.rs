@@ -30,11 +30,11 @@ impl Durability {
         self.appended_bytes
     }
 
-    /// Whether the data is known to be on the disk, as it stood after so many `appended_bytes`.
-    pub fn has_synced(&self, bytes: u64) -> bool {
+    /// How many of the `appended_bytes` are known to be on the disk. None while nothing of the AOF is safe.
+    pub fn synced_bytes(&self) -> Option<u64> {
         // What a start found in the AOF counts as unsynced too, though this process did not append it.
         let unsynced = self.aof.as_ref().and_then(Aof::unsynced_bytes);
-        unsynced.is_some_and(|unsynced| bytes <= self.appended_bytes.saturating_sub(unsynced))
+        unsynced.map(|unsynced| self.appended_bytes.saturating_sub(unsynced))
     }
 
     /// What waits in memory for a full disk.

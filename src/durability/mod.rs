@@ -1,4 +1,4 @@
-//! When the data goes to disk, and what a start believes: the append log (AOF) on every turn, and snapshots (RDB)
+//! When the data goes to disk, and what a start believes: the append log (AOF) in every step, and snapshots (RDB)
 //! and rewrites in a forked child, one at a time.
 //!
 //! All I/O goes through the ports in [`disk`]. The journal is the caller's: it commits that before it lends the
@@ -6,7 +6,7 @@
 
 mod aof;
 mod aside;
-pub mod commands;
+mod commands;
 mod dataset;
 mod dir;
 pub mod disk;
@@ -30,6 +30,7 @@ use crate::config::{Config, ShutdownFlags};
 use crate::resp::CommandError;
 use crate::time::Time;
 use aof::{Aof, Fingerprint};
+pub use commands::{COMMANDS, Context, Handler};
 pub use dataset::Dataset;
 pub use dir::DataDir;
 use disk::{Lock, Ports};
@@ -69,10 +70,10 @@ pub struct Durability {
 
 /// What CONFIG RESETSTAT resets.
 #[derive(Clone, Copy, Default)]
-pub struct Counters {
-    pub forks: u64,
-    pub latest_fork_us: u64,
-    pub delayed_fsyncs: u64,
+struct Counters {
+    forks: u64,
+    latest_fork_us: u64,
+    delayed_fsyncs: u64,
 }
 
 impl Durability {
@@ -180,10 +181,6 @@ impl Durability {
             self.save(data)?;
         }
         logged
-    }
-
-    pub fn counters(&self) -> Counters {
-        self.counters
     }
 
     pub fn reset_counters(&mut self) {

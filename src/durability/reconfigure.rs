@@ -11,8 +11,8 @@ use super::{DataDir, Dataset, Durability, Purpose};
 use crate::config::Config;
 
 impl Durability {
-    /// Whether `reconfigure` would start, stop or move the AOF, and so needs the journal committed.
-    pub fn is_disturbed_by(&self, config: &Config) -> bool {
+    /// Whether `reconfigure` would start, stop or move the AOF.
+    fn is_disturbed_by(&self, config: &Config) -> bool {
         config.dir != self.config.dir || config.appendonly != self.config.appendonly
     }
 

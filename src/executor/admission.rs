@@ -1,143 +1,263 @@
-//! Whether a request may run now. The checks come in Redis's order, since clients see which fails first.
+//! Whether a request may run now, whoever makes it. The rules come in Redis's order, since clients see which
+//! fails first.
 
+use super::Executor;
 use super::client::Origin;
 use super::clients::ClientId;
 use super::dispatch::Caller;
+use super::pause::Pause;
 use super::resolve::Request;
-use super::{Executor, Interruption, Session};
-use crate::collections::is_any_table_full;
-use crate::command::{Command, Flags};
-use crate::keyspace::{Key, Room, memory};
+use crate::command::{Command, Flags, Nested};
+use crate::config::Config;
+use crate::keyspace::{Eviction, Key, memory};
 use crate::resp::CommandError;
 
-pub(super) enum Admission {
+pub(super) const NO_MEMORY_FOR_PRIMARY: &str =
+    "it is the primary, and the memory limit leaves no room for its stream";
+
+/// What the other parts of the node hold against requests.
+#[derive(Default)]
+pub struct Conditions {
+    /// Why the disk takes no write.
+    pub disk_error: Option<CommandError>,
+    /// Not even expiry and eviction can be logged.
+    pub is_log_failing: bool,
+    pub is_replica: bool,
+    pub is_link_down: bool,
+    pub lacks_replicas: bool,
+    /// Replicas are catching up, for a failover or a shutdown.
+    pub are_writes_held: bool,
+    /// A child shares the pages, which a mere read or a compaction should not copy.
+    pub is_forked: bool,
+    /// What waits to be written to the log, and to be sent to replicas.
+    pub log_buffer_bytes: usize,
+    pub replica_buffer_bytes: usize,
+    /// The replication offset at which the journal's next commit starts.
+    pub stream_offset: u64,
+}
+
+/// Long work, during which other clients are served only what does not get in its way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Interruption {
+    Loading,
+    /// Holds the text of the BUSY error.
+    Script(&'static str),
+}
+
+#[derive(Default)]
+pub(super) struct Admission {
+    pub conditions: Conditions,
+    pub interruption: Option<Interruption>,
+    pub pause: Option<Pause>,
+    /// The setting, as the process's memory limit leaves it. It is never zero for "none".
+    pub maxmemory: usize,
+    /// Whether eviction failed to free enough before the running unit of work.
+    is_out_of_memory: bool,
+    /// The flags of the running batch's last two kinds of request, as pipelines often alternate. Their answer
+    /// holds for the next of that kind, because a command on keys can change only the memory.
+    cache: [Option<Flags>; 2],
+}
+
+impl Admission {
+    pub fn new(config: &Config) -> Self {
+        Self { maxmemory: memory::effective_maxmemory(config.maxmemory), ..Self::default() }
+    }
+
+    pub fn clear_cache(&mut self) {
+        self.cache = [None; 2];
+    }
+}
+
+pub(super) enum Verdict {
     Run(&'static Command),
     Queue(&'static Command, Flags),
+    /// Until a pause or an interruption ends.
     Postpone,
-    /// It is to be offered again at the client's next turn, if it has one.
+    /// It is to be offered again in the next round.
     Retry,
 }
 
 impl Executor {
+    #[inline]
+    pub fn set_conditions(&mut self, conditions: Conditions) {
+        self.keyspace.is_forked = conditions.is_forked;
+        self.admission.conditions = conditions;
+    }
+
+    /// Returns the one before.
+    pub fn interrupt(&mut self, interruption: Option<Interruption>) -> Option<Interruption> {
+        std::mem::replace(&mut self.admission.interruption, interruption)
+    }
+
+    #[inline]
+    pub fn interruption(&self) -> Option<Interruption> {
+        self.admission.interruption
+    }
+
     #[inline(always)]
-    pub(super) fn admit(&mut self, id: ClientId, request: &Request) -> Result<Admission, CommandError> {
-        let (argv, client) = (request.args.argv(), &self.clients[id]);
-        let is_user = client.origin == Origin::User;
-        let is_write = request.command.is_some_and(|command| command.flags.contains(Flags::WRITE));
-        if client.origin == Origin::Primary
-            && (self.interruption.is_some() || (is_write && self.pause.is_some()))
-        {
-            return Ok(Admission::Postpone);
-        }
-        if client.origin == Origin::Primary && memory::spare_bytes() == 0 {
-            self.drop_client(id, "it is the primary, and the memory limit leaves no room for its stream");
-            return Ok(Admission::Retry);
-        }
-        let command = self.check_shape(request.command, argv)?;
-        let flags = match command.flags_of_request {
-            Some(flags_of_request) => {
-                flags_of_request(&Session { executor: self, id, caller: Caller::Client }, argv)
-            }
-            None => command.flags,
+    pub(super) fn admit(
+        &mut self,
+        id: ClientId,
+        request: &Request,
+        caller: Caller,
+    ) -> Result<Verdict, CommandError> {
+        let argv = request.args.argv();
+        let command = match request.command {
+            Some(command) if command.arity.allows(argv.len()) => command,
+            found => return Err(self.misshapen(found, argv, caller)),
         };
-        if is_user {
-            self.check_user(id, command, flags, argv)?;
-            // Making room may have evicted this very client.
-            if self.clients[id].closing.is_some() {
-                return Ok(Admission::Retry);
-            }
-            let may_write = flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
-            let is_held =
-                self.is_paused() && (may_write || self.pause.is_some_and(|pause| !pause.is_writes_only));
-            if is_held && self.clients[id].replica.is_none() {
-                return Ok(Admission::Postpone);
-            }
-            if self.keyspace.has_due_members(self.clients[id].db) && self.reduce_backlog(id, command, argv) {
-                return Ok(Admission::Retry);
-            }
+        if caller != Caller::Client {
+            return self.apply_rules(id, command, argv, caller);
         }
-        let is_queued = self.clients[id].transaction.is_some() && !flags.contains(Flags::UNQUEUED);
-        Ok(if is_queued { Admission::Queue(command, flags) } else { Admission::Run(command) })
+        let cache = self.admission.cache;
+        if cache.contains(&Some(command.flags)) && command.is_about_keys() && !self.is_short_of_memory() {
+            return Ok(Verdict::Run(command));
+        }
+        let verdict = self.apply_rules(id, command, argv, caller);
+        self.admission.cache = match verdict {
+            Ok(Verdict::Run(_)) if command.is_about_keys() && !self.do_keys_matter(id) => {
+                [Some(command.flags), cache[0]]
+            }
+            _ => [None; 2],
+        };
+        verdict
     }
 
-    /// Takes one step through a mass expiry of members that the request would meet, if there is one.
-    #[cold]
-    fn reduce_backlog(&mut self, id: ClientId, command: &Command, argv: &[&[u8]]) -> bool {
-        if self.interruption.is_some() {
-            return false;
-        }
-        self.note_observers();
-        let mut cx = self.context(id, command.flags.contains(Flags::WRITE));
-        let mut keys = command.keys_in(argv).into_iter().map(|(position, _)| Key::new(argv[position]));
-        if !keys.any(|key| cx.reduce_backlog(key, argv.len())) {
-            return false;
-        }
-        self.keyspace.effects.journal.seal();
-        self.spread_news(None);
-        self.time.read_ns();
-        true
-    }
-
-    /// Checks that a request names a command, and has a number of words that it takes.
     #[inline]
-    pub fn check_shape(
-        &self,
-        found: Option<&'static Command>,
+    fn apply_rules(
+        &mut self,
+        id: ClientId,
+        command: &'static Command,
         argv: &[&[u8]],
-    ) -> Result<&'static Command, CommandError> {
-        match found {
-            Some(command) if command.arity.allows(argv.len()) => Ok(command),
-            Some(command) => Err(CommandError::Arity(command.name)),
-            None => Err(self.names.unknown(argv)),
+        caller: Caller,
+    ) -> Result<Verdict, CommandError> {
+        let flags = match command.nested {
+            None => command.flags,
+            Some(Nested::Transaction) => self.clients[id].transaction_flags(),
+            Some(nested) => self.scripts.flags_of(nested, command, argv[1]),
+        };
+        if caller.is_script() && command.flags.contains(Flags::NOSCRIPT) {
+            return Err(CommandError::Err("This Redis command is not allowed from script"));
         }
+        // What comes from the log or a primary has run before, and nothing may refuse it.
+        match self.clients[id].origin {
+            Origin::User => {
+                self.check_rights(id, command, flags, argv, caller)?;
+                self.check_state(id, command, flags, caller)?;
+            }
+            Origin::Primary if memory::spare_bytes() == 0 && !caller.is_nested() => {
+                self.clients.drop_client(id, NO_MEMORY_FOR_PRIMARY);
+            }
+            Origin::Primary | Origin::Log => {}
+        }
+        if caller.is_nested() {
+            return Ok(Verdict::Run(command));
+        }
+        let client = &self.clients[id];
+        Ok(if client.closing.is_some() {
+            Verdict::Retry // Eviction may have taken this very client.
+        } else if self.holds_back(client, flags) {
+            Verdict::Postpone
+        } else if self.keyspace.has_due_members(client.db)
+            && caller == Caller::Client
+            && self.expire_ahead(id, command, argv)
+        {
+            Verdict::Retry
+        } else if self.clients[id].transaction.is_some() && !flags.contains(Flags::UNQUEUED) {
+            Verdict::Queue(command, flags)
+        } else {
+            Verdict::Run(command)
+        })
     }
 
-    #[inline]
-    pub(super) fn check_user(
+    /// Whether this client may make this request at all.
+    #[inline(always)]
+    fn check_rights(
         &mut self,
         id: ClientId,
         command: &'static Command,
         flags: Flags,
         argv: &[&[u8]],
+        caller: Caller,
     ) -> Result<(), CommandError> {
-        if !flags.contains(Flags::NO_AUTH) && !self.is_logged_in(id) {
+        if !flags.contains(Flags::NO_AUTH) && !caller.is_nested() && !self.is_logged_in(id) {
             return Err(CommandError::text("NOAUTH Authentication required."));
         }
         if flags.contains(Flags::NO_MULTI) && self.clients[id].transaction.is_some() {
             return Err(CommandError::Err("Command not allowed inside a transaction"));
         }
-        self.check_access(id, command, argv, Caller::Client)?;
-        if self.interruption.is_none() {
-            self.is_out_of_memory =
-                (self.is_over_maxmemory() && self.make_room() == Room::None) || is_any_table_full();
+        if !self.clients[id].login.is_unrestricted() {
+            self.check_acl(id, command, argv, caller)?;
         }
-        if self.is_out_of_memory && flags.contains(Flags::DENYOOM) {
+        match caller {
+            Caller::Script(script)
+                if script.is_read_only && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) =>
+            {
+                Err(CommandError::Err("Write commands are not allowed from read-only scripts."))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether the server can take the request now.
+    #[inline(always)]
+    fn check_state(
+        &mut self,
+        id: ClientId,
+        command: &Command,
+        flags: Flags,
+        caller: Caller,
+    ) -> Result<(), CommandError> {
+        let is_stale = self.admission.conditions.is_link_down
+            && !self.config.replica_serve_stale_data
+            && !flags.contains(Flags::STALE);
+        // EXEC was admitted for all its commands, and a script that has written may not be left half done.
+        let allows_oom = match caller {
+            Caller::Script(_) if is_stale => {
+                return Err(CommandError::Err("Can not execute the command on a stale replica"));
+            }
+            Caller::Script(script) if flags.contains(Flags::WRITE) && !script.has_written => {
+                script.allows_oom
+            }
+            Caller::Script(_) | Caller::Transaction => return self.check_process_limit(flags),
+            Caller::Client | Caller::Waiter => {
+                if self.interruption().is_none() {
+                    self.admission.is_out_of_memory =
+                        self.is_short_of_memory() && self.evict() == Eviction::Failed;
+                }
+                false
+            }
+        };
+        if self.admission.is_out_of_memory && flags.contains(Flags::DENYOOM) && !allows_oom {
             return Err(CommandError::OutOfMemory);
         }
         if flags.contains(Flags::WRITE) {
             self.check_writable()?;
-        } else if command.name == "ping" {
+        } else if let Some(error) =
+            self.admission.conditions.disk_error.as_ref().filter(|_| command.name == "ping")
+        {
             // Health checks and Sentinel learn of a failing disk in no other way.
-            self.durability.check_writable()?;
+            return Err(error.clone());
         }
-        if self.clients[id].is_resp2_subscriber() && !flags.contains(Flags::WHILE_SUBSCRIBED) {
-            return Err(CommandError::text(format_args!(
-                "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed in \
-                 this context",
-                command.name
-            )));
-        }
-        if !flags.contains(Flags::STALE) {
-            self.check_fresh()?;
-        }
-        match self.interruption {
+        let client = &self.clients[id];
+        match self.interruption() {
+            _ if client.is_resp2_subscriber() && !flags.contains(Flags::WHILE_SUBSCRIBED) => {
+                Err(CommandError::text(format_args!(
+                    "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / RESET are allowed \
+                     in this context",
+                    command.name
+                )))
+            }
+            _ if is_stale => Err(CommandError::text(
+                "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.",
+            )),
             Some(Interruption::Loading) if !flags.contains(Flags::LOADING) => {
                 Err(CommandError::text("LOADING Redis is loading the dataset in memory"))
             }
             Some(Interruption::Script(busy)) if !flags.contains(Flags::ALLOW_BUSY) => {
                 Err(CommandError::text(busy))
             }
-            _ if self.clients[id].is_monitor
+            _ if client.is_monitor
                 && flags.intersects(Flags::WRITE | Flags::READONLY | Flags::MAY_REPLICATE) =>
             {
                 Err(CommandError::Err("Replica can't interact with the keyspace"))
@@ -149,7 +269,46 @@ impl Executor {
     /// Fails if the disk or the state of replication rules out a user's writes.
     #[inline]
     pub fn check_writable(&self) -> Result<(), CommandError> {
-        self.durability.check_writable()?;
-        self.check_replication_allows_writes()
+        match &self.admission.conditions {
+            Conditions { disk_error: Some(error), .. } => Err(error.clone()),
+            Conditions { is_replica: true, .. } if self.config.replica_read_only => {
+                Err(CommandError::text("READONLY You can't write against a read only replica."))
+            }
+            Conditions { lacks_replicas: true, .. } => {
+                Err(CommandError::text("NOREPLICAS Not enough good replicas to write."))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    #[cold]
+    fn misshapen(&self, found: Option<&Command>, argv: &[&[u8]], caller: Caller) -> CommandError {
+        match (found, caller.is_script()) {
+            (None, false) => self.names.unknown(argv),
+            (None, true) => CommandError::Err("Unknown Redis command called from script"),
+            (Some(command), false) => CommandError::Arity(command.name),
+            (Some(_), true) => CommandError::Err("Wrong number of args calling Redis command from script"),
+        }
+    }
+
+    /// Whether two requests that differ only in their keys may be admitted differently.
+    #[inline(always)]
+    fn do_keys_matter(&self, id: ClientId) -> bool {
+        !self.clients[id].login.is_unrestricted() || self.keyspace.has_due_members(self.clients[id].db)
+    }
+
+    /// Takes one step through a mass expiry of members that the request would meet, if there is one.
+    #[cold]
+    fn expire_ahead(&mut self, id: ClientId, command: &Command, argv: &[&[u8]]) -> bool {
+        let may_expire = self.interruption().is_none() && self.clients[id].origin == Origin::User;
+        let has_expired = may_expire
+            && self.own_unit(|executor| {
+                let mut cx = executor.context(id, command.flags.contains(Flags::WRITE));
+                let mut keys =
+                    command.keys_in(argv).into_iter().map(|(position, _)| Key::new(argv[position]));
+                keys.any(|key| cx.reduce_backlog(key, argv.len()))
+            });
+        self.time.read_ns();
+        has_expired
     }
 }

@@ -1,18 +1,15 @@
 //! All that the executor knows of one connection.
 
+use super::input::Input;
 use super::transaction::{Transaction, Watched};
 use super::waiters::Blocked;
-use super::{acl, pubsub, replication, tracking};
+use super::{pubsub, tracking};
+use crate::acl::Login;
 use crate::command::Command;
-use crate::config::{Config, OutputLimit};
-use crate::keyspace::memory;
 use crate::resp::Writer;
 
 /// A client with this much unsent output runs no more commands until it has read some.
-const OUTPUT_BACKLOG_BYTES: usize = 1 << 20;
-
-/// No limit on output counts as less than this, so that a client can always undo a setting that is too low.
-pub(super) const ALLOWED_OUTPUT_BYTES: usize = 16 << 10;
+pub(super) const OUTPUT_BACKLOG_BYTES: usize = 1 << 20;
 
 /// The other end of a connection.
 #[derive(Clone, Default)]
@@ -50,118 +47,149 @@ pub enum Closing {
     Now,
 }
 
+/// An error of a command from the log or a primary.
+pub struct Fault {
+    pub text: String,
+    /// This server could not apply the command to any data.
+    pub is_unknown: bool,
+    pub is_in_script: bool,
+}
+
 #[derive(Default)]
 pub struct Client {
-    pub peer: Peer,
-    pub origin: Origin,
-    pub db: usize,
-    pub name: Box<str>,
-    pub lib_name: Box<str>,
-    pub lib_version: Box<str>,
-    pub login: acl::Login,
-    pub subscriptions: pubsub::Subscriptions,
-    pub tracking: tracking::ClientTracking,
-    pub transaction: Option<Transaction>,
-    pub watched: Watched,
-    pub blocked: Option<Box<Blocked>>,
-    pub is_postponed: bool,
-    pub announced: Option<Box<replication::Announced>>,
-    pub replica: Option<Box<replication::Replica>>,
+    pub(super) peer: Peer,
+    pub(super) origin: Origin,
+    pub(super) db: usize,
+    pub(super) name: Box<str>,
+    pub(super) lib_name: Box<str>,
+    pub(super) lib_version: Box<str>,
+    pub(super) login: Login,
+    pub(super) subscriptions: pubsub::Subscriptions,
+    pub(super) tracking: tracking::ClientTracking,
+    pub(super) transaction: Option<Transaction>,
+    pub(super) watched: Watched,
+    pub(super) blocked: Option<Box<Blocked>>,
+    pub(super) is_postponed: bool,
+    pub(super) is_replica: bool,
+    pub(super) is_monitor: bool,
+    pub(super) no_evict: bool,
+    pub(super) no_touch: bool,
+    pub(super) reply_mode: ReplyMode,
+    pub(super) closing: Option<Closing>,
+    pub(super) fault: Option<Box<Fault>>,
     /// How far a replica has to have got to have this client's writes.
-    pub write_offset: u64,
-    pub is_monitor: bool,
-    pub no_evict: bool,
-    pub no_touch: bool,
-    pub reply_mode: ReplyMode,
-    pub closing: Option<Closing>,
-    /// The first error of a command from the log or a primary.
-    pub fault: Option<Box<str>>,
-    /// The command is one that this server cannot apply to any data.
-    pub is_fault_lasting: bool,
+    pub(super) write_offset: u64,
 
+    pub(super) input: Input,
+    /// The size of `input`'s buffer, which stands while running requests have that.
+    pub(super) input_heap_bytes: usize,
     /// While the client's own commands run, this collects only what is pushed to it, which then follows
     /// the running command's reply.
-    pub output: Writer,
-    /// How much of `output` the server has sent.
-    pub sent_bytes: usize,
+    pub(super) output: Writer,
+    /// How much of `output` has been sent.
+    pub(super) sent_bytes: usize,
+    /// A replica's stream, while its snapshot is under way.
+    pub(super) held_output: Vec<u8>,
     /// The mean size of the last batch's replies, which the next batch takes room for.
     pub(super) reply_bytes: usize,
-    /// What the server holds of its input, unparsed, and the size of the buffer that holds it.
-    pub input_bytes: usize,
-    pub input_capacity: usize,
     pub(super) over_soft_limit_since_ms: Option<i64>,
-    pub(super) needs_attention: bool,
+    /// Its requests are running, and have its buffers.
+    pub(super) is_running: bool,
+    pub(super) is_ready: bool,
+    pub(super) needs_flush: bool,
 
-    pub created_ms: i64,
-    pub last_active_ms: i64,
-    pub last_command: Option<&'static Command>,
-    pub total_commands: u64,
-    pub total_input_bytes: u64,
-    pub total_output_bytes: u64,
+    pub(super) created_ms: i64,
+    pub(super) last_active_ms: i64,
+    pub(super) last_heard_ms: i64,
+    pub(super) last_command: Option<&'static Command>,
+    pub(super) total_commands: u64,
+    pub(super) total_input_bytes: u64,
+    pub(super) total_output_bytes: u64,
 }
 
 impl Client {
-    #[inline]
-    pub fn unsent_bytes(&self) -> usize {
-        self.output.bytes.len().saturating_sub(self.sent_bytes)
+    pub fn peer(&self) -> &Peer {
+        &self.peer
     }
 
-    pub fn memory_bytes(&self) -> usize {
-        let queued = self.transaction.as_ref().map_or(0, Transaction::heap_bytes);
+    pub fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    pub fn db(&self) -> usize {
+        self.db
+    }
+
+    pub fn write_offset(&self) -> u64 {
+        self.write_offset
+    }
+
+    pub fn is_in_transaction(&self) -> bool {
+        self.transaction.is_some()
+    }
+
+    pub fn is_postponed(&self) -> bool {
+        self.is_postponed
+    }
+
+    #[inline]
+    pub fn closing(&self) -> Option<Closing> {
+        self.closing
+    }
+
+    /// When bytes last came from it, in monotonic time.
+    pub fn last_heard_ms(&self) -> i64 {
+        self.last_heard_ms
+    }
+
+    /// What has been received and has not run.
+    pub fn input_bytes(&self) -> usize {
+        self.input.len()
+    }
+
+    #[inline]
+    pub fn unsent(&self) -> &[u8] {
+        self.output.bytes.get(self.sent_bytes..).unwrap_or_default()
+    }
+
+    pub fn output_heap_bytes(&self) -> usize {
+        self.output.bytes.capacity() + self.held_output.capacity()
+    }
+
+    pub(super) fn memory_bytes(&self) -> usize {
         size_of::<Self>()
-            + self.output.bytes.capacity()
-            + self.input_capacity
-            + queued
+            + self.output_heap_bytes()
+            + self.input_heap_bytes
+            + self.transaction.as_ref().map_or(0, Transaction::heap_bytes)
             + self.watched.heap_bytes
             + self.subscriptions.heap_bytes
             + self.tracking.heap_bytes
     }
 
+    pub(super) fn is_connected(&self) -> bool {
+        self.origin != Origin::Log && self.closing != Some(Closing::Now)
+    }
+
     /// Whether its next command may run.
     #[inline]
-    pub fn is_runnable(&self) -> bool {
-        self.is_ready_with(self.unsent_bytes())
+    pub(super) fn is_runnable(&self) -> bool {
+        self.is_runnable_with(self.unsent().len())
     }
 
     #[inline]
-    pub(super) fn is_ready_with(&self, unsent_bytes: usize) -> bool {
-        let is_backed_up = unsent_bytes >= OUTPUT_BACKLOG_BYTES && self.replica.is_none();
+    pub(super) fn is_runnable_with(&self, unsent_bytes: usize) -> bool {
+        let is_backed_up = unsent_bytes >= OUTPUT_BACKLOG_BYTES && !self.is_replica;
         self.blocked.is_none() && !self.is_postponed && self.closing.is_none() && !is_backed_up
-    }
-
-    #[inline]
-    pub fn is_resp2_subscriber(&self) -> bool {
-        !self.subscriptions.is_empty() && !self.output.is_resp3()
-    }
-
-    /// A reply far larger than all the data can only repeat some of it, and could exhaust the memory.
-    #[inline]
-    pub(super) fn most_output_bytes(&self, config: &Config) -> usize {
-        let most_bytes = match self.output_limit(config).hard {
-            0 => (1 << 30) + 4 * memory::used_bytes(),
-            hard => hard.max(ALLOWED_OUTPUT_BYTES),
-        };
-        most_bytes.min(memory::most_buffer_bytes())
     }
 
     /// Such a client's output grows whether or not it is held back.
     #[inline]
     pub(super) fn is_fed_by_others(&self) -> bool {
-        self.replica.is_some() || self.is_monitor || !self.subscriptions.is_empty()
+        self.is_replica || self.is_monitor || !self.subscriptions.is_empty()
     }
 
     #[inline]
-    pub(super) fn output_limit(&self, config: &Config) -> OutputLimit {
-        let limits = &config.client_output_buffer_limit;
-        match self {
-            // A replica that resumes is handed up to a whole backlog at once.
-            Self { replica: Some(_), .. } if limits.replica.hard > 0 => OutputLimit {
-                hard: limits.replica.hard.max(config.repl_backlog_size + 2 * OUTPUT_BACKLOG_BYTES),
-                ..limits.replica
-            },
-            Self { replica: Some(_), .. } => limits.replica,
-            _ if self.is_fed_by_others() => limits.pubsub,
-            _ => limits.normal,
-        }
+    pub(super) fn is_resp2_subscriber(&self) -> bool {
+        !self.subscriptions.is_empty() && !self.output.is_resp3()
     }
 }

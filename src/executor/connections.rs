@@ -3,7 +3,8 @@
 use super::Executor;
 use super::client::{Client, Closing, Origin, Peer, ReplyMode};
 use super::clients::ClientId;
-use crate::resp::{CommandError, Protocol, Writer};
+use super::input::Flow;
+use crate::resp::{CommandError, Protocol};
 
 const PROTECTED_MODE: &str = "DENIED Zest is running in protected mode because protected mode is enabled and no \
     password is set for the default user, so it serves only connections over loopback. To serve others, set \
@@ -17,42 +18,107 @@ impl Executor {
         } else {
             (self.config.protected_mode && !peer.is_local && self.acl.is_open()).then_some(PROTECTED_MODE)
         };
-        let id = self.add_client(peer, Origin::User);
+        let id = self.add_client(peer, Origin::User, 0);
         if let Some(refusal) = refusal {
-            self.stats.counters.connections_rejected += 1;
-            self.deliver(id, |out| out.error(refusal));
-            self.close_after_reply(id);
+            self.clients.traffic.connections_rejected += 1;
+            self.clients.deliver(id, |out| out.error(refusal));
+            self.clients.close(id, Closing::AfterReply);
         } else {
-            self.stats.counters.connections_received += 1;
+            self.clients.traffic.connections_received += 1;
         }
         id
     }
 
-    pub fn add_client(&mut self, peer: Peer, origin: Origin) -> ClientId {
+    pub fn add_client(&mut self, peer: Peer, origin: Origin, db: usize) -> ClientId {
         let (created_ms, login) = (self.time.monotonic_ms(), self.acl.first_login());
         self.clients.insert(Client {
             peer,
             origin,
+            db,
             login,
             created_ms,
             last_active_ms: created_ms,
+            last_heard_ms: created_ms,
             ..Client::default()
         })
     }
 
     pub fn disconnect(&mut self, id: ClientId) {
         self.release(id);
-        self.leave_replication(id);
-        self.note_input_capacity(id, 0);
         self.clients.remove(id);
     }
 
-    pub fn close_after_reply(&mut self, id: ClientId) {
-        self.clients.close(id, Closing::AfterReply);
+    /// Has `read` append to a client's input, unless it has enough to do already. One that is held back is still
+    /// read, since it may be sending a whole pipeline before it reads any reply.
+    ///
+    /// Returns `Flow::More` if the connection is to be offered again.
+    #[inline]
+    pub fn receive(&mut self, id: ClientId, read: impl FnOnce(&mut Vec<u8>) -> Flow) -> Flow {
+        let client = &mut self.clients[id];
+        if client.is_running || (client.input.may_hold_request() && client.is_runnable()) {
+            return Flow::More;
+        }
+        if client.input.needs_to_grow() && client.is_runnable() {
+            self.grow_input(id);
+        }
+        let client = &mut self.clients[id];
+        let (flow, bytes) = client.input.fill(read);
+        if bytes > 0 {
+            client.last_heard_ms = self.time.monotonic_ms();
+        }
+        client.total_input_bytes += bytes as u64;
+        self.clients.traffic.input_bytes += bytes as u64;
+        self.clients.traffic.reads += 1;
+        self.check_input(id);
+        self.clients.wake_if_ready(id);
+        if self.clients[id].closing.is_some() { Flow::Drained } else { flow }
     }
 
-    pub fn reset(&mut self, id: ClientId) -> Result<(), CommandError> {
-        if self.clients[id].replica.is_some() || self.clients[id].origin != Origin::User {
+    #[cold]
+    fn grow_input(&mut self, id: ClientId) {
+        let limits = self.clients.request_limits(id, self.is_logged_in(id));
+        let mut input = std::mem::take(&mut self.clients[id].input);
+        let held_bytes = input.heap_bytes();
+        let fits = input.grow(limits, |len| self.clients.have_room_for_request(len, held_bytes));
+        self.clients[id].input = input;
+        if !fits {
+            self.refuse_oversized(id);
+        }
+    }
+
+    /// A client that has hung up still gets the replies to what it sent, but it waits for nothing, so that it
+    /// takes nothing that another could have.
+    #[inline]
+    pub(super) fn check_input(&mut self, id: ClientId) {
+        self.clients.enforce_input_limit(id, self.is_logged_in(id));
+        let client = &self.clients[id];
+        let is_waiting = !client.input.may_hold_request() || client.blocked.is_some() || client.is_postponed;
+        if client.input.has_ended() && is_waiting {
+            self.clients.close(id, Closing::AfterReply);
+        }
+        // The connection may have room for output, or TLS may have something to say.
+        self.clients.flush_later(id);
+    }
+
+    /// Lets go of output that has been sent.
+    #[inline]
+    pub fn note_sent(&mut self, id: ClientId, bytes: usize) {
+        self.clients.traffic.output_bytes += bytes as u64;
+        self.clients.traffic.writes += 1;
+        let client = &mut self.clients[id];
+        client.total_output_bytes += bytes as u64;
+        if bytes > 0 {
+            client.last_active_ms = self.time.monotonic_ms();
+        }
+        client.sent_bytes += bytes;
+        if client.sent_bytes >= client.unsent().len() {
+            client.output.bytes = client.output.bytes[std::mem::take(&mut client.sent_bytes)..].to_vec();
+        }
+        self.clients.wake_if_ready(id);
+    }
+
+    pub(super) fn reset(&mut self, id: ClientId) -> Result<(), CommandError> {
+        if self.clients[id].is_replica || self.clients[id].origin != Origin::User {
             return Err(CommandError::Err("can only reset normal client connections"));
         }
         self.release(id);
@@ -67,41 +133,9 @@ impl Executor {
     fn release(&mut self, id: ClientId) {
         self.stop_waiting(id);
         self.unwatch(id);
-        self.unsubscribe_from_all(id);
-        self.stop_tracking(id);
-        self.stop_monitoring(id);
-    }
-
-    /// Sends a client what is not the reply to its running command. One that has gone gets nothing.
-    #[inline]
-    pub fn deliver(&mut self, id: ClientId, write: impl FnOnce(&mut Writer)) {
-        if let Some(client) = self.clients.get_mut(id).filter(|client| client.closing.is_none()) {
-            write(&mut client.output);
-            self.clients.attend(id);
-            self.enforce_output_limit(id);
-        }
-    }
-
-    #[inline]
-    pub fn count_input(&mut self, id: ClientId, bytes: usize) {
-        self.clients[id].total_input_bytes += bytes as u64;
-        self.stats.counters.input_bytes += bytes as u64;
-        self.stats.counters.reads += 1;
-    }
-
-    /// Lets go of output that the server has sent.
-    #[inline]
-    pub fn count_output(&mut self, id: ClientId, bytes: usize) {
-        self.stats.counters.output_bytes += bytes as u64;
-        self.stats.counters.writes += 1;
         let client = &mut self.clients[id];
-        client.total_output_bytes += bytes as u64;
-        if bytes > 0 {
-            client.last_active_ms = self.time.monotonic_ms();
-        }
-        client.sent_bytes += bytes;
-        if client.sent_bytes >= client.unsent_bytes() {
-            client.output.bytes = client.output.bytes[std::mem::take(&mut client.sent_bytes)..].to_vec();
-        }
+        self.pubsub.unsubscribe_from_all(client, id);
+        self.tracking.stop(client, id);
+        self.monitors.remove(client, id);
     }
 }

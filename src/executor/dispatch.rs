@@ -2,125 +2,188 @@
 
 use tracing::warn;
 
-use super::client::{Closing, Origin};
+use super::Executor;
+use super::admission::{Interruption, Verdict};
+use super::client::{Fault, Origin};
 use super::clients::ClientId;
-use super::{Executor, Interruption, Session};
+use super::resolve::Request;
+use super::stats::Timer;
+use crate::command::{Answer, Args, Command, Flags, Run};
+use crate::keyspace::{OnExpired, ReadCtx, Wait, WriteCtx};
+use crate::resp::{CommandError, Mark, Reply, Writer};
 
-use crate::command::{Answer, Args, Command, Flags, Group, Run};
-use crate::keyspace::{OnExpired, ReadCtx, Targets, Wait, WriteCtx};
-use crate::resp::{CommandError, Reply, Writer};
+/// The node around the executor, as far as a request may reach it.
+pub trait Host: AsMut<Executor> {
+    /// Runs a server command on the part that it drives.
+    fn run(&mut self, call: Call, args: Args, reply: Reply) -> Answer;
+
+    /// Hears of each request from the primary that has been taken.
+    fn note_applied(&mut self, id: ClientId, request: &[u8]);
+
+    /// Serves the other clients from within long work, refusing them what it rules out. Cheap to call often.
+    fn serve_meanwhile(&mut self, interruption: Interruption);
+}
+
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub id: ClientId,
+    pub command: &'static Command,
+    pub caller: Caller,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Caller {
-    /// Only such a call may block.
     Client,
+    /// A blocked client's command runs again.
+    Waiter,
     Transaction,
-    Script,
+    Script(ScriptState),
+}
+
+/// What admission has to know of a running script.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ScriptState {
+    pub is_read_only: bool,
+    pub allows_oom: bool,
+    pub has_written: bool,
+}
+
+impl Caller {
+    /// Whether the call is part of another's unit of work, and so may not block.
+    #[inline(always)]
+    pub fn is_nested(self) -> bool {
+        matches!(self, Self::Transaction | Self::Script(_))
+    }
+
+    #[inline(always)]
+    pub(super) fn is_script(self) -> bool {
+        matches!(self, Self::Script(_))
+    }
+}
+
+/// Runs a command that has been admitted, and passes its effects on. If it returns what it waits for, it has
+/// written the reply for when that never comes.
+#[inline(always)]
+pub(super) fn call<H: Host + ?Sized>(
+    host: &mut H,
+    call: Call,
+    args: Args,
+    out: &mut Writer,
+) -> Option<Box<Wait>> {
+    if !matches!(call.command.run, Run::Server(())) {
+        return host.as_mut().call_on_keys(call, args, out);
+    }
+    let running = host.as_mut().begin_call(call, args.argv(), out);
+    let failure = host.run(call, args, Reply::new(out)).err().map(Box::new);
+    let wait = host.as_mut().wait.take();
+    host.as_mut().end_call(call, args.argv(), running, failure, wait, out)
+}
+
+/// Admits and runs a command of a transaction or a script. Returns it if it ran.
+#[inline(always)]
+pub(super) fn call_nested(
+    host: &mut dyn Host,
+    id: ClientId,
+    request: &Request,
+    caller: Caller,
+    out: &mut Writer,
+) -> Option<&'static Command> {
+    let executor = host.as_mut();
+    match executor.admit(id, request, caller) {
+        Ok(Verdict::Run(command)) if command.is_about_keys() => {
+            executor.call_on_keys(Call { id, command, caller }, request.args, out);
+            Some(command)
+        }
+        Ok(Verdict::Run(command)) => {
+            call(host, Call { id, command, caller }, request.args, out);
+            Some(command)
+        }
+        Ok(_) => unreachable!("a nested call is run or refused"),
+        Err(error) => {
+            executor.reject(id, request.command, &error, out);
+            None
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Running {
+    timer: Timer,
+    db: usize,
+    reply_start: Mark,
 }
 
 impl Executor {
-    #[cold]
-    pub fn reject(
-        &mut self,
-        id: ClientId,
-        command: Option<&Command>,
-        error: &CommandError,
-        out: &mut Writer,
-    ) {
-        if let Some(command) = command {
-            self.stats.calls.reject(command.id);
-        }
-        self.write_error(id, error, out);
-    }
-
-    #[cold]
-    pub(super) fn write_error(&mut self, id: ClientId, error: &CommandError, out: &mut Writer) {
-        let (text, client) = (error.to_string(), &mut self.clients[id]);
-        self.stats.errors.record(text.as_bytes());
-        out.error(&text);
-        // What follows quotes the request's values, which belong in no log.
-        let text = text.split(", with args beginning with").next().unwrap_or_default();
-        if client.origin != Origin::User {
-            self.stats.counters.unexpected_error_replies += u64::from(client.origin == Origin::Primary);
-            let command = client
-                .last_command
-                .filter(|_| !matches!(error, CommandError::Arity(_) | CommandError::Syntax));
-            client.is_fault_lasting |= command.is_none_or(|command| command.name == "select");
-            // Its clients may have changed the key, and a script may well have failed on the primary too.
-            let is_expected =
-                !self.config.replica_read_only || command.is_some_and(|it| it.group == Group::Scripting);
-            if client.origin == Origin::Primary && is_expected && !client.is_fault_lasting {
-                return warn!("Passing over a command of the primary's: {}", text.escape_debug());
-            }
-            client.fault.get_or_insert(text.into());
-            self.clients.close(id, Closing::Now);
-        } else if client.replica.is_some() {
-            warn!("A replica's command failed: {}", text.escape_debug());
-        }
-    }
-
-    /// Runs a command that has been admitted, and passes its effects on. If it returns what it waits for,
-    /// it has written the reply for when that never comes.
+    /// `call` for a command that needs nothing but the keyspace.
     #[inline(always)]
-    pub fn call(
+    pub(super) fn call_on_keys(&mut self, call: Call, args: Args, out: &mut Writer) -> Option<Box<Wait>> {
+        let running = self.begin_call(call, args.argv(), out);
+        let mut cx = self.context(call.id, matches!(call.command.run, Run::Write(_)));
+        cx.can_wait = !call.caller.is_nested() && !cx.is_replaying();
+        cx.likely_entry = args.likely_entry;
+        let (mut cx, mut failure) = (WriteCtx(cx), None);
+        // Only an error is moved, since copying a whole `Answer` would wait on the stores that made it.
+        let mut keep_error = |answer: Answer| _ = answer.map_err(|error| failure = Some(Box::new(error)));
+        match call.command.run {
+            Run::Read(handler) => keep_error(handler(&mut cx.0, args, Reply::new(out))),
+            Run::Write(handler) => keep_error(handler(&mut cx, args, Reply::new(out))),
+            Run::Help | Run::Server(()) => {
+                self.names.table().write_help(call.command, out);
+                return self.end_call(call, args.argv(), running, None, None, out);
+            }
+        }
+        let wait = cx.0.wait;
+        self.end_call(call, args.argv(), running, failure, wait, out)
+    }
+
+    #[inline(always)]
+    fn begin_call(&mut self, call: Call, argv: &[&[u8]], out: &Writer) -> Running {
+        if !self.monitors.is_empty() {
+            self.monitors.show_before(call, argv, &mut self.clients);
+        }
+        if call.caller.is_nested() {
+            self.note_observers();
+        }
+        Running { timer: self.stats.begin(call, argv), db: self.clients[call.id].db, reply_start: out.mark() }
+    }
+
+    #[inline(always)]
+    fn end_call(
         &mut self,
-        id: ClientId,
-        command: &'static Command,
-        args: Args,
-        caller: Caller,
+        call @ Call { id, command, .. }: Call,
+        argv: &[&[u8]],
+        Running { timer, db, reply_start }: Running,
+        failure: Option<Box<CommandError>>,
+        wait: Option<Box<Wait>>,
         out: &mut Writer,
     ) -> Option<Box<Wait>> {
-        let (argv, start) = (args.argv(), out.mark());
-        let timer = self.begin_call(id, command, argv, caller);
-        self.note_observers();
-        let (db, is_user) = (self.clients[id].db, self.clients[id].origin == Origin::User);
-        let can_wait = caller == Caller::Client && is_user;
-
-        let (reply, mut wait, mut failure) = (Reply::new(out), None, None);
-        // Only an error is moved, since copying a whole `Answer` would wait on the stores that made it.
-        let mut settle = |answer: Answer| _ = answer.map_err(|error| failure = Some(Box::new(error)));
-        match command.run {
-            _ if caller != Caller::Client
-                && is_user
-                && command.flags.contains(Flags::WRITE)
-                && let Err(error) = self.check_nested_write(command.flags) =>
-            {
-                settle(Err(error))
-            }
-            Run::Read(handler) => {
-                let mut cx = self.context(id, false);
-                (cx.can_wait, cx.likely_entry) = (can_wait, args.likely_entry);
-                settle(handler(&mut cx, args, reply));
-                wait = cx.wait;
-            }
-            Run::Write(handler) => {
-                let mut cx = WriteCtx(self.context(id, true));
-                (cx.can_wait, cx.likely_entry) = (can_wait, args.likely_entry);
-                settle(handler(&mut cx, args, reply));
-                wait = cx.0.wait;
-            }
-            Run::Server(handler) => settle(handler(&mut Session { executor: self, id, caller }, args, reply)),
-            Run::Help => _ = reply.with(|out| command.write_help(out)),
-        }
-        if self.replication.is_replica() && command.flags.contains(Flags::WRITE) && is_user {
-            self.note_local_write(db, command, argv);
+        if self.admission.conditions.is_replica && command.flags.contains(Flags::WRITE) {
+            self.note_write_on_replica(call, db, argv);
         }
         self.keyspace.effects.finish_command(db, command.first_word, &argv[1..]);
         if let Some(error) = failure {
-            out.rewind(start);
-            self.write_error(id, &error, out);
+            out.rewind(reply_start);
+            self.write_error(id, Some(command), &error, out);
             self.stats.calls.fail(command.id);
         }
+        // A call that blocks ends when it is answered.
         if wait.is_none() {
-            self.end_call(id, command, argv, caller, timer, out.since(start).len());
+            if let Some(took) = self.stats.end(timer, out.since(reply_start).len()) {
+                self.stats.record_slow(&self.clients[id], command, argv, took);
+            }
+            if !self.monitors.is_empty() {
+                self.monitors.show_after(call, argv, &mut self.clients);
+            }
         }
-        self.spread_news(Some(id));
+        // Within a transaction, an invalidation has to come between the reads before and after it.
+        self.deliver_key_events(Some(id));
         if self.tracking.is_active() {
-            self.track_reads(id, command, argv);
+            self.tracking.track_reads(&self.clients[id], id, command, argv);
         }
         wait
     }
 
+    /// A client's view of its database.
     #[inline]
     pub(super) fn context(&mut self, id: ClientId, is_write: bool) -> ReadCtx<'_> {
         let client = &self.clients[id];
@@ -134,35 +197,59 @@ impl Executor {
         cx
     }
 
-    /// Whether the server may remove keys of its own accord.
+    /// For a server command that changes keys.
+    pub fn writer(&mut self, call: Call) -> WriteCtx<'_> {
+        WriteCtx(self.context(call.id, true))
+    }
+
+    /// Whether the server may remove expired keys of its own accord.
     #[inline]
     pub(super) fn may_expire(&self) -> bool {
-        !self.replication.is_replica() && self.may_change_data()
+        !self.admission.conditions.is_replica && self.may_change_data()
     }
 
     #[inline]
     pub(super) fn may_change_data(&self) -> bool {
-        !self.is_paused() && self.durability.aof_error().is_none()
+        !self.is_paused() && !self.admission.conditions.is_log_failing
     }
 
-    /// Ends a call that was not made by another: its effects now replay as one.
-    #[inline(always)]
-    pub(super) fn finish_outermost(&mut self, id: ClientId) {
-        if matches!(self.interruption, Some(Interruption::Script(_))) {
-            return;
+    /// Answers a request that was not admitted.
+    #[cold]
+    pub(super) fn reject(
+        &mut self,
+        id: ClientId,
+        command: Option<&'static Command>,
+        error: &CommandError,
+        out: &mut Writer,
+    ) {
+        if let Some(command) = command {
+            self.stats.calls.reject(command.id);
         }
-        let journal = &mut self.keyspace.effects.journal;
-        let written = journal.seal();
-        if !written.is_empty() && self.clients[id].origin == Origin::User {
-            let pending = journal.pending_bytes(Targets::REPLICAS) as u64;
-            // With no stream yet, the write is in the snapshot that any replica will start from.
-            self.clients[id].write_offset = self.replication.history.offset + pending;
-            if written.contains(Targets::LOG) && self.writers.last() != Some(&id) {
-                self.writers.push(id);
-            }
-        }
-        if self.tracking.is_active() {
-            self.finish_tracked_call(id);
+        self.write_error(id, command, error, out);
+    }
+
+    #[cold]
+    pub(super) fn write_error(
+        &mut self,
+        id: ClientId,
+        command: Option<&'static Command>,
+        error: &CommandError,
+        out: &mut Writer,
+    ) {
+        let (text, client) = (error.to_string(), &mut self.clients[id]);
+        self.stats.errors.record(text.as_bytes());
+        out.error(&text);
+        // What follows quotes the request's values, which belong in no log.
+        let text = text.split(", with args beginning with").next().unwrap_or_default();
+        if client.origin != Origin::User {
+            let is_unknown = command.is_none_or(|command| command.name == "select")
+                || matches!(error, CommandError::Arity(_) | CommandError::Syntax);
+            let is_in_script = client.last_command.is_some_and(|command| command.runs_script());
+            client
+                .fault
+                .get_or_insert_with(|| Box::new(Fault { text: text.into(), is_unknown, is_in_script }));
+        } else if client.is_replica {
+            warn!("A replica's command failed: {}", text.escape_debug());
         }
     }
 }

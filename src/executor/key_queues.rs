@@ -1,6 +1,8 @@
 //! The clients that have an interest in each key, in the order of a ticket.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
 
 use super::clients::ClientId;
 use crate::keyspace::Change;
@@ -9,7 +11,7 @@ pub type Queue = BTreeMap<u64, ClientId>;
 
 #[derive(Default)]
 pub struct KeyQueues {
-    by_database: BTreeMap<usize, HashMap<Box<[u8]>, Queue>>,
+    by_database: BTreeMap<usize, IndexMap<Box<[u8]>, Queue>>,
 }
 
 impl KeyQueues {
@@ -22,7 +24,7 @@ impl KeyQueues {
     }
 
     pub fn queues(&self) -> impl Iterator<Item = &Queue> {
-        self.by_database.values().flat_map(HashMap::values)
+        self.by_database.values().flat_map(IndexMap::values)
     }
 
     pub(super) fn get(&self, db: usize, key: &[u8]) -> Option<&Queue> {
@@ -37,7 +39,7 @@ impl KeyQueues {
     pub(super) fn leave(&mut self, db: usize, key: &[u8], ticket: u64) {
         let Some(keys) = self.by_database.get_mut(&db) else { return };
         if keys.get_mut(key).is_some_and(|queue| queue.remove(&ticket).is_some() && queue.is_empty()) {
-            keys.remove(key);
+            keys.swap_remove(key);
         }
         if keys.is_empty() {
             self.by_database.remove(&db);

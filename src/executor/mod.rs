@@ -1,163 +1,190 @@
-//! The one thread that owns the keyspace: dispatch, and all that the server knows of its clients.
+//! Owns the keyspace and the clients, and runs the one's requests on the other.
 //!
-//! It has no sockets. The server hands it requests, and takes the replies from each client's output.
+//! It knows of no file and no peer. What it needs of the parts that do, it is told as [`Conditions`], and
+//! their commands it hands to its [`Host`].
 
-pub mod acl;
 mod admission;
 mod client;
 mod clients;
-mod commit;
+mod commands;
 mod connections;
 mod dispatch;
-mod host;
+mod eviction;
+mod handler;
 mod housekeeping;
+mod info;
+mod input;
 mod key_queues;
 mod limits;
-mod news;
+mod local_keys;
+mod login;
+mod monitors;
 mod pause;
-mod precedent;
 mod prefetch;
-pub mod pubsub;
-pub mod replication;
+mod pubsub;
 mod requests;
 mod resolve;
-mod room;
-pub mod scripts;
-mod session;
-pub mod stats;
-pub mod storage;
-pub mod tracking;
+mod round;
+mod scripts;
+mod stats;
+mod tracking;
 mod transaction;
+mod unit;
 mod waiters;
 
 use std::rc::Rc;
 
-pub use client::{Client, Closing, Origin, Peer, ReplyMode};
+pub use admission::{Conditions, Interruption};
+pub use client::{Client, Closing, Fault, Origin, Peer};
 pub use clients::{ClientId, Clients};
-pub use dispatch::Caller;
-pub use host::Host;
-pub use pause::Pause;
-pub use requests::BUSY_MS_A_TURN;
+pub use dispatch::{Call, Caller, Host};
+pub use handler::{Handler, Lent, Session, commands};
+pub use input::{Flow, READ_BYTES};
+use rand::rngs::SmallRng;
+pub use requests::replay;
+pub use round::serve_round;
 
-pub use session::Session;
-pub use transaction::Transaction;
-pub use waiters::BlockedOn;
-
-use crate::command::{Names, table};
+use crate::acl::Acl;
+use crate::command::{Names, Table};
 use crate::config::Config;
-use crate::durability::Durability;
-use crate::keyspace::{Keyspace, memory};
+use crate::keyspace::{Database, Journal, Keyspace, Targets, Wait, memory};
+use crate::script::{self, OnClash};
 use crate::time::Time;
 
 /// The version whose behaviour Zest follows. Clients switch features on it.
 pub const REDIS_VERSION: &str = "8.8.0";
 
-/// Long work, during which other clients are served only what does not get in its way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Interruption {
-    Loading,
-    /// Holds the text of the BUSY error.
-    Script(&'static str),
+pub struct Executor {
+    config: Rc<Config>,
+    time: Rc<Time>,
+    names: Names,
+    keyspace: Keyspace,
+    clients: Clients,
+    acl: Acl,
+    scripts: scripts::Scripts,
+    stats: stats::Stats,
+    admission: admission::Admission,
+    schedule: housekeeping::Schedule,
+    round: round::Round,
+    // Those who observe keys or commands.
+    waiters: waiters::Waiters,
+    watchers: key_queues::KeyQueues,
+    pubsub: pubsub::PubSub,
+    tracking: tracking::Tracking,
+    monitors: monitors::Monitors,
+    local_keys: local_keys::LocalKeys,
+    /// What the running server command has asked to wait for.
+    wait: Option<Box<Wait>>,
 }
 
-pub struct Executor {
-    pub config: Config,
-    pub keyspace: Keyspace,
-    pub clients: Clients,
-    pub names: Names,
-    pub acl: acl::Acl,
-    pub pubsub: pubsub::PubSub,
-    pub tracking: tracking::Tracking,
-    pub scripts: scripts::Scripts,
-    pub durability: Durability,
-    pub storage: storage::Storage,
-    pub replication: replication::Replication,
-    pub stats: stats::Stats,
-    pub waiters: waiters::Waiters,
-    pub watchers: key_queues::KeyQueues,
-    pub pause: Option<Pause>,
-    pub interruption: Option<Interruption>,
-    pub time: Rc<Time>,
-    /// Whether eviction failed to make room before the running outermost call.
-    pub is_out_of_memory: bool,
-    /// DEBUG can stop the sweep from removing expired keys.
-    pub expires_actively: bool,
-    /// Set by a shutdown that has done all it has to. The server then sends what is left, and exits.
-    pub is_shut_down: bool,
-    pub host: Rc<dyn Host>,
-    /// The clients whose replies may not go out before the journal is written.
-    writers: Vec<ClientId>,
-    /// The clients whose next command waits for a pause or a script to end.
-    postponed: Vec<ClientId>,
-    /// The setting of that name, as the process's memory limit leaves it. It is never zero for "none".
-    maxmemory: usize,
-    /// The memory of all clients' input buffers.
-    input_buffer_bytes: usize,
-    /// The least memory in use since the clients' was last added up.
-    least_used_bytes: usize,
-    /// The memory of the clients dropped in this turn, which the server frees at its end.
-    dropped_bytes: usize,
-    schedule: housekeeping::Schedule,
+/// All that a snapshot holds.
+pub struct Data<'a> {
+    pub databases: &'a [Database],
+    /// The source of each function library.
+    pub libraries: Vec<&'a [u8]>,
+    /// How many changes there have ever been.
+    pub changes: u64,
+    /// Whether a running transaction has made changes that the log is yet to get.
+    pub is_ahead_of_log: bool,
 }
 
 impl Executor {
-    pub fn new(config: Config, time: Rc<Time>, host: Rc<dyn Host>) -> Result<Self, String> {
+    pub fn new(
+        config: Rc<Config>,
+        time: Rc<Time>,
+        table: Table,
+        keyspace: Keyspace,
+        acl: Acl,
+        mut rng: SmallRng,
+    ) -> Result<Self, String> {
         Ok(Self {
-            keyspace: Keyspace::new(&config, Rc::clone(&time)),
-            clients: Clients::default(),
-            names: Names::new(&config.rename_command)?,
-            acl: acl::Acl::new(&config)?,
-            pubsub: pubsub::PubSub::default(),
-            tracking: tracking::Tracking::default(),
-            scripts: scripts::Scripts::new(&time, &mut rand::make_rng()),
-            durability: Durability::new(Rc::new(config.clone()), Rc::clone(&time), host.ports()),
-            storage: storage::Storage::default(),
-            replication: replication::Replication::default(),
-            stats: stats::Stats::new(table().len(), &time, memory::used_bytes()),
-            waiters: waiters::Waiters::default(),
-            watchers: key_queues::KeyQueues::default(),
-            pause: None,
-            interruption: None,
-            time,
-            is_out_of_memory: false,
-            expires_actively: true,
-            is_shut_down: false,
-            host,
-            writers: Vec::new(),
-            postponed: Vec::new(),
-            maxmemory: memory::effective_maxmemory(config.maxmemory),
-            input_buffer_bytes: 0,
-            least_used_bytes: 0,
-            dropped_bytes: 0,
-            schedule: housekeeping::Schedule::default(),
+            names: Names::new(table, &config.rename_command)?,
+            clients: Clients::new(Rc::clone(&config), Rc::clone(&time)),
+            stats: stats::Stats::new(Rc::clone(&config), Rc::clone(&time), table),
+            scripts: scripts::Scripts::new(&time, &mut rng),
+            admission: admission::Admission::new(&config),
+            schedule: Default::default(),
+            round: Default::default(),
+            waiters: Default::default(),
+            watchers: Default::default(),
+            pubsub: Default::default(),
+            tracking: Default::default(),
+            monitors: Default::default(),
+            local_keys: Default::default(),
+            wait: None,
             config,
+            time,
+            keyspace,
+            acl,
         })
     }
 
+    pub fn reconfigure(&mut self, config: Rc<Config>) {
+        self.clients.reconfigure(Rc::clone(&config));
+        self.stats.reconfigure(Rc::clone(&config));
+        self.acl.reconfigure(Rc::clone(&config));
+        self.admission.maxmemory = memory::effective_maxmemory(config.maxmemory);
+        self.config = config;
+        self.renew_logins(None);
+    }
+
     #[inline]
-    pub fn now_ms(&self) -> i64 {
-        self.time.unix_ms()
+    pub fn clients(&self) -> &Clients {
+        &self.clients
     }
 
-    /// Serves the other clients from within long work, refusing them what it rules out.
-    pub fn serve_meanwhile(&mut self, interruption: Interruption) {
-        let outer = self.interruption.replace(interruption);
-        Rc::clone(&self.time).nested(|| Rc::clone(&self.host).serve_meanwhile(self));
-        self.interruption = outer;
+    #[inline]
+    pub fn clients_mut(&mut self) -> &mut Clients {
+        &mut self.clients
     }
 
-    /// Adopts the settings of a CONFIG SET. On `Err`, the old ones stay in effect.
-    pub fn reconfigure(&mut self, mut new: Config) -> Result<(), String> {
-        self.host.reconfigure(&self.config, &mut new)?;
-        let mut old = std::mem::replace(&mut self.config, new);
-        if let Err(reason) = self.reconfigure_storage() {
-            _ = self.host.reconfigure(&self.config, &mut old);
-            self.config = old;
-            return Err(reason);
-        }
-        self.reconfigure_access(&old);
-        self.maxmemory = memory::effective_maxmemory(self.config.maxmemory);
-        self.schedule.tick_now();
+    pub fn acl(&self) -> &Acl {
+        &self.acl
+    }
+
+    pub fn keyspace(&self) -> &Keyspace {
+        &self.keyspace
+    }
+
+    pub fn stats(&self) -> &stats::Stats {
+        &self.stats
+    }
+
+    /// The source of each function library.
+    pub fn libraries(&self) -> impl Iterator<Item = &[u8]> {
+        self.scripts.libraries.sources()
+    }
+
+    /// With the clients that its records concern.
+    #[inline]
+    pub fn journal(&mut self) -> (&mut Journal, &mut Clients) {
+        (&mut self.keyspace.effects.journal, &mut self.clients)
+    }
+
+    /// With the clients that it may be sent to.
+    pub fn data(&mut self) -> (Data<'_>, &mut Clients) {
+        let data = Data {
+            databases: self.keyspace.databases(),
+            libraries: self.scripts.libraries.sources().collect(),
+            changes: self.keyspace.effects.changes_made,
+            is_ahead_of_log: self.keyspace.effects.journal.pending_bytes(Targets::LOG) > 0,
+        };
+        (data, &mut self.clients)
+    }
+
+    /// Replaces all the data, or changes nothing. The journal does not hear of it.
+    pub fn replace_data(&mut self, databases: Vec<Database>, libraries: &[Vec<u8>]) -> Result<(), String> {
+        let restored = self.scripts.libraries.restore(libraries, OnClash::Flush, script::Origin::Storage);
+        restored.map_err(|error| format!("a function library is refused: {error}"))?;
+        self.keyspace.replace_data(databases);
+        self.deliver_key_events(None);
         Ok(())
+    }
+}
+
+impl AsMut<Self> for Executor {
+    #[inline(always)]
+    fn as_mut(&mut self) -> &mut Self {
+        self
     }
 }

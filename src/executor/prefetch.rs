@@ -22,7 +22,7 @@ struct Lookup {
 
 impl Executor {
     /// Also leaves the hashes and the entries that it finds in the requests.
-    pub fn prefetch(&self, db: usize, requests: &mut [Request]) {
+    pub(super) fn prefetch(&self, db: usize, requests: &mut [Request]) {
         let database = &self.keyspace.databases()[db];
         let mut lookups = Vec::with_capacity(KEYS_A_REQUEST * requests.len());
         for (request, Request { command, args }) in requests.iter_mut().enumerate() {

@@ -14,7 +14,7 @@ pub struct Request<'a> {
 
 impl Executor {
     #[inline(always)]
-    pub fn resolve<'a>(&self, origin: Origin, argv: &'a [&'a [u8]]) -> Request<'a> {
+    pub(super) fn resolve<'a>(&self, origin: Origin, argv: &'a [&'a [u8]]) -> Request<'a> {
         let command = match origin {
             Origin::User => self.names.find(argv),
             Origin::Primary | Origin::Log => self.names.find_replayed(argv),
@@ -24,7 +24,7 @@ impl Executor {
 
     /// A pipeline mostly repeats one command, which is then looked up once.
     #[inline]
-    pub fn resolve_all<'a>(
+    pub(super) fn resolve_all<'a>(
         &self,
         origin: Origin,
         all: impl Iterator<Item = &'a [&'a [u8]]>,
@@ -38,7 +38,7 @@ impl Executor {
                 let request = self.resolve(origin, argv);
                 last = word
                     .copied()
-                    .zip(request.command.filter(|it| !it.has_subcommands && !it.is_subcommand()));
+                    .zip(request.command.filter(|it| !it.has_subcommands() && !it.is_subcommand()));
                 request
             }
         };

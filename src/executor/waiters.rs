@@ -1,69 +1,91 @@
 //! Clients blocked in a command. When a key that one waits for changes, its command simply runs again:
-//! oldest waiter first, after the outermost call, and with its first deadline.
+//! oldest waiter first, at the end of the unit of work, and with its first deadline.
 
 use std::collections::{BTreeSet, VecDeque};
 
 use super::Executor;
+use super::admission::Verdict;
+use super::client::Closing;
 use super::clients::ClientId;
-use super::dispatch::Caller;
-use super::key_queues::KeyQueues;
-use super::replication::AwaitedAcks;
-use crate::command::{Args, Command, Flags};
+use super::dispatch::{Call, Caller};
+use super::key_queues::{KeyQueues, Queue};
+use super::requests::with_output;
+use super::resolve::Request;
+use super::unit::unit;
+use crate::command::{Args, Command};
 use crate::keyspace::{Change, Key, Wait};
-use crate::resp::CommandError;
+use crate::resp::{CommandError, Writer};
 use crate::time::Time;
 
 pub struct Blocked {
     ticket: u64,
-    /// The wall time at which its command is to run again, even if no key changes.
-    retry_at_ms: Option<i64>,
+    command: &'static Command,
+    argv: Vec<Box<[u8]>>,
+    wait: Wait,
+    /// In monotonic time.
     pub deadline_ms: Option<i64>,
+    timeout_reply: Vec<u8>,
     /// What CLIENT CACHING said of the command, which holds each time that it runs.
     has_caching_exception: bool,
-    pub on: BlockedOn,
 }
 
-pub enum BlockedOn {
-    Keys { command: &'static Command, argv: Vec<Box<[u8]>>, wait: Wait, timeout_reply: Box<[u8]> },
-    Acks(AwaitedAcks),
-}
+/// By time, and then by ticket.
+type Alarms = BTreeSet<(i64, u64, ClientId)>;
 
 #[derive(Default)]
 pub struct Waiters {
-    pub keys: KeyQueues,
+    keys: KeyQueues,
     /// Keys that have waiters and have changed.
-    ready: VecDeque<(usize, Box<[u8]>)>,
-    /// By monotonic time, and then by ticket.
-    timeouts: BTreeSet<(i64, u64, ClientId)>,
-    /// The same by wall time.
-    retries: BTreeSet<(i64, u64, ClientId)>,
-    /// How many waiters want to hear of a key that goes.
-    mourners: usize,
-    /// Those that were to run again while writes were paused.
-    paused: BTreeSet<(u64, ClientId)>,
+    ready_keys: VecDeque<(usize, Box<[u8]>)>,
+    /// By monotonic time.
+    timeouts: Alarms,
+    /// By wall time.
+    retries: Alarms,
+    /// Those that were to run again during a pause.
+    postponed: BTreeSet<(u64, ClientId)>,
+    waking_on_delete: usize,
     last_ticket: u64,
+    is_serving: bool,
+}
+
+impl Blocked {
+    pub fn wakes_on_loss(&self) -> bool {
+        self.wait.wakes_on_loss
+    }
 }
 
 impl Waiters {
-    pub(super) fn notice(&mut self, change: &Change) {
+    #[inline]
+    pub fn awaits_keys(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
+    pub fn queues(&self) -> impl Iterator<Item = &Queue> {
+        self.keys.queues()
+    }
+
+    pub fn notice(&mut self, change: &Change) {
         self.keys.concerned(change, |db, key, _| {
-            if self.ready.back().is_none_or(|last| (last.0, &*last.1) != (db, key)) {
-                self.ready.push_back((db, key.into()));
+            if self.ready_keys.back().is_none_or(|last| (last.0, &*last.1) != (db, key)) {
+                self.ready_keys.push_back((db, key.into()));
             }
         });
     }
 
     /// In monotonic time.
-    pub(super) fn next_alarm_ms(&self, time: &Time) -> Option<i64> {
-        let monotonic = |at_ms: i64| at_ms.saturating_sub(time.recent_unix_ms() - time.monotonic_ms());
-        let retry_ms = self.retries.first().map(|&(at_ms, ..)| monotonic(at_ms));
+    #[inline]
+    pub fn next_alarm_ms(&self, time: &Time) -> Option<i64> {
+        let retry_ms = self.retries.first().map(|&(at_ms, ..)| time.to_monotonic_ms(at_ms));
         self.timeouts.first().map(|&(at_ms, ..)| at_ms).into_iter().chain(retry_ms).min()
     }
-}
 
-impl Blocked {
-    pub fn wakes_on_loss(&self) -> bool {
-        matches!(&self.on, BlockedOn::Keys { wait, .. } if wait.wakes_on_loss)
+    /// No retry comes sooner than the next millisecond.
+    fn set_retry(&mut self, id: ClientId, blocked: &mut Blocked, at_ms: Option<i64>, time: &Time) {
+        let at_ms = at_ms.map(|at_ms| at_ms.max(time.unix_ms() + 1));
+        if let Some(old_ms) = std::mem::replace(&mut blocked.wait.retry_at_ms, at_ms) {
+            self.retries.remove(&(old_ms, blocked.ticket, id));
+        }
+        self.retries.extend(at_ms.map(|at_ms| (at_ms, blocked.ticket, id)));
     }
 }
 
@@ -76,87 +98,83 @@ impl Executor {
         mut wait: Wait,
         timeout_reply: &[u8],
     ) {
-        let argv = wait.rerun_as.take().unwrap_or_else(|| argv.iter().map(|&word| word.into()).collect());
-        let ticket = self.waiters.last_ticket + 1;
-        wait.keys.iter().for_each(|key| _ = self.waiters.keys.join(self.clients[id].db, key, ticket, id));
-        self.waiters.mourners += usize::from(wait.wakes_on_loss);
-        self.block(
-            id,
-            wait.timeout_ms,
-            BlockedOn::Keys { command, argv, wait, timeout_reply: timeout_reply.into() },
-        );
-    }
-
-    pub(super) fn block(&mut self, id: ClientId, timeout_ms: Option<i64>, on: BlockedOn) {
-        let deadline_ms = timeout_ms.map(|timeout_ms| self.time.deadline_ms(timeout_ms));
-        self.waiters.last_ticket += 1;
-        let (ticket, has_caching_exception) =
-            (self.waiters.last_ticket, self.clients[id].tracking.has_exception);
-        let blocked = Blocked { ticket, retry_at_ms: None, deadline_ms, has_caching_exception, on };
-        self.waiters.timeouts.extend(deadline_ms.map(|at_ms| (at_ms, ticket, id)));
-        self.keep_blocked(id, Box::new(blocked));
-    }
-
-    fn keep_blocked(&mut self, id: ClientId, mut blocked: Box<Blocked>) {
-        let retry_at_ms =
-            if let BlockedOn::Keys { wait, .. } = &blocked.on { wait.retry_at_ms } else { None };
-        self.set_retry(id, &mut blocked, retry_at_ms.map(|at_ms| at_ms.max(self.now_ms() + 1)));
-        self.clients[id].blocked = Some(blocked);
-    }
-
-    fn set_retry(&mut self, id: ClientId, blocked: &mut Blocked, at_ms: Option<i64>) {
-        if let Some(old_ms) = std::mem::replace(&mut blocked.retry_at_ms, at_ms) {
-            self.waiters.retries.remove(&(old_ms, blocked.ticket, id));
-        }
-        self.waiters.retries.extend(at_ms.map(|at_ms| (at_ms, blocked.ticket, id)));
+        let (waiters, client) = (&mut self.waiters, &mut self.clients[id]);
+        waiters.last_ticket += 1;
+        let (ticket, retry_at_ms) = (waiters.last_ticket, wait.retry_at_ms);
+        let deadline_ms = wait.timeout_ms.map(|timeout_ms| self.time.deadline_ms(timeout_ms));
+        waiters.timeouts.extend(deadline_ms.map(|at_ms| (at_ms, ticket, id)));
+        wait.keys.iter().for_each(|key| _ = waiters.keys.join(client.db, key, ticket, id));
+        waiters.waking_on_delete += usize::from(wait.wakes_on_loss);
+        let blocked = client.blocked.insert(Box::new(Blocked {
+            ticket,
+            command,
+            argv: wait.rerun_as.take().unwrap_or_else(|| argv.iter().map(|&word| word.into()).collect()),
+            wait,
+            deadline_ms,
+            timeout_reply: timeout_reply.into(),
+            has_caching_exception: client.tracking.has_exception,
+        }));
+        waiters.set_retry(id, blocked, retry_at_ms, &self.time);
     }
 
     /// Unblocks a client without answering it.
     pub(super) fn stop_waiting(&mut self, id: ClientId) -> Option<Box<Blocked>> {
-        let mut blocked = self.clients[id].blocked.take()?;
-        self.release_waiter(id, &mut blocked);
-        Some(blocked)
-    }
-
-    fn release_waiter(&mut self, id: ClientId, blocked: &mut Blocked) {
-        self.set_retry(id, blocked, None);
-        self.waiters.paused.remove(&(blocked.ticket, id));
-        blocked.deadline_ms.map(|at_ms| self.waiters.timeouts.remove(&(at_ms, blocked.ticket, id)));
-        if let BlockedOn::Keys { wait, .. } = &blocked.on {
-            for key in &wait.keys {
-                self.waiters.keys.leave(self.clients[id].db, key, blocked.ticket);
-            }
-            self.waiters.mourners -= usize::from(wait.wakes_on_loss);
+        let (waiters, client) = (&mut self.waiters, &mut self.clients[id]);
+        let mut blocked = client.blocked.take()?;
+        waiters.set_retry(id, &mut blocked, None, &self.time);
+        waiters.postponed.remove(&(blocked.ticket, id));
+        if let Some(at_ms) = blocked.deadline_ms {
+            waiters.timeouts.remove(&(at_ms, blocked.ticket, id));
         }
-        self.clients.attend(id);
+        blocked.wait.keys.iter().for_each(|key| waiters.keys.leave(client.db, key, blocked.ticket));
+        waiters.waking_on_delete -= usize::from(blocked.wait.wakes_on_loss);
+        Some(blocked)
     }
 
     /// Answers a blocked client with an error, or else as if its time were up. Returns whether it was blocked.
     pub fn unblock(&mut self, id: ClientId, error: Option<&CommandError>) -> bool {
         let Some(blocked) = self.stop_waiting(id) else { return false };
-        self.with_output(id, |executor, out, _| {
+        with_output(self, id, |executor, out, _| {
             let start = out.mark();
-            match (&blocked.on, error) {
-                (_, Some(error)) => executor.write_error(id, error, out),
-                (BlockedOn::Keys { timeout_reply, .. }, None) => out.bytes.extend_from_slice(timeout_reply),
-                (BlockedOn::Acks(awaited), None) => executor.write_acks(awaited, out),
+            match error {
+                Some(error) => executor.write_error(id, Some(blocked.command), error, out),
+                None => out.bytes.extend_from_slice(&blocked.timeout_reply),
             }
             executor.finish_reply(id, start, out);
         });
-        if let BlockedOn::Keys { command, .. } = blocked.on {
-            self.end_unserved_call(command, error.is_some());
-        }
+        self.stats.count_unserved(blocked.command, error.is_some());
         true
     }
 
-    pub(super) fn ring_alarms(&mut self) {
+    /// Answers every blocked client with an error, and hangs up on it.
+    pub fn dismiss_waiters(&mut self, error: &CommandError) {
+        for id in self.clients.ids_where(|client| client.blocked.is_some()) {
+            self.unblock(id, Some(error));
+            self.clients.close(id, Closing::AfterReply);
+        }
+    }
+
+    /// Renews what a client in `Session::block` is to be told. Returns false if it is no longer waiting there.
+    pub fn revise_answer(&mut self, id: ClientId, write: impl FnOnce(&mut Writer)) -> bool {
+        let blocked = self.clients.get_mut(id).and_then(|client| client.blocked.as_mut());
+        let Some(blocked) = blocked.filter(|blocked| blocked.wait.keys.is_empty()) else { return false };
+        let mut out = Writer { bytes: std::mem::take(&mut blocked.timeout_reply), ..Writer::default() };
+        out.bytes.clear();
+        write(&mut out);
+        blocked.timeout_reply = out.bytes;
+        true
+    }
+
+    /// Attends to those whose time has come.
+    #[inline]
+    pub(super) fn check_waiters(&mut self) {
         while !self.is_paused()
-            && let Some((_, id)) = self.waiters.paused.pop_first()
+            && let Some((_, id)) = self.waiters.postponed.pop_first()
         {
             self.rerun(id);
         }
         while let Some(&(at_ms, _, id)) = self.waiters.retries.first()
-            && at_ms <= self.now_ms()
+            && at_ms <= self.time.unix_ms()
         {
             self.rerun(id);
         }
@@ -165,15 +183,23 @@ impl Executor {
         {
             self.unblock(id, None);
         }
+        self.serve_waiters();
     }
 
     #[inline(always)]
     pub(super) fn serve_waiters(&mut self) {
-        while !self.waiters.ready.is_empty()
-            && self.interruption.is_none()
-            && let Some((db, key)) = self.waiters.ready.pop_front()
-        {
-            self.serve_waiters_of(db, Key::new(&key));
+        if !self.waiters.ready_keys.is_empty() {
+            self.serve_ready_keys();
+        }
+    }
+
+    /// A waiter's own unit of work may make more keys ready, which take their place in the queue.
+    fn serve_ready_keys(&mut self) {
+        if self.interruption().is_none() && !std::mem::replace(&mut self.waiters.is_serving, true) {
+            while let Some((db, key)) = self.waiters.ready_keys.pop_front() {
+                self.serve_waiters_of(db, Key::new(&key));
+            }
+            self.waiters.is_serving = false;
         }
     }
 
@@ -184,58 +210,69 @@ impl Executor {
         {
             after = ticket;
             let kind = self.keyspace.databases()[db].get(key).map(|entry| entry.value().kind());
-            if kind.is_none() && self.waiters.mourners == 0 {
+            if kind.is_none() && self.waiters.waking_on_delete == 0 {
                 return;
             }
-            if let Some(BlockedOn::Keys { wait, .. }) =
-                self.clients[id].blocked.as_ref().map(|blocked| &blocked.on)
-                && (kind == Some(wait.kind) || wait.wakes_on_loss)
-            {
+            let is_concerned = |blocked: &Blocked| kind == blocked.wait.kind || blocked.wait.wakes_on_loss;
+            if self.clients[id].blocked.as_deref().is_some_and(is_concerned) {
                 self.rerun(id);
             }
         }
     }
 
     fn rerun(&mut self, id: ClientId) {
-        if self.clients[id].closing.is_some() {
-            self.stop_waiting(id);
-            return;
-        }
-        let Some(mut blocked) = self.clients[id].blocked.take() else { return };
-        let BlockedOn::Keys { command, argv, wait, .. } = &mut blocked.on else { return };
-        if command.flags.contains(Flags::WRITE) && self.is_paused() {
-            wait.retry_at_ms = None;
-            self.waiters.paused.insert((blocked.ticket, id));
-            return self.keep_blocked(id, blocked);
-        }
-        let argv: Vec<&[u8]> = argv.iter().map(|word| &**word).collect();
-        self.clients[id].tracking.has_exception = blocked.has_caching_exception;
-        if let Some(again) = self.call_again(id, command, &argv) {
-            wait.retry_at_ms = again.retry_at_ms;
-            self.keep_blocked(id, blocked);
-        } else {
-            self.release_waiter(id, &mut blocked);
+        let client = &mut self.clients[id];
+        let Some(blocked) = client.blocked.as_mut() else { return };
+        client.tracking.has_exception = blocked.has_caching_exception;
+        let (command, words) = (blocked.command, std::mem::take(&mut blocked.argv));
+        // Until this waiter is dealt with, no unit of work may serve it again.
+        let was_serving = std::mem::replace(&mut self.waiters.is_serving, true);
+        let outcome = self.call_again(id, command, &words.iter().map(|word| &**word).collect::<Vec<_>>());
+        self.waiters.is_serving = was_serving;
+        match (outcome, self.clients[id].blocked.as_mut()) {
+            (Rerun::Waits { retry_at_ms, is_postponed }, Some(blocked)) => {
+                blocked.argv = words;
+                self.waiters.set_retry(id, blocked, retry_at_ms, &self.time);
+                self.waiters.postponed.extend(is_postponed.then_some((blocked.ticket, id)));
+            }
+            _ => _ = self.stop_waiting(id),
         }
     }
 
-    fn call_again(&mut self, id: ClientId, command: &'static Command, argv: &[&[u8]]) -> Option<Box<Wait>> {
-        self.with_output(id, |executor, out, _| {
+    fn call_again(&mut self, id: ClientId, command: &'static Command, argv: &[&[u8]]) -> Rerun {
+        let (args, caller) = (Args::of(command, argv), Caller::Waiter);
+        let verdict = self.admit(id, &Request { command: Some(command), args }, caller);
+        with_output(self, id, |executor, out, _| {
             let start = out.mark();
-            executor.time.thaw();
-            let wait = match executor.check_user(id, command, command.flags, argv) {
-                Ok(()) => executor.call(id, command, Args::of(command, argv), Caller::Client, out),
+            let wait = match verdict {
+                Ok(Verdict::Run(_)) => {
+                    unit(executor, Some(id), |it| it.call_on_keys(Call { id, command, caller }, args, out))
+                }
+                Ok(Verdict::Postpone) => return Rerun::Waits { retry_at_ms: None, is_postponed: true },
+                Ok(_) => return Rerun::Ended,
                 Err(error) => {
                     executor.reject(id, Some(command), &error, out);
                     None
                 }
             };
-            executor.finish_outermost(id);
             match wait {
                 Some(_) => out.rewind(start),
                 None => executor.finish_reply(id, start, out),
             }
             out.trim();
-            wait
+            wait.map_or(Rerun::Ended, |wait| Rerun::Waits {
+                retry_at_ms: wait.retry_at_ms,
+                is_postponed: false,
+            })
         })
     }
+}
+
+enum Rerun {
+    /// It has been answered, or is being disconnected.
+    Ended,
+    Waits {
+        retry_at_ms: Option<i64>,
+        is_postponed: bool,
+    },
 }

@@ -1,9 +1,10 @@
-//! What follows from a change: a record in the journal, and news for whoever observes keys.
+//! What follows from a change: a record in the journal, and an event for whoever observes keys.
 
 use std::ops::Range;
+use std::sync::mpsc::Sender;
 
 use super::journal::{Journal, Record, Targets};
-use super::reclaim::Reclaimer;
+use super::reclaim::{Garbage, Reclaimer};
 use crate::config::{Config, EventClasses};
 
 /// What happened to a key, as keyspace notifications name it.
@@ -27,7 +28,7 @@ impl Event {
     pub const UNNAMED: Self = Self::new(EventClasses::empty(), "");
 
     /// Nothing that readers see has changed, but the key's waiters should run again.
-    pub const STIRRED: Self = Self::new(EventClasses::empty(), "stirred");
+    pub const KEY_READY: Self = Self::new(EventClasses::empty(), "ready");
 
     pub const fn new(class: EventClasses, name: &'static str) -> Self {
         Self { class, name }
@@ -91,8 +92,8 @@ pub struct Effects {
     pub is_observed: bool,
     /// The classes of events that are published.
     pub published: EventClasses,
-    /// What the executor has yet to pass on.
-    pub news: Vec<Change>,
+    /// What the executor has yet to deliver.
+    pub key_events: Vec<Change>,
     /// For the next event.
     pub(super) members: Vec<Box<[u8]>>,
     command_changed: bool,
@@ -100,8 +101,12 @@ pub struct Effects {
 }
 
 impl Effects {
-    pub(super) fn new(config: &Config) -> Self {
-        Self { journal: Journal::new(&config.rename_command), ..Self::default() }
+    pub(super) fn new(config: &Config, reclaimer: Option<Sender<Garbage>>) -> Self {
+        Self {
+            journal: Journal::new(&config.rename_command),
+            reclaimer: Reclaimer::new(reclaimer),
+            ..Self::default()
+        }
     }
 
     /// The running command has changed a key.
@@ -133,7 +138,7 @@ impl Effects {
     pub(super) fn tell(&mut self, db: usize, key: &[u8], event: Event, modifies: bool) {
         if (modifies && self.is_observed) || self.published.intersects(event.class) {
             let members = std::mem::take(&mut self.members);
-            self.news.push(Change::Key(KeyChange { db, key: key.into(), event, modifies, members }));
+            self.key_events.push(Change::Key(KeyChange { db, key: key.into(), event, modifies, members }));
         } else {
             self.members.clear();
         }
@@ -147,7 +152,7 @@ impl Effects {
     }
 
     pub(super) fn announce(&mut self, change: Change) {
-        self.news.push(change);
+        self.key_events.push(change);
     }
 
     /// Has the running command logged as it came, unless it logs something else.

@@ -12,11 +12,12 @@ use crate::config::{Config, MaxmemoryPolicy as Policy};
 const MOST_CANDIDATES: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Room {
-    Enough,
-    /// Eviction has used up its time, and has to go on later.
-    Coming,
-    None,
+pub enum Eviction {
+    Done,
+    /// It has used up its time, and has to go on later.
+    Running,
+    /// There is nothing more to evict.
+    Failed,
 }
 
 /// The most evictable keys of recent samples, the best last. Keeping them approximates the policy far
@@ -50,20 +51,22 @@ impl Keyspace {
     }
 
     /// Evicts until no more than `limit_bytes` are occupied, or for as long as the tenacity allows.
-    pub fn make_room(&mut self, limit_bytes: usize, may_evict: bool, config: &Config) -> Room {
-        // The journal and the news grow by what is evicted, so the goal is fixed beforehand.
+    pub fn evict(&mut self, limit_bytes: usize, may_evict: bool, config: &Config) -> Eviction {
+        // The journal and the events grow by what is evicted, so the goal is fixed beforehand.
         let mut excess = self.occupied_bytes().saturating_sub(limit_bytes);
         let (mut started, mut evicted) = (None, 0);
         while excess > 0 {
-            let Some(freed) = may_evict.then(|| self.evict_one(config)).flatten() else { return Room::None };
+            let Some(freed) = may_evict.then(|| self.evict_one(config)).flatten() else {
+                return Eviction::Failed;
+            };
             (excess, evicted) = (excess.saturating_sub(freed), evicted + 1);
             if evicted % 16 == 0
                 && self.time.since(*started.get_or_insert_with(|| self.time.read_ns())) > time_allowed(config)
             {
-                return Room::Coming;
+                return Eviction::Running;
             }
         }
-        Room::Enough
+        Eviction::Done
     }
 
     /// Returns the bytes freed.
@@ -85,7 +88,6 @@ impl Keyspace {
                     self.drop_entry(db, handle, key);
                     self.counters.evicted_keys += 1;
                     self.effects.record_own(db, key.bytes, Event::EVICTED, "DEL", &[]);
-                    self.effects.journal.seal();
                     return Some(freed);
                 }
             }

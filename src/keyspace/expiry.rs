@@ -168,7 +168,6 @@ impl Keyspace {
         }
         for (handle, hash, name) in expired {
             self.expire_key(db, handle, Key { hash, bytes: &names[name] });
-            self.effects.journal.seal();
         }
         has_pages
     }

@@ -92,6 +92,9 @@ impl Journal {
 
     pub fn set_readers(&mut self, targets: Targets, replica_dialect: Option<Dialect>) {
         (self.targets, self.replica_dialect) = (targets, replica_dialect);
+        if !targets.contains(Targets::REPLICAS) {
+            self.stream.forget_database();
+        }
         // Other servers know a renamed command only by its new name. Zest knows both.
         let is_foreign = replica_dialect.is_some_and(|dialect| dialect < Dialect::Zest);
         if is_foreign == self.stream.renames.is_empty() {
@@ -154,20 +157,14 @@ impl Journal {
         (self.staged, self.staged_arguments.bytes) = (staged, all);
     }
 
-    /// Ends a unit of work, and returns where it wrote to. Several records become one transaction, so that
-    /// they replay whole or not at all.
+    /// Ends a unit of work, and returns where it wrote to. If it `is_atomic`, several records become one
+    /// transaction, so that they replay whole or not at all.
     #[inline(always)]
-    pub fn seal(&mut self) -> Targets {
+    pub fn seal(&mut self, is_atomic: bool) -> Targets {
         let mut written = Targets::empty();
-        written.set(Targets::LOG, self.log.seal());
-        written.set(Targets::REPLICAS, self.stream.seal());
+        written.set(Targets::LOG, self.log.seal(is_atomic));
+        written.set(Targets::REPLICAS, self.stream.seal(is_atomic));
         written
-    }
-
-    /// Sends replicas a command that concerns no database. No unit of work may be running.
-    pub fn send_to_replicas(&mut self, name: &str, arguments: &[&[u8]]) {
-        self.stream.write(name, arguments);
-        self.stream.sealed = self.stream.bytes.len();
     }
 
     pub fn log(&mut self) -> &mut Tape {
@@ -237,11 +234,11 @@ impl Tape {
     }
 
     #[inline(always)]
-    fn seal(&mut self) -> bool {
+    fn seal(&mut self, is_atomic: bool) -> bool {
         if self.records == 0 {
             return false;
         }
-        if std::mem::take(&mut self.records) > 1 {
+        if std::mem::take(&mut self.records) > 1 && is_atomic {
             self.enclose_in_transaction();
         }
         self.sealed = self.bytes.len();

@@ -19,16 +19,17 @@ mod wait;
 mod write;
 
 use std::rc::Rc;
+use std::sync::mpsc::Sender;
 
 use rand::rngs::SmallRng;
 
 pub use database::Database;
 pub use effects::{Change, Effects, Event, KeyChange};
 pub use entry::Entry;
-pub use eviction::Room;
-pub use journal::{Dialect, Record, Targets};
+pub use eviction::Eviction;
+pub use journal::{Dialect, Journal, Record, Targets};
 pub use read::ReadCtx;
-
+pub use reclaim::{Garbage, Reclaimer};
 pub use scope::{Edit, Scope};
 pub use usage::Usage;
 pub use wait::Wait;
@@ -72,14 +73,14 @@ pub struct Keyspace {
 }
 
 impl Keyspace {
-    pub fn new(config: &Config, time: Rc<Time>) -> Self {
+    pub fn new(config: &Config, time: Rc<Time>, rng: SmallRng, reclaimer: Option<Sender<Garbage>>) -> Self {
         Self {
             databases: Database::all_empty(config),
             time,
-            effects: Effects::new(config),
+            effects: Effects::new(config, reclaimer),
             counters: Counters::default(),
             is_forked: false,
-            rng: rand::make_rng(),
+            rng,
             sweep: expiry::Sweep::default(),
             candidates: eviction::Candidates::default(),
         }
@@ -93,6 +94,11 @@ impl Keyspace {
     #[inline(always)]
     fn now_ms(&self) -> i64 {
         self.time.unix_ms()
+    }
+
+    pub fn reset_stats(&mut self) {
+        self.counters = Counters::default();
+        self.effects.reclaimer.reset_freed_objects();
     }
 
     /// Takes data that was loaded aside, and frees its own in the background.

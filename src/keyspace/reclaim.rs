@@ -1,4 +1,4 @@
-//! Frees large values on another thread, so that deleting one holds up no client.
+//! Hands large values to another thread to be freed, so that deleting one holds up no client.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
@@ -9,8 +9,10 @@ use crate::value::Value;
 const LARGE_COLLECTION_BYTES: usize = 16 << 10;
 const LARGE_STRING_BYTES: usize = 4 << 20;
 
-struct Garbage {
-    contents: Box<dyn Send>,
+/// Dropping it is the work.
+pub struct Garbage {
+    contents: Option<Box<dyn Send>>,
+    progress: Arc<Progress>,
     objects: usize,
     bytes: usize,
 }
@@ -24,23 +26,27 @@ struct Progress {
 
 #[derive(Default)]
 pub struct Reclaimer {
-    /// Its thread starts with the first garbage.
+    /// Without one, garbage is freed at once.
     queue: Option<mpsc::Sender<Garbage>>,
     progress: Arc<Progress>,
 }
 
 impl Reclaimer {
+    pub(super) fn new(queue: Option<mpsc::Sender<Garbage>>) -> Self {
+        Self { queue, progress: Arc::default() }
+    }
+
     pub fn discard(&mut self, value: Value) {
         let bytes = value.heap_bytes();
         if bytes
             >= if matches!(value, Value::String(_)) { LARGE_STRING_BYTES } else { LARGE_COLLECTION_BYTES }
         {
-            self.send(Garbage { contents: Box::new(value), objects: 1, bytes });
+            self.send(Box::new(value), 1, bytes);
         }
     }
 
     pub fn discard_all(&mut self, objects: usize, contents: impl Send + 'static) {
-        self.send(Garbage { contents: Box::new(contents), objects, bytes: 0 });
+        self.send(Box::new(contents), objects, 0);
     }
 
     pub fn pending_objects(&self) -> usize {
@@ -55,29 +61,26 @@ impl Reclaimer {
         self.progress.freed_objects.load(Relaxed)
     }
 
-    pub fn reset_freed_objects(&self) {
+    pub(super) fn reset_freed_objects(&self) {
         self.progress.freed_objects.store(0, Relaxed);
     }
 
-    fn send(&mut self, garbage: Garbage) {
-        self.progress.pending_objects.fetch_add(garbage.objects, Relaxed);
-        self.progress.pending_bytes.fetch_add(garbage.bytes, Relaxed);
-        let queue = self.queue.get_or_insert_with(|| {
-            let ((queue, arrivals), progress) = (mpsc::channel::<Garbage>(), Arc::clone(&self.progress));
-            let work = move || arrivals.into_iter().for_each(|garbage| free(garbage, &progress));
-            _ = std::thread::Builder::new().name("reclaim".into()).spawn(work);
-            queue
-        });
-        // Only a thread that could not be started refuses.
-        if let Err(mpsc::SendError(garbage)) = queue.send(garbage) {
-            free(garbage, &self.progress);
+    fn send(&mut self, contents: Box<dyn Send>, objects: usize, bytes: usize) {
+        self.progress.pending_objects.fetch_add(objects, Relaxed);
+        self.progress.pending_bytes.fetch_add(bytes, Relaxed);
+        let garbage =
+            Garbage { contents: Some(contents), progress: Arc::clone(&self.progress), objects, bytes };
+        if let Some(queue) = &self.queue {
+            _ = queue.send(garbage);
         }
     }
 }
 
-fn free(garbage: Garbage, progress: &Progress) {
-    drop(garbage.contents);
-    progress.freed_objects.fetch_add(garbage.objects, Relaxed);
-    progress.pending_objects.fetch_sub(garbage.objects, Relaxed);
-    progress.pending_bytes.fetch_sub(garbage.bytes, Relaxed);
+impl Drop for Garbage {
+    fn drop(&mut self) {
+        self.contents = None;
+        self.progress.freed_objects.fetch_add(self.objects, Relaxed);
+        self.progress.pending_objects.fetch_sub(self.objects, Relaxed);
+        self.progress.pending_bytes.fetch_sub(self.bytes, Relaxed);
+    }
 }

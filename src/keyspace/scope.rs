@@ -87,7 +87,7 @@ impl<'a> Scope<'a> {
         self.effects.announce(Change::Key(KeyChange {
             db,
             key,
-            event: Event::STIRRED,
+            event: Event::KEY_READY,
             modifies: false,
             members: Vec::new(),
         }));

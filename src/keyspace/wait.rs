@@ -5,7 +5,7 @@ use crate::value::Type;
 pub struct Wait {
     pub keys: Vec<Box<[u8]>>,
     /// A key of another type wakes no one.
-    pub kind: Type,
+    pub kind: Option<Type>,
     pub timeout_ms: Option<i64>,
     /// The wall time at which to run again even if no key changes.
     pub retry_at_ms: Option<i64>,
@@ -18,6 +18,18 @@ pub struct Wait {
 impl Wait {
     pub fn new(keys: &[&[u8]], kind: Type, timeout_ms: Option<i64>) -> Self {
         let keys = keys.iter().map(|&key| key.into()).collect();
-        Self { keys, kind, timeout_ms, retry_at_ms: None, wakes_on_loss: false, rerun_as: None }
+        Self { keys, kind: Some(kind), ..Self::for_no_key(timeout_ms) }
+    }
+
+    /// For a server command, which its part will answer.
+    pub fn for_no_key(timeout_ms: Option<i64>) -> Self {
+        Self {
+            keys: Vec::new(),
+            kind: None,
+            timeout_ms,
+            retry_at_ms: None,
+            wakes_on_loss: false,
+            rerun_as: None,
+        }
     }
 }

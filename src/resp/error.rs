@@ -35,6 +35,11 @@ impl CommandError {
         Self::Text(text.to_string().into())
     }
 
+    /// An `ERR` that quotes a word of the request between two pieces of text.
+    pub fn quoting(before: &str, word: &[u8], after: &str) -> Self {
+        Self::text(format_args!("ERR {before} '{}'{after}", Self::excerpt(word)))
+    }
+
     /// A client's bytes as an error may quote them: text, and not too much of it.
     pub fn excerpt(bytes: &[u8]) -> Cow<'_, str> {
         String::from_utf8_lossy(&bytes[..bytes.len().min(128)])

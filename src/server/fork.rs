@@ -14,7 +14,6 @@ use super::disk::FileSystem;
 use super::tasks::in_background;
 use crate::config::Config;
 use crate::durability::{disk, write_draft};
-use crate::keyspace::memory;
 use crate::persistence::rdb::Snapshot;
 
 pub struct Processes;
@@ -54,7 +53,7 @@ impl Child {
     /// allocate, since the allocator prepares for forks, but it may not log. It must neither use nor drop the
     /// owner of a descriptor that the child has closed.
     pub unsafe fn spawn(keep: Option<RawFd>, job: impl FnOnce() -> io::Result<()>) -> io::Result<Self> {
-        memory::stop_joining_huge_pages();
+        super::process::stop_joining_huge_pages();
         // SAFETY: the child runs only `detach` and `job`, and never returns into the parent's code.
         match unsafe { libc::fork() } {
             -1 => Err(io::Error::last_os_error()),
@@ -70,6 +69,11 @@ impl Child {
             }
             pid => Ok(Self { pid, reaped: false }),
         }
+    }
+
+    /// Waits until it has ended.
+    pub fn finish(mut self) -> io::Result<()> {
+        self.wait(0).unwrap_or(Ok(()))
     }
 
     /// Kills it, and leaves it to a thread to wait until its memory is freed.

@@ -1,24 +1,31 @@
-//! Sockets, signals and timers around the executor, all on one thread.
+//! Runs a node on the real machine: sockets, TLS, signals, timers, threads, fork, the disk and the clocks.
 //!
 //! ```text
-//!   tokio ── wakes ──▶ Bells ──▶ one turn: read every ready connection
-//!                                          parse, prefetch and execute, client by client
-//!                                          write the log, once
-//!                                          send the replies
+//!   the executor's thread                                      other threads and processes
+//!
+//!   tokio ── wakes ──▶ ready queue ──▶ one turn:               background   fsync, rename, unlink
+//!                          ▲             read what is ready    reclaim      free large values
+//!                          │             Node::step            huge-pages   join full pages
+//!                          └── wake ──   send the replies      dial         a replica's handshake and load
+//!                                        accept                sync         read a child's snapshot for replicas
+//!                                                              (a child)    write a snapshot
 //! ```
-//! tokio only says which sockets are ready. The sockets and their buffers belong to `Server`, not to
-//! tasks, so that a long script or load can take turns too, while tokio cannot be re-entered.
+//! tokio only says which sockets are ready. The sockets belong to `Server`, not to tasks, so that a long script
+//! or load can take turns too, while tokio cannot be re-entered.
 
-mod bells;
 mod clock;
-mod connection;
+mod config_files;
 mod dial;
 pub mod disk;
-pub mod fork;
+mod fork;
 mod listener;
 mod network;
+mod outbound;
+mod platform;
 pub mod process;
 mod readiness;
+mod ready;
+mod snapshot_pipe;
 mod tasks;
 mod tls;
 mod transport;
@@ -28,15 +35,14 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
+pub use config_files::ConfigFiles;
+use network::Server;
+use ready::Token;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep};
 
 use crate::config::Config;
-use crate::executor::{Executor, Host};
-use crate::time::Time;
-use bells::Token;
-pub use clock::SystemClock;
-use network::Server;
+use crate::node::Node;
 
 /// Serves until told to shut down. Fails with a one-line cause.
 pub fn run(config: Config) -> Result<(), String> {
@@ -47,42 +53,34 @@ pub fn run(config: Config) -> Result<(), String> {
 
 async fn serve(config: Config) -> Result<(), String> {
     let server = Rc::new(Server::listen(&config)?);
-    let mut executor = Executor::new(
-        config,
-        Rc::new(Time::new(Box::<SystemClock>::default())),
-        Rc::clone(&server) as Rc<dyn Host>,
-    )?;
-    let aux = executor.open_storage()?;
-    executor.start_replication(&aux);
+    let mut node = Node::new(config, server.environment())?;
+    node.start()?;
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let mut arrivals = signal(kind).map_err(|error| error.to_string())?;
-        let bell = server.bells.waker(Token::Signal(kind));
+        let waker = server.ready.waker(Token::Signal(kind));
         tokio::spawn(async move {
             while arrivals.recv().await.is_some() {
-                bell.wake_by_ref();
+                waker.wake_by_ref();
             }
         });
     }
-    server.announce_ready(&executor.config);
+    server.announce_ready(node.config());
 
     let (mut timer, mut timer_ms) = (pin!(sleep(Duration::ZERO)), 0);
     loop {
-        server.turn(&mut executor);
-        if executor.is_shut_down {
-            server.exit(&executor.config);
-        }
-        if server.bells.have_rung() || executor.has_unfinished_turn() {
+        server.turn(&mut node);
+        let Some(step_ms) = node.next_step_ms().filter(|_| server.ready.is_empty()) else {
             tokio::task::yield_now().await;
             continue;
-        }
-        if executor.next_duty_ms() != timer_ms || timer.is_elapsed() {
-            timer_ms = executor.next_duty_ms();
-            let wait_us = timer_ms.saturating_mul(1000) - (executor.time.monotonic_ns() / 1000) as i64;
+        };
+        if step_ms != timer_ms || timer.is_elapsed() {
+            timer_ms = step_ms;
+            let wait_us = timer_ms.saturating_mul(1000) - (node.time().monotonic_ns() / 1000) as i64;
             timer.as_mut().reset(Instant::now() + Duration::from_micros(wait_us.clamp(0, 1_000_000) as u64));
         }
         tokio::select! {
             biased;
-            () = server.bells.rung() => {}
+            () = server.ready.wait() => {}
             () = &mut timer => {}
         }
     }

@@ -33,8 +33,8 @@ impl WatchedSocket {
         Ok(len)
     }
 
-    /// Says that the socket is drained, so that the waker rings when it has more. Returns false if the
-    /// other end has closed: it then never rings again, and has to be read to its end.
+    /// Says that the socket is drained, so that the waker is woken when it has more. Returns false if the
+    /// other end has closed: it then never wakes it again, and has to be read to its end.
     #[inline]
     pub fn await_input(&self) -> bool {
         while let Poll::Ready(guard) = self.socket.poll_read_ready(&mut Context::from_waker(&self.waker)) {
@@ -46,7 +46,7 @@ impl WatchedSocket {
         true
     }
 
-    /// Says that the socket is full, so that the waker rings when it has room.
+    /// Says that the socket is full, so that the waker is woken when it has room.
     pub fn await_room(&self) -> io::Result<()> {
         while let Poll::Ready(guard) = self.socket.poll_write_ready(&mut Context::from_waker(&self.waker)) {
             let mut guard = guard?;

@@ -3,18 +3,10 @@
 use std::io::{self, ErrorKind, Read, Write};
 
 use super::readiness::WatchedSocket;
+use crate::executor::{Flow, READ_BYTES};
 
-pub const READ_BYTES: usize = 64 << 10;
 /// More than this would have left the processor's cache by the time that it is parsed.
 const LONGEST_READ_BYTES: usize = 256 << 10;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flow {
-    /// The socket is drained, and the waker will say when it has more.
-    Drained,
-    More,
-    Ended,
-}
 
 pub struct Transport {
     watched: WatchedSocket,

@@ -1,125 +1,125 @@
-//! One turn: read, execute, log, send.
+//! One turn: read what is ready, have the node take a step, and carry out what that asks for.
 
-use bumpalo::Bump;
 use tokio::signal::unix::SignalKind;
 
-use super::bells::Token;
-use super::network::Server;
-use crate::executor::{ClientId, Executor, Origin};
-use crate::resp::{Batch, Parser};
-
-/// Longer input is a pipeline, which overlaps its own cache misses.
-const LONE_REQUEST_BYTES: usize = 256;
+use super::dial::Dial;
+use super::network::{Connection, Server};
+use super::ready::Token;
+use crate::executor::{ClientId, Flow};
+use crate::node::{Node, Output};
 
 /// Space that every turn uses, kept so that none has to allocate it.
 #[derive(Default)]
 pub(super) struct Scratch {
     read: Vec<u8>,
-    words: Bump,
     tokens: Vec<Token>,
-    ids: Vec<ClientId>,
+    outputs: Vec<Output>,
 }
 
 impl Server {
-    pub(super) fn turn(&self, executor: &mut Executor) {
+    pub(super) fn turn(&self, node: &mut Node) {
         let mut scratch = self.scratch.take();
-        executor.time.synchronize();
-        let began_ns = executor.time.monotonic_ns();
-        self.bells.take(&mut scratch.tokens);
-        if self.accept_again_ms.get().is_some_and(|again_ms| again_ms <= executor.time.monotonic_ms()) {
-            self.accept_again_ms.set(None);
-            scratch.tokens.push(Token::Listeners);
-        }
-        let mut has_callers = false;
+        self.ready.take(&mut scratch.tokens);
+        let now_ms = node.time().monotonic_ms();
+        let mut has_callers = self.accept_again_ms.get().is_some_and(|again_ms| again_ms <= now_ms);
         for token in scratch.tokens.drain(..) {
             match token {
-                Token::Connection(id) => scratch.ids.push(id),
+                Token::Connection(id) => self.with_connection(id, |connection| {
+                    connection.is_queued = false;
+                    self.receive(connection, node, &mut scratch.read);
+                }),
                 Token::Listeners => has_callers = true,
-                Token::Thread => self.hear_from_primary(executor),
-                Token::Signal(kind) => executor.shut_down_on_signal(kind == SignalKind::interrupt()),
+                Token::Thread => self.hear_from_primary(node),
+                Token::Signal(kind) => node.signal(kind == SignalKind::interrupt()),
             }
         }
-        self.read_and_execute(executor, &mut scratch);
-        executor.keep_house(began_ns);
-        self.commit_and_send(executor, &mut scratch.ids);
+        self.step(node, &mut scratch.outputs);
         // Last, so that the places of those who have just left are free.
         if has_callers {
-            self.accept(executor);
+            self.accept(node);
         }
         self.scratch.set(scratch);
     }
 
     /// A turn from within a script or a load. tokio is not running, so every socket is tried.
-    pub(super) fn interim_turn(&self, executor: &mut Executor) {
+    pub(super) fn interim_turn(&self, node: &mut Node) {
         let mut scratch = self.scratch.take();
-        executor.time.synchronize();
-        self.accept(executor);
-        scratch.ids.extend(self.connections.borrow().iter().flatten().map(|connection| connection.id));
-        self.read_and_execute(executor, &mut scratch);
-        self.commit_and_send(executor, &mut scratch.ids);
+        self.accept(node);
+        for connection in self.connections.borrow_mut().iter_mut().flatten() {
+            self.receive(connection, node, &mut scratch.read);
+        }
+        self.step(node, &mut scratch.outputs);
         self.scratch.set(scratch);
     }
 
-    fn read_and_execute(&self, executor: &mut Executor, scratch: &mut Scratch) {
-        let turn = self.turns.get() + 1;
-        self.turns.set(turn);
+    #[inline]
+    fn receive(&self, connection: &mut Connection, node: &mut Node, scratch: &mut Vec<u8>) {
+        let read = |input: &mut Vec<u8>| connection.transport.receive(input, scratch).unwrap_or(Flow::Ended);
+        if node.receive(connection.id, read) == Flow::More
+            && !std::mem::replace(&mut connection.is_queued, true)
+        {
+            self.ready.push(Token::Connection(connection.id));
+        }
+    }
 
-        scratch.ids.retain(|&id| {
-            let mut connections = self.connections.borrow_mut();
-            let connection = connections.get_mut(id.slot).and_then(Option::as_mut);
-            connection.filter(|it| it.id == id && it.turn != turn).is_some_and(|connection| {
-                connection.turn = turn;
-                connection.receive(executor, &mut scratch.read);
-                true
-            })
+    fn step(&self, node: &mut Node, outputs: &mut Vec<Output>) {
+        loop {
+            node.step(outputs);
+            for output in outputs.drain(..) {
+                match output {
+                    Output::Send(id) => self.send(id, node),
+                    Output::Close(id) => self.close(id, node),
+                    Output::Connect(request) => {
+                        _ = self.dial.replace(Some(Dial::start(*request, self.waker())))
+                    }
+                    Output::StopConnecting => _ = self.dial.take(),
+                    Output::Exit => self.exit(node.config()),
+                }
+            }
+            if !node.is_in_round() {
+                return;
+            }
+        }
+    }
+
+    /// Sends what the socket takes, and closes a connection that is over.
+    #[inline]
+    fn send(&self, id: ClientId, node: &mut Node) {
+        let mut is_over = false;
+        self.with_connection(id, |Connection { transport, .. }| {
+            if !node.unsent(id).is_empty() || transport.is_pending() {
+                match transport.send(node.unsent(id)) {
+                    Ok(sent) => node.note_sent(id, sent),
+                    Err(_) => is_over = true,
+                }
+            }
+            let is_sent =
+                || (node.unsent(id).is_empty() && !transport.is_pending()) || transport.is_handshaking();
+            is_over |= node.is_closing(id) && is_sent();
         });
-        for group in scratch.ids.chunks(Batch::FULL) {
-            if group.len() > 1 {
-                self.prefetch_across(group, executor, &scratch.words);
-            }
-            for mut connection in group.iter().filter_map(|&id| self.take_out(id)) {
-                connection.serve(executor, &mut scratch.words, &mut scratch.read);
-                self.put_back(connection);
-            }
+        if is_over {
+            self.close(id, node);
         }
-        scratch.ids.clear();
     }
 
-    /// Overlaps the cache misses of clients that each sent one request, for the database of the first.
-    fn prefetch_across(&self, group: &[ClientId], executor: &Executor, scratch: &Bump) {
-        let (connections, mut db) = (self.connections.borrow(), None);
-        let (mut words, mut spans) = (Vec::with_capacity(4 * group.len()), Vec::with_capacity(group.len()));
-        for connection in group.iter().filter_map(|id| connections[id.slot].as_ref()) {
-            let (input, start) = (connection.unparsed(), words.len());
-            if input.len() <= LONE_REQUEST_BYTES
-                && executor.clients[connection.id].db == *db.get_or_insert(executor.clients[connection.id].db)
-            {
-                _ = Parser::default().parse(
-                    input,
-                    executor.request_limits(connection.id),
-                    scratch,
-                    &mut words,
-                );
-                spans.push(start..words.len());
-            }
+    fn close(&self, id: ClientId, node: &mut Node) {
+        if self
+            .connections
+            .borrow_mut()
+            .get_mut(id.slot)
+            .and_then(|slot| slot.take_if(|it| it.id == id))
+            .is_some()
+        {
+            node.disconnect(id);
         }
-        let mut requests = executor.resolve_all(Origin::User, spans.into_iter().map(|span| &words[span]));
-        executor.prefetch(db.unwrap_or(0), &mut requests);
     }
 
-    fn commit_and_send(&self, executor: &mut Executor, ids: &mut Vec<ClientId>) {
-        executor.commit();
-        executor.clients.take_attention(ids);
-        for id in ids.drain(..) {
-            let Some(mut connection) = self.take_out(id) else { continue };
-            if connection.send(executor).is_err() {
-                executor.disconnect(id);
-                continue;
-            }
-            if connection.wants_turn(executor) {
-                self.bells.ring(Token::Connection(id));
-            }
-            self.put_back(connection);
+    #[inline]
+    fn with_connection(&self, id: ClientId, work: impl FnOnce(&mut Connection)) {
+        if let Some(Some(connection)) = self.connections.borrow_mut().get_mut(id.slot)
+            && connection.id == id
+        {
+            work(connection);
         }
     }
 }

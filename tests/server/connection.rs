@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 
-use zest::command::table;
+use zest::node::table;
 
 use crate::support::{Launch, Server, encode, transcript, wait_until};
 

@@ -4,8 +4,9 @@
 use rand::rngs::SmallRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
+use zest::command::Command;
 use zest::command::syntax::plain;
-use zest::command::{Command, table};
+use zest::node::table;
 
 use crate::support::{Launch, Server, encode, wait_until};
 

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use zest::command::syntax::plain;
-use zest::command::{Group, Run, table};
+use zest::command::{Group, Run};
+use zest::node::table;
 
 const PATH: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");
 const INTRODUCTION: &str = "# Commands

@@ -1,16 +1,12 @@
-//! Choosing, counting, emptying and swapping databases.
+//! Counting, emptying and swapping databases.
 
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Categories, Command, Flags, Group, Run};
 use crate::config::Config;
-use crate::executor::Session;
 use crate::keyspace::{ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command] = &[
-    Command::new(Group::Connection, "select", Exactly(2), Run::Server(select))
-        .docs("index:int", "Chooses the connection's database.")
-        .flags(&[Flags::LOADING, Flags::STALE, Flags::FAST]),
     Command::new(Group::Server, "dbsize", Exactly(1), Run::Read(dbsize))
         .docs("", "Counts the database's keys.")
         .flags(&[Flags::FAST])
@@ -22,16 +18,12 @@ pub const COMMANDS: &[Command] = &[
     Command::new(Group::Server, "flushdb", AtLeast(1), Run::Write(flushdb))
         .docs("[ASYNC | SYNC]", "Deletes every key of the database.")
         .in_categories(DANGEROUS),
-    Command::new(Group::Server, "flushall", AtLeast(1), Run::Server(flushall))
-        .docs("[ASYNC | SYNC]", "Deletes every key of every database.")
-        .flags(&[Flags::WRITE])
-        .in_categories(DANGEROUS),
 ];
 
 const DANGEROUS: &[Categories] = &[Categories::KEYSPACE, Categories::DANGEROUS];
 const INDEXES: std::ops::RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
 
-pub(super) fn database(args: &mut Args, config: &Config) -> Result<usize, CommandError> {
+pub fn database(args: &mut Args, config: &Config) -> Result<usize, CommandError> {
     existing(args.integer_between(*INDEXES.start(), *INDEXES.end())?, config)
 }
 
@@ -40,11 +32,6 @@ fn existing(index: i64, config: &Config) -> Result<usize, CommandError> {
         .ok()
         .filter(|&db| db < config.databases)
         .ok_or(CommandError::Err("DB index is out of range"))
-}
-
-fn select(session: &mut Session, mut args: Args, reply: Reply) -> Answer {
-    session.client_mut().db = database(&mut args, &session.config)?;
-    Ok(reply.ok())
 }
 
 fn dbsize(cx: &mut ReadCtx, _: Args, reply: Reply) -> Answer {
@@ -64,14 +51,8 @@ fn flushdb(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
     Ok(reply.ok())
 }
 
-fn flushall(session: &mut Session, args: Args, reply: Reply) -> Answer {
-    let (all, is_async) = (0..session.config.databases, is_async(args, &session.config)?);
-    session.writer().flush(all, is_async);
-    session.after_flush_all();
-    Ok(reply.ok())
-}
-
-fn is_async(mut args: Args, config: &Config) -> Result<bool, CommandError> {
+/// Reads the mode of a flush.
+pub fn is_async(mut args: Args, config: &Config) -> Result<bool, CommandError> {
     let is_async = !args.eat("SYNC") && (args.eat("ASYNC") || config.lazyfree_lazy_user_flush);
     args.finish().map(|()| is_async)
 }

@@ -5,8 +5,11 @@ pub mod deadline;
 pub mod expire;
 mod inspect;
 mod manage;
+mod payload;
+
+pub use databases::{database, is_async};
 
 use super::Command;
 
 pub const COMMANDS: &[&[Command]] =
-    &[databases::COMMANDS, expire::COMMANDS, inspect::COMMANDS, manage::COMMANDS];
+    &[databases::COMMANDS, expire::COMMANDS, inspect::COMMANDS, manage::COMMANDS, payload::COMMANDS];

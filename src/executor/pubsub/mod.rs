@@ -2,21 +2,22 @@
 //!
 //! A message is encoded once: the protocols differ only in its first byte.
 
+mod commands;
 mod notifications;
 mod topics;
 
 use std::collections::BTreeSet;
 use std::mem;
 
+pub use commands::COMMANDS;
 use topics::{Audience, Topics};
 pub use topics::{Kind, Name};
 
-use super::{ClientId, Executor};
+use super::{Client, ClientId, Clients};
 use crate::resp::Writer;
 
 /// The buffer in which messages are encoded is kept up to this size.
 const KEPT_BUFFER_BYTES: usize = 64 << 10;
-
 /// Enough for the writer to put a message's first line.
 const HEADER_BYTES: usize = 64;
 /// About what a subscription takes beside its name, if no other client shares the topic.
@@ -24,7 +25,7 @@ const BYTES_PER_SUBSCRIPTION: usize = 320;
 
 #[derive(Default)]
 pub struct PubSub {
-    pub topics: Topics,
+    topics: Topics,
     encoded: Writer,
 }
 
@@ -55,64 +56,67 @@ impl Subscriptions {
     }
 }
 
-impl Executor {
-    pub fn subscribe(&mut self, id: ClientId, kind: Kind, name: &[u8]) {
-        let subscriptions = &mut self.clients[id].subscriptions;
-        if subscriptions.names[kind as usize].insert(self.pubsub.topics.join(kind, name, id)) {
+impl PubSub {
+    pub fn topic_count(&self, kind: Kind) -> usize {
+        self.topics.names(kind).len()
+    }
+
+    fn subscribe(&mut self, client: &mut Client, id: ClientId, kind: Kind, name: &[u8]) {
+        let subscriptions = &mut client.subscriptions;
+        if subscriptions.names[kind as usize].insert(self.topics.join(kind, name, id)) {
             subscriptions.heap_bytes += Subscriptions::bytes_for(name);
         }
     }
 
-    pub fn unsubscribe(&mut self, id: ClientId, kind: Kind, name: &[u8]) {
-        let subscriptions = &mut self.clients[id].subscriptions;
+    fn unsubscribe(&mut self, client: &mut Client, id: ClientId, kind: Kind, name: &[u8]) {
+        let subscriptions = &mut client.subscriptions;
         if subscriptions.names[kind as usize].remove(name) {
             subscriptions.heap_bytes -= Subscriptions::bytes_for(name);
-            self.pubsub.topics.leave(kind, name, id);
+            self.topics.leave(kind, name, id);
         }
     }
 
-    pub(super) fn unsubscribe_from_all(&mut self, id: ClientId) {
-        let Subscriptions { names, .. } = mem::take(&mut self.clients[id].subscriptions);
+    pub fn unsubscribe_from_all(&mut self, client: &mut Client, id: ClientId) {
+        let Subscriptions { names, .. } = mem::take(&mut client.subscriptions);
         for (kind, names) in Kind::ALL.into_iter().zip(names) {
-            names.iter().for_each(|name| self.pubsub.topics.leave(kind, name, id));
+            names.iter().for_each(|name| self.topics.leave(kind, name, id));
         }
     }
 
     /// Sends a message on a channel or a shard channel, and returns how many subscriptions it reached.
-    pub fn publish(&mut self, kind: Kind, channel: &[u8], message: &[u8]) -> usize {
-        let PubSub { topics, mut encoded } = mem::take(&mut self.pubsub);
+    fn publish(&mut self, kind: Kind, channel: &[u8], message: &[u8], clients: &mut Clients) -> usize {
+        let Self { topics, encoded } = self;
         let mut reached = 0;
         if let Some(audience) = topics.audience(kind, channel) {
             let label: &[u8] = if kind == Kind::Shard { b"smessage" } else { b"message" };
-            reached += self.push_to(audience, &[label, channel, message], &mut encoded);
+            reached += push_to(audience, &[label, channel, message], encoded, clients);
         }
         if kind == Kind::Channel {
             for (pattern, audience) in topics.patterns_matching(channel) {
-                reached += self.push_to(audience, &[b"pmessage", pattern, channel, message], &mut encoded);
+                reached += push_to(audience, &[b"pmessage", pattern, channel, message], encoded, clients);
             }
         }
-        self.pubsub = PubSub { topics, encoded };
         reached
     }
+}
 
-    fn push_to(&mut self, audience: &Audience, words: &[&[u8]], encoded: &mut Writer) -> usize {
-        words.iter().for_each(|word| encoded.bulk(word));
-        for &id in audience {
-            let mut fits = true;
-            self.deliver(id, |out| {
-                // Many buffers that grow in step can leave no gap large enough within an rlimit.
-                fits = out.bytes.try_reserve(encoded.bytes.len() + HEADER_BYTES).is_ok();
-                if fits {
-                    out.push(words.len());
-                    out.bytes.extend_from_slice(&encoded.bytes);
-                }
-            });
-            if !fits {
-                self.drop_client(id, "there is no memory for its messages");
+fn push_to(audience: &Audience, words: &[&[u8]], encoded: &mut Writer, clients: &mut Clients) -> usize {
+    words.iter().for_each(|word| encoded.bulk(word));
+    for &id in audience {
+        let mut fits = true;
+        clients.deliver(id, |out| {
+            // Many buffers that grow in step can leave no gap large enough within an rlimit.
+            fits = out.bytes.try_reserve(encoded.bytes.len() + HEADER_BYTES).is_ok();
+            if fits {
+                out.push(words.len());
+                out.bytes.extend_from_slice(&encoded.bytes);
             }
+        });
+        if !fits {
+            clients.drop_client(id, "there is no memory for its messages");
         }
-        encoded.bytes.clear();
-        encoded.bytes.shrink_to(KEPT_BUFFER_BYTES);
-        audience.len()
     }
+    encoded.bytes.clear();
+    encoded.bytes.shrink_to(KEPT_BUFFER_BYTES);
+    audience.len()
 }

@@ -12,15 +12,15 @@
 //!
 //! Members are written `length:name`, with commas between.
 
-use super::Kind;
+use super::{Kind, PubSub};
 use crate::config::EventClasses;
-use crate::executor::Executor;
+use crate::executor::Clients;
 use crate::keyspace::KeyChange;
 
-impl Executor {
-    pub(in crate::executor) fn notify(&mut self, change: &KeyChange) {
-        let enabled = self.config.notify_keyspace_events;
-        let has_listeners = |kind| self.pubsub.topics.names(kind).len() > 0;
+impl PubSub {
+    pub fn notify(&mut self, change: &KeyChange, clients: &mut Clients) {
+        let enabled = clients.config.notify_keyspace_events;
+        let has_listeners = |kind| self.topic_count(kind) > 0;
         if !enabled.intersects(change.event.class)
             || ![Kind::Channel, Kind::Pattern].into_iter().any(has_listeners)
         {
@@ -30,7 +30,12 @@ impl Executor {
         let db = db.format(change.db).as_bytes();
         let mut publish = |class, family: &[u8], subject: &[u8], message: &[u8]| {
             if enabled.contains(class) {
-                self.publish(Kind::Channel, &[b"__", family, b"@", db, b"__:", subject].concat(), message);
+                self.publish(
+                    Kind::Channel,
+                    &[b"__", family, b"@", db, b"__:", subject].concat(),
+                    message,
+                    clients,
+                );
             }
         };
         publish(EventClasses::KEYSPACE, b"keyspace", key, event);

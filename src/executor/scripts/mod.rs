@@ -1,14 +1,17 @@
 //! The server's scripts and libraries, and the one that is keeping it busy.
 
+mod commands;
 mod running;
 
 use std::rc::Rc;
 
+pub use commands::{CALLS, COMMANDS};
 use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
+use crate::command::{Command, Flags, Nested, Report};
 use crate::resp::CommandError;
-use crate::script::{Kind, Libraries, ScriptCache};
+use crate::script::{self, Kind, Libraries, ScriptCache};
 use crate::time::Time;
 
 pub struct Scripts {
@@ -49,6 +52,37 @@ impl Scripts {
             libraries: Libraries::new(Rc::clone(time), SmallRng::from_rng(rng)),
             busy: None,
         }
+    }
+
+    /// Code that declares its flags is admitted or refused as a whole, like a command with those flags.
+    pub fn flags_of(&self, nested: Nested, command: &Command, code: &[u8]) -> Flags {
+        let declared = match nested {
+            Nested::Script => ScriptCache::declared_flags(code),
+            Nested::CachedScript => self.cache.find(code).and_then(|script| script.flags),
+            _ => self.libraries.find(code).and_then(|function| function.flags),
+        };
+        let Some(declared) = declared else {
+            return command.flags & (Flags::READONLY | Flags::MAY_REPLICATE);
+        };
+        let writes = !declared.contains(script::Flags::NO_WRITES);
+        let mut flags = if writes { Flags::WRITE } else { Flags::READONLY };
+        flags.set(Flags::DENYOOM, writes && !declared.contains(script::Flags::ALLOW_OOM));
+        flags.set(Flags::STALE, declared.contains(script::Flags::ALLOW_STALE));
+        flags
+    }
+
+    pub fn report(&self, report: &mut Report) {
+        let Self { cache, libraries, .. } = self;
+        report.size("used_memory_lua", cache.vm_bytes());
+        report.field("used_memory_vm_eval", cache.vm_bytes());
+        report.field("used_memory_scripts_eval", cache.overhead_bytes());
+        report.field("number_of_cached_scripts", cache.count());
+        report.field("number_of_functions", libraries.function_count());
+        report.field("number_of_libraries", libraries.iter().len());
+        report.field("used_memory_vm_functions", libraries.vm_bytes());
+        report.size("used_memory_vm_total", cache.vm_bytes() + libraries.vm_bytes());
+        report.field("used_memory_functions", libraries.overhead_bytes());
+        report.size("used_memory_scripts", cache.overhead_bytes() + libraries.overhead_bytes());
     }
 
     pub fn kill(&mut self, kind: Kind) -> Result<(), CommandError> {

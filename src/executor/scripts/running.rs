@@ -3,117 +3,74 @@
 use tracing::warn;
 
 use super::Busy;
-use crate::command::{Answer, Args, Command, Flags};
-use crate::executor::{Caller, Interruption, Origin, Session};
+use crate::command::{Answer, Args, Flags};
+use crate::executor::dispatch::{ScriptState, call_nested};
+use crate::executor::{Call, Caller, ClientId, Host, Interruption, Origin};
 use crate::keyspace::Targets;
 use crate::resp::{CommandError, Reply, Writer};
-use crate::script::{self, Failure, Host, Script};
+use crate::script::{self, Failure, Script};
 
-struct Running<'a, 'e> {
-    session: &'a mut Session<'e>,
+struct Running<'a> {
+    host: &'a mut dyn Host,
+    id: ClientId,
     script: &'a Script,
     argv: &'a [&'a [u8]],
     started_ns: u64,
-    is_read_only: bool,
-    /// From its first write on, a script is neither refused nor killed, or it would be left half done.
-    has_written: bool,
+    state: ScriptState,
+    is_killed: bool,
 }
 
-impl Session<'_> {
-    /// Runs `script`. What is left of `args` is its ARGV.
-    pub fn run_script(
-        &mut self,
-        script: &Script,
-        keys: &[&[u8]],
-        args: Args,
-        read_only: bool,
-        reply: Reply,
-    ) -> Answer {
-        let declares_no_writes = script.flags.map(|flags| flags.contains(script::Flags::NO_WRITES));
-        if read_only && declares_no_writes == Some(false) {
-            return Err(CommandError::Err("Can not execute a script with write flag using *_ro command."));
-        }
-        let is_read_only = read_only || declares_no_writes == Some(true);
-        let (db, started_ns) = (self.client().db, self.time.monotonic_ns());
-        reply.try_with(|out| {
-            let start = out.mark();
-            let mut running = Running {
-                session: self,
-                script,
-                argv: args.argv(),
-                started_ns,
-                is_read_only,
-                has_written: false,
-            };
-            let outcome = script.run(&mut running, keys, args.rest(), out);
-            self.client_mut().db = db;
-            self.keyspace.effects.muted = Targets::empty();
-            self.scripts.busy = None;
-            match outcome {
-                Err(Failure { error, is_counted: true }) => {
-                    out.rewind(start);
-                    out.error(error);
-                    Command::named(args.name.as_bytes())
-                        .into_iter()
-                        .for_each(|command| self.stats.calls.fail(command.id));
-                    Ok(())
-                }
-                _ => outcome.map_err(|failure| failure.error),
-            }
-        })
+/// Runs `script`. What is left of `args` is its ARGV.
+pub fn run_script(
+    host: &mut dyn Host,
+    Call { id, command, .. }: Call,
+    script: &Script,
+    keys: &[&[u8]],
+    args: Args,
+    reply: Reply,
+) -> Answer {
+    let declares = |flag| script.flags.is_some_and(|flags| flags.contains(flag));
+    let is_read_only_command = command.flags.contains(Flags::READONLY);
+    if is_read_only_command && script.flags.is_some() && !declares(script::Flags::NO_WRITES) {
+        return Err(CommandError::Err("Can not execute a script with write flag using *_ro command."));
     }
+    let state = ScriptState {
+        is_read_only: is_read_only_command || declares(script::Flags::NO_WRITES),
+        allows_oom: declares(script::Flags::ALLOW_OOM),
+        has_written: false,
+    };
+    let executor = host.as_mut();
+    let (db, started_ns) = (executor.clients[id].db, executor.time.monotonic_ns());
+    reply.try_with(|out| {
+        let start = out.mark();
+        let mut running =
+            Running { host, id, script, argv: args.argv(), started_ns, state, is_killed: false };
+        let outcome = script.run(&mut running, keys, args.rest(), out);
+        let executor = host.as_mut();
+        executor.clients[id].db = db;
+        executor.keyspace.effects.muted = Targets::empty();
+        executor.scripts.busy = None;
+        match outcome {
+            Err(Failure { error, is_counted: true }) => {
+                out.rewind(start);
+                out.error(error);
+                executor.stats.calls.fail(command.id);
+                Ok(())
+            }
+            _ => outcome.map_err(|failure| failure.error),
+        }
+    })
 }
 
-impl Running<'_, '_> {
-    fn is_from_user(&self) -> bool {
-        self.session.client().origin == Origin::User
-    }
+const KILLED: &str = "ERR Script killed by user with SCRIPT KILL...";
 
-    #[inline]
-    fn admit(
-        &mut self,
-        command: Option<&'static Command>,
-        argv: &[&[u8]],
-    ) -> Result<&'static Command, CommandError> {
-        let command = command.ok_or(CommandError::Err("Unknown Redis command called from script"))?;
-        if !command.arity.allows(argv.len()) {
-            return Err(CommandError::Err("Wrong number of args calling Redis command from script"));
-        }
-        if command.flags.contains(Flags::NOSCRIPT) {
-            return Err(CommandError::Err("This Redis command is not allowed from script"));
-        }
-        let is_from_user = self.is_from_user();
-        if is_from_user {
-            if !command.flags.contains(Flags::STALE) && self.session.check_fresh().is_err() {
-                return Err(CommandError::Err("Can not execute the command on a stale replica"));
-            }
-            self.session.executor.check_access(self.session.id, command, argv, Caller::Script)?;
-        }
-        if self.is_read_only && command.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
-            return Err(CommandError::Err("Write commands are not allowed from read-only scripts."));
-        }
-        if command.flags.contains(Flags::WRITE) && !self.has_written {
-            if is_from_user {
-                self.admit_first_write(command)?;
-            }
-            self.has_written = true;
-        }
-        Ok(command)
-    }
-
-    fn admit_first_write(&self, command: &Command) -> Result<(), CommandError> {
-        self.session.check_writable()?;
-        let allows_oom = self.script.flags.is_some_and(|flags| flags.contains(script::Flags::ALLOW_OOM));
-        if self.session.is_out_of_memory && command.flags.contains(Flags::DENYOOM) && !allows_oom {
-            return Err(CommandError::OutOfMemory);
-        }
-        Ok(())
-    }
-
+impl Running<'_> {
     #[cold]
     fn serve_others(&mut self, elapsed_ms: u64) {
-        let (script, is_killable) = (self.script, !self.has_written && self.is_from_user());
-        let busy = self.session.scripts.busy.get_or_insert_with(|| {
+        let (executor, script) = (self.host.as_mut(), self.script);
+        // From its first write on, it would be left half done.
+        let is_killable = !self.state.has_written && executor.clients[self.id].origin == Origin::User;
+        let busy = executor.scripts.busy.get_or_insert_with(|| {
             warn!("Slow script detected: {} is still running after {elapsed_ms} milliseconds", script.name);
             let argv = self.argv.iter().map(|word| word.to_vec()).collect();
             Busy {
@@ -127,47 +84,47 @@ impl Running<'_, '_> {
         });
         (busy.elapsed_ms, busy.is_killable) = (elapsed_ms, is_killable);
         let interruption = Interruption::Script(busy.reply());
-        self.session.serve_meanwhile(interruption);
-    }
-
-    fn verdict(&self) -> Result<(), &'static str> {
-        let is_killed = self.session.scripts.busy.as_ref().is_some_and(|busy| busy.is_killed);
-        if is_killed { Err("ERR Script killed by user with SCRIPT KILL...") } else { Ok(()) }
+        self.host.serve_meanwhile(interruption);
+        self.is_killed = self.host.as_mut().scripts.busy.as_ref().is_some_and(|busy| busy.is_killed);
     }
 }
 
-impl Host for Running<'_, '_> {
+impl script::Host for Running<'_> {
     fn poll(&mut self) -> Result<(), &'static str> {
-        self.verdict()?;
-        let elapsed_ms = self.session.time.since(self.started_ns).as_millis() as u64;
-        if (1..=elapsed_ms).contains(&self.session.config.busy_reply_threshold) {
+        let executor = self.host.as_mut();
+        let (elapsed_ms, threshold_ms) =
+            (executor.time.since(self.started_ns).as_millis() as u64, executor.config.busy_reply_threshold);
+        if !self.is_killed && threshold_ms > 0 && elapsed_ms >= threshold_ms {
             self.serve_others(elapsed_ms);
         }
-        self.verdict()
+        if self.is_killed { Err(KILLED) } else { Ok(()) }
     }
 
     fn call(&mut self, argv: &[&[u8]], out: &mut Writer) {
-        let (request, id) = (self.session.resolve(Origin::User, argv), self.session.id);
+        let executor = self.host.as_mut();
+        let request = executor.resolve(Origin::User, argv);
         // A script can catch the error that kills it, and must not write before the next one.
-        match self.verdict().map_err(CommandError::text).and_then(|()| self.admit(request.command, argv)) {
-            Ok(command) => _ = self.session.call(id, command, request.args, Caller::Script, out),
-            Err(error) => self.session.reject(id, request.command, &error, out),
+        if self.is_killed {
+            return executor.reject(self.id, request.command, &CommandError::text(KILLED), out);
         }
+        let ran = call_nested(self.host, self.id, &request, Caller::Script(self.state), out);
+        self.state.has_written |= ran.is_some_and(|command| command.flags.contains(Flags::WRITE));
     }
 
     fn permits(&mut self, argv: &[&[u8]]) -> Result<bool, CommandError> {
-        let command = self
-            .session
+        let executor = self.host.as_mut();
+        let command = executor
             .names
             .find(argv)
             .ok_or(CommandError::Err("Invalid command passed to redis.acl_check_cmd()"))?;
         if !command.arity.allows(argv.len()) {
             return Err(CommandError::Err("Wrong number of args for redis.acl_check_cmd()"));
         }
-        Ok(!self.is_from_user() || self.session.client().login.user.check(command, argv).is_ok())
+        let client = &executor.clients[self.id];
+        Ok(client.origin != Origin::User || client.login.user().check(command, argv).is_ok())
     }
 
     fn send_effects_to(&mut self, targets: Targets) {
-        self.session.keyspace.effects.muted = !targets;
+        self.host.as_mut().keyspace.effects.muted = !targets;
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::Request;
+use super::Redacted;
 use crate::config::Config;
 
 #[derive(Default)]
@@ -23,7 +23,7 @@ pub struct Entry {
 }
 
 impl Slowlog {
-    pub(super) fn record(&mut self, request: &Request, took: Duration, config: &Config) {
+    pub(super) fn record(&mut self, request: &Redacted, took: Duration, config: &Config) {
         let took_us = took.as_micros() as u64;
         if took_us < config.slowlog_log_slower_than.cast_unsigned() {
             return;
@@ -41,7 +41,7 @@ impl Slowlog {
     }
 }
 
-fn abridge(request: &Request, config: &Config) -> Vec<Vec<u8>> {
+fn abridge(request: &Redacted, config: &Config) -> Vec<Vec<u8>> {
     let (count, max_count) = (request.words.len(), config.slowlog_entry_max_argc);
     let kept = if count > max_count { max_count - 1 } else { count };
     let shorten = |word: &[u8]| match word.split_at_checked(config.slowlog_entry_max_string_len) {

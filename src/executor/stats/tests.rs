@@ -1,12 +1,12 @@
 use std::time::Duration;
 
-use super::{Pace, Request, Stats};
+use super::{Calls, Errors, Pace, Rates, Redacted, Traffic};
 use crate::config::Config;
 use crate::time::ticking;
 
 fn monitor_line(command: &str, line: &str) -> String {
     let words: Vec<_> = line.split(' ').map(str::as_bytes).collect();
-    Request { command, words: &words, now_us: 1_000_002, db: 3, source: "lua", client_name: b"" }
+    Redacted { command, words: &words, now_us: 1_000_002, db: 3, source: "lua", client_name: b"" }
         .monitor_line()
 }
 
@@ -30,12 +30,12 @@ fn secrets_are_taken_out() {
 
 #[test]
 fn sampled_calls_are_all_counted_and_weigh_as_many() {
-    let (mut stats, config) = (Stats::new(1, &ticking(Duration::from_nanos(50)), 0), Config::default());
+    let (mut calls, config) = (Calls::new(1, ticking(Duration::from_nanos(50))), Config::default());
     for _ in 0..64_000 {
-        let timer = stats.calls.begin(0, Pace::Light, &config);
-        stats.calls.end(timer, 5, &config);
+        let timer = calls.begin(0, Pace::Light, &config);
+        calls.end(timer, 5, &config);
     }
-    let command = stats.calls.of(0);
+    let command = calls.of(0);
     assert_eq!(command.calls, 64_000);
     assert!((63_900..=64_100).contains(&command.histogram.as_ref().unwrap().len()));
 }
@@ -44,33 +44,30 @@ fn sampled_calls_are_all_counted_and_weigh_as_many() {
 fn a_slow_call_outside_the_sample_is_still_found() {
     for (pace, reply_bytes) in [(Pace::Light, 1 << 20), (Pace::Prompt, 5)] {
         let time = ticking(Duration::from_nanos(50));
-        let (mut stats, config) = (Stats::new(1, &time, 0), Config::default());
+        let (mut calls, config) = (Calls::new(1, time.clone()), Config::default());
         for _ in 0..2001 {
-            let timer = stats.calls.begin(0, pace, &config);
-            stats.calls.end(timer, 5, &config);
+            let timer = calls.begin(0, pace, &config);
+            calls.end(timer, 5, &config);
         }
-        let timer = stats.calls.begin(0, pace, &config);
+        let timer = calls.begin(0, pace, &config);
         time.sleep(Duration::from_millis(15));
-        assert!(stats.calls.end(timer, reply_bytes, &config).is_some());
+        assert!(calls.end(timer, reply_bytes, &config).is_some());
     }
 }
 
 #[test]
 fn rates_cover_only_the_recent_past() {
-    let time = ticking(Duration::ZERO);
-    let mut stats = Stats::new(1, &time, 0);
+    let (mut rates, mut traffic) = (Rates::default(), Traffic::default());
     for tick in 0..50 {
-        stats.counters.input_bytes += if tick < 20 { 9999 } else { 100 };
-        time.sleep(Duration::from_millis(100));
-        time.read_ns();
-        stats.tick(&time, 0);
+        traffic.input_bytes += if tick < 20 { 9999 } else { 100 };
+        rates.sample(tick * 100, 0, &traffic);
     }
-    assert_eq!(stats.rates.input_bytes, 1000.0);
+    assert_eq!(rates.input_bytes, 1000.0);
 }
 
 #[test]
 fn invented_error_codes_are_bounded() {
-    let mut stats = Stats::new(1, &ticking(Duration::from_nanos(50)), 0);
-    (0..1000).for_each(|code| stats.errors.record(format!("E{code} oops").as_bytes()));
-    assert_eq!((stats.errors.total, stats.errors.by_code().count()), (1000, 128));
+    let mut errors = Errors::default();
+    (0..1000).for_each(|code| errors.record(format!("E{code} oops").as_bytes()));
+    assert_eq!((errors.total, errors.by_code().count()), (1000, 128));
 }

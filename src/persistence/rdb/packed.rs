@@ -61,7 +61,7 @@ impl<'a> Cursor<'a> {
         while self.0 != [END] {
             elements.push(next(&mut self)?);
         }
-        (count == elements.len() || count == UNCOUNTED.into()).then_some(elements)
+        (count == elements.len() || count == usize::from(UNCOUNTED)).then_some(elements)
     }
 
     fn listpack(mut self) -> Option<Vec<Element<'a>>> {

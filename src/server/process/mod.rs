@@ -1,19 +1,25 @@
 //! The server as a Unix process: its folder, its log, its limits and its service manager.
 
+mod allocator;
+mod huge_pages;
 mod log;
 mod memory;
 mod service;
 mod system;
 mod title;
+mod usage;
 
 use std::path::PathBuf;
 use std::{env, io};
 
+pub use allocator::{CountingAllocator, MemoryKeeper};
+pub use huge_pages::stop_joining_huge_pages;
 pub use log::report_failure;
 pub use memory::use_one_arena_under_rlimit;
 pub use service::{Pidfile, Supervisor};
 pub use title::erase_last_args;
 use tracing::{info, warn};
+pub use usage::{memory_usage, purge_memory, report_cpu, report_identity};
 
 use crate::config::Config;
 

@@ -4,6 +4,7 @@
 use std::io::Write;
 
 use zest::config::{Config, Setting};
+use zest::server::ConfigFiles;
 use zest::text::split_words;
 
 /// The fuzzer must not send the loader to other files.
@@ -18,7 +19,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(data).unwrap();
-    let Ok(mut config) = Config::from_args(&[file.path().into()]) else { return };
+    let Ok(mut config) = Config::from_args(&[file.path().into()], ".".into(), &ConfigFiles) else { return };
     for setting in Setting::all() {
         let shown = setting.get(&config);
         assert!(

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::time::Duration;
 
+use zest::command::Report;
 use zest::config::{Config, SaveRule};
 use zest::durability::disk::{Access, Child, Disk, File, Fork, Lock, Metadata, Ports, Task, Tasks};
 use zest::durability::{Dataset, Durability, Source, Target, write_draft};
@@ -205,8 +206,9 @@ impl Node {
     }
 
     fn info(&self, field: &str) -> String {
-        let mut fields = self.durability.info(self.names.data().changes).into_iter();
-        fields.find(|(name, _)| name == field).unwrap().1
+        let mut report = Report::default();
+        self.durability.report(self.names.data().changes, &mut report);
+        report.as_str().lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap().into()
     }
 }
 
@@ -262,7 +264,7 @@ fn a_slow_fsync_is_counted_whatever_the_wall_clock_does() {
     node.machine.run_tasks();
     node.tick_after(10);
     assert_eq!(node.info("aof_delayed_fsync"), "1");
-    assert!(node.durability.has_synced(node.durability.appended_bytes()));
+    assert!(node.durability.synced_bytes() >= Some(node.durability.appended_bytes()));
 }
 
 #[test]

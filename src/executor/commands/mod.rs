@@ -1,0 +1,17 @@
+//! Commands about connections.
+
+mod absent;
+mod client;
+mod client_list;
+mod greeting;
+
+pub(super) use client::own;
+pub(super) use client_list::describe;
+
+use super::handler::{OnClients, OnExecutor};
+use crate::command::Command;
+
+pub const ON_CLIENTS: &[&[Command<OnClients>]] =
+    &[absent::COMMANDS, client::ON_CLIENTS, client_list::ON_CLIENTS, greeting::ON_CLIENTS];
+pub const ON_EXECUTOR: &[&[Command<OnExecutor>]] =
+    &[client::ON_EXECUTOR, client_list::ON_EXECUTOR, greeting::ON_EXECUTOR];

@@ -1,0 +1,59 @@
+//! MONITOR: every command that runs, as a line to the clients that asked for it.
+
+use std::collections::BTreeSet;
+
+use super::client::{Client, Origin};
+use super::clients::{ClientId, Clients};
+use super::dispatch::{Call, Caller};
+use super::stats::Redacted;
+use crate::command::Flags;
+
+/// A command is shown once it has run. But a script comes before its calls, and a wait may never end.
+const SHOWN_FIRST: Flags = Flags::SKIP_MONITOR.union(Flags::BLOCKING);
+
+#[derive(Default)]
+pub struct Monitors(BTreeSet<ClientId>);
+
+impl Monitors {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn add(&mut self, client: &mut Client, id: ClientId) {
+        client.is_monitor = true;
+        self.0.insert(id);
+    }
+
+    pub fn remove(&mut self, client: &mut Client, id: ClientId) {
+        client.is_monitor = false;
+        self.0.remove(&id);
+    }
+
+    #[cold]
+    pub fn show_before(&self, call: Call, argv: &[&[u8]], clients: &mut Clients) {
+        if call.command.flags.intersects(SHOWN_FIRST) && call.caller != Caller::Waiter {
+            self.show(call, argv, clients);
+        }
+    }
+
+    #[cold]
+    pub fn show_after(&self, call: Call, argv: &[&[u8]], clients: &mut Clients) {
+        if !call.command.flags.intersects(SHOWN_FIRST) {
+            self.show(call, argv, clients);
+        }
+    }
+
+    fn show(&self, Call { id, command, caller }: Call, argv: &[&[u8]], clients: &mut Clients) {
+        let client = &clients[id];
+        if command.flags.contains(Flags::ADMIN) || client.origin == Origin::Log {
+            return;
+        }
+        let mut request = Redacted::new(client, command, argv, clients.time.unix_us());
+        if caller.is_script() {
+            request.source = "lua";
+        }
+        let line = request.monitor_line();
+        self.0.iter().for_each(|&monitor| clients.deliver(monitor, |out| out.status(&line)));
+    }
+}

@@ -1,0 +1,106 @@
+//! The memory in use, as whoever runs the node reports it, and how the server shares out what the system allows
+//! it, so that it is never killed for more.
+//!
+//! ```text
+//!   0 ───────────────── 50% ─────────── 80% ──── 90% ──── the limit
+//!       data, with no        data, at the   buffers and   the allocator's
+//!       `maxmemory`          most           scripts       own needs
+//! ```
+//! The second half is there for a fork's copied pages, a replica's second copy in a full sync, and buffers.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::resp::CommandError;
+
+/// So little is never refused, so that reads and deletions go on.
+pub const SMALL_BYTES: usize = 1 << 20;
+
+/// A value may be held five times at once: as input, as data, for the log, for the replication stream, and
+/// as one of those buffers grows.
+pub const COPIES: usize = 5;
+
+static LIMIT_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+/// The bytes of all live allocations, as the allocator rounds them.
+#[inline]
+pub fn used_bytes() -> usize {
+    USED_BYTES.load(Relaxed)
+}
+
+/// Counts an allocation that has changed its size. Zero stands for none.
+#[inline]
+pub fn count_resize(old_size: usize, new_size: usize) {
+    USED_BYTES.fetch_add(rounded(new_size).wrapping_sub(rounded(old_size)), Relaxed);
+}
+
+/// For a process whose allocator does not count, such as a simulator's.
+pub fn set_used_bytes(bytes: usize) {
+    USED_BYTES.store(bytes, Relaxed);
+}
+
+/// jemalloc's size classes: steps of 16 bytes, then four to each doubling.
+#[inline]
+pub fn rounded(size: usize) -> usize {
+    let step = 1 << (size | 64).ilog2().saturating_sub(2);
+    (size + step - 1) & !(step - 1)
+}
+
+pub fn set_limit(bytes: usize) {
+    LIMIT_BYTES.store(bytes, Relaxed);
+}
+
+pub fn limit_bytes() -> Option<usize> {
+    Some(LIMIT_BYTES.load(Relaxed)).filter(|&bytes| bytes != usize::MAX)
+}
+
+/// The `maxmemory` that is in effect for this setting of it.
+pub fn effective_maxmemory(maxmemory: usize) -> usize {
+    match (maxmemory, LIMIT_BYTES.load(Relaxed)) {
+        (0, limit) => limit / 2,
+        (_, limit) => maxmemory.min(limit / 10 * 8),
+    }
+}
+
+/// What is left before the process is killed.
+#[inline]
+pub fn free_bytes() -> usize {
+    LIMIT_BYTES.load(Relaxed).saturating_sub(used_bytes())
+}
+
+/// What may still be allocated, for any purpose.
+#[inline]
+pub fn spare_bytes() -> usize {
+    (LIMIT_BYTES.load(Relaxed) / 10 * 9).saturating_sub(used_bytes())
+}
+
+/// The most that one buffer may hold, since growing it takes as much again.
+#[inline]
+pub fn most_buffer_bytes() -> usize {
+    (spare_bytes() / 2).max(2 * SMALL_BYTES)
+}
+
+/// How large a value one command may build.
+#[derive(Clone, Copy)]
+pub struct Allowance(usize);
+
+impl Allowance {
+    pub const UNLIMITED: Self = Self(usize::MAX);
+
+    #[inline]
+    pub fn now() -> Self {
+        Self((spare_bytes() / COPIES).max(SMALL_BYTES))
+    }
+
+    #[inline]
+    pub fn check(self, bytes: usize) -> Result<(), CommandError> {
+        if bytes <= self.0 { Ok(()) } else { Err(CommandError::OutOfMemory) }
+    }
+
+    /// For a value that is made from other keys, and so is neither input nor logged.
+    #[inline]
+    pub fn check_derived(self, bytes: usize) -> Result<(), CommandError> {
+        self.check(bytes / 2)
+    }
+}

@@ -1,0 +1,126 @@
+//! One step: requests run, the executor keeps house, the journal is committed, and the other parts catch up.
+
+use super::Node;
+use super::commit::dataset;
+use crate::durability::Durability;
+use crate::executor::{ClientId, Closing, serve_round};
+use crate::replication::{SnapshotForm, SyncRequest};
+
+/// What a step asks of whoever runs the node.
+pub enum Output {
+    /// Send what the connection takes of `Node::unsent`, and say how much with `Node::note_sent`.
+    Send(ClientId),
+    /// Close the connection, and call `Node::disconnect`.
+    Close(ClientId),
+    /// Open a connection to the primary, in place of any that is being opened, and hold the request's conversation
+    /// on it. Then call `Node::link_up` or `Node::note_sync_failed`.
+    Connect(Box<SyncRequest>),
+    StopConnecting,
+    /// The data is stored, and nothing more will run.
+    Exit,
+}
+
+#[derive(Default)]
+pub(super) struct Schedule {
+    tick_ms: i64,
+    round_began_ns: u64,
+}
+
+impl Schedule {
+    pub fn tick_now(&mut self) {
+        self.tick_ms = 0;
+    }
+}
+
+impl Node {
+    /// Deals with the inputs so far and with the time, and appends what is to be done to `outputs`.
+    pub fn step(&mut self, outputs: &mut Vec<Output>) {
+        self.time.synchronize();
+        if !self.is_in_round() {
+            self.schedule.round_began_ns = self.time.monotonic_ns();
+        }
+        self.align_parts();
+        serve_round(self);
+        // Within a script or a load, and in mid-round, a step only runs requests and commits.
+        let is_at_rest =
+            self.executor.interruption().is_none() && !self.is_in_round() && !self.is_shut_down();
+        let is_tick = is_at_rest && self.take_tick();
+        if is_at_rest {
+            self.executor.keep_house(is_tick, self.time.since(self.schedule.round_began_ns));
+        }
+        self.commit();
+        if is_at_rest {
+            self.advance_parts(is_tick);
+        }
+        self.executor.clients_mut().take_unflushed(|id, closing| {
+            outputs.push(if closing == Some(Closing::Now) { Output::Close(id) } else { Output::Send(id) });
+        });
+        outputs.append(&mut self.outputs);
+    }
+
+    /// Whether the last step ended early, to have a bulky reply sent. The next needs no new input first.
+    #[inline]
+    pub fn is_in_round(&self) -> bool {
+        self.executor.is_in_round()
+    }
+
+    /// The monotonic time at which to take a step even if no input comes, or None for at once.
+    #[inline]
+    pub fn next_step_ms(&self) -> Option<i64> {
+        let has_work = self.executor.clients().have_work() || self.is_in_round();
+        (!has_work).then(|| self.executor.next_alarm_ms().unwrap_or(i64::MAX).min(self.schedule.tick_ms))
+    }
+
+    fn take_tick(&mut self) -> bool {
+        let now_ms = self.time.read_ms();
+        let is_tick = now_ms >= self.schedule.tick_ms;
+        if is_tick {
+            self.schedule.tick_ms = now_ms + 1000 / i64::from(self.config.hz.clamp(1, 500));
+        }
+        is_tick
+    }
+
+    /// The journal is empty, and nothing here adds to it.
+    #[inline]
+    fn advance_parts(&mut self, is_tick: bool) {
+        if self.durability.poll() || is_tick {
+            self.with_data(Durability::tick);
+        }
+        self.report_log_progress();
+        if let Some(form) = self.replication.due_snapshot() {
+            self.start_full_sync(form);
+        }
+        let is_paused = self.executor.is_paused();
+        self.replication.advance(is_tick, is_paused, self.executor.clients_mut());
+        self.replication.review_waiting(|id, acks| match acks {
+            Ok(acks) => {
+                self.executor.revise_answer(id, |out| acks.write(out))
+                    && !(acks.are_enough && self.executor.unblock(id, None))
+            }
+            Err(error) => self.executor.revise_answer(id, |_| {}) && !self.executor.unblock(id, Some(&error)),
+        });
+        self.continue_shutdown();
+        self.align_parts();
+        if is_tick {
+            self.run.note_memory(&self.time, crate::keyspace::memory::used_bytes());
+            self.migration_targets.close_idle(self.time.monotonic_ms());
+            self.platform.tend_memory(&self.config, self.executor.keyspace().is_forked);
+        }
+    }
+
+    #[cold]
+    fn start_full_sync(&mut self, form: SnapshotForm) {
+        let (data, clients) = self.executor.data();
+        let Some(framing) = self.replication.begin_full_sync(form, data.databases, clients) else { return };
+        let data = dataset(data, &self.replication);
+        let mut snapshot = data.snapshot(&self.config, self.time.unix_ms());
+        snapshot.databases = if form.omits_keys { &[] } else { snapshot.databases };
+        snapshot.libraries.retain(|_| !form.omits_functions);
+        let started_ns = self.time.read_ns();
+        self.replication.take_pipe(form, self.platform.pipe_snapshot(&snapshot, framing), clients);
+        self.durability.count_fork(self.time.since(started_ns));
+        self.durability.count_save();
+        // A replica starts reading the stream here.
+        self.executor.journal().0.stream().forget_database();
+    }
+}

@@ -1,0 +1,82 @@
+//! The node's environment on a real machine.
+
+use std::io;
+use std::rc::Rc;
+use std::sync::{Arc, mpsc};
+use std::time::{Duration, Instant};
+
+use super::clock::SystemClock;
+use super::disk::FileSystem;
+use super::fork::Processes;
+use super::network::Server;
+use super::tasks::Threads;
+use super::{ConfigFiles, outbound, process, snapshot_pipe};
+use crate::command::Report;
+use crate::config::Config;
+use crate::durability::disk::Ports;
+use crate::keyspace::Garbage;
+use crate::node::{Connection, Environment, Node, Platform, ProcessMemory};
+use crate::persistence::rdb::Snapshot;
+use crate::replication::{Framing, SnapshotPipe};
+
+impl Server {
+    pub fn environment(self: &Rc<Self>) -> Environment {
+        let (reclaimer, garbage) = mpsc::channel::<Garbage>();
+        let thread = std::thread::Builder::new().name("reclaim".into());
+        Environment {
+            clock: Box::<SystemClock>::default(),
+            seed: rand::random(),
+            storage: Ports {
+                disk: Arc::new(FileSystem),
+                tasks: Rc::new(Threads(self.waker())),
+                fork: Rc::new(Processes),
+            },
+            files: Rc::new(ConfigFiles),
+            reclaimer: thread.spawn(move || garbage.into_iter().for_each(drop)).ok().map(|_| reclaimer),
+            platform: self.clone(),
+        }
+    }
+}
+
+impl Platform for Server {
+    fn serve_meanwhile(&self, node: &mut Node) {
+        let started = Instant::now();
+        if started >= self.next_interim_turn.get() {
+            self.interim_turn(node);
+            // The long work keeps most of the time, however many connections there are to look at.
+            self.next_interim_turn.set(started + 10 * started.elapsed());
+        }
+    }
+
+    fn reconfigure(&self, old: &Config, new: &mut Config) -> Result<(), String> {
+        self.listen_as_in(old, new, |new| process::reconfigure(old, new).map_err(|error| error.to_string()))
+    }
+
+    fn pipe_snapshot(&self, snapshot: &Snapshot, framing: Framing) -> io::Result<Box<dyn SnapshotPipe>> {
+        Ok(Box::new(snapshot_pipe::start(snapshot, framing, self.waker())?))
+    }
+
+    fn connect(&self, host: &str, port: u16, timeout: Duration) -> io::Result<Box<dyn Connection>> {
+        Ok(Box::new(outbound::connect(host, port, timeout)?))
+    }
+
+    fn tend_memory(&self, config: &Config, is_forked: bool) {
+        self.memory_keeper.borrow_mut().tend(config, is_forked);
+    }
+
+    fn purge_memory(&self) -> bool {
+        process::purge_memory()
+    }
+
+    fn memory(&self) -> ProcessMemory {
+        process::memory_usage()
+    }
+
+    fn report_process(&self, config: &Config, report: &mut Report) {
+        process::report_identity(config, report);
+    }
+
+    fn report_cpu(&self, report: &mut Report) {
+        process::report_cpu(report);
+    }
+}
