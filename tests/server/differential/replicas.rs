@@ -11,9 +11,13 @@ const COMMANDS_PER_LOOK: usize = 30;
 
 impl Family {
     pub(super) fn replicate_to_peers(&self) {
-        for launch in [Some(Launch::redis()), Launch::peer("ZEST_TEST_VALKEY")].into_iter().flatten() {
+        for variable in ["ZEST_TEST_REDIS", "ZEST_TEST_VALKEY"] {
             let primary = Launch::in_memory().flags(self.flags).flags(FLAGS).start();
             let address = ["--replicaof", "127.0.0.1", &primary.port().to_string()];
+            let Some(launch) = Launch::peer(variable) else {
+                assert_ne!(variable, "ZEST_TEST_REDIS", "it is the path of a redis-server");
+                continue;
+            };
             let (replica, judge) = (launch.flags(&address).start(), Server::with(FLAGS));
             wait_until("the link", || replica.client().info("master_link_status") == "up");
             for (seed, lines) in self.rounds() {
