@@ -17,12 +17,12 @@ pub fn plain(syntax: &str) -> String {
 
 #[derive(Default)]
 pub struct Argument {
-    name: String,
-    kind: &'static str,
-    token: Option<&'static str>,
-    is_optional: bool,
-    repeats: bool,
-    parts: Vec<Argument>,
+    pub name: String,
+    pub kind: &'static str,
+    pub token: Option<&'static str>,
+    pub is_optional: bool,
+    pub repeats: bool,
+    pub parts: Vec<Argument>,
 }
 
 pub fn parse(syntax: &'static str) -> Vec<Argument> {

@@ -1,6 +1,6 @@
 //! The data folder: what its files are called, who may read them, and changes to them that survive a crash.
 
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use tracing::warn;
 
 use super::disk::{Access, Disk, Lock};
-use super::file::{Reader, Writer};
+use super::file::{Reader, Writer, for_each_block, write_all};
 use crate::config::Config;
 use crate::persistence::rdb::{self, Aux};
 
@@ -104,9 +104,12 @@ impl DataDir {
         }
     }
 
-    /// Makes a file durable under its name. Whoever else has it open still hears of a failure too.
-    pub(super) fn sync(&self, path: &Path) -> io::Result<()> {
-        self.disk.open(path, Access::Read)?.sync().and_then(|()| self.sync_name(path))
+    /// Writes the last `bytes` of a file over themselves, so that the next fsync takes them to the disk.
+    pub(super) fn write_again(&self, path: &Path, bytes: u64) -> io::Result<()> {
+        let mut tail = self.reader(path)?;
+        let offset = tail.seek(SeekFrom::Start(tail.size.saturating_sub(bytes)))?;
+        let file = self.disk.open(path, Access::Overwrite(offset))?;
+        for_each_block(tail, |block| write_all(&*file, [block]))
     }
 
     /// Makes the creation, renaming or removal of `path` durable.

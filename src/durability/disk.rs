@@ -55,8 +55,8 @@ pub enum Access {
     Read,
     /// Every write goes to the end.
     Append,
-    /// Writes begin at the start, in place.
-    Overwrite,
+    /// Writes begin at this offset, in place.
+    Overwrite(u64),
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -1,6 +1,6 @@
 //! The standard streams over a `File`.
 
-use std::io::{self, BufReader, ErrorKind, IoSlice, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind, IoSlice, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -50,7 +50,7 @@ impl Writer {
     }
 
     pub fn copy_from(&mut self, source: impl Read) -> io::Result<()> {
-        io::copy(&mut BufReader::with_capacity(BLOCK_BYTES, source), self).map(drop)
+        for_each_block(source, |block| self.write_all(block))
     }
 }
 
@@ -66,6 +66,19 @@ impl Write for Writer {
     fn flush(&mut self) -> io::Result<()> {
         self.unsynced_bytes = 0;
         self.file.sync()
+    }
+}
+
+pub fn for_each_block(
+    mut source: impl Read,
+    mut work: impl FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut block = vec![0; BLOCK_BYTES];
+    loop {
+        match source.read(&mut block)? {
+            0 => return Ok(()),
+            len => work(&block[..len])?,
+        }
     }
 }
 

@@ -92,9 +92,19 @@ impl Durability {
         warn!(
             "Writes are refused until the log is rewritten, as it could not be brought to the disk: {error}"
         );
-        self.stop(Purpose::Rewrite);
-        self.aof = None;
         self.rewrites.failures += 1;
-        Err(self.sync_error.insert(error).kind().into())
+        let kind = error.kind();
+        self.give_up_aof(error);
+        Err(kind.into())
+    }
+
+    pub(super) fn give_up_aof(&mut self, error: io::Error) {
+        self.stop(Purpose::Rewrite);
+        // A snapshot that is being written counts on the AOF for what came after its fork.
+        if self.running() == Some(Purpose::Save) {
+            self.stop(Purpose::Save);
+            self.schedule(Purpose::Save);
+        }
+        (self.aof, self.sync_error) = (None, Some(error));
     }
 }

@@ -154,7 +154,8 @@ impl Durability {
         if self.is_loading() {
             return;
         }
-        self.poll();
+        self.poll_sync();
+        self.poll_job();
         self.advance_job(data);
         if self.job.is_none() {
             let due = [(Purpose::Rewrite, self.is_rewrite_due()), (Purpose::Save, self.is_save_due(data))];

@@ -55,7 +55,7 @@ impl Durability {
         let written = self.write_aof(&self.dir, self.snapshot, base, data);
         written.map(|aof| self.adopt_aof(aof)).inspect_err(|error| {
             self.note_failure(Purpose::Rewrite, error);
-            self.sync_error = Some(error.kind().into());
+            self.give_up_aof(error.kind().into());
         })
     }
 

@@ -4,7 +4,7 @@ use std::io;
 
 use tracing::{info, warn};
 
-use super::aof::{Aof, Fingerprint, Receipt};
+use super::aof::{Aof, Fingerprint, Folder, GIVEN_UP_FIELD, Receipt};
 use super::history::RETRY_MS;
 use super::{Dataset, Draft, Durability, Purpose};
 use crate::config::SaveRule;
@@ -51,6 +51,11 @@ impl Durability {
     pub(super) fn snapshot_of<'a>(&'a self, data: &'a Dataset) -> Snapshot<'a> {
         let mut snapshot = data.snapshot(&self.config, self.time.unix_ms());
         snapshot.aux.extend(self.aof.as_ref().and_then(Aof::position_fields).into_iter().flatten());
+        if self.sync_error.is_some()
+            && let Ok(folder) = Folder::read(&self.dir)
+        {
+            snapshot.aux.extend(folder.position_fields().into_iter().chain([(GIVEN_UP_FIELD, "1".into())]));
+        }
         snapshot
     }
 
@@ -80,12 +85,17 @@ impl Durability {
     /// The work of putting `draft` in place, which any thread may do.
     pub(super) fn snapshot_publisher(&self, draft: Draft, changes: u64) -> impl FnOnce() -> Saved + use<> {
         let (dir, old, mark) = (self.dir.clone(), self.snapshot, Mark::new(&self.time, changes));
-        let increment = self.aof.as_ref().filter(|aof| aof.has_base()).map(Aof::increment_path);
+        let flush = self.aof.as_ref().filter(|aof| aof.has_base()).map(Aof::flusher);
+        let is_given_up = self.sync_error.is_some();
         move || {
-            let outcome = match increment {
+            let outcome = match flush {
                 // A start will prefer the AOF, so no power cut may leave it with less than the snapshot.
-                Some(increment) => dir.sync(&increment).and_then(|()| Receipt::renew(&dir, old, draft)),
-                None => draft.publish(&dir.snapshot),
+                Some(flush) => flush().and_then(|()| Receipt::renew(&dir, old, draft)),
+                None => {
+                    // It outranks a failed AOF by its own fields, so the receipt is only for the next one.
+                    _ = is_given_up.then(|| Receipt::extend(&dir, old, &draft));
+                    draft.publish(&dir.snapshot)
+                }
             };
             Saved { outcome: outcome.map(|()| mark), snapshot: Fingerprint::of(&dir, &dir.snapshot) }
         }

@@ -27,7 +27,8 @@ fn of_entry(entry: Entry, now_ms: i64) -> Option<u128> {
 
 /// None if all of it has expired.
 pub fn of_value(entry: Entry, now_ms: i64) -> Option<u128> {
-    match entry.value() {
+    let whole = entry.value().with_hidden_members();
+    match whole.as_ref().map_or(entry.value(), |whole| whole.as_ref()) {
         _ if entry.is_expired(now_ms) => None,
         // Servers may lay the same HyperLogLog out differently.
         ValueRef::String(string) => Some(hyperloglog::count(string).map_or_else(|_| of(string), of)),

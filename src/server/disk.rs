@@ -24,9 +24,13 @@ impl Disk for FileSystem {
         match access {
             Access::Read => options.read(true),
             Access::Append => options.append(true),
-            Access::Overwrite => options.write(true),
+            Access::Overwrite(_) => options.write(true),
         };
-        Ok(Arc::new(options.open(path)?))
+        let mut file = options.open(path)?;
+        if let Access::Overwrite(offset) = access {
+            io::Seek::seek(&mut file, io::SeekFrom::Start(offset))?;
+        }
+        Ok(Arc::new(file))
     }
 
     fn create(&self, path: &Path, mode: u32) -> io::Result<Arc<dyn File>> {

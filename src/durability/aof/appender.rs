@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use super::Syncer;
 use crate::durability::disk::{File, Tasks};
 use crate::durability::file::write_all;
 use crate::durability::task::Background;
@@ -10,6 +11,7 @@ use crate::persistence::aof::{Header, TRAILER};
 
 pub struct Appender {
     file: Arc<dyn File>,
+    pub syncer: Arc<Syncer>,
     /// The end of the last write that was made whole.
     size: u64,
     /// How many bytes of commands have been written, and how many of those fsynced. Annotations do not count.
@@ -24,7 +26,8 @@ pub struct Appender {
 impl Appender {
     /// The `size` bytes that `file` has already count as not fsynced.
     pub fn new(file: Arc<dyn File>, size: u64) -> Self {
-        Self { file, size, written: size, synced: 0, unwritten: Vec::new(), syncing: None }
+        let syncer = Syncer::new(file.clone()).into();
+        Self { file, syncer, size, written: size, synced: 0, unwritten: Vec::new(), syncing: None }
     }
 
     pub fn size(&self) -> u64 {
@@ -74,7 +77,7 @@ impl Appender {
             self.synced = task.wait().map(|()| written)?;
         }
         if self.synced < self.written {
-            self.synced = self.file.sync().map(|()| self.written)?;
+            self.synced = self.syncer.sync().map(|()| self.written)?;
         }
         Ok(())
     }
@@ -83,13 +86,13 @@ impl Appender {
     pub fn start_sync(&mut self, tasks: &dyn Tasks) -> bool {
         let is_needed = !self.is_syncing() && self.synced < self.written;
         if is_needed {
-            let file = Arc::clone(&self.file);
-            self.syncing = Some((Background::start(tasks, move || file.sync()), self.written));
+            let syncer = Arc::clone(&self.syncer);
+            self.syncing = Some((Background::start(tasks, move || syncer.sync()), self.written));
         }
         is_needed
     }
 
-    /// Takes the outcome of the background fsync, if it has ended.
+    /// Takes the outcome of the background fsync, if it has ended, and of any that another has made.
     pub fn poll_sync(&mut self) -> io::Result<()> {
         if let Some((task, written)) = &self.syncing
             && let Some(outcome) = task.poll()
@@ -98,7 +101,8 @@ impl Appender {
             self.syncing = None;
             self.synced = outcome.map(|()| written)?;
         }
-        Ok(())
+        // A background fsync tells its own failure, and in the kernel's words.
+        if self.is_syncing() { Ok(()) } else { self.syncer.check() }
     }
 }
 

@@ -20,6 +20,10 @@ const INCREMENT: &str = "incr.aof";
 /// The fields of a snapshot that say where the AOF ended when it was taken, and which AOF that was.
 pub const POSITION_FIELD: &str = "zest-log-position";
 const BASE_FIELD: &str = "zest-log-base";
+/// Beside those, it says that the AOF had been given up, so that the snapshot has all that it has, and more.
+pub const GIVEN_UP_FIELD: &str = "zest-log-given-up";
+/// A server stops appending once an fsync has failed, so what that has lost lies within this much of the end.
+const SUSPECT_BYTES: u64 = 64 << 20;
 
 #[derive(Clone)]
 pub struct Folder {
@@ -155,6 +159,9 @@ impl Folder {
         let resumed = match self.manifest.increments.last() {
             Some(part) => {
                 let file = self.dir.disk.open(&self.path_of(part), Access::Append)?;
+                // The last process may have left pages that the kernel failed to write, and still has in its cache.
+                // Later writes would follow a hole on the disk. A full disk is no reason not to start, though.
+                _ = self.dir.write_again(&self.path_of(part), SUSPECT_BYTES);
                 (part.clone(), Appender::new(file, self.size_of(part)))
             }
             None => self.add_increment()?,
@@ -170,7 +177,10 @@ impl Folder {
         let (path, mut manifest) = (self.path_of(&part), self.manifest.clone());
         let file = self.dir.disk.create(&path, self.dir.mode())?;
         manifest.increments.push(part.clone());
-        self.replace_manifest(manifest).inspect_err(|_| _ = self.dir.remove(&path))?;
+        // Nothing else keeps the manifest's new name from reaching the disk before the file's.
+        self.sync()
+            .and_then(|()| self.replace_manifest(manifest))
+            .inspect_err(|_| _ = self.dir.remove(&path))?;
         Ok((part, Appender::new(file, 0)))
     }
 

@@ -4,9 +4,10 @@ mod appender;
 mod folder;
 mod receipt;
 mod retirement;
+mod syncer;
 
 use std::io;
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use tracing::{info, warn};
 
@@ -14,9 +15,10 @@ use super::dir::DataDir;
 use super::disk::Tasks;
 use crate::persistence::aof::Part;
 use appender::Appender;
-pub use folder::{Folder, POSITION_FIELD};
+pub use folder::{Folder, GIVEN_UP_FIELD, POSITION_FIELD};
 pub use receipt::{Fingerprint, Receipt};
 pub use retirement::Retirement;
+use syncer::Syncer;
 
 const SYNC_PERIOD_MS: i64 = 1000;
 /// An fsync counts as delayed each time that it has taken this much longer.
@@ -74,8 +76,10 @@ impl Aof {
         &self.increment
     }
 
-    pub fn increment_path(&self) -> PathBuf {
-        self.folder.path_of(&self.increment)
+    /// The work of bringing what is written so far to the disk, which any thread may do.
+    pub fn flusher(&self) -> impl FnOnce() -> io::Result<()> + use<> {
+        let (syncer, folder) = (Arc::clone(&self.appender.syncer), self.folder.clone());
+        move || syncer.sync().and_then(|()| folder.sync())
     }
 
     /// Whether a start would load it.

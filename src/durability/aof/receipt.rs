@@ -73,10 +73,15 @@ impl Receipt {
 
     /// Puts `draft` in place of the `old` snapshot. A crash finds either one covered.
     pub fn renew(dir: &DataDir, old: Fingerprint, draft: Draft) -> io::Result<()> {
-        let new = Fingerprint::of(dir, draft.path());
-        write(dir, [old, new], &[&dir.snapshot, draft.path()])?.sync()?;
+        let new = Self::extend(dir, old, &draft)?;
         draft.publish(&dir.snapshot)?;
         write(dir, [new; 2], &[&dir.snapshot]).map(drop)
+    }
+
+    /// Covers `draft` beside the `old` snapshot, and returns its fingerprint.
+    pub fn extend(dir: &DataDir, old: Fingerprint, draft: &Draft) -> io::Result<Fingerprint> {
+        let new = Fingerprint::of(dir, draft.path());
+        write(dir, [old, new], &[&dir.snapshot, draft.path()])?.sync().map(|()| new)
     }
 
     /// Runs `publish`, after which the AOF has all that `snapshot` has, and sees to it that the receipt says so.
@@ -118,7 +123,7 @@ fn write(dir: &DataDir, [old, new]: [Fingerprint; 2], files: &[&Path]) -> io::Re
         files.iter().filter_map(|path| dir.modified(path).ok()?).fold(SystemTime::UNIX_EPOCH, Ord::max);
     let date_ns = date.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_nanos();
     let path = Receipt::path(dir);
-    let file = match dir.disk.open(&path, Access::Overwrite) {
+    let file = match dir.disk.open(&path, Access::Overwrite(0)) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             dir.disk.create(&path, dir.mode()).and_then(|file| dir.sync_name(&path).map(|()| file))?
         }

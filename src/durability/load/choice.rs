@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use tracing::warn;
 
 use crate::durability::DataDir;
-use crate::durability::aof::{Fingerprint, Folder, POSITION_FIELD, Receipt};
+use crate::durability::aof::{Fingerprint, Folder, GIVEN_UP_FIELD, POSITION_FIELD, Receipt};
 use crate::persistence::rdb::Aux;
 
 /// A snapshot that is dated later than this after it was begun has been copied, for all that a start can tell.
@@ -37,6 +37,9 @@ impl<'a> Rivals<'a> {
     }
 
     pub fn choose(&self, appendonly: bool) -> Choice {
+        if self.was_aof_given_up() {
+            return Choice::Snapshot;
+        }
         let is_newer = Some(self.snapshot_date) > self.aof.modified();
         let Some(receipt) = Receipt::read(self.dir).filter(|_| !self.aof.is_single_file()) else {
             return match is_newer {
@@ -59,6 +62,12 @@ impl<'a> Rivals<'a> {
         } else {
             Choice::AofIfEqual
         }
+    }
+
+    /// Whether the snapshot was saved after this AOF had failed, and nothing has been added to that since.
+    fn was_aof_given_up(&self) -> bool {
+        self.snapshot.get(GIVEN_UP_FIELD).is_some()
+            && self.aof.position_in(&self.snapshot) >= Some(self.aof.position())
     }
 
     fn was_saved_without_aof(&self) -> bool {

@@ -24,7 +24,11 @@ impl Loader {
             if choice != Choice::Snapshot {
                 return self.load_aof(aof, choice == Choice::AofIfEqual, target);
             }
-            warn!("{} is not loaded, as appendonly is off and it may be out of date", aof.name().display());
+            let why = match self.config.appendonly {
+                true => "it had failed when the snapshot was saved",
+                false => "appendonly is off and it may be out of date",
+            };
+            warn!("{} is not loaded, as {why}", aof.name().display());
         }
         if snapshot_date.is_none() {
             return Ok(Found::default());
