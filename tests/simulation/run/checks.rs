@@ -1,0 +1,88 @@
+//! What has to hold of the machines at any moment.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tracing::info_span;
+use zest::node::Node;
+use zest::persistence::digest;
+
+use super::Run;
+use crate::chance::pick;
+use crate::world::{Ending, Machine, Port};
+
+/// A time at which nothing has expired. Each removal is logged and replicated, so no clock should matter.
+const LONG_AGO_MS: i64 = 0;
+
+impl Run {
+    pub(super) fn audit(&mut self) {
+        self.workload.is_resting = true;
+        self.pass(15);
+        self.compare_replicas();
+        self.workload.is_resting = false;
+        self.audit_machine(pick(&self.world.ports()));
+    }
+
+    pub(super) fn audit_machine(&mut self, port: Port) {
+        self.check_ledger(port);
+        let machine = &mut self.world[port];
+        let Some(info) = machine.info() else { return };
+        assert_eq!(
+            info["unexpected_error_replies"], "0",
+            "a command of its primary failed on machine {port}"
+        );
+
+        start_copy(machine, Ending::PowerLoss);
+        let copy = start_copy(machine, Ending::Kill);
+        if machine.config.appendonly && info["aof_last_write_status"] == "ok" {
+            assert_same_data(machine, &copy, &format!("machine {port} and a replay of its log"));
+        }
+    }
+
+    pub(super) fn check_ledger(&mut self, port: Port) {
+        if let Some(loss) = self.workload.ledger.find_lost(&mut self.world[port]) {
+            assert!(port != self.primary, "{loss}");
+        }
+    }
+
+    /// Machines at the same place in the same stream hold the same data. Returns how many are where the primary is.
+    pub(super) fn compare_replicas(&mut self) -> usize {
+        let mut places: BTreeMap<_, Vec<Port>> = BTreeMap::new();
+        for machine in &mut self.world.machines {
+            if let Some(info) = machine.info() {
+                let place = ["master_replid", "master_repl_offset"].map(|field| info[field].clone());
+                places.entry(place).or_default().push(machine.port);
+            }
+        }
+        for pair in places.values().flat_map(|ports| ports.windows(2)) {
+            assert_same_data(&self.world[pair[0]], &self.world[pair[1]], &format!("the machines {pair:?}"));
+        }
+        places.values().find(|ports| ports.contains(&self.primary)).map_or(0, Vec::len)
+    }
+}
+
+fn start_copy(machine: &Machine, ending: Ending) -> Machine {
+    let (_span, mut copy) = (info_span!("copy", ?ending).entered(), machine.copy_after(ending));
+    if let Err(refusal) = copy.start() {
+        panic!("machine {} would not start after {ending:?}: {refusal}", machine.port);
+    }
+    copy
+}
+
+fn assert_same_data(first: &Machine, second: &Machine, whose: &str) {
+    let [first, second] = [first, second].map(|machine| machine.node().unwrap());
+    if first.digest(LONG_AGO_MS) != second.digest(LONG_AGO_MS) {
+        let (first, second) = (describe(first), describe(second));
+        panic!("{whose} differ:\n{:#?}\n{:#?}", &first - &second, &second - &first);
+    }
+}
+
+fn describe(node: &Node) -> BTreeSet<String> {
+    let databases = node.keyspace().databases().iter().enumerate();
+    let entries = databases.flat_map(|(db, database)| database.iter().map(move |entry| (db, entry)));
+    let lines = entries.map(|(db, entry)| {
+        let (key, kind, value) =
+            (entry.key().escape_ascii(), entry.value().kind().name(), digest::of_value(entry, LONG_AGO_MS));
+        format!("db {db}, {kind} {key}, deadline {:?}, value {value:x?}", entry.deadline_ms())
+    });
+    lines.collect()
+}

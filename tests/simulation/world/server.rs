@@ -1,0 +1,157 @@
+//! Runs a node as `zest::server` does. It gives the node a step only when the real one would, so a node that
+//! forgets to ask for one is found out.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use zest::executor::{ClientId, Flow, Peer};
+use zest::keyspace::memory;
+use zest::node::{Node, Output};
+
+use super::background::Background;
+use super::clock::{self, now_ms};
+use super::dial::{Dial, Progress};
+use super::disk::Disk;
+use super::network::{Network, Port, Socket};
+
+pub struct Server {
+    port: Port,
+    network: Network,
+    disk: Disk,
+    pub background: Rc<Background>,
+    connections: RefCell<BTreeMap<ClientId, Connection>>,
+    dial: RefCell<Option<Dial>>,
+    /// Memory that is in use beside the data.
+    pub ballast_bytes: Cell<usize>,
+    pub has_exited: Cell<bool>,
+}
+
+struct Connection {
+    socket: Socket,
+    /// Output waits for room.
+    is_full: bool,
+    has_ended: bool,
+}
+
+impl Server {
+    pub fn new(port: Port, network: Network, disk: Disk) -> Self {
+        let background = Background::new(disk.clone()).into();
+        let (connections, dial, ballast_bytes, has_exited) = Default::default();
+        Self { port, network, disk, background, connections, dial, ballast_bytes, has_exited }
+    }
+
+    pub fn turn(&self, node: &mut Node) {
+        let has_news = self.background.run_due_tasks() | self.hear_from_primary(node) | self.receive(node);
+        if has_news || node.next_step_ms().is_none_or(|step_ms| step_ms <= now_ms()) {
+            self.step(node);
+        }
+    }
+
+    /// A turn from within a script or a load.
+    pub fn interim_turn(&self, node: &mut Node) {
+        clock::advance(Duration::from_micros(100));
+        self.receive(node);
+        self.step(node);
+    }
+
+    pub fn lose_power(&self) {
+        self.connections.borrow().values().for_each(|connection| connection.socket.vanish());
+        self.dial.borrow().iter().for_each(|dial| dial.socket.vanish());
+    }
+
+    fn adopt(&self, id: ClientId, socket: Socket) {
+        self.connections.borrow_mut().insert(id, Connection { socket, is_full: false, has_ended: false });
+    }
+
+    /// Returns whether anything has come.
+    fn receive(&self, node: &mut Node) -> bool {
+        for socket in self.network.accept(self.port) {
+            self.adopt(node.connect(peer()), socket);
+        }
+        let mut has_news = false;
+        for (&id, Connection { socket, is_full, has_ended }) in &mut *self.connections.borrow_mut() {
+            if (socket.is_readable() && !*has_ended)
+                || (*is_full && (socket.is_writable() || socket.is_reset()))
+            {
+                *has_ended = node.receive(id, |input| socket.receive(input)) == Flow::Ended;
+                has_news = true;
+            }
+        }
+        has_news
+    }
+
+    fn hear_from_primary(&self, node: &mut Node) -> bool {
+        let Some(mut dial) = self.dial.take() else { return false };
+        match dial.advance() {
+            progress @ (Progress::Waiting | Progress::Syncing) => {
+                self.dial.replace(Some(dial));
+                return matches!(progress, Progress::Syncing).then(|| node.note_syncing()).is_some();
+            }
+            Progress::Done(resync, input) => {
+                if let Some(id) = node.link_up(peer(), resync, &input) {
+                    self.adopt(id, dial.socket);
+                }
+            }
+            Progress::Failed(reason) => node.note_sync_failed(&reason),
+        }
+        true
+    }
+
+    fn step(&self, node: &mut Node) {
+        let mut outputs = Vec::new();
+        loop {
+            memory::set_used_bytes(self.ballast_bytes.get() + data_bytes(node));
+            node.step(&mut outputs);
+            // Nothing leaves a process that has died in mid-step.
+            for output in outputs.drain(..).filter(|_| !self.disk.is_dead()) {
+                self.carry_out(output, node);
+            }
+            if !node.is_in_round() {
+                return;
+            }
+        }
+    }
+
+    fn carry_out(&self, output: Output, node: &mut Node) {
+        match output {
+            Output::Send(id) if self.send(id, node) => {}
+            Output::Send(id) | Output::Close(id) => {
+                if self.connections.borrow_mut().remove(&id).is_some() {
+                    node.disconnect(id);
+                }
+            }
+            Output::Connect(request) => {
+                let socket = self.network.connect(self.port, request.primary.port);
+                if socket.is_none() {
+                    node.note_sync_failed("connection refused");
+                }
+                self.dial.replace(socket.map(|socket| Dial::new(*request, socket)));
+            }
+            Output::StopConnecting => _ = self.dial.take(),
+            Output::Exit => self.has_exited.set(true),
+        }
+    }
+
+    /// Returns whether the connection stays open.
+    fn send(&self, id: ClientId, node: &mut Node) -> bool {
+        let mut connections = self.connections.borrow_mut();
+        let Some(Connection { socket, is_full, .. }) = connections.get_mut(&id) else { return true };
+        if !node.unsent(id).is_empty() {
+            node.note_sent(id, socket.send(node.unsent(id)));
+        }
+        *is_full = !node.unsent(id).is_empty();
+        if *is_full { !socket.is_reset() } else { !node.is_closing(id) }
+    }
+}
+
+fn peer() -> Peer {
+    Peer { address: "host:1".into(), local_address: "host:2".into(), fd: 0, is_local: true, is_unix: false }
+}
+
+/// No allocator counts for one node, so this stands in for it. It matters only beside a limit.
+fn data_bytes(node: &Node) -> usize {
+    let databases = node.keyspace().databases().iter().filter(|_| node.config().maxmemory > 0);
+    databases.map(|it| it.hole_bytes() + it.iter().map(|entry| entry.memory_bytes()).sum::<usize>()).sum()
+}
