@@ -22,11 +22,12 @@ impl Durability {
         ]);
     }
 
-    /// `changes` is as in a `Dataset`.
-    pub fn report(&self, changes: u64, report: &mut Report) {
+    /// `changes` is as in a `Dataset`. A snapshot on its way to replicas counts as a save, as in Redis.
+    pub fn report(&self, changes: u64, is_transferring: bool, report: &mut Report) {
         report.flag("loading", self.loading.is_some());
         report.flag("async_loading", false);
         report.field("rdb_changes_since_last_save", changes - self.last_save.changes);
+        report.flag("rdb_bgsave_in_progress", is_transferring || self.running() == Some(Purpose::Save));
         self.report_saves(report, &self.saves);
         self.report_rewrites(report, &self.rewrites);
         if self.config.appendonly {
@@ -39,7 +40,6 @@ impl Durability {
 
     fn report_saves(&self, report: &mut Report, saves: &History) {
         let running_ms = self.running_ms(Purpose::Save);
-        report.flag("rdb_bgsave_in_progress", running_ms.is_some());
         report.field("rdb_last_save_time", self.last_save.unix_ms / 1000);
         report.field("rdb_last_bgsave_status", status(saves.is_failing()));
         report.field("rdb_last_bgsave_time_sec", seconds(saves.last_took_ms));

@@ -53,9 +53,9 @@ pub(super) struct Admission {
     pub maxmemory: usize,
     /// Whether eviction failed to free enough before the running unit of work.
     is_out_of_memory: bool,
-    /// The flags of the running batch's last two kinds of request, as pipelines often alternate. Their answer
+    /// The flags of the running batch's last few kinds of request, as pipelines often alternate. Their answer
     /// holds for the next of that kind, because a command on keys can change only the memory.
-    cache: [Option<Flags>; 2],
+    cache: [Option<Flags>; 4],
 }
 
 impl Admission {
@@ -64,7 +64,7 @@ impl Admission {
     }
 
     pub fn clear_cache(&mut self) {
-        self.cache = [None; 2];
+        self.cache = [None; 4];
     }
 }
 
@@ -109,16 +109,16 @@ impl Executor {
         if caller != Caller::Client {
             return self.apply_rules(id, command, argv, caller);
         }
-        let cache = self.admission.cache;
-        if cache.contains(&Some(command.flags)) && command.is_about_keys() && !self.is_short_of_memory() {
+        let is_cached = self.admission.cache.iter().any(|&flags| flags == Some(command.flags));
+        if is_cached && command.is_about_keys() && !self.is_short_of_memory() {
             return Ok(Verdict::Run(command));
         }
-        let verdict = self.apply_rules(id, command, argv, caller);
+        let (verdict, cache) = (self.apply_rules(id, command, argv, caller), self.admission.cache);
         self.admission.cache = match verdict {
             Ok(Verdict::Run(_)) if command.is_about_keys() && !self.do_keys_matter(id) => {
-                [Some(command.flags), cache[0]]
+                [Some(command.flags), cache[0], cache[1], cache[2]]
             }
-            _ => [None; 2],
+            _ => [None; 4],
         };
         verdict
     }

@@ -55,6 +55,12 @@ impl Executor {
         self.tracking.finish_round(&mut self.clients, &mut self.keyspace.effects.reclaimer);
     }
 
+    /// Removes all that has expired, before a start serves anyone. Returns how many keys that was.
+    pub fn expire_loaded(&mut self) -> u64 {
+        while self.may_expire() && self.own_unit(|executor| executor.keyspace.sweep_step(true)) {}
+        std::mem::take(&mut self.keyspace.counters.expired_keys)
+    }
+
     /// A long round earns a longer slice, or deep pipelines would make keys faster than they expire.
     fn work_for_a_slice(&mut self, round: Duration) {
         if self.is_short_of_memory() && self.evict() == Eviction::Running {

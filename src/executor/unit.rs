@@ -45,13 +45,18 @@ impl Executor {
     }
 
     /// Tells WATCH, waiters, client caches and subscribers of the changes since the last call.
-    #[inline]
+    #[inline(always)]
     pub(super) fn deliver_key_events(&mut self, author: Option<ClientId>) {
         if !self.keyspace.effects.key_events.is_empty() {
-            let mut events = std::mem::take(&mut self.keyspace.effects.key_events);
-            events.drain(..).for_each(|change| self.deliver_key_event(&change, author));
-            self.keyspace.effects.key_events = events;
+            self.drain_key_events(author);
         }
+    }
+
+    #[inline(never)]
+    fn drain_key_events(&mut self, author: Option<ClientId>) {
+        let mut events = std::mem::take(&mut self.keyspace.effects.key_events);
+        events.drain(..).for_each(|change| self.deliver_key_event(&change, author));
+        self.keyspace.effects.key_events = events;
     }
 
     fn deliver_key_event(&mut self, change: &Change, author: Option<ClientId>) {

@@ -174,7 +174,7 @@ impl Effects {
         self.journal.write(Targets::REPLICAS - self.muted, db, name, arguments);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn finish_command(&mut self, db: usize, name: &str, arguments: &[&[u8]]) {
         if self.command_logged {
             self.journal.unstage();
@@ -182,7 +182,9 @@ impl Effects {
             self.journal.write(!self.muted, db, name, arguments);
         }
         (self.command_changed, self.command_logged) = (false, false);
-        self.members.clear();
+        if !self.members.is_empty() {
+            self.members = Vec::new();
+        }
     }
 
     #[inline]

@@ -54,6 +54,12 @@ struct Staged {
     bytes: Range<usize>,
 }
 
+/// A record's arguments, as they came or as they were staged.
+enum Body<'a> {
+    Words(&'a [&'a [u8]]),
+    Staged { arguments: usize, bytes: Range<usize> },
+}
+
 /// The arguments of a command that is being written to the journal.
 pub struct Record<'a> {
     out: &'a mut Writer,
@@ -118,12 +124,10 @@ impl Journal {
     }
 
     /// Writes a record at once, ahead of any that are staged.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write(&mut self, targets: Targets, db: usize, name: &str, arguments: &[&[u8]]) {
         if self.targets.intersects(targets) {
-            self.append(targets, db, name, arguments.len(), |out| {
-                arguments.iter().for_each(|argument| write_bulk(out, argument));
-            });
+            self.append(targets, db, name, Body::Words(arguments));
         }
     }
 
@@ -145,16 +149,14 @@ impl Journal {
         }
     }
 
+    #[inline(always)]
     pub(super) fn unstage(&mut self) {
-        let (mut staged, mut all) =
-            (std::mem::take(&mut self.staged), std::mem::take(&mut self.staged_arguments.bytes));
-        for Staged { targets, db, name, arguments, bytes } in staged.drain(..) {
-            self.append(targets, db, name, arguments, |out| out.extend_from_slice(&all[bytes.clone()]));
+        for index in 0..self.staged.len() {
+            let Staged { targets, db, name, arguments, ref bytes } = self.staged[index];
+            self.append(targets, db, name, Body::Staged { arguments, bytes: bytes.clone() });
         }
-        all.clear();
-        all.shrink_to(KEPT_CAPACITY);
-        staged.shrink_to(KEPT_CAPACITY / size_of::<Staged>());
-        (self.staged, self.staged_arguments.bytes) = (staged, all);
+        self.staged.clear();
+        self.staged_arguments.bytes.clear();
     }
 
     /// Ends a unit of work, and returns where it wrote to. If it `is_atomic`, several records become one
@@ -165,6 +167,13 @@ impl Journal {
         written.set(Targets::LOG, self.log.seal(is_atomic));
         written.set(Targets::REPLICAS, self.stream.seal(is_atomic));
         written
+    }
+
+    /// Lets go of what one large command has left.
+    #[inline]
+    pub fn trim(&mut self) {
+        self.staged_arguments.bytes.shrink_to(KEPT_CAPACITY);
+        self.staged.shrink_to(KEPT_CAPACITY / size_of::<Staged>());
     }
 
     pub fn log(&mut self) -> &mut Tape {
@@ -189,19 +198,17 @@ impl Journal {
         self.log.bytes.capacity() + self.stream.bytes.capacity() + self.staged_arguments.bytes.capacity()
     }
 
-    #[inline(always)]
-    fn append(&mut self, targets: Targets, db: usize, name: &str, len: usize, body: impl Fn(&mut Vec<u8>)) {
+    fn append(&mut self, targets: Targets, db: usize, name: &str, body: Body) {
         let targets = targets & self.targets;
+        let staged = &self.staged_arguments.bytes;
         if targets.contains(Targets::LOG) {
-            self.log.begin_record(db, name, len);
-            body(&mut self.log.bytes);
+            self.log.record(db, name, &body, staged);
         }
         if targets.contains(Targets::REPLICAS) {
+            self.stream.record(db, name, &body, staged);
             if self.stream.renames.is_empty() && new_name(&self.renames, name).is_some() {
                 self.needs(Dialect::Zest);
             }
-            self.stream.begin_record(db, name, len);
-            body(&mut self.stream.bytes);
         }
     }
 }
@@ -254,14 +261,27 @@ impl Tape {
     }
 
     #[inline(always)]
-    fn begin_record(&mut self, db: usize, name: &str, arguments: usize) {
-        if self.selected.replace(db) != Some(db) {
-            self.write("SELECT", &[itoa::Buffer::new().format(db).as_bytes()]);
+    fn record(&mut self, db: usize, name: &str, body: &Body, staged: &[u8]) {
+        if self.selected != Some(db) {
+            self.select(db);
         }
         self.records += 1;
-        self.write_name(name, arguments);
+        match body {
+            Body::Words(arguments) => self.write(name, arguments),
+            Body::Staged { arguments, bytes } => {
+                self.write_name(name, *arguments);
+                self.bytes.extend_from_slice(&staged[bytes.clone()]);
+            }
+        }
     }
 
+    #[cold]
+    fn select(&mut self, db: usize) {
+        self.selected = Some(db);
+        self.write("SELECT", &[itoa::Buffer::new().format(db).as_bytes()]);
+    }
+
+    #[inline(always)]
     fn write(&mut self, name: &str, arguments: &[&[u8]]) {
         self.write_name(name, arguments.len());
         arguments.iter().for_each(|argument| write_bulk(&mut self.bytes, argument));

@@ -23,6 +23,7 @@ impl Node {
         }
         let (db, dialect) = (journal.stream_database(), journal.take_dialect());
         journal.stream().drain(|records| self.replication.feed(records, db, dialect, clients));
+        journal.trim();
     }
 
     /// Lends durability the data, which then stands where the log and the stream do, but for a running

@@ -17,6 +17,11 @@ impl Node {
             Err(_) => {}
         }
         self.align_parts();
+        // A snapshot with a place in the stream was loaded whole, so that replicas see each removal.
+        if self.replication.is_streaming() {
+            let expired_keys = self.executor.expire_loaded();
+            self.with_data(|durability, _| durability.count_expired_at_start(expired_keys));
+        }
         Ok(())
     }
 

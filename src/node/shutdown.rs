@@ -33,7 +33,13 @@ pub(super) enum Lifecycle {
 impl Lifecycle {
     #[inline]
     pub fn is_stopping(&self) -> bool {
-        matches!(self, Self::Stopping { .. })
+        self.deadline_ms().is_some()
+    }
+
+    /// When a shutdown stops waiting for replicas.
+    #[inline]
+    pub fn deadline_ms(&self) -> Option<i64> {
+        if let Self::Stopping { deadline_ms, .. } = self { Some(*deadline_ms) } else { None }
     }
 }
 

@@ -57,8 +57,8 @@ impl Replication {
         report.fields(self.good_replicas().map(|good| ("min_slaves_good_slaves", good)));
         for (index, replica) in self.replicas.iter().enumerate() {
             let state = match replica.stage {
-                Stage::Queued => "wait_bgsave",
-                Stage::Receiving => "send_bulk",
+                Stage::Receiving if self.is_sending_file() => "send_bulk",
+                Stage::Queued | Stage::Receiving => "wait_bgsave",
                 Stage::Loading | Stage::Online => "online",
             };
             let Primary { host, port } = &replica.address;

@@ -63,6 +63,11 @@ impl Replication {
         self.transfer.is_some()
     }
 
+    /// Whether a snapshot that went by way of a file is complete, and on its way.
+    pub(super) fn is_sending_file(&self) -> bool {
+        self.transfer.as_ref().is_some_and(|transfer| transfer.has_begun && !transfer.is_marked)
+    }
+
     /// The snapshot that is to be started now. A diskless one waits a little for more replicas to share it.
     #[inline]
     pub fn due_snapshot(&self) -> Option<SnapshotForm> {

@@ -138,6 +138,21 @@ fn either_side_resumes_after_a_clean_restart() {
 }
 
 #[test]
+fn a_restarted_primary_tells_its_replica_of_what_expired_meanwhile() {
+    let mut primary = Launch::in_memory().flags(PROMPT).flags(&["--enable-debug-command", "yes"]).start();
+    let replica = primary.replica(Launch::in_memory());
+    primary.client().transcript("DEBUG SET-ACTIVE-EXPIRE 0\nSET gone v PX 1\nSET kept v\nWAIT 1 0 -> :1");
+    replica.client().wait_for("TTL gone", ":-2");
+    primary.client().send("SHUTDOWN SAVE");
+    primary.wait_for_exit();
+    primary.restart();
+    primary.client().check("DBSIZE", ":1");
+    assert_eq!(primary.client().info("rdb_last_load_keys_expired"), "1");
+    replica.client().wait_for("DBSIZE", ":1");
+    assert_eq!(syncs(&primary), ["0", "1"]);
+}
+
+#[test]
 fn member_expiry_is_refused_while_a_replica_without_it_is_attached() {
     let primary = Server::with(PROMPT);
     let (mut plain, mut client) = (primary.client(), primary.client());

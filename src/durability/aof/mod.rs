@@ -24,7 +24,7 @@ const SYNC_PERIOD_MS: i64 = 1000;
 /// An fsync counts as delayed each time that it has taken this much longer.
 pub const SLOW_SYNC_MS: i64 = 2000;
 /// An fsync of this much takes hardly longer than any other.
-const FEW_BYTES: u64 = 256 << 10;
+const FEW_BYTES: u64 = 1 << 20;
 /// A replica cannot refuse its primary's writes, so they pile up while the AOF fails.
 const MOST_UNWRITTEN_BYTES: usize = 32 << 20;
 

@@ -154,6 +154,12 @@ impl Durability {
         Ok(found.aux)
     }
 
+    /// Counts loaded keys that had expired, and were removed just after the load.
+    pub fn count_expired_at_start(&mut self, keys: u64) {
+        self.last_load.keys = self.last_load.keys.saturating_sub(keys);
+        self.last_load.expired_keys += keys;
+    }
+
     fn open(&mut self, found: &Found, data: &Dataset) -> io::Result<()> {
         Draft::remove_all(&self.dir);
         self.last_save = Mark::new(&self.time, data.changes);

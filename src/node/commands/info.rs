@@ -24,7 +24,8 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Clients", true, |node, report| node.executor.report_clients(report)),
     ("Memory", true, memory),
     ("Persistence", true, |node, report| {
-        node.durability.report(node.keyspace().effects.changes_made, report)
+        let changes = node.keyspace().effects.changes_made;
+        node.durability.report(changes, node.replication.is_transferring(), report)
     }),
     ("Stats", true, stats),
     ("Replication", true, |node, report| node.replication.report(node.executor.clients(), report)),
@@ -73,7 +74,7 @@ fn info(node: &mut Node, _: Call, args: Args, reply: Reply) -> Answer {
     Ok(reply.verbatim(report.as_str().as_bytes()))
 }
 
-fn server(Node { config, time, run, platform, .. }: &mut Node, report: &mut Report) {
+fn server(Node { config, time, run, platform, lifecycle, .. }: &mut Node, report: &mut Report) {
     let uptime_seconds = time.seconds_since(run.started_ms);
     report.field("redis_version", REDIS_VERSION);
     report.field("server_name", "zest");
@@ -89,6 +90,9 @@ fn server(Node { config, time, run, platform, .. }: &mut Node, report: &mut Repo
     report.field("configured_hz", config.hz);
     report.field("config_file", config.file.clone().unwrap_or_default().display());
     report.field("io_threads_active", 0);
+    report.fields(
+        lifecycle.deadline_ms().map(|ms| ("shutdown_in_milliseconds", (ms - time.monotonic_ms()).max(0))),
+    );
 }
 
 fn stats(node: &mut Node, report: &mut Report) {

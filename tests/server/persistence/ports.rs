@@ -207,7 +207,7 @@ impl Node {
 
     fn info(&self, field: &str) -> String {
         let mut report = Report::default();
-        self.durability.report(self.names.data().changes, &mut report);
+        self.durability.report(self.names.data().changes, false, &mut report);
         report.as_str().lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':')).unwrap().into()
     }
 }
