@@ -126,8 +126,7 @@ impl Durability {
         if let Some(error) = self.aof_error() {
             return Err(CommandError::text(format_args!("MISCONF Errors writing to the AOF file: {error}")));
         }
-        if self.saves.is_failing() && self.config.stop_writes_on_bgsave_error && !self.config.save.is_empty()
-        {
+        if self.awaits_save() {
             return Err(CommandError::text(SAVE_FAILED));
         }
         Ok(())

@@ -107,11 +107,19 @@ impl Durability {
         Ok(())
     }
 
+    /// Whether writes are refused until a save succeeds.
+    #[inline]
+    pub(super) fn awaits_save(&self) -> bool {
+        self.saves.is_failing() && self.config.stop_writes_on_bgsave_error && !self.config.save.is_empty()
+    }
+
     pub(super) fn is_save_due(&self, data: &Dataset) -> bool {
         let seconds = self.time.seconds_since(self.last_save.monotonic_ms);
         let changes = data.changes - self.last_save.changes;
         let is_met = |rule: &SaveRule| changes >= rule.changes && seconds >= rule.seconds;
         let may_try = self.saves.may_try(self.time.monotonic_ms(), RETRY_MS);
-        self.saves.is_scheduled || (self.config.save.iter().any(is_met) && may_try)
+        // While writes are refused, no change would ever meet a rule.
+        let is_wanted = self.awaits_save() || self.config.save.iter().any(is_met);
+        self.saves.is_scheduled || (is_wanted && may_try)
     }
 }

@@ -176,3 +176,30 @@ fn a_start_does_not_append_after_pages_that_a_failed_fsync_has_dropped() {
     expect(&mut world, &mut client, "[:1 :0]");
     check_after_power_loss(&world[1], "GET counter", "2");
 }
+
+#[test]
+fn a_snapshot_that_a_loss_of_power_brings_back_is_still_older_than_the_log() {
+    for changes in 1..15 {
+        let mut world = started(1, &[("appendfsync", "always")]);
+        for line in ["SET key 1", "SAVE", "SET key 2"] {
+            check(&mut world[1], line, "+OK");
+        }
+        world[1].doom(Ending::Kill, changes);
+        world[1].ask("SAVE");
+        world[1].end(Ending::Kill);
+        world[1].start().unwrap();
+        check_after_power_loss(&world[1], "GET key", "2");
+    }
+}
+
+#[test]
+fn writes_resume_by_themselves_after_a_save_has_met_a_full_disk() {
+    let mut world = started(1, &[]);
+    world[1].disk.state().faults.free_bytes = Some(0);
+    world[1].ask("BGSAVE");
+    pass(&mut world, 1000);
+    world[1].disk.state().faults.free_bytes = None;
+    check(&mut world[1], "SET key value", "-MISCONF...");
+    pass(&mut world, 6000);
+    check(&mut world[1], "SET key value", "+OK");
+}

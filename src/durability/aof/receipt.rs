@@ -81,7 +81,7 @@ impl Receipt {
     /// Covers `draft` beside the `old` snapshot, and returns its fingerprint.
     pub fn extend(dir: &DataDir, old: Fingerprint, draft: &Draft) -> io::Result<Fingerprint> {
         let new = Fingerprint::of(dir, draft.path());
-        write(dir, [old, new], &[&dir.snapshot, draft.path()])?.sync().map(|()| new)
+        replace(dir, [old, new], &[&dir.snapshot, draft.path()]).map(|()| new)
     }
 
     /// Runs `publish`, after which the AOF has all that `snapshot` has, and sees to it that the receipt says so.
@@ -99,7 +99,7 @@ impl Receipt {
             _ => {}
         }
         publish()?;
-        if let Err(error) = write(dir, [snapshot; 2], &[&dir.snapshot]).and_then(|file| file.sync()) {
+        if let Err(error) = replace(dir, [snapshot; 2], &[&dir.snapshot]) {
             warn!(
                 "Cannot note which snapshot the log follows, so the next start goes by their dates: {error}"
             );
@@ -115,6 +115,13 @@ impl Receipt {
     pub fn path(dir: &DataDir) -> PathBuf {
         dir.aof_folder.join(dir.snapshot.file_name().unwrap_or_default()).with_added_extension("receipt")
     }
+}
+
+/// The last save may have ended before its name was synced. Until it is, a power cut can bring back a snapshot that
+/// only the old receipt covers.
+fn replace(dir: &DataDir, snapshots: [Fingerprint; 2], files: &[&Path]) -> io::Result<()> {
+    dir.sync_name(&dir.snapshot)?;
+    write(dir, snapshots, files)?.sync()
 }
 
 /// It takes its date from the latest of `files`, and not from the clock, which may have been set back since.

@@ -48,7 +48,10 @@ impl Run {
     pub(super) fn compare_replicas(&mut self) -> usize {
         let mut places: BTreeMap<_, Vec<Port>> = BTreeMap::new();
         for machine in &mut self.world.machines {
-            if let Some(info) = machine.info() {
+            // The step that answers may go on to change the data.
+            let digest = |machine: &Machine| machine.node().map(|node| node.digest(LONG_AGO_MS));
+            let before = digest(machine);
+            if let Some(info) = machine.info().filter(|_| digest(machine) == before) {
                 let place = ["master_replid", "master_repl_offset"].map(|field| info[field].clone());
                 places.entry(place).or_default().push(machine.port);
             }

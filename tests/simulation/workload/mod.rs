@@ -145,7 +145,8 @@ impl Role {
             Self::Waiter(waiter) => waiter.take().unwrap().note_reply(&replies[0]),
             Self::Subscriber(heard) => {
                 for reply in replies {
-                    if let [_, channel, Reply::Bulk(id)] = reply.items()
+                    if let Reply::Array(items) = reply
+                        && let [_, channel, Reply::Bulk(id)] = &items[..]
                         && channel.bytes() == ledger::CHANNEL.as_bytes()
                     {
                         assert!(heard.insert(id.clone()), "{reply} was published twice");
