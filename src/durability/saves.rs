@@ -86,16 +86,16 @@ impl Durability {
     pub(super) fn snapshot_publisher(&self, draft: Draft, changes: u64) -> impl FnOnce() -> Saved + use<> {
         let (dir, old, mark) = (self.dir.clone(), self.snapshot, Mark::new(&self.time, changes));
         let flush = self.aof.as_ref().filter(|aof| aof.has_base()).map(Aof::flusher);
-        let is_given_up = self.sync_error.is_some();
+        let is_given_up = self.sync_error.is_some() && dir.exists(&dir.aof_folder);
         move || {
             let outcome = match flush {
                 // A start will prefer the AOF, so no power cut may leave it with less than the snapshot.
                 Some(flush) => flush().and_then(|()| Receipt::renew(&dir, old, draft)),
-                None => {
-                    // It outranks a failed AOF by its own fields, so the receipt is only for the next one.
-                    _ = is_given_up.then(|| Receipt::extend(&dir, old, &draft));
-                    draft.publish(&dir.snapshot)
+                // The snapshot outranks the AOF that it names, so no power cut may bring an earlier manifest back.
+                None if is_given_up => {
+                    dir.disk.sync_folder(&dir.aof_folder).and_then(|()| Receipt::renew(&dir, old, draft))
                 }
+                None => draft.publish(&dir.snapshot),
             };
             Saved { outcome: outcome.map(|()| mark), snapshot: Fingerprint::of(&dir, &dir.snapshot) }
         }

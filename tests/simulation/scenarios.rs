@@ -203,3 +203,19 @@ fn writes_resume_by_themselves_after_a_save_has_met_a_full_disk() {
     pass(&mut world, 6000);
     check(&mut world[1], "SET key value", "+OK");
 }
+
+#[test]
+fn saves_and_full_syncs_on_a_disk_that_fails_now_and_then_leave_a_folder_that_starts() {
+    let mut world = started(2, &[("repl-diskless-sync", "no")]);
+    for _ in 0..60 {
+        world[2].disk.state().faults.sync_failure_odds = Some(6);
+        for (port, line) in [(2, "REPLICAOF NO ONE"), (1, "INCR counter"), (2, "REPLICAOF host 1")] {
+            world[port].ask(line);
+        }
+        pass(&mut world, 4 * LONGEST_TASK_MS);
+        world[1].ask("INCR counter");
+        pass(&mut world, 5);
+        world[2].ask("SAVE");
+        check_after_power_loss(&world[2], "PING", "+PONG");
+    }
+}

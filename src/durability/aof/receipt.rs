@@ -73,15 +73,10 @@ impl Receipt {
 
     /// Puts `draft` in place of the `old` snapshot. A crash finds either one covered.
     pub fn renew(dir: &DataDir, old: Fingerprint, draft: Draft) -> io::Result<()> {
-        let new = Self::extend(dir, old, &draft)?;
+        let new = Fingerprint::of(dir, draft.path());
+        replace(dir, [old, new], &[&dir.snapshot, draft.path()])?;
         draft.publish(&dir.snapshot)?;
         write(dir, [new; 2], &[&dir.snapshot]).map(drop)
-    }
-
-    /// Covers `draft` beside the `old` snapshot, and returns its fingerprint.
-    pub fn extend(dir: &DataDir, old: Fingerprint, draft: &Draft) -> io::Result<Fingerprint> {
-        let new = Fingerprint::of(dir, draft.path());
-        replace(dir, [old, new], &[&dir.snapshot, draft.path()]).map(|()| new)
     }
 
     /// Runs `publish`, after which the AOF has all that `snapshot` has, and sees to it that the receipt says so.
