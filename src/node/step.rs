@@ -1,5 +1,7 @@
 //! One step: requests run, the executor keeps house, the journal is committed, and the other parts catch up.
 
+use std::time::Duration;
+
 use super::Node;
 use super::commit::dataset;
 use crate::durability::Durability;
@@ -23,7 +25,7 @@ pub enum Output {
 #[derive(Default)]
 pub(super) struct Schedule {
     tick_ms: i64,
-    round_began_ns: u64,
+    round_began_ns: Option<u64>,
 }
 
 impl Schedule {
@@ -35,18 +37,14 @@ impl Schedule {
 impl Node {
     /// Deals with the inputs so far and with the time, and appends what is to be done to `outputs`.
     pub fn step(&mut self, outputs: &mut Vec<Output>) {
-        self.time.synchronize();
-        if !self.is_in_round() {
-            self.schedule.round_began_ns = self.time.monotonic_ns();
-        }
-        self.align_parts();
-        serve_round(self);
+        self.run_requests();
         // Within a script or a load, and in mid-round, a step only runs requests and commits.
         let is_at_rest =
             self.executor.interruption().is_none() && !self.is_in_round() && !self.is_shut_down();
         let is_tick = is_at_rest && self.take_tick();
         if is_at_rest {
-            self.executor.keep_house(is_tick, self.time.since(self.schedule.round_began_ns));
+            let began_ns = self.schedule.round_began_ns.take();
+            self.executor.keep_house(is_tick, began_ns.map_or(Duration::ZERO, |ns| self.time.since(ns)));
         }
         self.commit();
         if is_at_rest {
@@ -56,6 +54,15 @@ impl Node {
             outputs.push(if closing == Some(Closing::Now) { Output::Close(id) } else { Output::Send(id) });
         });
         outputs.append(&mut self.outputs);
+    }
+
+    /// The first part of a step. It may also be taken ahead, so that long input runs while it is in the cache.
+    #[inline(never)]
+    pub fn run_requests(&mut self) {
+        self.time.synchronize();
+        self.schedule.round_began_ns.get_or_insert(self.time.monotonic_ns());
+        self.align_parts();
+        serve_round(self);
     }
 
     /// Whether the last step ended early, to have a bulky reply sent. The next needs no new input first.

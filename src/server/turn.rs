@@ -8,6 +8,9 @@ use super::ready::Token;
 use crate::executor::{ClientId, Flow};
 use crate::node::{Node, Output};
 
+/// After one connection has been read for this long, the rest waits for the next turn.
+const READING_NS: u64 = 1_000_000;
+
 /// Space that every turn uses, kept so that none has to allocate it.
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -24,10 +27,7 @@ impl Server {
         let mut has_callers = self.accept_again_ms.get().is_some_and(|again_ms| again_ms <= now_ms);
         for token in scratch.tokens.drain(..) {
             match token {
-                Token::Connection(id) => self.with_connection(id, |connection| {
-                    connection.is_queued = false;
-                    self.receive(connection, node, &mut scratch.read);
-                }),
+                Token::Connection(id) => self.read_ready(id, node, &mut scratch.read),
                 Token::Listeners => has_callers = true,
                 Token::Thread => self.hear_from_primary(node),
                 Token::Signal(kind) => node.signal(kind == SignalKind::interrupt()),
@@ -52,14 +52,35 @@ impl Server {
         self.scratch.set(scratch);
     }
 
+    /// While reads come full, each runs before the next, or other clients' input would push it out of the cache.
     #[inline]
-    fn receive(&self, connection: &mut Connection, node: &mut Node, scratch: &mut Vec<u8>) {
-        let read = |input: &mut Vec<u8>| connection.transport.receive(input, scratch).unwrap_or(Flow::Ended);
+    fn read_ready(&self, id: ClientId, node: &mut Node, scratch: &mut Vec<u8>) {
+        self.with_connection(id, |connection| connection.is_queued = false);
+        let mut until_ns = None;
+        loop {
+            let mut was_full = false;
+            self.with_connection(id, |connection| was_full = self.receive(connection, node, scratch));
+            let time = node.time();
+            if !was_full || time.read_ns() >= *until_ns.get_or_insert(time.monotonic_ns() + READING_NS) {
+                return;
+            }
+            node.run_requests();
+        }
+    }
+
+    /// Returns whether it has read as much as it could take.
+    #[inline]
+    fn receive(&self, connection: &mut Connection, node: &mut Node, scratch: &mut Vec<u8>) -> bool {
+        let mut flow = None;
+        let read = |input: &mut Vec<u8>| {
+            *flow.insert(connection.transport.receive(input, scratch).unwrap_or(Flow::Ended))
+        };
         if node.receive(connection.id, read) == Flow::More
             && !std::mem::replace(&mut connection.is_queued, true)
         {
             self.ready.push(Token::Connection(connection.id));
         }
+        flow == Some(Flow::More)
     }
 
     fn step(&self, node: &mut Node, outputs: &mut Vec<Output>) {
