@@ -10,11 +10,11 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     config.rdbchecksum = false;
     let load = |mut bytes: &[u8]| {
         let size = bytes.len() as u64;
-        rdb::load(&mut bytes, Some(size), ExpiredKeys::Keep, 0, &config).map(|loaded| loaded.keyspace)
+        rdb::load(&mut bytes, Some(size), ExpiredKeys::Keep, 0, &config).map(|loaded| loaded.databases)
     };
-    let (Ok(keyspace), mut saved) = (load(data), Vec::new()) else { return };
-    Snapshot { keyspace: &keyspace, config: &config, libraries: Vec::new(), aux: Vec::new() }
+    let (Ok(databases), mut saved) = (load(data), Vec::new()) else { return };
+    Snapshot { databases: &databases, now_ms: 0, config: &config, libraries: Vec::new(), aux: Vec::new() }
         .write(&mut saved)
         .unwrap();
-    assert_eq!(digest::of_data(&load(&saved).unwrap(), [""; 0], 0), digest::of_data(&keyspace, [""; 0], 0));
+    assert_eq!(digest::of_data(&load(&saved).unwrap(), [""; 0], 0), digest::of_data(&databases, [""; 0], 0));
 });
