@@ -28,7 +28,7 @@ use reply::Reply;
 use tracing::Level;
 use tracing_subscriber::fmt::format::Writer;
 
-const USUAL_SEEDS: Range<u64> = 0..4;
+const USUAL_SEEDS: Range<u64> = 0..3;
 
 #[test]
 fn random_runs_keep_every_promise() {

@@ -205,7 +205,7 @@ fn writes_resume_by_themselves_after_a_save_has_met_a_full_disk() {
 }
 
 #[test]
-fn saves_and_full_syncs_on_a_disk_that_fails_now_and_then_leave_a_folder_that_starts() {
+fn a_save_after_a_full_sync_holds_on_a_disk_that_fails_now_and_then() {
     let mut world = started(2, &[("repl-diskless-sync", "no")]);
     for _ in 0..60 {
         world[2].disk.state().faults.sync_failure_odds = Some(6);
@@ -213,9 +213,10 @@ fn saves_and_full_syncs_on_a_disk_that_fails_now_and_then_leave_a_folder_that_st
             world[port].ask(line);
         }
         pass(&mut world, 4 * LONGEST_TASK_MS);
-        world[1].ask("INCR counter");
-        pass(&mut world, 5);
-        world[2].ask("SAVE");
-        check_after_power_loss(&world[2], "PING", "+PONG");
+        let counter = world[2].ask("GET counter").unwrap().to_string();
+        match world[2].ask("SAVE").unwrap() {
+            Reply::Error(_) => check_after_power_loss(&world[2], "PING", "+PONG"),
+            _ => check_after_power_loss(&world[2], "GET counter", &counter),
+        }
     }
 }

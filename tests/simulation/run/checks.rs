@@ -31,10 +31,20 @@ impl Run {
             "a command of its primary failed on machine {port}"
         );
 
-        start_copy(machine, Ending::PowerLoss);
-        let copy = start_copy(machine, Ending::Kill);
-        if machine.config.appendonly && info["aof_last_write_status"] == "ok" {
-            assert_same_data(machine, &copy, &format!("machine {port} and a replay of its log"));
+        let is_log_whole = machine.config.appendonly && info["aof_last_write_status"] == "ok";
+        for ending in [Ending::PowerLoss, Ending::Kill] {
+            let _span = info_span!("copy", ?ending).entered();
+            let mut copy = machine.copy_after(ending);
+            copy.start()
+                .unwrap_or_else(|why| panic!("machine {port} would not start after {ending:?}: {why}"));
+            if ending == Ending::Kill && is_log_whole {
+                assert_same_data(machine, &copy, &format!("machine {port} and a replay of its log"));
+            }
+            if port == self.primary {
+                let mut ledger = self.workload.ledger.clone();
+                ledger.note_primary_ended(machine, ending);
+                assert_eq!(ledger.find_lost(&mut copy), None, "after {ending:?}");
+            }
         }
     }
 
@@ -61,14 +71,6 @@ impl Run {
         }
         places.values().find(|ports| ports.contains(&self.primary)).map_or(0, Vec::len)
     }
-}
-
-fn start_copy(machine: &Machine, ending: Ending) -> Machine {
-    let (_span, mut copy) = (info_span!("copy", ?ending).entered(), machine.copy_after(ending));
-    if let Err(refusal) = copy.start() {
-        panic!("machine {} would not start after {ending:?}: {refusal}", machine.port);
-    }
-    copy
 }
 
 fn assert_same_data(first: &Machine, second: &Machine, whose: &str) {

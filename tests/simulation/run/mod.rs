@@ -65,8 +65,7 @@ impl Run {
         for machine in &mut self.world.machines {
             let Some(ending) = machine.ending.take() else { continue };
             if machine.port == self.primary {
-                let sound_since_ms = (!machine.disk.state().has_failed).then_some(machine.started_ms);
-                self.workload.ledger.note_primary_ended(machine, ending, sound_since_ms);
+                self.workload.ledger.note_primary_ended(machine, ending);
             } else if ending == Ending::PowerLoss || !machine.has_logged_all() {
                 self.workload.ledger.note_replica_may_have_lost();
             }

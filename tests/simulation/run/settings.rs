@@ -9,6 +9,7 @@ pub const MAXMEMORY: usize = 1 << 20;
 
 const CHOICES: &[(&str, &[&str])] = &[
     ("databases", &["3"]),
+    ("enable-debug-command", &["yes"]),
     ("hz", &["10", "10", "100"]),
     ("appendonly", &["yes", "yes", "yes", "yes", "yes", "no"]),
     ("appendfsync", &["everysec", "everysec", "always", "no"]),

@@ -63,6 +63,7 @@ impl Generator {
             0 | 1 => [vec![request("MULTI")], requests, vec![request("EXEC")]].concat(),
             2 => in_script(vec!["EVAL".into(), SCRIPT.into(), "0".into()]),
             3 => in_script(request("FCALL run 0")),
+            4 | 5 => [expiry_of_keys_in(&requests), requests].concat(),
             _ => requests,
         }
     }
@@ -95,6 +96,20 @@ impl Generator {
             _ => {}
         }
     }
+}
+
+/// Has keys of these requests, or members of them, expire with no time for the server to notice.
+fn expiry_of_keys_in(requests: &[Request]) -> Vec<Request> {
+    let is_key = |word: &&str| word.len() == 2 && KEY_KINDS.contains(&&word[..1]);
+    let words = requests.iter().flatten().filter(|word| word.is_ascii());
+    let keys = words.map(|word| str::from_utf8(word).unwrap()).filter(is_key).filter(|_| one_in(2));
+    let lines = keys.map(|key| match &key[..1] {
+        "h" if one_in(2) => format!("HPEXPIRE {key} 1 FIELDS 3 m0 m1 m2"),
+        "s" if one_in(2) => format!("SPEXPIRE {key} 1 MEMBERS 3 m0 m1 m2"),
+        "z" | "g" if one_in(2) => format!("ZPEXPIRE {key} 1 MEMBERS 3 m0 m1 m2"),
+        _ => format!("PEXPIRE {key} 1"),
+    });
+    lines.chain(["DEBUG SLEEP 0.002".into()]).map(|line| request(&line)).collect()
 }
 
 pub fn key_of_kind(kind: &str) -> String {
@@ -143,8 +158,7 @@ impl Draft<'_> {
         let (name, group) = (self.command.name, self.command.group);
         let (soon_ms, number) = (within(1..pick(&[5, 100, 3000])), |range| within::<i64>(range).to_string());
         match (argument.name.as_str(), argument.kind) {
-            (_, "key") => self.key(),
-            ("key", _) => self.key(),
+            (_, "key") | ("key", _) => self.key(),
             (count, _) if count.starts_with("num") => self.repeats.to_string(),
             ("seconds", _) => number(1..4),
             ("milliseconds", _) if self.command.flags.contains(Flags::BLOCKING) => number(1..30),

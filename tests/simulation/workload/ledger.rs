@@ -17,7 +17,7 @@ pub const CHANNEL: &str = "ledger";
 /// By then `appendfsync everysec` has brought a write to a sound disk.
 const EVERYSEC_MS: i64 = 1200 + 3 * LONGEST_TASK_MS;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Ledger {
     writes: Vec<Write>,
     /// Eviction or FLUSHALL may take the list, so a loss proves nothing.
@@ -27,7 +27,7 @@ pub struct Ledger {
     replicated_from: usize,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 struct Write {
     /// It goes to a second list too, in the same transaction or script.
     has_twin: bool,
@@ -67,8 +67,8 @@ impl Ledger {
         self.writes.iter().filter(|write| write.acknowledged_ms.is_some()).count()
     }
 
-    /// `sound_since_ms` is when the process started, unless its disk has failed it since.
-    pub fn note_primary_ended(&mut self, machine: &Machine, ending: Ending, sound_since_ms: Option<i64>) {
+    pub fn note_primary_ended(&mut self, machine: &Machine, ending: Ending) {
+        let sound_since_ms = machine.has_logged_all().then_some(machine.started_ms);
         let (policy, fsynced_from) = (machine.config.appendfsync, self.fsynced_from);
         let is_old = |write: &Write| {
             let times = write.acknowledged_ms.zip(sound_since_ms);
