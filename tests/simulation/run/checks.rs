@@ -10,7 +10,7 @@ use super::Run;
 use crate::chance::pick;
 use crate::world::{Ending, Machine, Port};
 
-/// A time at which nothing has expired. Each removal is logged and replicated, so no clock should matter.
+/// A time at which nothing has expired. Each removal is replicated, so no clock should matter.
 const LONG_AGO_MS: i64 = 0;
 
 impl Run {
@@ -38,7 +38,13 @@ impl Run {
             copy.start()
                 .unwrap_or_else(|why| panic!("machine {port} would not start after {ending:?}: {why}"));
             if ending == Ending::Kill && is_log_whole {
-                assert_same_data(machine, &copy, &format!("machine {port} and a replay of its log"));
+                // A start removes what has expired.
+                let now_ms = copy.clock.unix_ms();
+                assert_same_data(
+                    [machine, &copy],
+                    now_ms,
+                    &format!("machine {port} and a replay of its log"),
+                );
             }
             if port == self.primary {
                 let mut ledger = self.workload.ledger.clone();
@@ -67,15 +73,19 @@ impl Run {
             }
         }
         for pair in places.values().flat_map(|ports| ports.windows(2)) {
-            assert_same_data(&self.world[pair[0]], &self.world[pair[1]], &format!("the machines {pair:?}"));
+            assert_same_data(
+                [0, 1].map(|at| &self.world[pair[at]]),
+                LONG_AGO_MS,
+                &format!("the machines {pair:?}"),
+            );
         }
         places.values().find(|ports| ports.contains(&self.primary)).map_or(0, Vec::len)
     }
 }
 
-fn assert_same_data(first: &Machine, second: &Machine, whose: &str) {
-    let [first, second] = [first, second].map(|machine| machine.node().unwrap());
-    if first.digest(LONG_AGO_MS) != second.digest(LONG_AGO_MS) {
+fn assert_same_data(machines: [&Machine; 2], now_ms: i64, whose: &str) {
+    let [first, second] = machines.map(|machine| machine.node().unwrap());
+    if first.digest(now_ms) != second.digest(now_ms) {
         let (first, second) = (describe(first), describe(second));
         panic!("{whose} differ:\n{:#?}\n{:#?}", &first - &second, &second - &first);
     }
