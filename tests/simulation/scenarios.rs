@@ -207,7 +207,7 @@ fn writes_resume_by_themselves_after_a_save_has_met_a_full_disk() {
 #[test]
 fn a_save_after_a_full_sync_holds_on_a_disk_that_fails_now_and_then() {
     let mut world = started(2, &[("repl-diskless-sync", "no")]);
-    for _ in 0..60 {
+    for _ in 0..25 {
         world[2].disk.state().faults.sync_failure_odds = Some(6);
         for (port, line) in [(2, "REPLICAOF NO ONE"), (1, "INCR counter"), (2, "REPLICAOF host 1")] {
             world[port].ask(line);

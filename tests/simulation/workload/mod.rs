@@ -88,7 +88,10 @@ impl Workload {
             *next_ms = now_ms() + within(0..pick(&[3, 40]));
             let is_new = connection.is_none();
             if is_new {
-                let port = if role.is_roaming() { pick(&world.ports()) } else { primary };
+                let port = match role {
+                    Role::Random { is_roaming: true, .. } => pick(&world.ports()),
+                    _ => primary,
+                };
                 *connection = world.connect(port).map(|client| (port, client));
             }
             if let Some((port, client)) = connection {
@@ -101,10 +104,6 @@ impl Workload {
 }
 
 impl Role {
-    fn is_roaming(&self) -> bool {
-        matches!(self, Self::Random { is_roaming: true, .. } | Self::Subscriber(_))
-    }
-
     fn speak(
         &mut self,
         is_new: bool,
