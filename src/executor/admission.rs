@@ -109,6 +109,7 @@ impl Executor {
         if caller != Caller::Client {
             return self.apply_rules(id, command, argv, caller);
         }
+        #[expect(clippy::manual_contains, reason = "`contains` is not inlined")]
         let is_cached = self.admission.cache.iter().any(|&flags| flags == Some(command.flags));
         if is_cached && command.is_about_keys() && !self.is_short_of_memory() {
             return Ok(Verdict::Run(command));

@@ -151,6 +151,16 @@ impl Database {
         self.table.attached_mut(handle)
     }
 
+    /// Gives a short string an allocation of its own, in which it can change.
+    #[inline]
+    pub(super) fn unembed(&mut self, handle: Handle, key: Key) -> Handle {
+        let entry = self.entry(handle);
+        if entry.attached.is_some() {
+            return handle;
+        }
+        self.put_attached(Some(handle), key, entry.value().to_value(), entry.deadline_ms(), entry.usage()).0
+    }
+
     /// Stores the usage that `revise` gives, if it gives one.
     #[inline(always)]
     pub(super) fn revise_usage(

@@ -142,10 +142,10 @@ impl<'a> ReadCtx<'a> {
     }
 
     /// Refreshes a cache that a string keeps in its own bytes. Clients can see those, so it is logged.
-    /// A short string does without.
     pub fn refresh_cache(&mut self, key: Key, refresh: impl FnOnce(&mut [u8])) {
         if self.on_expired != OnExpired::Hide
             && let Some(handle) = self.find(key)
+            && let handle = self.keyspace.databases[self.db].unembed(handle, key)
             && let Some(Value::String(bytes)) = self.keyspace.databases[self.db].attached_mut(handle)
         {
             refresh(bytes);

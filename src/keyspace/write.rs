@@ -232,7 +232,7 @@ impl WriteCtx<'_> {
     ) -> Result<T, CommandError> {
         self.touch_for_edit(handle);
         let (database, mut scope) = self.split(key, false);
-        let handle = if V::TYPE == Type::String { unembed(database, handle, key) } else { handle };
+        let handle = if V::TYPE == Type::String { database.unembed(handle, key) } else { handle };
         let value = database.attached_mut(handle).ok_or(CommandError::WrongType)?;
         let scheduled_ms = value.as_ref().next_member_deadline_ms();
         let edited = edit(V::of_mut(value).ok_or(CommandError::WrongType)?, &mut scope)?;
@@ -298,15 +298,6 @@ impl WriteCtx<'_> {
             self.notify(key, Event::TYPE_CHANGED);
         }
     }
-}
-
-/// Gives a short string an allocation of its own, in which it can grow.
-fn unembed(database: &mut Database, handle: Handle, key: Key) -> Handle {
-    let entry = database.entry(handle);
-    if entry.attached.is_some() {
-        return handle;
-    }
-    database.put_attached(Some(handle), key, entry.value().to_value(), entry.deadline_ms(), entry.usage()).0
 }
 
 impl Keyspace {

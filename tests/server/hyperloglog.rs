@@ -21,6 +21,18 @@ fn the_bytes_and_counts_are_those_of_redis() {
     );
 }
 
+/// Or else its bytes would differ between a server that has made it and one that has loaded it.
+#[test]
+fn a_count_is_cached_however_the_sketch_was_stored() {
+    transcript(
+        r#"
+        SET k "HYLL\x01\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x80`\xf3\x80P\xb1\x84K\xfb\x80BZ"
+        PFCOUNT k               -> :3
+        GETRANGE k 8 15         -> "\x03\x00\x00\x00\x00\x00\x00\x00"
+        "#,
+    );
+}
+
 #[test]
 fn other_strings_and_damaged_ones_are_refused() {
     transcript(

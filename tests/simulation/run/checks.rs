@@ -7,7 +7,7 @@ use zest::node::Node;
 use zest::persistence::digest;
 
 use super::Run;
-use crate::chance::pick;
+use crate::chance::{pick, within};
 use crate::world::{Ending, Machine, Port};
 
 /// A time at which nothing has expired. Each removal is replicated, so no clock should matter.
@@ -45,6 +45,7 @@ impl Run {
                     now_ms,
                     &format!("machine {port} and a replay of its log"),
                 );
+                check_damage_is_noticed(machine);
             }
             if port == self.primary {
                 let mut ledger = self.workload.ledger.clone();
@@ -80,6 +81,29 @@ impl Run {
             );
         }
         places.values().find(|ports| ports.contains(&self.primary)).map_or(0, Vec::len)
+    }
+}
+
+/// A changed byte in the log stops the start, or else makes no difference.
+fn check_damage_is_noticed(machine: &Machine) {
+    let mut copy = machine.copy_after(Ending::Kill);
+    {
+        let files = &mut copy.disk.state().files;
+        let folder = files.find(&machine.config.dir.join(&machine.config.appenddirname)).unwrap();
+        let logs = files.inodes[folder]
+            .entries
+            .iter()
+            .filter(|(name, _)| name.to_string_lossy().ends_with(".incr.aof"));
+        let logs: Vec<_> = logs.map(|(_, &id)| id).filter(|&id| !files.inodes[id].bytes.is_empty()).collect();
+        if logs.is_empty() {
+            return;
+        }
+        let bytes = &mut files.inodes[pick(&logs)].bytes;
+        let at = within(0..bytes.len());
+        bytes[at] ^= 1 << within(0..8);
+    }
+    if copy.start().is_ok() {
+        assert_same_data([machine, &copy], copy.clock.unix_ms(), "a machine and a replay of its damaged log");
     }
 }
 
