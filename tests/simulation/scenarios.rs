@@ -141,6 +141,19 @@ fn a_loss_of_power_as_a_rewrite_begins_leaves_no_file_listed_and_missing() {
 }
 
 #[test]
+fn a_manifest_that_a_crash_left_unsynced_reaches_the_disk_before_the_other_files() {
+    for (first, second) in (1..10).flat_map(|first| (1..14).map(move |second| (first, second))) {
+        let mut world = World::new(0, 1);
+        for changes in [first, second] {
+            world[1].doom(Ending::Kill, changes);
+            world[1].start().unwrap();
+            world[1].end(Ending::Kill);
+        }
+        check_after_power_loss(&world[1], "PING", "+PONG");
+    }
+}
+
+#[test]
 fn a_snapshot_saved_after_the_log_has_failed_is_what_a_start_loads() {
     let mut world = started(1, &[]);
     check(&mut world[1], "SET key value", "+OK");

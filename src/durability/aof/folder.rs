@@ -224,11 +224,12 @@ impl Folder {
 
     /// Makes the folder with an empty manifest, so that files without a manifest always mean damage.
     pub fn create(&mut self) -> io::Result<()> {
-        if self.dir.exists(&self.manifest_path()) {
-            return Ok(());
+        if !self.dir.exists(&self.manifest_path()) {
+            self.dir.create_folder(&self.path)?;
+            self.replace_manifest(Manifest::default())?;
         }
-        self.dir.create_folder(&self.path)?;
-        self.replace_manifest(Manifest::default()).and_then(|()| self.sync())
+        // An earlier attempt may have ended before this.
+        if self.manifest.parts().next().is_none() { self.sync() } else { Ok(()) }
     }
 
     /// Makes the names of the files durable, the manifest's among them.
