@@ -1,5 +1,8 @@
 //! Keeps the speed sweep complete.
 
+#[path = "../benches/compare/sweep/mod.rs"]
+mod sweep;
+
 use zest::command::Group;
 use zest::node::table;
 
@@ -8,7 +11,7 @@ const UNTIMED: [&str; 2] = ["migrate", "restore-asking"];
 
 #[test]
 fn every_data_command_has_a_row() {
-    let rows = include_str!("../benches/compare/sweep.txt").lines().filter(|line| line.starts_with("speed"));
+    let rows = sweep::PLAN.lines().filter(|line| line.starts_with("speed"));
     let requests = rows.flat_map(|row| row.split_once(" | ").unwrap().1.split(" ; "));
     let timed: Vec<_> = requests.map(|request| request.split(' ').next().unwrap().to_lowercase()).collect();
     let missing: Vec<_> = table()
@@ -19,5 +22,5 @@ fn every_data_command_has_a_row() {
         .map(|command| command.first_word)
         .filter(|name| !UNTIMED.contains(name) && !timed.iter().any(|timed| timed == name))
         .collect();
-    assert!(missing.is_empty(), "benches/compare/sweep.txt has no row for {missing:?}");
+    assert!(missing.is_empty(), "benches/compare/sweep has no row for {missing:?}");
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! cargo bench --bench compare -- --redis PATH --valkey PATH            # workloads.txt
-//! cargo bench --bench compare -- --redis PATH --valkey PATH --sweep    # sweep.txt: every data command
+//! cargo bench --bench compare -- --redis PATH --valkey PATH --sweep    # sweep/: every data command
 //! ```
 //! It needs Linux, for `taskset` and `/proc`, and an otherwise idle machine.
 
@@ -13,6 +13,7 @@ mod measure;
 mod plan;
 mod report;
 mod server;
+mod sweep;
 mod template;
 
 use std::fs;
@@ -78,7 +79,7 @@ fn bench(arguments: &ArgMatches) -> Bench {
 fn sections(arguments: &ArgMatches) -> Result<Vec<Section>> {
     let mut sections = match arguments.get_one::<PathBuf>("plan") {
         Some(path) => plan::parse(&fs::read_to_string(path)?)?,
-        None if arguments.get_flag("sweep") => plan::parse(include_str!("sweep.txt"))?,
+        None if arguments.get_flag("sweep") => plan::parse(sweep::PLAN)?,
         None => plan::parse(include_str!("workloads.txt"))?,
     };
     if let Some(patterns) = arguments.get_many::<String>("only") {

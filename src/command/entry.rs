@@ -101,6 +101,12 @@ bitflags! {
         const CONNECTION = 1 << 19;
         const TRANSACTION = 1 << 20;
         const SCRIPTING = 1 << 21;
+        const JSON = 1 << 22;
+        const BLOOM = 1 << 23;
+        const CUCKOO = 1 << 24;
+        const CMS = 1 << 25;
+        const TOPK = 1 << 26;
+        const TDIGEST = 1 << 27;
     }
 }
 
@@ -115,6 +121,13 @@ pub enum Group {
     Geo,
     Hash,
     Stream,
+    Array,
+    Json,
+    Bloom,
+    Cuckoo,
+    CountMin,
+    TopK,
+    TDigest,
     Generic,
     PubSub,
     Transactions,
@@ -137,6 +150,13 @@ impl Group {
             Self::Geo => ("geo", Categories::GEO),
             Self::Hash => ("hash", Categories::HASH),
             Self::Stream => ("stream", Categories::STREAM),
+            Self::Array => ("array", Categories::ARRAY),
+            Self::Json => ("json", Categories::JSON),
+            Self::Bloom => ("bf", Categories::BLOOM),
+            Self::Cuckoo => ("cf", Categories::CUCKOO),
+            Self::CountMin => ("cms", Categories::CMS),
+            Self::TopK => ("topk", Categories::TOPK),
+            Self::TDigest => ("tdigest", Categories::TDIGEST),
             Self::Generic => ("generic", Categories::KEYSPACE),
             Self::PubSub => ("pubsub", Categories::empty()),
             Self::Transactions => ("transactions", Categories::TRANSACTION),

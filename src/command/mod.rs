@@ -3,6 +3,7 @@
 //! A server command lies beside the part that it drives.
 
 mod args;
+mod array;
 mod bitmap;
 mod effect;
 mod entry;
@@ -10,6 +11,7 @@ mod geo;
 mod hash;
 mod hyperloglog;
 pub mod introspection;
+mod json;
 mod key_spec;
 mod keys;
 mod list;
@@ -19,6 +21,7 @@ mod report;
 mod sampling;
 mod scan;
 mod set;
+mod sketch;
 pub mod sort;
 mod sorted_set;
 mod stream;
@@ -37,14 +40,17 @@ pub use table::Table;
 
 /// Each family lists the commands of each of its files.
 const FAMILIES: &[&[&[Command]]] = &[
+    array::COMMANDS,
     bitmap::COMMANDS,
     geo::COMMANDS,
     hash::COMMANDS,
     hyperloglog::COMMANDS,
+    json::COMMANDS,
     keys::COMMANDS,
     list::COMMANDS,
     member_expiry::COMMANDS,
     set::COMMANDS,
+    sketch::COMMANDS,
     sort::COMMANDS,
     sorted_set::COMMANDS,
     stream::COMMANDS,

@@ -37,6 +37,7 @@ use std::rc::Rc;
 pub use admission::{Conditions, Interruption};
 pub use client::{Client, Closing, Fault, Origin, Peer};
 pub use clients::{ClientId, Clients};
+pub use commands::report_modules;
 pub use dispatch::{Call, Caller, Host};
 pub use handler::{Handler, Lent, Session, commands};
 pub use input::{Flow, READ_BYTES};

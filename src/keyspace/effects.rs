@@ -61,6 +61,14 @@ impl Event {
     pub const fn stream(name: &'static str) -> Self {
         Self::new(EventClasses::STREAM, name)
     }
+
+    pub const fn array(name: &'static str) -> Self {
+        Self::new(EventClasses::ARRAY, name)
+    }
+
+    pub const fn json(name: &'static str) -> Self {
+        Self::new(EventClasses::MODULE, name)
+    }
 }
 
 pub enum Change {

@@ -27,6 +27,8 @@ pub enum Dialect {
     #[default]
     Common,
     Redis,
+    /// Redis with the modules of its standard image, which hold JSON and the sketches.
+    Modules,
     Zest,
 }
 

@@ -57,7 +57,7 @@ impl WriteCtx<'_> {
 
     /// Edits the value at `key`, starting from an empty one. On `Err`, `edit` has changed nothing.
     #[inline]
-    pub fn upsert<V: Typed, T>(
+    pub fn upsert<V: Typed + Default, T>(
         &mut self,
         key: Key,
         edit: impl FnOnce(&mut V, &mut Scope) -> Result<Edit<T>, CommandError>,
@@ -201,7 +201,7 @@ impl WriteCtx<'_> {
         (&mut databases[*db], Scope::new(config, time, effects, *db, key.bytes, is_new))
     }
 
-    fn create<V: Typed, T>(
+    fn create<V: Typed + Default, T>(
         &mut self,
         key: Key,
         edit: impl FnOnce(&mut V, &mut Scope) -> Result<Edit<T>, CommandError>,

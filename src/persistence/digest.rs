@@ -47,6 +47,13 @@ pub fn of_value(entry: Entry, now_ms: i64) -> Option<u128> {
             unordered(hash.iter().filter_map(|(name, value)| of_member(hash, name, value, now_ms)))
         }
         ValueRef::Stream(stream) => of_stream(stream),
+        ValueRef::Array(array) => Some(of(array)),
+        ValueRef::Json(json) => Some(of(json)),
+        ValueRef::Bloom(filter) => Some(of(filter)),
+        ValueRef::Cuckoo(filter) => Some(of(filter)),
+        ValueRef::CountMin(sketch) => Some(of(sketch)),
+        ValueRef::TopK(sketch) => Some(of(sketch)),
+        ValueRef::TDigest(sketch) => Some(of(sketch)),
     }
 }
 

@@ -16,7 +16,7 @@ pub(super) struct Stream {
     /// The database that is selected at `offset`.
     pub db: usize,
     /// For each dialect, the offset before which there is something that it lacks.
-    readable_from: [u64; 3],
+    readable_from: [u64; Dialect::Zest as usize + 1],
 }
 
 pub(super) fn random_id(rng: &mut impl Rng) -> String {
@@ -30,7 +30,7 @@ pub(super) fn is_replication_id(word: &str) -> bool {
 impl Stream {
     /// One from which no replica can resume.
     pub fn new(id: String, offset: u64) -> Self {
-        Self { id, offset, previous: None, backlog: None, db: 0, readable_from: [0; 3] }
+        Self { id, offset, previous: None, backlog: None, db: 0, readable_from: [0; _] }
     }
 
     /// One that goes on from a snapshot.

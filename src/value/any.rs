@@ -1,18 +1,21 @@
 //! A value of any type, owned or borrowed, and the way from there to one type.
 
+use super::array::Array;
 use super::collection::Collection;
 use super::deadlines::{Deadlines, MemberExpiry};
 use super::hash::Hash;
+use super::json::Json;
 use super::list::List;
 use super::prefetch_hint::PrefetchHint;
 use super::set::Set;
+use super::sketch::{Bloom, CountMin, Cuckoo, TDigest, TopK};
 use super::sorted_set::SortedSet;
 use super::stream::Stream;
 use crate::collections::simd::{prefetch, prefetch_slice};
 use crate::config::Config;
 
 /// One of the types that a key can hold. A string that is edited in place is a `Vec<u8>`.
-pub trait Typed: Default + Into<Value> {
+pub trait Typed: Into<Value> {
     const TYPE: Type;
 
     fn of_mut(value: &mut Value) -> Option<&mut Self>;
@@ -23,13 +26,14 @@ pub trait Readable {
     fn of(value: ValueRef<'_>) -> Option<&Self>;
 }
 
+/// Each type as it is stored, as it is edited, and as it is read.
 macro_rules! types {
-    ($($name:ident($owned:ty, $borrowed:ty) = $label:literal,)*) => {
+    ($($name:ident($stored:ty, $owned:ty, $borrowed:ty) = $label:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Type { $($name,)* }
 
         #[derive(Clone)]
-        pub enum Value { $($name($owned),)* }
+        pub enum Value { $($name($stored),)* }
 
         #[derive(Clone, Copy)]
         pub enum ValueRef<'a> { $($name(&'a $borrowed),)* }
@@ -55,14 +59,14 @@ macro_rules! types {
             }
 
             pub fn to_value(self) -> Value {
-                match self { $(Self::$name(value) => Value::$name(value.to_owned()),)* }
+                match self { $(Self::$name(value) => value.to_owned().into(),)* }
             }
         }
 
         $(
             impl From<$owned> for Value {
                 fn from(value: $owned) -> Self {
-                    Self::$name(value)
+                    Self::$name(value.into())
                 }
             }
 
@@ -86,12 +90,19 @@ macro_rules! types {
 }
 
 types! {
-    String(Vec<u8>, [u8]) = "string",
-    List(List, List) = "list",
-    Set(Set, Set) = "set",
-    SortedSet(SortedSet, SortedSet) = "zset",
-    Hash(Hash, Hash) = "hash",
-    Stream(Stream, Stream) = "stream",
+    String(Vec<u8>, Vec<u8>, [u8]) = "string",
+    List(List, List, List) = "list",
+    Set(Set, Set, Set) = "set",
+    SortedSet(SortedSet, SortedSet, SortedSet) = "zset",
+    Hash(Hash, Hash, Hash) = "hash",
+    Stream(Stream, Stream, Stream) = "stream",
+    Array(Array, Array, Array) = "array",
+    Json(Json, Json, Json) = "ReJSON-RL",
+    Bloom(Bloom, Bloom, Bloom) = "MBbloom--",
+    Cuckoo(Box<Cuckoo>, Cuckoo, Cuckoo) = "MBbloomCF",
+    CountMin(Box<CountMin>, CountMin, CountMin) = "CMSk-TYPE",
+    TopK(Box<TopK>, TopK, TopK) = "TopK-TYPE",
+    TDigest(Box<TDigest>, TDigest, TDigest) = "TDIS-TYPE",
 }
 
 const _: () = assert!(size_of::<Option<Value>>() <= 32);
@@ -106,6 +117,13 @@ impl Value {
             Self::SortedSet(zset) => Some(zset),
             Self::Hash(hash) => Some(hash),
             Self::Stream(stream) => Some(stream),
+            Self::Array(array) => Some(array),
+            Self::Json(json) => Some(json),
+            Self::Bloom(filter) => Some(filter),
+            Self::Cuckoo(filter) => Some(&mut **filter),
+            Self::CountMin(sketch) => Some(&mut **sketch),
+            Self::TopK(sketch) => Some(&mut **sketch),
+            Self::TDigest(sketch) => Some(&mut **sketch),
         }
     }
 
@@ -115,7 +133,7 @@ impl Value {
             Self::Set(set) => Some(set),
             Self::SortedSet(zset) => Some(zset),
             Self::Hash(hash) => Some(hash),
-            Self::String(_) | Self::List(_) | Self::Stream(_) => None,
+            _ => None,
         }
     }
 
@@ -152,6 +170,13 @@ impl<'a> ValueRef<'a> {
             Self::SortedSet(zset) => Some(zset),
             Self::Hash(hash) => Some(hash),
             Self::Stream(stream) => Some(stream),
+            Self::Array(array) => Some(array),
+            Self::Json(json) => Some(json),
+            Self::Bloom(filter) => Some(filter),
+            Self::Cuckoo(filter) => Some(filter),
+            Self::CountMin(sketch) => Some(sketch),
+            Self::TopK(sketch) => Some(sketch),
+            Self::TDigest(sketch) => Some(sketch),
         }
     }
 
@@ -162,7 +187,7 @@ impl<'a> ValueRef<'a> {
             Self::Set(set) => Some(set),
             Self::SortedSet(zset) => Some(zset),
             Self::Hash(hash) => Some(hash),
-            Self::String(_) | Self::List(_) | Self::Stream(_) => None,
+            _ => None,
         }
     }
 
@@ -173,14 +198,14 @@ impl<'a> ValueRef<'a> {
             Self::Set(set) => set.deadlines(),
             Self::SortedSet(zset) => zset.deadlines(),
             Self::Hash(hash) => hash.deadlines(),
-            Self::String(_) | Self::List(_) | Self::Stream(_) => None,
+            _ => None,
         }
     }
 
-    /// Whether its key has to go. An empty string stays, and so does an empty stream, for its groups.
+    /// Whether its key has to go. An empty string, stream, document or sketch stays.
     #[inline]
     pub fn is_spent(self) -> bool {
-        self.kind() != Type::Stream
+        matches!(self.kind(), Type::List | Type::Set | Type::SortedSet | Type::Hash | Type::Array)
             && self.collection().is_some_and(Collection::is_empty)
             && !self.has_hidden()
     }

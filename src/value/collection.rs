@@ -1,4 +1,4 @@
-//! What the keyspace needs of every value that holds members.
+//! What the keyspace needs of every value that is not a string.
 
 use super::PrefetchHint;
 use crate::config::Config;

@@ -20,4 +20,6 @@ pub enum PrefetchHint<'a> {
     Scores(ScoreRange),
     /// The member at an index, which is negative if counted from the far end.
     Index(i64, Direction),
+    /// What a sketch will hash in its own way, or a path into a document.
+    Item(&'a [u8]),
 }

@@ -77,7 +77,7 @@ fn waiters_are_served_oldest_first_and_one_that_left_takes_nothing() {
 fn hello_and_reset_switch_the_protocol() {
     transcript(
         "HELLO 4 -> -NOPROTO unsupported protocol version
-         HELLO 3 SETNAME me -> %[server redis version 8.8.0 proto :3 id ? mode standalone role master modules []]
+         HELLO 3 SETNAME me -> %[server redis version 8.8.0 proto :3 id ? mode standalone role master modules [? ?]]
          GET none -> null
          RESET -> +RESET
          CLIENT GETNAME -> nil

@@ -2,6 +2,7 @@
 
 mod acl;
 mod admin;
+mod array;
 mod bitmap;
 mod config;
 mod connection;
@@ -11,6 +12,7 @@ mod geo;
 mod hash;
 mod hostile;
 mod hyperloglog;
+mod json;
 mod keys;
 mod list;
 mod member_expiry;
@@ -24,6 +26,7 @@ mod replication;
 mod safety;
 mod scripting;
 mod set;
+mod sketch;
 mod sort;
 mod sorted_set;
 mod stream;

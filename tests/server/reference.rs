@@ -18,6 +18,12 @@ This page is generated from the command table: `ZEST_UPDATE_DOCS=1 cargo test re
 fn heading(group: Group) -> String {
     match group {
         Group::SortedSet => "Sorted set".into(),
+        Group::Json => "JSON".into(),
+        Group::Bloom => "Bloom filter".into(),
+        Group::Cuckoo => "Cuckoo filter".into(),
+        Group::CountMin => "Count-min sketch".into(),
+        Group::TopK => "Top-K".into(),
+        Group::TDigest => "T-digest".into(),
         Group::PubSub => "Pub/sub".into(),
         Group::Generic => "Keys".into(),
         one_word => format!("{one_word:?}"),

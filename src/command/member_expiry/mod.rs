@@ -16,7 +16,7 @@ pub const COMMANDS: &[&[Command]] =
     &[plain::OF_HASHES, plain::OF_SETS, plain::OF_SORTED_SETS, combined::COMMANDS];
 
 /// The words in which the three types differ.
-pub trait Vocabulary: MemberExpiry + Typed + Readable {
+pub trait Vocabulary: MemberExpiry + Typed + Default + Readable {
     /// The keyword that comes before a counted list of members.
     const LIST: &str;
     /// What errors call a member.

@@ -1,4 +1,4 @@
-//! What clients ask about cluster mode, modules and art, answered as a Redis without them does.
+//! What clients ask about cluster mode and art, answered as a Redis without them does.
 
 use crate::command::Arity::{self, AtLeast, Exactly};
 use crate::command::{Answer, Args, Categories, Command, Flags, Group, Run};
@@ -21,10 +21,6 @@ pub const COMMANDS: &[Command<OnClients>] = &[
     cluster_connection("asking"),
     cluster_connection("readonly").flags(&[Flags::LOADING, Flags::STALE]),
     cluster_connection("readwrite").flags(&[Flags::LOADING, Flags::STALE]),
-    Command::container(Group::Server, "module", "Shows that no module is loaded."),
-    Command::<OnClients>::new(Group::Server, "module|list", Exactly(2), Run::Server(module_list))
-        .docs("", "Returns an empty list, as Zest has no modules.")
-        .flags(&[Flags::ADMIN, Flags::NOSCRIPT]),
     Command::<OnClients>::new(Group::Server, "lolwut", AtLeast(1), Run::Read(lolwut))
         .docs("[VERSION version:int]", "Names the server's version.")
         .flags(&[Flags::FAST]),
@@ -47,10 +43,6 @@ const fn cluster_connection(name: &'static str) -> Command<OnClients> {
 
 fn no_cluster(_: &mut Session, _: Args, _: Reply) -> Answer {
     Err(CommandError::Err("This instance has cluster support disabled"))
-}
-
-fn module_list(_: &mut Session, _: Args, reply: Reply) -> Answer {
-    Ok(reply.with(|out| out.array(0)))
 }
 
 fn lolwut(_: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {

@@ -118,7 +118,7 @@ fn hello(executor: &mut Executor, call: Call, mut args: Args, reply: Reply) -> A
         out.integer(serial as i64);
         let role = if is_replica { "replica" } else { "master" };
         ["mode", "standalone", "role", role, "modules"].into_iter().for_each(|word| out.text(word));
-        out.array(0);
+        super::modules::write_modules(out);
     }))
 }
 

@@ -4,7 +4,7 @@ use super::Handler;
 use super::footprint::Footprint;
 use crate::command::Arity::AtLeast;
 use crate::command::{self, Answer, Args, Categories, Command, Flags, Group, Report};
-use crate::executor::{Call, REDIS_VERSION};
+use crate::executor::{Call, REDIS_VERSION, report_modules};
 use crate::keyspace::memory;
 use crate::node::Node;
 use crate::resp::Reply;
@@ -30,7 +30,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Stats", true, stats),
     ("Replication", true, |node, report| node.replication.report(node.executor.clients(), report)),
     ("CPU", true, |node, report| node.platform.report_cpu(report)),
-    ("Modules", true, |_, _| {}),
+    ("Modules", true, |_, report| report_modules(report)),
     ("Commandstats", false, |node, report| node.executor.stats().report_commands(report)),
     ("Errorstats", true, |node, report| node.executor.stats().report_errors(report)),
     ("Latencystats", false, |node, report| node.executor.stats().report_latencies(report)),

@@ -23,6 +23,8 @@ pub enum Error {
     Version(u16),
     #[error("Zest does not have its type (RDB type {0})")]
     Type(u8),
+    #[error("Zest does not have its type ({name}, version {version}, of a module)")]
+    ModuleType { name: String, version: u16 },
     #[error("it holds a record that Zest does not know (RDB opcode {0})")]
     Opcode(u8),
     #[error("it uses database {0}, for which the `databases` setting is too low")]

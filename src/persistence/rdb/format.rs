@@ -23,6 +23,7 @@ impl Version {
     pub const FIELD_DEADLINES: Self = Self(12);
     pub const STREAM_PRODUCERS: Self = Self(13);
     pub const STREAM_RELEASES: Self = Self(14);
+    pub const ARRAYS: Self = Self(14);
     pub const VALKEY: Self = Self(80);
 
     pub fn is_known(self) -> bool {
@@ -64,6 +65,7 @@ pub mod kind {
     pub const SORTED_SET_TEXT_SCORES: u8 = 3;
     pub const HASH: u8 = 4;
     pub const SORTED_SET: u8 = 5;
+    pub const MODULE: u8 = 7;
     pub const HASH_ZIPMAP: u8 = 9;
     pub const LIST_ZIPLIST: u8 = 10;
     pub const SET_INTSET: u8 = 11;
@@ -84,6 +86,7 @@ pub mod kind {
     pub const HASH_LISTPACK_DEADLINES: u8 = 25;
     pub const STREAM_PRODUCERS: u8 = 26;
     pub const STREAM_RELEASES: u8 = 27;
+    pub const ARRAY: u8 = 28;
 
     // Zest's own. Redis counts types up from 0 and opcodes down from 255, and refuses what lies between.
     pub const SET_DEADLINES: u8 = 160;

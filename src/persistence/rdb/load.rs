@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::str::FromStr;
 
-use super::error::{Error, Result, ensure};
+use super::error::{Error, Result};
 use super::format::{OWN_VERSION, Version, kind, opcode};
 use super::input::Input;
 use super::types;
@@ -169,7 +169,7 @@ impl Loader<'_> {
                 opcode::SLOT_SIZES => _ = (input.length()?, input.length()?, input.length()?),
                 opcode::AUX => self.loaded.aux.read_one(input)?,
                 opcode::LIBRARY => self.loaded.libraries.push(input.string()?.to_vec()),
-                opcode::MODULE_DATA => skip_module_data(input)?,
+                opcode::MODULE_DATA => types::skip_module_data(input)?,
                 opcode::DEADLINE_MS => preface.deadline_ms = Some(input.time_ms()?),
                 opcode::DEADLINE_SECONDS => {
                     preface.deadline_ms = Some(1000 * i64::from(i32::from_le_bytes(input.array()?)));
@@ -252,25 +252,4 @@ pub fn restored_usage(
 
 fn in_key(key: &[u8], cause: Error) -> Error {
     Error::InKey { key: key.to_vec(), cause: cause.into() }
-}
-
-/// Passes over what a module saved apart from its keys, as those that come with Redis 8 do even when unused.
-fn skip_module_data(input: &mut Input) -> Result<()> {
-    const ALPHABET: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
-    let id = input.length()?;
-    loop {
-        match input.length()? {
-            0 => break,
-            1 | 2 => _ = input.length()?,
-            3 => _ = input.array::<4>()?,
-            4 => _ = input.array::<8>()?,
-            tag => {
-                ensure(tag == 5, "a module's data is malformed").and_then(|()| input.string().map(drop))?
-            }
-        }
-    }
-    let name: String =
-        (0..9).map(|place| char::from(ALPHABET[(id >> (58 - 6 * place)) as usize % 64])).collect();
-    tracing::warn!("Zest has no modules, so what the module {name} keeps outside its keys is not loaded");
-    Ok(())
 }

@@ -5,6 +5,7 @@
 use zest::command::syntax::{self, Argument};
 use zest::command::{Command, Flags, Group};
 
+use super::words;
 use crate::Reply;
 use crate::chance::{one_in, pick, within};
 use crate::world::{Request, request};
@@ -21,7 +22,7 @@ const SCRIPT: &str = "local at = 1 while ARGV[at] do \
 const LIBRARY: &str = "#!lua name=library\nredis.register_function('run', function(_, ARGV) SCRIPT end)";
 
 /// The first letters of the keys of each type.
-const KEY_KINDS: &[&str] = &["t", "p", "l", "s", "z", "g", "h", "x"];
+const KEY_KINDS: &[&str] = &["t", "p", "l", "s", "z", "g", "h", "x", "a", "j", "b", "c", "k", "o", "d"];
 
 pub struct Generator {
     commands: Vec<(&'static Command, Vec<Argument>)>,
@@ -129,7 +130,10 @@ impl Draft<'_> {
                 "oneof" => self.add(&argument.parts[within(0..argument.parts.len())]),
                 "block" => argument.parts.iter().for_each(|part| self.add(part)),
                 _ if argument.name == "payload" => self.words.push(self.payload().into()),
-                _ => self.words.push(self.word(argument).into()),
+                _ => {
+                    let own = words::of_family(self.command, argument);
+                    self.words.push(own.unwrap_or_else(|| self.word(argument).into()));
+                }
             }
         }
     }
@@ -150,6 +154,13 @@ impl Draft<'_> {
             Group::Geo => "g",
             Group::Hash => "h",
             Group::Stream => "x",
+            Group::Array => "a",
+            Group::Json => "j",
+            Group::Bloom => "b",
+            Group::Cuckoo => "c",
+            Group::CountMin => "k",
+            Group::TopK => "o",
+            Group::TDigest => "d",
             _ => pick(KEY_KINDS),
         })
     }

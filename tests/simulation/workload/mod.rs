@@ -3,6 +3,7 @@
 pub mod commands;
 pub mod ledger;
 mod waiter;
+mod words;
 
 use std::collections::BTreeSet;
 

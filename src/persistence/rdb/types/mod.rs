@@ -1,8 +1,12 @@
 //! How each type of value is stored.
 
+mod array;
 mod hash;
+mod json;
 mod list;
+mod module;
 mod set;
+mod sketch;
 mod sorted_set;
 mod stream;
 mod stream_nodes;
@@ -10,6 +14,7 @@ mod stream_nodes;
 use std::io;
 
 use hash::DeadlineLayout;
+pub use module::skip_module_data;
 
 use super::error::{Error, Result, ensure};
 use super::format::{Version, kind};
@@ -33,6 +38,16 @@ pub fn kind_of(value: ValueRef) -> u8 {
         (ValueRef::Hash(_), None) => kind::HASH,
         (ValueRef::Hash(_), Some(_)) => kind::HASH_DEADLINES,
         (ValueRef::Stream(stream), _) => stream::kind(stream),
+        (ValueRef::Array(_), _) => kind::ARRAY,
+        (
+            ValueRef::Json(_)
+            | ValueRef::Bloom(_)
+            | ValueRef::Cuckoo(_)
+            | ValueRef::CountMin(_)
+            | ValueRef::TopK(_)
+            | ValueRef::TDigest(_),
+            _,
+        ) => kind::MODULE,
     }
 }
 
@@ -42,6 +57,7 @@ pub fn version_of(value: ValueRef) -> Version {
         kind::HASH_DEADLINES => Version::FIELD_DEADLINES,
         kind::STREAM_PRODUCERS => Version::STREAM_PRODUCERS,
         kind::STREAM_RELEASES => Version::STREAM_RELEASES,
+        kind::ARRAY => Version::ARRAYS,
         _ => Version::COMMON,
     }
 }
@@ -50,6 +66,7 @@ pub fn version_of(value: ValueRef) -> Version {
 pub fn dialect_of(value: ValueRef) -> Dialect {
     match kind_of(value) {
         kind::SET_DEADLINES | kind::SORTED_SET_DEADLINES => Dialect::Zest,
+        kind::MODULE => Dialect::Modules,
         _ if version_of(value) > Version::COMMON => Dialect::Redis,
         _ => Dialect::Common,
     }
@@ -68,6 +85,13 @@ pub fn write(output: &mut Output, value: ValueRef) -> io::Result<()> {
         }
         ValueRef::Hash(hash) => hash::write(output, hash),
         ValueRef::Stream(stream) => stream::write(output, stream),
+        ValueRef::Array(array) => array::write(output, array),
+        ValueRef::Json(json) => module::write(output, json),
+        ValueRef::Bloom(filter) => module::write(output, filter),
+        ValueRef::Cuckoo(filter) => module::write(output, filter),
+        ValueRef::CountMin(sketch) => module::write(output, sketch),
+        ValueRef::TopK(sketch) => module::write(output, sketch),
+        ValueRef::TDigest(sketch) => module::write(output, sketch),
     }
 }
 
@@ -122,6 +146,9 @@ pub fn read(input: &mut Input, kind: u8, version: Version, config: &Config) -> R
         | kind::STREAM_ACTIVITY
         | kind::STREAM_PRODUCERS
         | kind::STREAM_RELEASES => stream::read(input, kind, config)?.into(),
+
+        kind::ARRAY => array::read(input)?.into(),
+        kind::MODULE => module::read(input)?,
         _ => return Err(Error::Type(kind)),
     })
 }

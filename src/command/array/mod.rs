@@ -1,0 +1,5 @@
+//! Commands on arrays.
+
+use crate::command::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

@@ -1,0 +1,5 @@
+//! Commands on JSON documents. A write calls `cx.require(Dialect::Modules)` first.
+
+use crate::command::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

@@ -1,0 +1,5 @@
+//! Commands on sketches.
+
+use crate::command::Command;
+
+pub const COMMANDS: &[&[Command]] = &[];

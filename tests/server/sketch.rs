@@ -1,0 +1,1 @@
+//! Bloom and cuckoo filters, count-min, Top-K and t-digest.
