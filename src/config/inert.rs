@@ -32,8 +32,7 @@ settings! {
         /// Scripts never get getfenv, setfenv or newproxy.
         lua_enable_deprecated_api: bool = false, Plain, IMMUTABLE, HIDDEN, UNSUPPORTED;
 
-        /// One thread does all I/O, and sizes its own batches.
-        io_threads: i64 = 1, Integer(1, 128), IMMUTABLE;
+        /// I/O threads always read, and Zest sizes its own batches.
         io_threads_do_reads: bool = false, Plain, IMMUTABLE, HIDDEN;
         lookahead: i64 = 16, Integer(1, INT);
         prefetch_batch_max_size: i64 = 16, Integer(0, 128), HIDDEN;

@@ -10,7 +10,7 @@ use super::format::{Clamped, FileName, INT, Integer, LONG, Mode, Plain, Size, Wo
 use super::inert::Inert;
 use super::setting::settings;
 use super::values::{
-    BindAddress, ByClass, ClientMemoryLimit, HostAndPort, OutputLimits, Primary, Rename, SaveRule,
+    BindAddress, ByClass, ClientMemoryLimit, HostAndPort, IoThreads, OutputLimits, Primary, Rename, SaveRule,
     ShutdownFlags, UserLine,
 };
 
@@ -35,6 +35,10 @@ settings! {
         timeout: u64 = 0, Integer(0, INT);
         /// Turn away other machines while the default user has no password.
         protected_mode: bool = true, Plain;
+        /// Threads that serve clients, the executor among them; auto follows the cores, and uses them only under load.
+        io_threads: IoThreads = IoThreads::Auto, Plain, IMMUTABLE;
+        /// With a number of io-threads, use them even when the load is light.
+        io_threads_always_active: bool = true, Plain;
 
         // Process
 
@@ -219,6 +223,8 @@ settings! {
         repl_diskless_sync_max_replicas: usize = 0, Integer(0, INT);
         /// Refuse writes with fewer replicas than this in step.
         min_replicas_to_write or "min-slaves-to-write": usize = 0, Integer(0, INT);
+        /// Replicas that must have a write before any client hears of it.
+        min_replicas_to_ack: usize = 0, Integer(0, INT);
         /// Seconds since its last acknowledgement for which a replica counts as in step.
         min_replicas_max_lag or "min-slaves-max-lag": u64 = 10, Integer(0, INT);
 

@@ -176,6 +176,30 @@ impl Value for ClientMemoryLimit {
     }
 }
 
+/// How many threads serve clients, the executor's among them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IoThreads {
+    Auto,
+    Exactly(usize),
+}
+
+impl Value for IoThreads {
+    fn parse(text: &[u8]) -> Result<Self, Invalid> {
+        match number(text) {
+            Some(count @ 1..=128) => Ok(Self::Exactly(count)),
+            None if text.eq_ignore_ascii_case(b"auto") => Ok(Self::Auto),
+            _ => Err(Invalid::Because("argument must be between 1 and 128 inclusive, or auto")),
+        }
+    }
+
+    fn render(&self) -> Vec<u8> {
+        match self {
+            Self::Auto => "auto".into(),
+            Self::Exactly(count) => count.to_string().into_bytes(),
+        }
+    }
+}
+
 /// The server that a replica follows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Primary {

@@ -88,9 +88,9 @@ fn a_mistake_stops_the_start_in_one_line() {
 
 #[test]
 fn a_setting_without_effect_is_kept_and_logged_once() {
-    let server = Server::with(&["--io-threads", "4"]);
-    server.client().transcript("CONFIG SET timeout 1000\nCONFIG GET io-threads -> [io-threads 4]");
-    assert_eq!(server.log().matches("io-threads has no effect").count(), 1);
+    let server = Server::with(&["--lookahead", "4"]);
+    server.client().transcript("CONFIG SET timeout 1000\nCONFIG GET lookahead -> [lookahead 4]");
+    assert_eq!(server.log().matches("lookahead has no effect").count(), 1);
 }
 
 #[test]
