@@ -95,6 +95,21 @@ impl Format<u32> for Clamped {
     }
 }
 
+/// A number above 0 and below 1.
+pub(super) struct Fraction;
+
+impl Format<f64> for Fraction {
+    fn read(&self, text: &[u8], field: &mut f64) -> Result<(), Invalid> {
+        let fraction = number(text).filter(|&fraction| fraction > 0.0 && fraction < 1.0);
+        *field = fraction.ok_or(Invalid::Because("argument must be above 0 and below 1"))?;
+        Ok(())
+    }
+
+    fn show(&self, field: &f64) -> Vec<u8> {
+        field.to_string().into_bytes()
+    }
+}
+
 /// A size between two bounds, with an optional unit: `1k` is 1000 bytes and `1kb` is 1024.
 pub(super) struct Size(pub i128, pub i128);
 

@@ -117,7 +117,7 @@ settings! {
         /// Key exchange is by elliptic curves.
         tls_dh_params_file: String = String::new(), Plain;
 
-        /// Zest has no modules, vector sets or arrays.
+        /// Zest loads no modules, has no vector sets, and lays arrays out in its own way.
         enable_module_command: &'static str = "no", OneOf(&["no", "yes", "local"]), IMMUTABLE;
         vset_force_single_threaded_execution: bool = false, Plain;
         array_slice_size: i64 = 4096, Integer(0, INT);

@@ -6,7 +6,7 @@ use super::choices::{
     AclPubsubDefault, AppendFsync, LogLevel, MaxmemoryPolicy, Permission, Supervised, TlsAuthClients,
 };
 use super::events::EventClasses;
-use super::format::{Clamped, FileName, INT, Integer, LONG, Mode, Plain, Size, Words};
+use super::format::{Clamped, FileName, Fraction, INT, Integer, LONG, Mode, Plain, Size, Words};
 use super::inert::Inert;
 use super::setting::settings;
 use super::values::{
@@ -211,6 +211,8 @@ settings! {
         repl_backlog_size: usize = 1 << 20, Size(1, LONG);
         /// Seconds without replicas after which the backlog is freed; 0 is never.
         repl_backlog_ttl: u64 = 3600, Integer(0, LONG);
+        /// Take it that a replica which is a Redis has the modules for JSON and sketches.
+        repl_redis_has_modules: bool = false, Plain;
         /// Seconds of silence after which a replication link is dropped.
         repl_timeout: u64 = 60, Integer(1, INT);
         /// Seconds between pings to replicas.
@@ -275,6 +277,22 @@ settings! {
         stream_idmp_duration: u64 = 100, Integer(1, 86_400);
         /// Idempotent XADDs that a stream remembers for each producer.
         stream_idmp_maxsize: usize = 100, Integer(1, 10_000);
+        /// Share of false positives in a Bloom filter that is made without one.
+        bf_error_rate: f64 = 0.01, Fraction;
+        /// Items that such a filter holds before it grows.
+        bf_initial_size: u64 = 100, Integer(1, 1 << 30);
+        /// How many times larger each new layer of a Bloom filter is; 0 adds none.
+        bf_expansion_factor: u32 = 2, Integer(0, 32_768);
+        /// Slots in a cuckoo filter that is made without a capacity.
+        cf_initial_size: u64 = 1024, Integer(2, 1 << 30);
+        /// Slots in each bucket of a cuckoo filter.
+        cf_bucket_size: u8 = 2, Integer(1, 255);
+        /// Items that a cuckoo filter moves to make room, before it grows.
+        cf_max_iterations: u16 = 20, Integer(1, 65_535);
+        /// How many times larger each new layer of a cuckoo filter is; 0 adds none.
+        cf_expansion_factor: u16 = 1, Integer(0, 32_768);
+        /// Layers at which a cuckoo filter takes no more items.
+        cf_max_expansions: usize = 32, Integer(1, 65_536);
     }
     with {
         /// The file that the settings came from, as an absolute path.
