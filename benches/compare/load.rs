@@ -1,6 +1,8 @@
-//! The load generator: one thread polls every connection, and counts replies off without building them.
+//! The load generator: a thread polls its connections, and counts replies off without building them.
 
 use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::Result;
@@ -26,9 +28,34 @@ pub struct Outcome {
 }
 
 impl Load {
-    pub fn run(&self, endpoints: &Endpoints, mut generator: Generator) -> Result<Outcome> {
+    /// Shares the connections out among a thread for each generator.
+    pub fn run(&self, endpoints: &Endpoints, generators: Vec<Generator>) -> Result<Outcome> {
+        let (threads, mut total) = (generators.len(), Outcome::default());
+        thread::scope(|scope| {
+            let spawn = |(thread, generator)| {
+                let share = self.connections * thread / threads..self.connections * (thread + 1) / threads;
+                scope.spawn(move || {
+                    self.run_share(endpoints, share, generator).map_err(|error| error.to_string())
+                })
+            };
+            for thread in Vec::from_iter(generators.into_iter().enumerate().map(spawn)) {
+                let own = thread.join().expect("the load generator does not panic")?;
+                (total.requests, total.reply_bytes) =
+                    (total.requests + own.requests, total.reply_bytes + own.reply_bytes);
+                total.elapsed = total.elapsed.max(own.elapsed);
+            }
+            Ok(total)
+        })
+    }
+
+    fn run_share(
+        &self,
+        endpoints: &Endpoints,
+        share: Range<usize>,
+        mut generator: Generator,
+    ) -> Result<Outcome> {
         let open = |index| Connection::open(endpoints, self.via, index);
-        let mut connections = (0..self.connections).map(open).collect::<Result<Vec<_>>>()?;
+        let mut connections = share.map(open).collect::<Result<Vec<_>>>()?;
         let (start, mut outcome, mut is_busy) = (Instant::now(), Outcome::default(), true);
         while std::mem::take(&mut is_busy) {
             outcome.elapsed = start.elapsed();

@@ -1,4 +1,4 @@
-//! Measures Zest beside Redis and Valkey on loopback, one core for the servers and one for the load.
+//! Measures Zest beside Redis and Valkey on loopback, with cores for the servers and others for the load.
 //!
 //! ```text
 //! cargo bench --bench compare -- --redis PATH --valkey PATH            # workloads.txt
@@ -49,8 +49,11 @@ fn arguments() -> ArgMatches {
             .value_parser(value_parser!(f64)),
         arg!(--rounds <N> "A speed is the median of these [default: 5, or 3 in a sweep]").value_parser(1..),
         arg!(--logged "Turn on every server's append log"),
-        arg!(--"server-core" <N>).default_value("0"),
-        arg!(--"client-core" <N>).default_value("1"),
+        arg!(--threads <N> "Every server's io-threads, and as many for the load")
+            .value_parser(1..=128)
+            .default_value("1"),
+        arg!(--"server-core" <LIST> "One for each thread, such as 0-3").default_value("0"),
+        arg!(--"client-core" <LIST>).default_value("1"),
         arg!(--out <DIR> "Where the table and the chart go")
             .value_parser(path())
             .default_value("target/compare"),
@@ -64,8 +67,10 @@ fn bench(arguments: &ArgMatches) -> Bench {
     let path = |name| arguments.get_one::<PathBuf>(name).cloned();
     let zest = path("zest").unwrap_or(env!("CARGO_BIN_EXE_zest-server").into());
     let core = arguments.get_one::<String>("server-core").unwrap();
+    let threads = *arguments.get_one::<i64>("threads").unwrap() as usize;
     let paths = [("Redis", path("redis")), ("Valkey", path("valkey")), ("Zest", Some(zest))];
-    let program = |(name, path): (_, Option<_>)| Some(Program { name, path: path?, core: core.clone() });
+    let program =
+        |(name, path): (_, Option<_>)| Some(Program { name, path: path?, cores: core.clone(), threads });
     let (seconds, rounds) = if arguments.get_flag("sweep") { (0.03, 3) } else { (0.6, 5) };
     Bench {
         programs: paths.into_iter().filter_map(program).collect(),

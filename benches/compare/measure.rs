@@ -121,8 +121,11 @@ fn median(figures: impl Iterator<Item = f64>) -> f64 {
 fn longest_stall(server: &mut Server, row: &Row) -> Result<Duration> {
     let (mut bystander, endpoints) = (server.connection()?, &server.endpoints);
     thread::scope(|scope| {
-        let run =
-            || ONE_CYCLE.run(endpoints, Generator::new(&row.requests, 0)).map_err(|error| error.to_string());
+        let run = || {
+            ONE_CYCLE
+                .run(endpoints, vec![Generator::new(&row.requests, 0)])
+                .map_err(|error| error.to_string())
+        };
         let (worker, start, mut longest) = (scope.spawn(run), Instant::now(), SHORTEST_STALL);
         // A server may leave work for after its reply.
         while !worker.is_finished() || start.elapsed() < Duration::from_millis(500) {

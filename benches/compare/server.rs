@@ -1,4 +1,4 @@
-//! One server under measurement, pinned to a core, with a scratch folder. Dropping it ends both.
+//! One server under measurement, pinned to its cores, with a scratch folder. Dropping it ends both.
 
 use std::fs::{self, File};
 use std::path::PathBuf;
@@ -18,7 +18,9 @@ use crate::template::{Generator, Template};
 pub struct Program {
     pub name: &'static str,
     pub path: PathBuf,
-    pub core: String,
+    /// A list, as `taskset` takes it.
+    pub cores: String,
+    pub threads: usize,
 }
 
 impl Program {
@@ -48,12 +50,13 @@ impl Server {
             (Endpoints::new(dir.path(), wants_tls)?, File::create(dir.path().join("log"))?);
         let mut command = Command::new("taskset");
         command
-            .args(["-c", &program.core])
+            .args(["-c", &program.cores])
             .arg(&program.path)
             .args(&endpoints.flags)
             .arg("--dir")
             .arg(dir.path());
         command.args(["--save", "", "--appendonly", if is_logged { "yes" } else { "no" }]);
+        command.args(["--io-threads", &program.threads.to_string()]);
         command.args(["--auto-aof-rewrite-percentage", "0", "--repl-diskless-sync-delay", "0"]);
         let process = command.stdout(log.try_clone()?).stderr(log).spawn()?;
         let mut server = Self { program: program.clone(), endpoints, command, process, dir, runs: 0 };
@@ -79,8 +82,12 @@ impl Server {
     }
 
     pub fn run(&mut self, load: &Load, templates: &[Template]) -> Result<Outcome> {
-        self.runs += 1;
-        let outcome = load.run(&self.endpoints, Generator::new(templates, self.runs));
+        let generator = |_| {
+            self.runs += 1;
+            Generator::new(templates, self.runs)
+        };
+        let outcome = load
+            .run(&self.endpoints, (0..self.program.threads.min(load.connections)).map(generator).collect());
         outcome.map_err(|error| format!("{}: {error}", self.program.name).into())
     }
 

@@ -2,7 +2,7 @@
 //! fails first.
 
 use super::Executor;
-use super::client::Origin;
+use super::client::{Closing, Origin};
 use super::clients::ClientId;
 use super::dispatch::Caller;
 use super::pause::Pause;
@@ -25,6 +25,8 @@ pub struct Conditions {
     pub is_replica: bool,
     pub is_link_down: bool,
     pub lacks_replicas: bool,
+    /// Not even expiry and eviction could be confirmed, so reads would wait for them in vain.
+    pub lacks_quorum: bool,
     /// Replicas are catching up, for a failover or a shutdown.
     pub are_writes_held: bool,
     /// A child shares the pages, which a mere read or a compaction should not copy.
@@ -154,6 +156,11 @@ impl Executor {
         if caller.is_nested() {
             return Ok(Verdict::Run(command));
         }
+        if caller == Caller::Waiter
+            && self.clients[id].io_thread.as_ref().is_some_and(|it| (it.has_hung_up)())
+        {
+            self.clients.close(id, Closing::AfterReply);
+        }
         let client = &self.clients[id];
         Ok(if client.closing.is_some() {
             Verdict::Retry // Eviction may have taken this very client.
@@ -275,7 +282,7 @@ impl Executor {
             Conditions { is_replica: true, .. } if self.config.replica_read_only => {
                 Err(CommandError::text("READONLY You can't write against a read only replica."))
             }
-            Conditions { lacks_replicas: true, .. } => {
+            Conditions { lacks_replicas: true, .. } | Conditions { lacks_quorum: true, .. } => {
                 Err(CommandError::text("NOREPLICAS Not enough good replicas to write."))
             }
             _ => Ok(()),

@@ -1,5 +1,6 @@
 //! All that the executor knows of one connection.
 
+use super::holds::Holds;
 use super::input::Input;
 use super::transaction::{Transaction, Watched};
 use super::waiters::Blocked;
@@ -20,6 +21,13 @@ pub struct Peer {
     /// Over loopback or the Unix socket.
     pub is_local: bool,
     pub is_unix: bool,
+}
+
+/// The thread that has a client's connection, if it is not the executor's.
+pub struct IoThread {
+    pub number: usize,
+    /// Asks the socket itself, as the thread's word of it could be overtaken by another's.
+    pub has_hung_up: Box<dyn Fn() -> bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -58,6 +66,7 @@ pub struct Fault {
 #[derive(Default)]
 pub struct Client {
     pub(super) peer: Peer,
+    pub(super) io_thread: Option<IoThread>,
     pub(super) origin: Origin,
     pub(super) db: usize,
     pub(super) name: Box<str>,
@@ -90,6 +99,9 @@ pub struct Client {
     pub(super) sent_bytes: usize,
     /// A replica's stream, while its snapshot is under way.
     pub(super) held_output: Vec<u8>,
+    /// Whether its output since the last flush may tell of a write.
+    pub(super) shows_data: bool,
+    pub(super) holds: Option<Box<Holds>>,
     /// The mean size of the last batch's replies, which the next batch takes room for.
     pub(super) reply_bytes: usize,
     pub(super) over_soft_limit_since_ms: Option<i64>,
@@ -168,6 +180,12 @@ impl Client {
 
     pub(super) fn is_connected(&self) -> bool {
         self.origin != Origin::Log && self.closing != Some(Closing::Now)
+    }
+
+    /// One that is held back is still read, since it may be sending a whole pipeline before it reads any reply.
+    #[inline]
+    pub fn wants_input(&self) -> bool {
+        !(self.is_running || (self.input.may_hold_request() && self.is_runnable()))
     }
 
     /// Whether its next command may run.

@@ -34,6 +34,8 @@ pub struct Clients {
     postponed: Vec<ClientId>,
     /// Those who have written since the last commit.
     writers: Vec<ClientId>,
+    /// Those whose output waits for replicas.
+    pub(super) held: Vec<ClientId>,
     /// The memory of all input buffers.
     pub(super) input_heap_bytes: usize,
     /// How many are replicas.
@@ -60,6 +62,7 @@ impl Clients {
             unflushed,
             postponed,
             writers,
+            held: Vec::new(),
             input_heap_bytes: 0,
             replicas: 0,
             least_used_bytes: 0,
@@ -126,6 +129,7 @@ impl Clients {
     pub fn deliver(&mut self, id: ClientId, write: impl FnOnce(&mut Writer)) {
         if let Some(client) = self.get_mut(id).filter(|client| client.closing.is_none()) {
             write(&mut client.output);
+            client.shows_data = true;
             self.flush_later(id);
             self.enforce_output_limit(id);
         }
@@ -165,21 +169,29 @@ impl Clients {
     }
 
     #[inline]
-    pub(super) fn flush_later(&mut self, id: ClientId) {
+    pub fn flush_later(&mut self, id: ClientId) {
         if !std::mem::replace(&mut self[id].needs_flush, true) {
             self.unflushed.push(id);
         }
     }
 
-    /// Visits those that have output to send or are to be closed, and wakes those that can go on.
+    /// Visits those that have output to send or are to be closed, and wakes those that can go on. Output that may
+    /// tell of a write is first held for the `unconfirmed` offset, if there is one.
     #[inline]
-    pub fn take_unflushed(&mut self, mut visit: impl FnMut(ClientId, Option<Closing>)) {
+    pub fn take_unflushed(
+        &mut self,
+        unconfirmed: Option<u64>,
+        mut visit: impl FnMut(ClientId, Option<Closing>),
+    ) {
         let mut ids = std::mem::take(&mut self.unflushed);
         for id in ids.drain(..) {
             let Some(client) = self.get_mut(id) else { continue };
             client.needs_flush = false;
             // One that is running comes up again when it stops.
             if !client.is_running && client.origin != Origin::Log {
+                if let (true, Some(offset)) = (std::mem::take(&mut client.shows_data), unconfirmed) {
+                    self.hold_until(id, offset);
+                }
                 self.wake_if_ready(id);
                 visit(id, self[id].closing);
             }

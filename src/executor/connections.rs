@@ -1,7 +1,7 @@
 //! A client's coming and going, and the bytes that it exchanges.
 
 use super::Executor;
-use super::client::{Client, Closing, Origin, Peer, ReplyMode};
+use super::client::{Client, Closing, IoThread, Origin, Peer, ReplyMode};
 use super::clients::ClientId;
 use super::input::Flow;
 use crate::resp::{CommandError, Protocol};
@@ -48,30 +48,45 @@ impl Executor {
         self.clients.remove(id);
     }
 
-    /// Has `read` append to a client's input, unless it has enough to do already. One that is held back is still
-    /// read, since it may be sending a whole pipeline before it reads any reply.
+    /// Has `read` append to a client's input, unless it has enough to do already.
     ///
     /// Returns `Flow::More` if the connection is to be offered again.
     #[inline]
     pub fn receive(&mut self, id: ClientId, read: impl FnOnce(&mut Vec<u8>) -> Flow) -> Flow {
-        let client = &mut self.clients[id];
-        if client.is_running || (client.input.may_hold_request() && client.is_runnable()) {
-            return Flow::More;
-        }
-        if client.input.needs_to_grow() && client.is_runnable() {
+        if self.clients[id].wants_input() { self.take_input(id, 0, read) } else { Flow::More }
+    }
+
+    /// `run_bytes` came before what `read` appends, and have run already.
+    #[inline(always)]
+    pub(super) fn take_input(
+        &mut self,
+        id: ClientId,
+        run_bytes: usize,
+        read: impl FnOnce(&mut Vec<u8>) -> Flow,
+    ) -> Flow {
+        if self.clients[id].input.needs_to_grow() && self.clients[id].is_runnable() {
             self.grow_input(id);
         }
         let client = &mut self.clients[id];
-        let (flow, bytes) = client.input.fill(read);
+        let (flow, new_bytes) = client.input.fill(read);
+        let (bytes, is_running) = ((run_bytes + new_bytes) as u64, client.is_running);
         if bytes > 0 {
             client.last_heard_ms = self.time.monotonic_ms();
         }
-        client.total_input_bytes += bytes as u64;
-        self.clients.traffic.input_bytes += bytes as u64;
+        client.total_input_bytes += bytes;
+        self.clients.traffic.input_bytes += bytes;
         self.clients.traffic.reads += 1;
-        self.check_input(id);
-        self.clients.wake_if_ready(id);
+        // One that is running is checked when it stops.
+        if !is_running {
+            self.check_input(id);
+            self.clients.wake_if_ready(id);
+        }
         if self.clients[id].closing.is_some() { Flow::Drained } else { flow }
+    }
+
+    pub fn note_moved(&mut self, id: ClientId, io_thread: Option<IoThread>) {
+        self.clients[id].io_thread = io_thread;
+        self.clients.flush_later(id);
     }
 
     #[cold]

@@ -8,7 +8,7 @@ use super::client::{Fault, Origin};
 use super::clients::ClientId;
 use super::resolve::Request;
 use super::stats::Timer;
-use crate::command::{Answer, Args, Command, Flags, Run};
+use crate::command::{Answer, Args, Command, Flags, Group, Run};
 use crate::keyspace::{OnExpired, ReadCtx, Wait, WriteCtx};
 use crate::resp::{CommandError, Mark, Reply, Writer};
 
@@ -73,10 +73,17 @@ pub(super) fn call<H: Host + ?Sized>(
     if !matches!(call.command.run, Run::Server(())) {
         return host.as_mut().call_on_keys(call, args, out);
     }
+    host.as_mut().clients[call.id].shows_data |= may_show_data(call.command);
     let running = host.as_mut().begin_call(call, args.argv(), out);
     let failure = host.run(call, args, Reply::new(out)).err().map(Box::new);
     let wait = host.as_mut().wait.take();
     host.as_mut().end_call(call, args.argv(), running, failure, wait, out)
+}
+
+/// For a server command. Functions count as data, but a script can always be looked at and killed.
+fn may_show_data(command: &Command) -> bool {
+    command.flags.intersects(Flags::WRITE | Flags::READONLY)
+        || (command.group == Group::Scripting && !command.flags.contains(Flags::ALLOW_BUSY))
 }
 
 /// Admits and runs a command of a transaction or a script. Returns it if it ran.
@@ -186,6 +193,7 @@ impl Executor {
     /// A client's view of its database.
     #[inline]
     pub(super) fn context(&mut self, id: ClientId, is_write: bool) -> ReadCtx<'_> {
+        self.clients[id].shows_data = true;
         let client = &self.clients[id];
         let on_expired = match client.origin {
             Origin::User if is_write || self.may_expire() => OnExpired::Remove,
@@ -210,7 +218,8 @@ impl Executor {
 
     #[inline]
     pub(super) fn may_change_data(&self) -> bool {
-        !self.is_paused() && !self.admission.conditions.is_log_failing
+        let conditions = &self.admission.conditions;
+        !(self.is_paused() || conditions.is_log_failing || conditions.lacks_quorum)
     }
 
     /// Answers a request that was not admitted.

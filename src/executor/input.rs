@@ -55,6 +55,22 @@ impl Input {
         self.has_ended
     }
 
+    #[inline]
+    pub fn is_between_requests(&self) -> bool {
+        self.len() == 0 && !self.is_skipping
+    }
+
+    /// Adds what an I/O thread has brought while this was lent to running requests.
+    #[inline]
+    pub fn append(&mut self, later: &Self) {
+        if later.len() > 0 || later.has_ended {
+            self.fill(|bytes| {
+                bytes.extend_from_slice(later.unparsed());
+                if later.has_ended { Flow::Ended } else { Flow::Drained }
+            });
+        }
+    }
+
     /// Whether a large request is arriving, and is about to fill the buffer.
     #[inline]
     pub fn needs_to_grow(&self) -> bool {
@@ -83,7 +99,7 @@ impl Input {
         if self.has_ended {
             return (Flow::Ended, 0);
         }
-        if self.consumed >= self.bytes.len() / 2 {
+        if self.consumed > 0 && self.consumed >= self.bytes.len() / 2 {
             let consumed = std::mem::take(&mut self.consumed);
             self.bytes.drain(..consumed);
             if consumed > KEPT_BYTES {

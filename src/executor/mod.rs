@@ -4,6 +4,7 @@
 //! their commands it hands to its [`Host`].
 
 mod admission;
+mod arrivals;
 mod client;
 mod clients;
 mod commands;
@@ -11,6 +12,7 @@ mod connections;
 mod dispatch;
 mod eviction;
 mod handler;
+mod holds;
 mod housekeeping;
 mod info;
 mod input;
@@ -35,7 +37,8 @@ mod waiters;
 use std::rc::Rc;
 
 pub use admission::{Conditions, Interruption};
-pub use client::{Client, Closing, Fault, Origin, Peer};
+pub use arrivals::{Arrivals, serve_arrivals};
+pub use client::{Client, Closing, Fault, IoThread, Origin, Peer};
 pub use clients::{ClientId, Clients};
 pub use commands::report_modules;
 pub use dispatch::{Call, Caller, Host};

@@ -15,15 +15,36 @@ use crate::resp::{Batch, CommandError, Mark, Parser, Writer};
 /// After its commands have taken this long, a client waits for the next round.
 pub(super) const SHARE_NS: u64 = 2_000_000;
 
-/// Runs a client's requests in order, until one makes it wait or its time is up. Returns how many it took.
+/// Returns how many of the batch's requests it took.
 pub(super) fn execute(host: &mut impl Host, id: ClientId, batch: &Batch, until_ns: u64) -> usize {
     let executor = host.as_mut();
     let origin = executor.clients[id].origin;
-    let mut requests = executor.resolve_all(origin, batch.requests());
+    let mut requests = executor.resolve_all(origin, batch.requests(), batch.len());
     if requests.len() > 1 {
         executor.prefetch(executor.clients[id].db, &mut requests);
         executor.time.read_ns();
     }
+    run_in_order(host, id, &requests, until_ns, |host, index| match origin {
+        Origin::User => true,
+        Origin::Log => host.as_mut().clients[id].fault.is_none(),
+        Origin::Primary => {
+            host.note_applied(id, batch.raw(index));
+            true
+        }
+    })
+}
+
+/// Runs a client's requests, until one makes it wait or its time is up. Returns how many it took. `counts` hears
+/// of each, and may say that it was the last and is not to be counted.
+#[inline(always)]
+pub(super) fn run_in_order<H: Host>(
+    host: &mut H,
+    id: ClientId,
+    requests: &[Request],
+    until_ns: u64,
+    mut counts: impl FnMut(&mut H, usize) -> bool,
+) -> usize {
+    let executor = host.as_mut();
     executor.clients[id].last_active_ms = executor.time.monotonic_ms();
     executor.admission.clear_cache();
     with_output(host, id, |host, out, sent_bytes| {
@@ -34,13 +55,8 @@ pub(super) fn execute(host: &mut impl Host, id: ClientId, batch: &Batch, until_n
             let may_go_on = executor.clients[id].is_runnable_with(out.bytes.len() - sent_bytes)
                 && (executor.time.monotonic_ns() < until_ns || index == 0)
                 && !out.is_overrun;
-            if !may_go_on || !take_request(host, id, request, out) {
+            if !(may_go_on && take_request(host, id, request, out) && counts(host, index)) {
                 return index;
-            }
-            match origin {
-                Origin::Primary => host.note_applied(id, batch.raw(index)),
-                Origin::Log if host.as_mut().clients[id].fault.is_some() => return index,
-                _ => {}
             }
         }
         host.as_mut().clients[id].reply_bytes = out.bytes.len().saturating_sub(start) / requests.len().max(1);
@@ -98,7 +114,7 @@ pub(super) fn with_output<H: AsMut<Executor>, T>(
 }
 
 /// Returns false if the request has to be offered again later.
-#[inline]
+#[inline(always)]
 fn take_request(host: &mut impl Host, id: ClientId, request: &Request, out: &mut Writer) -> bool {
     let (executor, argv) = (host.as_mut(), request.args.argv());
     if argv.is_empty() {

@@ -28,6 +28,7 @@ impl Executor {
         &self,
         origin: Origin,
         all: impl Iterator<Item = &'a [&'a [u8]]>,
+        count: usize,
     ) -> Vec<Request<'a>> {
         let mut last: Option<(&[u8], &'static Command)> = None;
         let resolve = |argv: &'a [&'a [u8]]| match (argv.first(), last) {
@@ -42,6 +43,8 @@ impl Executor {
                 request
             }
         };
-        all.map(resolve).collect()
+        let mut requests = Vec::with_capacity(count);
+        requests.extend(all.map(resolve));
+        requests
     }
 }

@@ -76,6 +76,7 @@ fn serve(host: &mut impl Host, id: ClientId, scratch: &mut Bump) {
     }
     let executor = host.as_mut();
     let client = &mut executor.clients[id];
+    input.append(&client.input);
     (client.input, client.is_running) = (input, false);
     client.output.trim();
     executor.check_input(id);
@@ -113,7 +114,8 @@ impl Executor {
                 spans.push(start..words.len());
             }
         }
-        let mut requests = self.resolve_all(Origin::User, spans.into_iter().map(|span| &words[span]));
+        let mut requests =
+            self.resolve_all(Origin::User, spans.iter().map(|span| &words[span.clone()]), spans.len());
         self.prefetch(db.unwrap_or(0), &mut requests);
     }
 }

@@ -8,6 +8,7 @@
 //! ```
 //! The second half is there for a fork's copied pages, a replica's second copy in a full sync, and buffers.
 
+use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::resp::CommandError;
@@ -23,16 +24,54 @@ static LIMIT_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
+/// How far a thread's own count may get before the others hear of it.
+const MOST_UNSHARED_BYTES: usize = 32 << 10;
+
+thread_local! {
+    /// What this thread has yet to add to `USED_BYTES`, if it counts locally.
+    static UNSHARED_BYTES: Cell<Option<isize>> = const { Cell::new(None) };
+}
+
 /// The bytes of all live allocations, as the allocator rounds them.
 #[inline]
 pub fn used_bytes() -> usize {
-    USED_BYTES.load(Relaxed)
+    // One thread may have shared the freeing of what another has yet to share.
+    (USED_BYTES.load(Relaxed).cast_signed() + UNSHARED_BYTES.get().unwrap_or(0)).max(0).cast_unsigned()
 }
 
 /// Counts an allocation that has changed its size. Zero stands for none.
 #[inline]
 pub fn count_resize(old_size: usize, new_size: usize) {
-    USED_BYTES.fetch_add(rounded(new_size).wrapping_sub(rounded(old_size)), Relaxed);
+    let (change, unshared) = (rounded(new_size).wrapping_sub(rounded(old_size)), UNSHARED_BYTES.get());
+    let total = change.cast_signed() + unshared.unwrap_or(0);
+    if unshared.is_some() && total.unsigned_abs() < MOST_UNSHARED_BYTES {
+        UNSHARED_BYTES.set(Some(total));
+    } else {
+        USED_BYTES.fetch_add(total.cast_unsigned(), Relaxed);
+        UNSHARED_BYTES.set(unshared.and(Some(0)));
+    }
+}
+
+/// Keeps a thread that lives as long as the process off the cache line of the total.
+pub fn count_locally() {
+    UNSHARED_BYTES.set(Some(0));
+}
+
+/// Adds this thread's own count to the total.
+pub fn share_count() {
+    if let Some(bytes) = UNSHARED_BYTES.get().filter(|&bytes| bytes != 0) {
+        USED_BYTES.fetch_add(bytes.cast_unsigned(), Relaxed);
+        UNSHARED_BYTES.set(Some(0));
+    }
+}
+
+/// Empties a buffer for its next use, and lets go of what an earlier burst has left.
+pub fn recycle<T>(buffer: &mut Vec<T>) {
+    let kept = (2 * buffer.len()).max((8 << 10) / size_of::<T>());
+    buffer.clear();
+    if buffer.capacity() > 2 * kept {
+        *buffer = Vec::with_capacity(kept);
+    }
 }
 
 /// For a process whose allocator does not count, such as a simulator's.

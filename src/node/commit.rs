@@ -40,6 +40,7 @@ impl Node {
         for action in self.replication.take_actions() {
             self.carry_out(action);
         }
+        self.report_changes();
         let Self { executor, durability, replication, .. } = self;
         let (journal, clients) = executor.journal();
         let mut targets = Targets::empty();
@@ -55,6 +56,7 @@ impl Node {
             is_replica: replication.is_replica(),
             is_link_down: replication.is_link_down(),
             lacks_replicas: replication.lacks_replicas(),
+            lacks_quorum: replication.lacks_quorum(),
             are_writes_held: replication.is_failing_over() || self.lifecycle.is_stopping(),
             is_forked: durability.is_forked() || replication.is_transferring(),
             log_buffer_bytes: durability.buffered_bytes(),
@@ -67,13 +69,20 @@ impl Node {
         }
     }
 
+    #[inline]
+    pub(super) fn report_changes(&mut self) {
+        let effects = &self.executor.keyspace().effects;
+        self.replication.note_changes(effects.changes_made, effects.journal.pending_bytes(Targets::REPLICAS));
+    }
+
     /// Tells replication how far the log has got. It follows a commit.
     #[inline]
     pub(super) fn report_log_progress(&mut self) {
         let Self { executor, durability, replication, .. } = self;
         let (appended, synced) = (durability.appended_bytes(), durability.synced_bytes());
+        let is_behind = self.config.appendonly && (synced.is_none() || durability.aof_error().is_some());
         replication.note_log(
-            LogProgress { is_on: durability.is_logging(), appended, synced },
+            LogProgress { is_on: durability.is_logging(), is_behind, appended, synced },
             executor.clients_mut(),
         );
     }

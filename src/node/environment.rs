@@ -53,6 +53,8 @@ pub trait Platform {
     /// Adds what identifies the process to INFO.
     fn report_process(&self, config: &Config, report: &mut Report);
 
+    fn report_threads(&self, report: &mut Report);
+
     fn report_cpu(&self, report: &mut Report);
 }
 

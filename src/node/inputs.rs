@@ -3,7 +3,7 @@
 use tracing::info;
 
 use super::Node;
-use crate::executor::{ClientId, Flow, Origin, Peer};
+use crate::executor::{ClientId, Flow, IoThread, Origin, Peer};
 use crate::replication::Resync;
 
 impl Node {
@@ -21,10 +21,26 @@ impl Node {
         self.executor.receive(id, read)
     }
 
+    /// Whether a connection may be read for `take_arrivals`. An `Output::Send` follows when that becomes true.
+    #[inline]
+    pub fn wants_input(&self, id: ClientId) -> bool {
+        self.executor.clients()[id].wants_input()
+    }
+
+    /// A connection has moved to an I/O thread, or back. An `Output::Send` follows.
+    pub fn note_moved(&mut self, id: ClientId, io_thread: Option<IoThread>) {
+        self.executor.note_moved(id, io_thread);
+    }
+
+    /// A connection has room for more output.
+    pub fn note_room(&mut self, id: ClientId) {
+        self.executor.clients_mut().flush_later(id);
+    }
+
     /// Only for a client of an `Output::Send`, and before the next step.
     #[inline]
     pub fn unsent(&self, id: ClientId) -> &[u8] {
-        self.executor.clients()[id].unsent()
+        self.executor.clients()[id].sendable()
     }
 
     #[inline]
@@ -35,7 +51,8 @@ impl Node {
     /// Whether a connection is to be closed once all is sent.
     #[inline]
     pub fn is_closing(&self, id: ClientId) -> bool {
-        self.executor.clients()[id].closing().is_some()
+        let client = &self.executor.clients()[id];
+        client.closing().is_some() && !client.is_held()
     }
 
     /// Forgets a client of an `Output` whose connection has been closed. That the other end has closed one,

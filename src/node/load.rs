@@ -3,6 +3,7 @@
 use std::io;
 
 use super::Node;
+use super::commit::dataset;
 use crate::durability::{Source, Target};
 use crate::executor::{ClientId, Host, Interruption, Origin, Peer, replay};
 use crate::persistence::digest;
@@ -12,7 +13,10 @@ impl Node {
     /// Loads the data, opens the log and takes up the node's role. Fails if the folder cannot be trusted.
     pub fn start(&mut self) -> Result<(), String> {
         match self.load(Source::Dir) {
-            Ok(aux) => self.replication.start(&aux, self.executor.clients_mut()),
+            Ok(aux) => {
+                let has_data = !dataset(self.executor.data().0, &self.replication).is_empty();
+                self.replication.start(&aux, has_data, self.executor.clients_mut());
+            }
             Err(error) if !self.is_shut_down() => return Err(error),
             Err(_) => {}
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Node;
 use super::commit::dataset;
 use crate::durability::Durability;
-use crate::executor::{ClientId, Closing, serve_round};
+use crate::executor::{Arrivals, ClientId, Closing, serve_arrivals, serve_round};
 use crate::replication::{SnapshotForm, SyncRequest};
 
 /// What a step asks of whoever runs the node.
@@ -47,10 +47,12 @@ impl Node {
             self.executor.keep_house(is_tick, began_ns.map_or(Duration::ZERO, |ns| self.time.since(ns)));
         }
         self.commit();
+        self.report_changes();
         if is_at_rest {
             self.advance_parts(is_tick);
         }
-        self.executor.clients_mut().take_unflushed(|id, closing| {
+        let unconfirmed = self.replication.review_quorum(self.executor.clients_mut());
+        self.executor.clients_mut().take_unflushed(unconfirmed, |id, closing| {
             outputs.push(if closing == Some(Closing::Now) { Output::Close(id) } else { Output::Send(id) });
         });
         outputs.append(&mut self.outputs);
@@ -59,10 +61,22 @@ impl Node {
     /// The first part of a step. It may also be taken ahead, so that long input runs while it is in the cache.
     #[inline(never)]
     pub fn run_requests(&mut self) {
+        self.prepare_to_run();
+        serve_round(self);
+    }
+
+    /// Takes what an I/O thread has read, and runs as much of it as may go ahead of the next step.
+    #[inline(never)]
+    pub fn take_arrivals(&mut self, arrivals: &Arrivals) {
+        self.prepare_to_run();
+        serve_arrivals(self, arrivals);
+    }
+
+    #[inline]
+    fn prepare_to_run(&mut self) {
         self.time.synchronize();
         self.schedule.round_began_ns.get_or_insert(self.time.monotonic_ns());
         self.align_parts();
-        serve_round(self);
     }
 
     /// Whether the last step ended early, to have a bulky reply sent. The next needs no new input first.

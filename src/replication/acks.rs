@@ -15,6 +15,8 @@ pub(super) const NO_LOCAL_LOG: CommandError =
 #[derive(Clone, Copy, Default)]
 pub struct LogProgress {
     pub is_on: bool,
+    /// It is meant to hold all the data, and does not.
+    pub is_behind: bool,
     pub appended: u64,
     /// None while nothing of it is safe.
     pub synced: Option<u64>,
@@ -50,17 +52,21 @@ impl Acks {
 #[derive(Default)]
 pub(super) struct Waiting {
     clients: Vec<(ClientId, Awaited)>,
-    should_ask: bool,
+    pub should_ask: bool,
+    /// On a replica: the primary awaits an acknowledgement, which follows the next commit.
+    pub is_asked: bool,
     log: LogProgress,
     /// On a replica: lengths of the log that are yet to reach the disk, and the offsets that they stand for.
     checkpoints: VecDeque<(u64, u64)>,
     fsynced_offset: u64,
+    /// On a replica: how much of the stream it confirms, as its own log has that.
+    logged_offset: u64,
 }
 
 impl Waiting {
     pub fn forget_checkpoints(&mut self) {
         self.checkpoints.clear();
-        self.fsynced_offset = 0;
+        (self.fsynced_offset, self.logged_offset) = (0, 0);
     }
 }
 
@@ -102,15 +108,20 @@ impl Replication {
         }
     }
 
-    /// Follows each commit and each fsync. A replica tells its primary how much of the stream is on its disk.
+    /// Follows each commit and each fsync. A replica tells its primary how much of the stream is in its log, and on
+    /// its disk.
     #[inline]
     pub fn note_log(&mut self, log: LogProgress, clients: &mut Clients) {
         self.acks.log = log;
-        if !self.is_replica() || !log.is_on {
+        if !self.is_replica() {
             return;
         }
         let acks = &mut self.acks;
-        if acks.checkpoints.back().map_or(acks.fsynced_offset, |&(_, offset)| offset) != self.stream.offset {
+        if !log.is_behind {
+            acks.logged_offset = self.stream.offset;
+        }
+        let last_offset = acks.checkpoints.back().map_or(acks.fsynced_offset, |&(_, offset)| offset);
+        if log.is_on && last_offset != self.stream.offset {
             acks.checkpoints.truncate(MOST_CHECKPOINTS - 1);
             acks.checkpoints.push_back((log.appended, self.stream.offset));
         }
@@ -118,7 +129,7 @@ impl Replication {
         while let Some((_, offset)) = acks.checkpoints.pop_front_if(|(bytes, _)| Some(*bytes) <= log.synced) {
             acks.fsynced_offset = offset;
         }
-        if acks.fsynced_offset != before {
+        if std::mem::take(&mut acks.is_asked) || acks.fsynced_offset != before {
             self.send_ack(clients);
         }
     }
@@ -128,7 +139,7 @@ impl Replication {
         let Some(upstream) = &mut self.upstream else { return };
         let Some(id) = upstream.client() else { return };
         upstream.acked_ms = self.time.monotonic_ms();
-        let mut words = vec!["ACK".to_owned(), self.stream.offset.to_string()];
+        let mut words = vec!["ACK".to_owned(), self.acks.logged_offset.to_string()];
         if self.acks.log.is_on {
             words.extend(["FACK".to_owned(), self.acks.fsynced_offset.to_string()]);
         }

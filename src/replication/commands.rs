@@ -116,9 +116,7 @@ fn replconf(replication: &mut Replication, session: &mut Session, mut args: Args
                 return Ok(reply.nothing());
             }
             b"GETACK" => {
-                if session.client().origin() == Origin::Primary {
-                    replication.send_ack(session.clients);
-                }
+                replication.acks.is_asked |= session.client().origin() == Origin::Primary;
                 return Ok(reply.nothing());
             }
             _ => announce(replication.announced.entry(session.id).or_default(), &option, &mut args)?,

@@ -10,6 +10,7 @@ mod commands;
 mod failover;
 mod handshake;
 mod info;
+mod quorum;
 mod replicas;
 mod stream;
 mod transfer;
@@ -43,6 +44,7 @@ pub struct Replication {
     /// Present on a replica.
     upstream: Option<upstream::Upstream>,
     acks: acks::Waiting,
+    quorum: quorum::Quorum,
     failover: Option<failover::Failover>,
     counters: Counters,
     last_ping_ms: i64,
@@ -76,6 +78,7 @@ impl Replication {
             transfer: None,
             upstream: None,
             acks: acks::Waiting::default(),
+            quorum: quorum::Quorum::default(),
             failover: None,
             counters: Counters::default(),
             last_ping_ms: 0,
@@ -88,7 +91,7 @@ impl Replication {
     }
 
     /// `aux` is from a snapshot that holds exactly the data that the server starts with, or is empty.
-    pub fn start(&mut self, aux: &Aux, clients: &mut Clients) {
+    pub fn start(&mut self, aux: &Aux, has_data: bool, clients: &mut Clients) {
         let id = aux.parsed::<String>("repl-id").filter(|id| is_replication_id(id));
         let offset = aux.parsed::<i64>("repl-offset").and_then(|offset| offset.try_into().ok());
         if let (Some(id), Some(offset)) = (id, offset) {
@@ -100,6 +103,7 @@ impl Replication {
             // Writes after the snapshot may have reached replicas, and then been lost here.
             self.branch();
         }
+        self.doubt_loaded_data(has_data);
     }
 
     pub fn reconfigure(&mut self, config: Rc<Config>) {

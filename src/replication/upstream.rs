@@ -113,6 +113,7 @@ impl Replication {
     pub fn link_up(&mut self, id: ClientId, clients: &mut Clients) {
         self.set_link(Link::Up(id));
         self.failover = None;
+        self.abandon_unconfirmed(clients);
         self.send_ack(clients);
     }
 

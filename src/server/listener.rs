@@ -62,7 +62,7 @@ impl Listener {
     ) -> io::Result<Self> {
         socket.listen(config.tcp_backlog)?;
         Ok(Self {
-            watched: WatchedSocket::new(socket, waker.clone())?,
+            watched: WatchedSocket::new(socket.into(), waker.clone())?,
             is_tls,
             path: path.map(Path::to_owned),
         })

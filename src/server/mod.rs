@@ -3,11 +3,12 @@
 //! ```text
 //!   the executor's thread                                      other threads and processes
 //!
-//!   tokio ── wakes ──▶ ready queue ──▶ one turn:               background   fsync, rename, unlink
-//!                          ▲             read what is ready    reclaim      free large values
-//!                          │             Node::step            huge-pages   join full pages
-//!                          └── wake ──   send the replies      dial         a replica's handshake and load
-//!                                        accept                sync         read a child's snapshot for replicas
+//!   tokio ── wakes ──▶ ready queue ──▶ one turn:               io-N         read, parse and send for clients
+//!                          ▲             read what is ready    background   fsync, rename, unlink
+//!                          │             Node::step            reclaim      free large values
+//!                          └── wake ──   send the replies      huge-pages   join full pages
+//!                                        accept                dial         a replica's handshake and load
+//!                                                              sync         read a child's snapshot for replicas
 //!                                                              (a child)    write a snapshot
 //! ```
 //! tokio only says which sockets are ready. The sockets belong to `Server`, not to tasks, so that a long script
@@ -26,7 +27,9 @@ pub mod process;
 mod readiness;
 mod ready;
 mod snapshot_pipe;
+mod table;
 mod tasks;
+mod threads;
 mod tls;
 mod transport;
 mod turn;
@@ -52,6 +55,7 @@ pub fn run(config: Config) -> Result<(), String> {
 }
 
 async fn serve(config: Config) -> Result<(), String> {
+    crate::keyspace::memory::count_locally();
     let server = Rc::new(Server::listen(&config)?);
     let mut node = Node::new(config, server.environment())?;
     node.start()?;

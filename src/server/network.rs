@@ -12,10 +12,11 @@ use tracing::{debug, info, warn};
 use super::dial::{Answered, Dial, Progress};
 use super::listener::{Listener, prepare};
 use super::process::{MemoryKeeper, Pidfile, Supervisor};
-use super::readiness::WatchedSocket;
 use super::ready::{ReadyQueue, Token};
+use super::table::ByClient;
+use super::threads::{Remote, Threads};
 use super::tls;
-use super::transport::Transport;
+use super::transport::{Detached, Transport};
 use super::turn::Scratch;
 use crate::config::Config;
 use crate::executor::ClientId;
@@ -25,8 +26,13 @@ const ACCEPTS_A_TURN: usize = 64;
 /// How long to leave the listeners alone after running out of file descriptors.
 const ACCEPT_PAUSE_MS: i64 = 100;
 
-pub(super) struct Connection {
-    pub id: ClientId,
+pub(super) enum Connection {
+    Local(Box<Local>),
+    Remote(Remote),
+}
+
+/// A connection on the executor's thread.
+pub(super) struct Local {
     pub transport: Transport,
     /// The server has put it in the ready queue itself, as it may have more to read.
     pub is_queued: bool,
@@ -35,8 +41,8 @@ pub(super) struct Connection {
 /// Its parts are borrowed one at a time and never across a step, which may itself take a turn.
 pub struct Server {
     pub(super) ready: ReadyQueue,
-    /// By the client's slot.
-    pub(super) connections: RefCell<Vec<Option<Box<Connection>>>>,
+    pub(super) connections: RefCell<ByClient<Connection>>,
+    pub(super) threads: RefCell<Threads>,
     pub(super) scratch: Cell<Scratch>,
     pub(super) memory_keeper: RefCell<MemoryKeeper>,
     pub(super) accept_again_ms: Cell<Option<i64>>,
@@ -59,9 +65,12 @@ impl Server {
         if listeners.is_empty() {
             return Err("there is nothing to listen on: set port, tls-port or unixsocket".into());
         }
+        let threads =
+            Threads::start(config, &ready).map_err(|error| format!("cannot start io-threads: {error}"))?;
         ready.push(Token::Listeners);
         Ok(Self {
             connections: RefCell::default(),
+            threads: threads.into(),
             scratch: Cell::default(),
             memory_keeper: RefCell::default(),
             accept_again_ms: Cell::new(None),
@@ -83,6 +92,7 @@ impl Server {
     /// Leaves the data to the system to free, which is much quicker.
     pub fn exit(&self, config: &Config) -> ! {
         Supervisor::of(config).stopping();
+        self.threads.borrow_mut().stop();
         drop((self.listeners.take(), self.pidfile.take()));
         info!("Zest has shut down");
         std::process::exit(0)
@@ -117,7 +127,7 @@ impl Server {
         let tls = self.tls.borrow().clone().filter(|_| is_tls).map(rustls::ServerConnection::new);
         let tls = tls.transpose().map_err(io::Error::other)?.map(Into::into);
         let id = node.connect(prepare(&socket, node.config())?);
-        self.adopt(id, socket, tls, node)
+        self.adopt(id, Detached::new(socket, tls), node)
     }
 
     pub(super) fn hear_from_primary(&self, node: &mut Node) {
@@ -137,26 +147,18 @@ impl Server {
     fn link_up(&self, Answered { resync, line, input }: Answered, node: &mut Node) -> io::Result<()> {
         let socket = Socket::from(line.socket);
         match node.link_up(prepare(&socket, node.config())?, resync, &input) {
-            Some(id) => self.adopt(id, socket, line.tls.map(Into::into), node),
+            Some(id) => self.adopt(id, Detached::new(socket, line.tls.map(Into::into)), node),
             None => Ok(()),
         }
     }
 
-    /// Starts serving a client over a socket.
-    fn adopt(
-        &self,
-        id: ClientId,
-        socket: Socket,
-        tls: Option<rustls::Connection>,
-        node: &mut Node,
-    ) -> io::Result<()> {
-        let watched = WatchedSocket::new(socket, self.ready.waker(Token::Connection(id)));
-        let transport = Transport::new(watched.inspect_err(|_| node.disconnect(id))?, tls);
-        let mut connections = self.connections.borrow_mut();
-        if connections.len() <= id.slot {
-            connections.resize_with(id.slot + 1, || None);
-        }
-        connections[id.slot] = Some(Box::new(Connection { id, transport, is_queued: true }));
+    /// Starts serving a client on this thread.
+    pub(super) fn adopt(&self, id: ClientId, detached: Detached, node: &mut Node) -> io::Result<()> {
+        let transport = detached.attach(self.ready.waker(Token::Connection(id)));
+        let transport = transport.inspect_err(|_| node.disconnect(id))?;
+        self.connections
+            .borrow_mut()
+            .insert(id, Connection::Local(Local { transport, is_queued: true }.into()));
         self.ready.push(Token::Connection(id));
         Ok(())
     }

@@ -74,6 +74,11 @@ impl Platform for Server {
 
     fn report_process(&self, config: &Config, report: &mut Report) {
         process::report_identity(config, report);
+        report.flag("io_threads_active", self.threads.borrow().is_active());
+    }
+
+    fn report_threads(&self, report: &mut Report) {
+        self.threads.borrow().report(self.connections.borrow_mut().iter_mut().count(), report);
     }
 
     fn report_cpu(&self, report: &mut Report) {

@@ -2,25 +2,28 @@
 #![allow(unsafe_code)]
 
 use std::io;
+use std::os::fd::AsRawFd;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use socket2::Socket;
 use tokio::io::unix::AsyncFd;
 
 pub struct WatchedSocket {
-    socket: AsyncFd<Socket>,
+    socket: AsyncFd<Arc<Socket>>,
     waker: Waker,
 }
 
 impl WatchedSocket {
-    pub fn new(socket: Socket, waker: Waker) -> io::Result<Self> {
+    /// Watches it from this thread's runtime.
+    pub fn new(socket: Arc<Socket>, waker: Waker) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        // SAFETY: a `Socket` owns its one descriptor until it is dropped, and only `&Socket` is ever lent out.
+        // SAFETY: a `Socket` owns its one descriptor until it is dropped, and is shared here, so it cannot change.
         Ok(Self { socket: unsafe { AsyncFd::register(socket) }?, waker })
     }
 
     #[inline]
-    pub fn socket(&self) -> &Socket {
+    pub fn socket(&self) -> &Arc<Socket> {
         self.socket.get_ref()
     }
 
@@ -57,4 +60,16 @@ impl WatchedSocket {
         }
         Ok(())
     }
+}
+
+/// Whether the other end has closed, even if not all that it sent has been read.
+pub fn has_hung_up(socket: &Socket) -> bool {
+    #[cfg(target_os = "linux")]
+    const CLOSED: libc::c_short = libc::POLLRDHUP;
+    #[cfg(not(target_os = "linux"))]
+    const CLOSED: libc::c_short = libc::POLLHUP;
+
+    let mut question = libc::pollfd { fd: socket.as_raw_fd(), events: CLOSED, revents: 0 };
+    // SAFETY: `question` is one live `pollfd`.
+    unsafe { libc::poll(&raw mut question, 1, 0) == 1 }
 }

@@ -10,6 +10,8 @@ use crate::executor::ClientId;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Token {
     Connection(ClientId),
+    /// The I/O thread with this index has posted some.
+    News(usize),
     Listeners,
     /// Another thread has finished something.
     Thread,
@@ -41,7 +43,9 @@ impl ReadyQueue {
     pub fn push(&self, token: Token) {
         let mut inner = self.lock();
         inner.tokens.push(token);
-        if let Some(sleeper) = inner.sleeper.take() {
+        let sleeper = inner.sleeper.take();
+        drop(inner);
+        if let Some(sleeper) = sleeper {
             sleeper.wake();
         }
     }

@@ -1,32 +1,61 @@
 //! A connection's byte stream: TCP or a Unix socket, plain or under TLS. Nothing here blocks.
 
 use std::io::{self, ErrorKind, Read, Write};
+use std::sync::Arc;
+use std::task::Waker;
 
-use super::readiness::WatchedSocket;
+use socket2::Socket;
+
+use super::readiness::{WatchedSocket, has_hung_up};
 use crate::executor::{Flow, READ_BYTES};
-
-/// More than this would have left the processor's cache by the time that it is parsed.
-const LONGEST_READ_BYTES: usize = 256 << 10;
 
 pub struct Transport {
     watched: WatchedSocket,
     tls: Option<Box<rustls::Connection>>,
 }
 
-impl Transport {
-    pub fn new(watched: WatchedSocket, tls: Option<rustls::Connection>) -> Self {
-        Self { watched, tls: tls.map(Box::new) }
+/// A transport that no thread is watching.
+pub struct Detached {
+    socket: Arc<Socket>,
+    tls: Option<Box<rustls::Connection>>,
+}
+
+impl Detached {
+    pub fn new(socket: Socket, tls: Option<rustls::Connection>) -> Self {
+        Self { socket: socket.into(), tls: tls.map(Box::new) }
     }
 
-    /// Reads once, and appends what came to `input`. It comes by way of `scratch`, so that a short request
-    /// takes a short buffer, unless `input` has plenty of room already.
+    /// Makes it this thread's.
+    pub fn attach(self, waker: Waker) -> io::Result<Transport> {
+        Ok(Transport { watched: WatchedSocket::new(self.socket, waker)?, tls: self.tls })
+    }
+}
+
+impl Transport {
+    pub fn detach(mut self) -> Box<Detached> {
+        Box::new(Detached { socket: self.watched.socket().clone(), tls: self.tls.take() })
+    }
+
+    /// Tells, on any thread, whether the other end has hung up.
+    pub fn probe(&self) -> impl Fn() -> bool + use<> {
+        let socket = self.watched.socket().clone();
+        move || has_hung_up(&socket)
+    }
+
+    /// Reads once, up to `most` bytes, and appends what came to `input`. It comes by way of `scratch`, so that a
+    /// short request takes a short buffer, unless `input` has plenty of room already.
     #[inline]
-    pub fn receive(&mut self, input: &mut Vec<u8>, scratch: &mut Vec<u8>) -> io::Result<Flow> {
+    pub fn receive(&mut self, input: &mut Vec<u8>, most: usize, scratch: &mut Vec<u8>) -> Flow {
+        self.try_receive(input, most, scratch).unwrap_or(Flow::Ended)
+    }
+
+    #[inline]
+    fn try_receive(&mut self, input: &mut Vec<u8>, most: usize, scratch: &mut Vec<u8>) -> io::Result<Flow> {
         scratch.clear();
         scratch.reserve_exact(READ_BYTES);
         let has_room = self.tls.is_none() && input.capacity() - input.len() >= READ_BYTES / 2;
         let buffer = if has_room { &mut *input } else { &mut *scratch };
-        let most = (buffer.capacity() - buffer.len()).min(LONGEST_READ_BYTES);
+        let most = (buffer.capacity() - buffer.len()).min(most);
         let (len, is_ended) = match self.watched.read_onto(buffer, most) {
             Ok(len) => (len, len == 0),
             Err(error) if error.kind() == ErrorKind::WouldBlock => (0, false),
@@ -48,7 +77,7 @@ impl Transport {
     /// Returns how much of `bytes` was taken. If not all, the waker will say when there is room.
     #[inline]
     pub fn send(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let (mut socket, mut taken) = (self.watched.socket(), 0);
+        let (mut socket, mut taken) = (&**self.watched.socket(), 0);
         loop {
             let step = match &mut self.tls {
                 Some(tls) if tls.wants_write() => tls.write_tls(&mut socket).map(|_| 0),
@@ -82,7 +111,7 @@ impl Drop for Transport {
     fn drop(&mut self) {
         if let Some(tls) = &mut self.tls {
             tls.send_close_notify();
-            _ = tls.write_tls(&mut self.watched.socket());
+            _ = tls.write_tls(&mut &**self.watched.socket());
         }
     }
 }

@@ -3,31 +3,38 @@
 use tokio::signal::unix::SignalKind;
 
 use super::dial::Dial;
-use super::network::{Connection, Server};
+use super::network::{Connection, Local, Server};
 use super::ready::Token;
+use super::threads::{Event, News};
 use crate::executor::{ClientId, Flow};
 use crate::node::{Node, Output};
 
 /// After one connection has been read for this long, the rest waits for the next turn.
 const READING_NS: u64 = 1_000_000;
 
+/// More than this would have left the processor's cache by the time that it is parsed.
+const LONGEST_READ_BYTES: usize = 256 << 10;
+
 /// Space that every turn uses, kept so that none has to allocate it.
 #[derive(Default)]
 pub(super) struct Scratch {
     read: Vec<u8>,
     tokens: Vec<Token>,
+    news: News,
     outputs: Vec<Output>,
 }
 
 impl Server {
     pub(super) fn turn(&self, node: &mut Node) {
-        let mut scratch = self.scratch.take();
+        let (mut scratch, started_ns) = (self.scratch.take(), node.time().read_ns());
         self.ready.take(&mut scratch.tokens);
         let now_ms = node.time().monotonic_ms();
         let mut has_callers = self.accept_again_ms.get().is_some_and(|again_ms| again_ms <= now_ms);
         for token in scratch.tokens.drain(..) {
             match token {
+                Token::Connection(id) if self.threads.borrow().is_active() && self.hand_over(id, node) => {}
                 Token::Connection(id) => self.read_ready(id, node, &mut scratch.read),
+                Token::News(thread) => self.hear_from_thread(thread, node, &mut scratch.news),
                 Token::Listeners => has_callers = true,
                 Token::Thread => self.hear_from_primary(node),
                 Token::Signal(kind) => node.signal(kind == SignalKind::interrupt()),
@@ -39,15 +46,19 @@ impl Server {
             self.accept(node);
         }
         self.scratch.set(scratch);
+        self.threads.borrow_mut().end_turn(started_ns, node);
     }
 
     /// A turn from within a script or a load. tokio is not running, so every socket is tried.
     pub(super) fn interim_turn(&self, node: &mut Node) {
-        let mut scratch = self.scratch.take();
+        let (mut scratch, threads) = (self.scratch.take(), self.threads.borrow().len());
         self.accept(node);
-        for connection in self.connections.borrow_mut().iter_mut().flatten() {
-            self.receive(connection, node, &mut scratch.read);
+        for (id, connection) in self.connections.borrow_mut().iter_mut() {
+            if let Connection::Local(local) = connection {
+                self.receive(id, local, node, &mut scratch.read);
+            }
         }
+        (0..threads).for_each(|thread| self.hear_from_thread(thread, node, &mut scratch.news));
         self.step(node, &mut scratch.outputs);
         self.scratch.set(scratch);
     }
@@ -55,11 +66,15 @@ impl Server {
     /// While reads come full, each runs before the next, or other clients' input would push it out of the cache.
     #[inline]
     fn read_ready(&self, id: ClientId, node: &mut Node, scratch: &mut Vec<u8>) {
-        self.with_connection(id, |connection| connection.is_queued = false);
         let mut until_ns = None;
         loop {
-            let mut was_full = false;
-            self.with_connection(id, |connection| was_full = self.receive(connection, node, scratch));
+            let was_full = match self.connections.borrow_mut().get_mut(id) {
+                Some(Connection::Local(local)) => {
+                    local.is_queued &= until_ns.is_some();
+                    self.receive(id, local, node, scratch)
+                }
+                _ => false,
+            };
             let time = node.time();
             if !was_full || time.read_ns() >= *until_ns.get_or_insert(time.monotonic_ns() + READING_NS) {
                 return;
@@ -70,17 +85,57 @@ impl Server {
 
     /// Returns whether it has read as much as it could take.
     #[inline]
-    fn receive(&self, connection: &mut Connection, node: &mut Node, scratch: &mut Vec<u8>) -> bool {
+    fn receive(&self, id: ClientId, local: &mut Local, node: &mut Node, scratch: &mut Vec<u8>) -> bool {
         let mut flow = None;
-        let read = |input: &mut Vec<u8>| {
-            *flow.insert(connection.transport.receive(input, scratch).unwrap_or(Flow::Ended))
-        };
-        if node.receive(connection.id, read) == Flow::More
-            && !std::mem::replace(&mut connection.is_queued, true)
-        {
-            self.ready.push(Token::Connection(connection.id));
+        let read =
+            |input: &mut Vec<u8>| *flow.insert(local.transport.receive(input, LONGEST_READ_BYTES, scratch));
+        if node.receive(id, read) == Flow::More && !std::mem::replace(&mut local.is_queued, true) {
+            self.ready.push(Token::Connection(id));
         }
+        self.threads.borrow_mut().tally.reads += u64::from(flow.is_some());
         flow == Some(Flow::More)
+    }
+
+    /// Moves a connection to an I/O thread, unless it is on one or is about to end.
+    fn hand_over(&self, id: ClientId, node: &mut Node) -> bool {
+        let mut connections = self.connections.borrow_mut();
+        let Some(connection) = connections.remove(id) else { return false };
+        let connection = match connection {
+            Connection::Local(local) if !node.is_closing(id) => {
+                Connection::Remote(self.threads.borrow_mut().adopt(id, local.transport, node))
+            }
+            same => same,
+        };
+        let is_remote = matches!(connection, Connection::Remote(_));
+        connections.insert(id, connection);
+        is_remote
+    }
+
+    fn hear_from_thread(&self, thread: usize, node: &mut Node, news: &mut News) {
+        self.threads.borrow().take_news(thread, news);
+        node.take_arrivals(&news.arrivals);
+        news.arrivals.clear();
+        for (id, event) in news.events.drain(..) {
+            let mut connections = self.connections.borrow_mut();
+            let Some(Connection::Remote(remote)) = connections.get_mut(id) else { continue };
+            match event {
+                Event::Receipt(bytes) => {
+                    remote.note_receipt(bytes);
+                    node.note_room(id);
+                }
+                Event::Returned(detached) => {
+                    self.threads.borrow_mut().release(id, remote);
+                    connections.remove(id);
+                    drop(connections);
+                    node.note_moved(id, None);
+                    _ = self.adopt(id, *detached, node);
+                }
+                Event::Failed => {
+                    drop(connections);
+                    self.close(id, node);
+                }
+            }
+        }
     }
 
     fn step(&self, node: &mut Node, outputs: &mut Vec<Output>) {
@@ -88,8 +143,8 @@ impl Server {
             node.step(outputs);
             for output in outputs.drain(..) {
                 match output {
-                    Output::Send(id) => self.send(id, node),
-                    Output::Close(id) => self.close(id, node),
+                    Output::Send(id) if !self.send(id, node) => {}
+                    Output::Send(id) | Output::Close(id) => self.close(id, node),
                     Output::Connect(request) => {
                         _ = self.dial.replace(Some(Dial::start(*request, self.waker())))
                     }
@@ -97,50 +152,37 @@ impl Server {
                     Output::Exit => self.exit(node.config()),
                 }
             }
+            self.threads.borrow_mut().post_orders();
             if !node.is_in_round() {
                 return;
             }
         }
     }
 
-    /// Sends what the socket takes, and closes a connection that is over.
+    /// Sends what the socket or its thread takes. Returns whether the connection is over.
     #[inline]
-    fn send(&self, id: ClientId, node: &mut Node) {
-        let mut is_over = false;
-        self.with_connection(id, |Connection { transport, .. }| {
-            if !node.unsent(id).is_empty() || transport.is_pending() {
-                match transport.send(node.unsent(id)) {
-                    Ok(sent) => node.note_sent(id, sent),
-                    Err(_) => is_over = true,
-                }
-            }
-            let is_sent =
-                || (node.unsent(id).is_empty() && !transport.is_pending()) || transport.is_handshaking();
-            is_over |= node.is_closing(id) && is_sent();
-        });
-        if is_over {
-            self.close(id, node);
+    fn send(&self, id: ClientId, node: &mut Node) -> bool {
+        let (mut connections, mut threads) = (self.connections.borrow_mut(), self.threads.borrow_mut());
+        threads.note_served(id);
+        let transport = match connections.get_mut(id) {
+            Some(Connection::Local(local)) => &mut local.transport,
+            Some(Connection::Remote(remote)) => return threads.send(id, remote, node),
+            None => return false,
+        };
+        if !node.unsent(id).is_empty() || transport.is_pending() {
+            let Ok(sent) = transport.send(node.unsent(id)) else { return true };
+            node.note_sent(id, sent);
+            threads.tally.writes += 1;
         }
+        node.is_closing(id)
+            && ((node.unsent(id).is_empty() && !transport.is_pending()) || transport.is_handshaking())
     }
 
     fn close(&self, id: ClientId, node: &mut Node) {
-        if self
-            .connections
-            .borrow_mut()
-            .get_mut(id.slot)
-            .and_then(|slot| slot.take_if(|it| it.id == id))
-            .is_some()
-        {
-            node.disconnect(id);
+        let Some(connection) = self.connections.borrow_mut().remove(id) else { return };
+        if let Connection::Remote(remote) = &connection {
+            self.threads.borrow_mut().release(id, remote);
         }
-    }
-
-    #[inline]
-    fn with_connection(&self, id: ClientId, work: impl FnOnce(&mut Connection)) {
-        if let Some(Some(connection)) = self.connections.borrow_mut().get_mut(id.slot)
-            && connection.id == id
-        {
-            work(connection);
-        }
+        node.disconnect(id);
     }
 }

@@ -12,6 +12,7 @@ mod chance;
 #[allow(dead_code)]
 #[path = "../server/support/notation.rs"]
 mod notation;
+mod quorum;
 #[allow(dead_code)]
 #[path = "../server/support/reply.rs"]
 mod reply;
@@ -30,17 +31,27 @@ use tracing_subscriber::fmt::format::Writer;
 
 const USUAL_SEEDS: Range<u64> = 0..3;
 
-#[test]
-fn random_runs_keep_every_promise() {
-    let seeds = env::var("ZEST_SEEDS").map_or(USUAL_SEEDS, |text| match text.split_once("..") {
+fn range_of_seeds(usual: Range<u64>) -> Range<u64> {
+    env::var("ZEST_SEEDS").map_or(usual, |text| match text.split_once("..") {
         Some((first, end)) => first.parse().unwrap()..end.parse().unwrap_or(u64::MAX),
         None => text.parse().map(|seed| seed..seed + 1).unwrap(),
-    });
-    let seconds = env::var("ZEST_SECONDS").map_or(u64::MAX, |text| text.parse().unwrap());
-    let _log = (seeds.end - seeds.start == 1).then(print_events);
+    })
+}
 
-    let (started, mut end, mut simulated_ms, mut writes, mut failed) = (Instant::now(), 0, 0, 0, Vec::new());
-    for seed in seeds.clone().take_while(|_| started.elapsed().as_secs() < seconds) {
+/// Those that the environment asks for, as long as it allows.
+fn seeds(usual: Range<u64>) -> impl Iterator<Item = u64> {
+    let seconds = env::var("ZEST_SECONDS").map_or(u64::MAX, |text| text.parse().unwrap());
+    let started = Instant::now();
+    range_of_seeds(usual).take_while(move |_| started.elapsed().as_secs() < seconds)
+}
+
+#[test]
+fn random_runs_keep_every_promise() {
+    let range = range_of_seeds(USUAL_SEEDS);
+    let _log = (range.end - range.start == 1).then(print_events);
+
+    let (mut end, mut simulated_ms, mut writes, mut failed) = (0, 0, 0, Vec::new());
+    for seed in seeds(USUAL_SEEDS) {
         match panic::catch_unwind(|| run::run(seed)) {
             Ok(run) => {
                 (simulated_ms, writes) = (simulated_ms + run.simulated_ms, writes + run.acknowledged_writes)
@@ -54,7 +65,7 @@ fn random_runs_keep_every_promise() {
     }
     println!(
         "Seeds {}..{end}: {} s simulated, {writes} writes acknowledged",
-        seeds.start,
+        range.start,
         simulated_ms / 1000
     );
     assert!(failed.is_empty(), "these seeds failed: {failed:?}");

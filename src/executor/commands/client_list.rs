@@ -117,7 +117,7 @@ pub fn describe(clients: &Clients, id: ClientId) -> String {
         ("resp", &(client.output.protocol as u8)),
         ("lib-name", &client.lib_name),
         ("lib-ver", &client.lib_version),
-        ("io-thread", &0),
+        ("io-thread", &client.io_thread.as_ref().map_or(0, |thread| thread.number)),
         ("tot-net-in", &client.total_input_bytes),
         ("tot-net-out", &client.total_output_bytes),
         ("tot-cmds", &client.total_commands),

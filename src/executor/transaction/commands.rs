@@ -51,6 +51,7 @@ fn exec(host: &mut dyn Host, Call { id, .. }: Call, _: Args, reply: Reply) -> An
         return Err(CommandError::text("EXECABORT Transaction discarded because of previous errors."));
     }
     if is_disturbed {
+        executor.clients[id].shows_data = true;
         return Ok(reply.null_array());
     }
     Ok(reply.with(|out| transaction.run(host, id, out)))

@@ -27,6 +27,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
         let changes = node.keyspace().effects.changes_made;
         node.durability.report(changes, node.replication.is_transferring(), report)
     }),
+    ("Threads", true, |node, report| node.platform.report_threads(report)),
     ("Stats", true, stats),
     ("Replication", true, |node, report| node.replication.report(node.executor.clients(), report)),
     ("CPU", true, |node, report| node.platform.report_cpu(report)),
@@ -89,7 +90,6 @@ fn server(Node { config, time, run, platform, lifecycle, .. }: &mut Node, report
     report.field("hz", config.hz);
     report.field("configured_hz", config.hz);
     report.field("config_file", config.file.clone().unwrap_or_default().display());
-    report.field("io_threads_active", 0);
     report.fields(
         lifecycle.deadline_ms().map(|ms| ("shutdown_in_milliseconds", (ms - time.monotonic_ms()).max(0))),
     );

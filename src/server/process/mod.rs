@@ -19,12 +19,14 @@ pub use memory::use_one_arena_under_rlimit;
 pub use service::{Pidfile, Supervisor};
 pub use title::erase_last_args;
 use tracing::{info, warn};
-pub use usage::{memory_usage, purge_memory, report_cpu, report_identity};
+pub use usage::{memory_usage, purge_memory, report_cpu, report_identity, used_cpu_seconds};
 
 use crate::config::Config;
 
 /// Descriptors kept for listeners, the append log, snapshots and the like.
 const RESERVED_FILES: usize = 32;
+/// What each I/O thread's runtime opens.
+const FILES_A_THREAD: usize = 4;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -50,7 +52,7 @@ pub fn start(config: &mut Config) -> Result<(), Error> {
     }
     info!("Zest {} is starting, with pid {}", env!("CARGO_PKG_VERSION"), std::process::id());
     system::ignore_fatal_signals();
-    let room = room_for_clients(config.maxclients)?;
+    let room = room_for_clients(config)?;
     if room < config.maxclients {
         warn!("maxclients is lowered from {} to {room}, to fit `ulimit -n`", config.maxclients);
         config.maxclients = room;
@@ -69,7 +71,7 @@ pub fn start(config: &mut Config) -> Result<(), Error> {
 /// Applies the process's share of a CONFIG SET. On an error, nothing has changed.
 pub fn reconfigure(old: &Config, new: &mut Config) -> Result<(), Error> {
     if new.maxclients > old.maxclients {
-        let room = room_for_clients(new.maxclients)?;
+        let room = room_for_clients(new)?;
         if room < new.maxclients {
             return Err(Error::TooManyClients(room));
         }
@@ -91,10 +93,11 @@ fn enter_dir(config: &mut Config) -> Result<(), Error> {
     Ok(())
 }
 
-/// Raises the limit on open files for `wanted` clients, and says how many it then allows.
-fn room_for_clients(wanted: usize) -> Result<usize, Error> {
-    let files = system::raise_open_files(wanted + RESERVED_FILES);
-    files.checked_sub(RESERVED_FILES).filter(|&room| room > 0).ok_or(Error::TooFewFiles(files))
+/// Raises the limit on open files for `maxclients`, and says how many it then allows.
+fn room_for_clients(config: &Config) -> Result<usize, Error> {
+    let reserved = RESERVED_FILES + FILES_A_THREAD * (super::threads::count(config) - 1);
+    let files = system::raise_open_files(config.maxclients + reserved);
+    files.checked_sub(reserved).filter(|&room| room > 0).ok_or(Error::TooFewFiles(files))
 }
 
 fn log_settings_without_effect(old: &Config, new: &Config) {

@@ -54,6 +54,11 @@ pub fn report_cpu(report: &mut Report) {
     }
 }
 
+/// Of all the process's threads.
+pub fn used_cpu_seconds() -> f64 {
+    cpu_seconds(false).iter().sum()
+}
+
 fn proc_bytes(path: &str, label: &str) -> Option<usize> {
     let text = fs::read_to_string(path).ok()?;
     let kibibytes = text.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"))?;

@@ -39,7 +39,8 @@ impl Launch {
         Self {
             program: env::var_os("ZEST_TEST_SERVER").unwrap_or(env!("CARGO_BIN_EXE_zest-server").into()),
             config: None,
-            flags: Vec::new(),
+            flags: env::var("ZEST_TEST_THREADS")
+                .map_or(Vec::new(), |count| vec!["--io-threads".into(), count]),
             setup: None,
             port: free_port(),
             dir: TempDir::new().unwrap(),
@@ -58,9 +59,9 @@ impl Launch {
 
     /// The server whose path is in an environment variable, if that is set.
     pub fn peer(variable: &str) -> Option<Self> {
-        let mut launch = Self::in_memory();
-        launch.program = env::var_os(variable)?;
-        Some(launch)
+        let mut launch = Self::bare();
+        (launch.program, launch.flags) = (env::var_os(variable)?, Vec::new());
+        Some(launch.flags(&NO_PERSISTENCE))
     }
 
     /// Adds flags, which override earlier ones.

@@ -42,6 +42,8 @@ impl Platform for Server {
 
     fn report_process(&self, _: &Config, _: &mut Report) {}
 
+    fn report_threads(&self, _: &mut Report) {}
+
     fn report_cpu(&self, _: &mut Report) {}
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use zest::executor::{ClientId, Flow, Peer};
+use zest::executor::{Arrivals, ClientId, Flow, Peer};
 use zest::keyspace::memory;
 use zest::node::{Node, Output};
 
@@ -15,6 +15,7 @@ use super::clock::{self, now_ms};
 use super::dial::{Dial, Progress};
 use super::disk::Disk;
 use super::network::{Network, Port, Socket};
+use crate::chance::one_in;
 
 pub struct Server {
     port: Port,
@@ -33,6 +34,9 @@ struct Connection {
     /// Output waits for room.
     is_full: bool,
     has_ended: bool,
+    /// It is read as an I/O thread would, when the node's last output for it has allowed that.
+    is_on_thread: bool,
+    may_read: bool,
 }
 
 impl Server {
@@ -62,7 +66,9 @@ impl Server {
     }
 
     fn adopt(&self, id: ClientId, socket: Socket) {
-        self.connections.borrow_mut().insert(id, Connection { socket, is_full: false, has_ended: false });
+        let connection =
+            Connection { socket, is_full: false, has_ended: false, is_on_thread: one_in(2), may_read: true };
+        self.connections.borrow_mut().insert(id, connection);
     }
 
     /// Returns whether anything has come.
@@ -70,16 +76,34 @@ impl Server {
         for socket in self.network.accept(self.port) {
             self.adopt(node.connect(peer()), socket);
         }
-        let mut has_news = false;
-        for (&id, Connection { socket, is_full, has_ended }) in &mut *self.connections.borrow_mut() {
-            if (socket.is_readable() && !*has_ended)
-                || (*is_full && (socket.is_writable() || socket.is_reset()))
-            {
-                *has_ended = node.receive(id, |input| socket.receive(input)) == Flow::Ended;
+        let (mut has_news, mut arrivals) = (false, Arrivals::default());
+        for (&id, connection) in &mut *self.connections.borrow_mut() {
+            let Connection { socket, is_full, has_ended, is_on_thread, may_read } = connection;
+            let is_readable = socket.is_readable() && !*has_ended && (*may_read || !*is_on_thread);
+            if *is_full && (socket.is_writable() || socket.is_reset()) {
+                node.note_room(id);
                 has_news = true;
             }
+            if is_readable && *is_on_thread {
+                *may_read = !arrivals.read(id, |input| {
+                    let flow = socket.receive(input);
+                    *has_ended = flow == Flow::Ended;
+                    flow
+                });
+            } else if is_readable {
+                *has_ended = node.receive(id, |input| socket.receive(input)) == Flow::Ended;
+            }
+            has_news |= is_readable;
+        }
+        if !arrivals.is_empty() {
+            self.report_memory(node);
+            node.take_arrivals(&arrivals);
         }
         has_news
+    }
+
+    fn report_memory(&self, node: &Node) {
+        memory::set_used_bytes(self.ballast_bytes.get() + data_bytes(node));
     }
 
     fn hear_from_primary(&self, node: &mut Node) -> bool {
@@ -102,7 +126,7 @@ impl Server {
     fn step(&self, node: &mut Node) {
         let mut outputs = Vec::new();
         loop {
-            memory::set_used_bytes(self.ballast_bytes.get() + data_bytes(node));
+            self.report_memory(node);
             node.step(&mut outputs);
             // Nothing leaves a process that has died in mid-step.
             for output in outputs.drain(..).filter(|_| !self.disk.is_dead()) {
@@ -137,11 +161,13 @@ impl Server {
     /// Returns whether the connection stays open.
     fn send(&self, id: ClientId, node: &mut Node) -> bool {
         let mut connections = self.connections.borrow_mut();
-        let Some(Connection { socket, is_full, .. }) = connections.get_mut(&id) else { return true };
+        let Some(Connection { socket, is_full, may_read, .. }) = connections.get_mut(&id) else {
+            return true;
+        };
         if !node.unsent(id).is_empty() {
             node.note_sent(id, socket.send(node.unsent(id)));
         }
-        *is_full = !node.unsent(id).is_empty();
+        (*is_full, *may_read) = (!node.unsent(id).is_empty(), node.wants_input(id));
         if *is_full { !socket.is_reset() } else { !node.is_closing(id) }
     }
 }
