@@ -40,6 +40,9 @@ pub trait MemberExpiry: Collection {
     /// Removes a member and its deadline, and returns its `Expired::payload`.
     fn take_member(&mut self, name: &[u8]) -> Option<Box<[u8]>>;
 
+    /// Comes before members are taken that may have to be restored.
+    fn prepare_to_hide(&mut self) {}
+
     /// Adds again what `take_member` removed.
     fn restore_member(&mut self, name: &[u8], payload: &[u8], config: &Config);
 
@@ -79,6 +82,7 @@ pub trait MemberExpiry: Collection {
 
     /// Puts the members whose deadline is `now_ms` or earlier out of sight.
     fn hide_expired(&mut self, now_ms: i64) {
+        self.prepare_to_hide();
         let members = iter::from_fn(|| take_due(self, now_ms)).collect();
         self.deadlines_mut().hide(members);
     }
