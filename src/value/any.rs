@@ -213,8 +213,11 @@ impl<'a> ValueRef<'a> {
     /// Hidden members stay due, even if the clock is set back.
     #[inline]
     pub fn next_member_deadline_ms(self) -> Option<i64> {
-        let deadlines = self.deadlines()?;
-        if deadlines.hidden_len() > 0 { Some(i64::MIN) } else { Some(deadlines.earliest()?.0) }
+        match (self.deadlines(), self) {
+            (Some(deadlines), _) if deadlines.hidden_len() > 0 => Some(i64::MIN),
+            (_, Self::Hash(hash)) => hash.next_deadline_ms(),
+            (deadlines, _) => Some(deadlines?.earliest()?.0),
+        }
     }
 
     /// A copy with its hidden members back in place, if it has any.
