@@ -8,6 +8,7 @@
 //! | `{l}`, `{l+9}` | the connection's last number, plus 9 |
 //! | `{c}` | the number of the connection |
 //! | `{x9}` | nine bytes of filler |
+//! | `{(}`, `{)}` | a brace |
 //!
 //! A final `h`, as in `{u9h}`, writes a hash of the number as 16 hexadecimal digits.
 
@@ -53,6 +54,8 @@ fn parse_placeholder(text: &str) -> Result<Piece> {
     let (kind, digits) = text.split_at(text.find(|c: char| c.is_ascii_digit()).unwrap_or(text.len()));
     let source = match (kind, digits.parse().ok()) {
         ("x", Some(len)) => return Ok(Piece::Text(vec![b'x'; len as usize])),
+        ("(", None) => return Ok(Piece::Text(b"{".into())),
+        (")", None) => return Ok(Piece::Text(b"}".into())),
         ("u", Some(bound @ 1..)) => Source::Uniform(bound),
         ("i", None) => Source::Quotient(1),
         ("i/", Some(divisor @ 1..)) => Source::Quotient(divisor),
