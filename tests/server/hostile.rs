@@ -27,6 +27,7 @@ const KEYS: &[&str] = &[
     "timed-set",
     "timed-zset",
     "full-stream",
+    "json",
 ];
 const SETUP: &str = "MSET text hello number 10
     RPUSH list a b c 1 2
@@ -46,6 +47,7 @@ const SETUP: &str = "MSET text hello number 10
     SADDEX timed-set EX 1000 MEMBERS 3 a b 1
     ZADD timed-zset 1 a 2 b 3 1
     ZEXPIRE timed-zset 1000 MEMBERS 1 a
+    JSON.SET json $ '{\"a\":[1,[]],\"b\":\"s\",\"0\":true,\"1\":9,\"2\":0.5}'
     PFADD hll a b
     GEOADD geo 1 1 a 2 2 b";
 const PLAIN: &[&str] = &["0", "1", "1", "2", "3", "-1", "a", "a", "b"];

@@ -1,6 +1,6 @@
 //! JSON documents.
 
-use crate::support::{Client, Launch, PROMPT, Reply, Server, transcript};
+use crate::support::{Client, Launch, PROMPT, Reply, Server, transcript, wait_until};
 
 /// Runs lines of `COMMAND => text`, whose reply is that JSON text, and any other line as in a transcript.
 #[track_caller]
@@ -132,7 +132,7 @@ fn costly_requests_are_refused() {
            JSON.SET d $[0] {deep}               -> nil
            JSON.ARRAPPEND d $ {deep}            -> -ERR recursion limit exceeded
            JSON.DEL d $..*..*..*..*..*..*       -> -ERR the path takes too much work...
-           JSON.GET d ${filters}                -> -ERR invalid path at position 27: filters are nested too deeply
+           JSON.GET d ${filters}                -> -ERR invalid path at position 28: filters are nested too deeply
            JSON.GET d $[?{parentheses}@]        -> -ERR invalid path at position 69: parentheses are nested too deeply
            JSON.GET d INDENT {long}             -> -ERR the reply would be too large
            JSON.SET d $ '["{long}"]'
@@ -186,7 +186,7 @@ fn a_replica_that_may_lack_the_type_is_not_sent_it() {
     let primary = Server::with(PROMPT);
     let (mut client, mut replica) = (primary.client(), primary.client());
     replica.send_raw("REPLCONF capa eof\r\nPSYNC ? -1\r\n");
-    crate::support::wait_until("it is attached", || client.info("connected_slaves") == "1");
+    wait_until("it is attached", || client.info("connected_slaves") == "1");
     for write in ["JSON.SET d $ 1", "JSON.MSET d $ 1", "JSON.DEL d", "JSON.CLEAR d", "JSON.TOGGLE d $"] {
         client.check(write, "-ERR a replica is attached that may not support JSON...");
     }

@@ -22,6 +22,12 @@ fn every_transcript_runs_as_printed() {
 }
 
 #[test]
+fn the_page_on_json_runs_as_printed() {
+    let (_, rest) = include_str!("../../docs/json.md").split_once("```text\n").unwrap();
+    replay(rest.split_once("```").unwrap().0, &mut Server::start().client());
+}
+
+#[test]
 fn the_readme_runs_as_printed() {
     let (_, session) = README.split_once("$ redis-cli\n").unwrap();
     let (transcript, _) = session.split_once("```").unwrap();
@@ -52,6 +58,7 @@ fn replay(transcript: &str, client: &mut Client) {
 fn print(reply: &Reply) -> Vec<String> {
     match reply {
         Reply::Integer(integer) => vec![format!("(integer) {integer}")],
+        Reply::Status(text) => vec![text.clone()],
         Reply::Nil | Reply::NilArray => vec!["(nil)".into()],
         Reply::Array(items) => (1..).zip(items).flat_map(|(number, item)| print_item(number, item)).collect(),
         other => vec![other.to_string()],

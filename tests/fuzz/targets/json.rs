@@ -13,7 +13,8 @@ fn restore(payload: &[u8]) -> Option<Json> {
 }
 
 fn of_cbor(cbor: &[u8]) -> Option<Json> {
-    let (head, len) = (b"\x07\x81\x45\xe2\x52\x38\xdf\x91\x2c\x04\x05\x80", (cbor.len() as u32).to_be_bytes());
+    let (head, len) =
+        (b"\x07\x81\x45\xe2\x52\x38\xdf\x91\x2c\x04\x05\x80", (cbor.len() as u32).to_be_bytes());
     restore(&[head, &len[..], cbor, &[0, 12, 0], &[0; 8]].concat())
 }
 
@@ -22,7 +23,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     let (path, Some(document)) = (Path::parse(path), document.get(1..)) else { return };
     let parsed = Fragment::parse(document).ok().map(|value| Json::from(&value));
     let Some(mut json) = parsed.or_else(|| of_cbor(document)) else { return };
-    let (text, dumped) = (json.root().to_text(), payload::of_value(ValueRef::Json(&json), &Config::default()));
+    let (text, dumped) =
+        (json.root().to_text(), payload::of_value(ValueRef::Json(&json), &Config::default()));
     assert_eq!(restore(&dumped).unwrap().root().to_text(), text);
     match Fragment::parse(&text) {
         Ok(value) => assert_eq!(value.item().to_text(), text),
