@@ -51,6 +51,8 @@ choices! {
     Supervised { Systemd = "systemd", Auto = "auto", No = "no" }
     /// Whether a TLS client must show a certificate.
     TlsAuthClients { No = "no", Yes = "yes", Optional = "optional" }
+    /// What clients are told to reach a node of a cluster by.
+    EndpointType { Ip = "ip", Hostname = "hostname", Unknown = "unknown-endpoint" }
     /// The channels that a new ACL user starts with.
     AclPubsubDefault { AllChannels = "allchannels", ResetChannels = "resetchannels" }
 }

@@ -9,8 +9,6 @@ use super::setting::settings;
 
 settings! {
     pub(super) struct Inert at [inert] {
-        /// Zest has no cluster mode.
-        cluster_enabled: bool = false, Plain, IMMUTABLE, UNSUPPORTED;
 
         /// Zest logs to standard output or to `logfile`, not to syslog.
         syslog_enabled: bool = false, Plain, IMMUTABLE, UNSUPPORTED;
@@ -129,27 +127,8 @@ settings! {
         list_max_ziplist_value: i64 = 0, Integer(0, LONG), HIDDEN;
         lua_replicate_commands: bool = true, Plain, HIDDEN;
 
-        /// Only cluster mode would read it.
-        cluster_allow_pubsubshard_when_down: bool = true, Plain;
-        cluster_allow_reads_when_down: bool = false, Plain;
-        cluster_allow_replica_migration: bool = true, Plain;
-        cluster_require_full_coverage: bool = true, Plain;
-        cluster_replica_no_failover or "cluster-slave-no-failover": bool = false, Plain;
-        cluster_replica_validity_factor or "cluster-slave-validity-factor": i64 = 10, Integer(0, INT);
-        cluster_announce_port: i64 = 0, Integer(0, 65535);
-        cluster_announce_bus_port: i64 = 0, Integer(0, 65535);
-        cluster_announce_tls_port: i64 = 0, Integer(0, 65535);
-        cluster_announce_ip: String = String::new(), Plain;
-        cluster_announce_hostname: String = String::new(), Plain;
-        cluster_announce_human_nodename: String = String::new(), Plain;
-        cluster_port: i64 = 0, Integer(0, 65535), IMMUTABLE;
-        cluster_config_file: String = "nodes.conf".into(), Plain, IMMUTABLE;
+        /// Zest counts only the keys of a slot, and moves slots only by MIGRATE.
         cluster_compatibility_sample_ratio: i64 = 0, Integer(0, 100);
-        cluster_link_sendbuf_limit: usize = 0, Size(0, LONG);
-        cluster_migration_barrier: i64 = 1, Integer(0, INT);
-        cluster_node_timeout: i64 = 15_000, Integer(0, LONG);
-        cluster_ping_interval: i64 = 0, Integer(0, LONG), HIDDEN;
-        cluster_preferred_endpoint_type: &'static str = "ip", OneOf(&["ip", "hostname", "unknown-endpoint"]);
         cluster_slot_stats_enabled: Vec<String> = vec!["no".into()], Words, WORDS;
         cluster_slot_migration_handoff_max_lag_bytes: usize = 1 << 20, Size(0, LONG);
         cluster_slot_migration_write_pause_timeout: i64 = 10_000, Integer(0, LONG);

@@ -18,7 +18,9 @@ mod table;
 mod tests;
 mod values;
 
-pub use choices::{AclPubsubDefault, AppendFsync, LogLevel, MaxmemoryPolicy, Supervised, TlsAuthClients};
+pub use choices::{
+    AclPubsubDefault, AppendFsync, EndpointType, LogLevel, MaxmemoryPolicy, Supervised, TlsAuthClients,
+};
 pub use events::EventClasses;
 pub use files::Files;
 pub use flags::secret_args;

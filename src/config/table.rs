@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::choices::{
-    AclPubsubDefault, AppendFsync, LogLevel, MaxmemoryPolicy, Permission, Supervised, TlsAuthClients,
+    AclPubsubDefault, AppendFsync, EndpointType, LogLevel, MaxmemoryPolicy, Permission, Supervised,
+    TlsAuthClients,
 };
 use super::events::EventClasses;
 use super::format::{Clamped, FileName, Fraction, INT, Integer, LONG, Mode, Plain, Size, Words};
@@ -229,6 +230,48 @@ settings! {
         min_replicas_to_ack: usize = 0, Integer(0, INT);
         /// Seconds since its last acknowledgement for which a replica counts as in step.
         min_replicas_max_lag or "min-slaves-max-lag": u64 = 10, Integer(0, INT);
+
+        // Cluster
+        /// Zest has no cluster mode.
+        cluster_enabled: bool = false, Plain, IMMUTABLE, UNSUPPORTED;
+        /// Name of the file in dir in which a node keeps what it knows of its cluster.
+        cluster_config_file: String = "nodes.conf".into(), Plain, IMMUTABLE;
+        /// TCP port of the cluster bus; 0 is the clients' port plus 10000.
+        cluster_port: u16 = 0, Integer(0, 65535), IMMUTABLE;
+        /// Milliseconds of silence after which a node is taken to have failed.
+        cluster_node_timeout: u64 = 15_000, Integer(0, LONG);
+        /// Milliseconds between pings to a node; 0 is half of the node timeout.
+        cluster_ping_interval: u64 = 0, Integer(0, LONG), HIDDEN;
+        /// Stop serving while any slot has no working primary.
+        cluster_require_full_coverage: bool = true, Plain;
+        /// Answer reads while the cluster is down.
+        cluster_allow_reads_when_down: bool = false, Plain;
+        /// Serve shard channels while the cluster is down.
+        cluster_allow_pubsubshard_when_down: bool = true, Plain;
+        /// Let a spare replica, or a primary that has lost its last slot, follow another primary.
+        cluster_allow_replica_migration: bool = true, Plain;
+        /// Replicas that a primary keeps when one of them moves to a primary that has none.
+        cluster_migration_barrier: usize = 1, Integer(0, INT);
+        /// Never stand for election when the primary fails.
+        cluster_replica_no_failover or "cluster-slave-no-failover": bool = false, Plain;
+        /// Node timeouts without its primary after which a replica no longer stands; 0 is no limit.
+        cluster_replica_validity_factor or "cluster-slave-validity-factor": i64 = 10, Integer(0, INT);
+        /// Unsent bytes at which a link of the bus is dropped; 0 is no limit.
+        cluster_link_sendbuf_limit: usize = 0, Size(0, LONG);
+        /// Address that the node gives the cluster, if not the one that others reach it by.
+        cluster_announce_ip: String = String::new(), Plain;
+        /// Port that the node gives the cluster; 0 is the one it listens on.
+        cluster_announce_port: u16 = 0, Integer(0, 65535);
+        /// The same for TLS.
+        cluster_announce_tls_port: u16 = 0, Integer(0, 65535);
+        /// The same for the bus.
+        cluster_announce_bus_port: u16 = 0, Integer(0, 65535);
+        /// Host name that the node gives the cluster.
+        cluster_announce_hostname: String = String::new(), Plain;
+        /// A name for the node that people can read.
+        cluster_announce_human_nodename: String = String::new(), Plain;
+        /// What redirections name a node by: ip, hostname or unknown-endpoint.
+        cluster_preferred_endpoint_type: EndpointType = EndpointType::Ip, Plain;
 
         // Monitoring
 
