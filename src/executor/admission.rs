@@ -2,7 +2,7 @@
 //! fails first.
 
 use super::Executor;
-use super::client::{Closing, Origin};
+use super::client::{Client, Closing, Origin};
 use super::clients::ClientId;
 use super::dispatch::Caller;
 use super::pause::Pause;
@@ -58,6 +58,19 @@ pub(super) struct Admission {
     /// The flags of the running batch's last few kinds of request, as pipelines often alternate. Their answer
     /// holds for the next of that kind, because a command on keys can change only the memory.
     cache: [Option<Flags>; 4],
+    /// That of the client whose answers those are, if the batch is of several clients' requests.
+    standing: Option<Standing>,
+}
+
+/// All that the rules read of a user's client that has logged in and may run, unless its keys matter.
+#[derive(Clone, Copy, PartialEq)]
+struct Standing {
+    db: usize,
+    is_unrestricted: bool,
+    is_in_transaction: bool,
+    is_subscriber: bool,
+    is_monitor: bool,
+    is_replica: bool,
 }
 
 impl Admission {
@@ -66,7 +79,23 @@ impl Admission {
     }
 
     pub fn clear_cache(&mut self) {
-        self.cache = [None; 4];
+        (self.cache, self.standing) = ([None; 4], None);
+    }
+
+    /// Goes on with another client of the same batch.
+    #[inline]
+    pub fn turn_to(&mut self, client: &Client) {
+        let standing = Some(Standing {
+            db: client.db,
+            is_unrestricted: client.login.is_unrestricted(),
+            is_in_transaction: client.transaction.is_some(),
+            is_subscriber: client.is_resp2_subscriber(),
+            is_monitor: client.is_monitor,
+            is_replica: client.is_replica,
+        });
+        if standing != self.standing {
+            (self.cache, self.standing) = ([None; 4], standing);
+        }
     }
 }
 

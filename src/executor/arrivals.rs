@@ -154,6 +154,7 @@ pub fn serve_arrivals(host: &mut impl Host, arrivals: &Arrivals) {
         let mut requests = executor.resolve_all(Origin::User, argvs, Batch::FULL - room);
         executor.prefetch(db, &mut requests);
         executor.time.read_ns();
+        executor.admission.clear_cache();
 
         let mut rest = &requests[..];
         for share in batch.drain(..) {
@@ -174,11 +175,18 @@ fn serve_share(host: &mut impl Host, Share { id, flow, bytes, ends, .. }: Share,
     let on_keys = &requests[..requests.iter().take_while(is_on_keys).count()];
     let mut taken = 0;
     if !on_keys.is_empty() && host.as_mut().is_between_requests(id) {
-        let until_ns = host.as_mut().time.monotonic_ns() + SHARE_NS;
+        let executor = host.as_mut();
+        let until_ns = executor.time.monotonic_ns() + SHARE_NS;
+        executor.admission.turn_to(&executor.clients[id]);
         taken = run_in_order(host, id, on_keys, until_ns, |_, _| true);
+        host.as_mut().clients[id].output.trim();
     }
     let (run, rest) = bytes.split_at(taken.checked_sub(1).map_or(0, |last| ends[last].bytes as usize));
-    host.as_mut().take_input(id, run.len(), |input| {
+    let executor = host.as_mut();
+    if taken > 0 && rest.is_empty() && flow != Flow::Ended && !executor.clients[id].is_in_transaction() {
+        return executor.count_read(id, run.len());
+    }
+    executor.take_input(id, run.len(), |input| {
         input.extend_from_slice(rest);
         flow
     });

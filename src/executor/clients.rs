@@ -18,6 +18,10 @@ pub struct ClientId {
     pub slot: usize,
 }
 
+/// How many buffers that have been sent are kept until the next tick, and how large they may be.
+const SPARE_BUFFERS: usize = 512;
+const SPARE_BUFFER_BYTES: usize = 256;
+
 pub struct Clients {
     pub(super) config: Rc<Config>,
     pub(super) time: Rc<Time>,
@@ -36,6 +40,8 @@ pub struct Clients {
     writers: Vec<ClientId>,
     /// Those whose output waits for replicas.
     pub(super) held: Vec<ClientId>,
+    /// An idle client holds no buffer, and a short reply should not cost an allocation.
+    pub(super) spare_buffers: Vec<Vec<u8>>,
     /// The memory of all input buffers.
     pub(super) input_heap_bytes: usize,
     /// How many are replicas.
@@ -63,6 +69,7 @@ impl Clients {
             postponed,
             writers,
             held: Vec::new(),
+            spare_buffers: Vec::new(),
             input_heap_bytes: 0,
             replicas: 0,
             least_used_bytes: 0,
@@ -132,6 +139,27 @@ impl Clients {
             client.shows_data = true;
             self.flush_later(id);
             self.enforce_output_limit(id);
+        }
+    }
+
+    #[inline]
+    pub(super) fn lend_buffer(&mut self, id: ClientId) {
+        if self[id].output.bytes.capacity() == 0
+            && let Some(buffer) = self.spare_buffers.pop()
+        {
+            self[id].output.bytes = buffer;
+        }
+    }
+
+    /// Takes the buffer of a client that has been sent all.
+    #[inline]
+    pub(super) fn reclaim_buffer(&mut self, id: ClientId) {
+        let client = &mut self[id];
+        let mut buffer = std::mem::take(&mut client.output.bytes);
+        client.sent_bytes = 0;
+        if buffer.capacity() <= SPARE_BUFFER_BYTES && self.spare_buffers.len() < SPARE_BUFFERS {
+            buffer.clear();
+            self.spare_buffers.push(buffer);
         }
     }
 

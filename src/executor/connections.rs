@@ -57,7 +57,7 @@ impl Executor {
     }
 
     /// `run_bytes` came before what `read` appends, and have run already.
-    #[inline(always)]
+    #[inline]
     pub(super) fn take_input(
         &mut self,
         id: ClientId,
@@ -67,21 +67,25 @@ impl Executor {
         if self.clients[id].input.needs_to_grow() && self.clients[id].is_runnable() {
             self.grow_input(id);
         }
-        let client = &mut self.clients[id];
-        let (flow, new_bytes) = client.input.fill(read);
-        let (bytes, is_running) = ((run_bytes + new_bytes) as u64, client.is_running);
-        if bytes > 0 {
-            client.last_heard_ms = self.time.monotonic_ms();
-        }
-        client.total_input_bytes += bytes;
-        self.clients.traffic.input_bytes += bytes;
-        self.clients.traffic.reads += 1;
+        let (flow, new_bytes) = self.clients[id].input.fill(read);
+        self.count_read(id, run_bytes + new_bytes);
         // One that is running is checked when it stops.
-        if !is_running {
+        if !self.clients[id].is_running {
             self.check_input(id);
             self.clients.wake_if_ready(id);
         }
         if self.clients[id].closing.is_some() { Flow::Drained } else { flow }
+    }
+
+    #[inline]
+    pub(super) fn count_read(&mut self, id: ClientId, bytes: usize) {
+        let client = &mut self.clients[id];
+        if bytes > 0 {
+            client.last_heard_ms = self.time.monotonic_ms();
+        }
+        client.total_input_bytes += bytes as u64;
+        self.clients.traffic.input_bytes += bytes as u64;
+        self.clients.traffic.reads += 1;
     }
 
     pub fn note_moved(&mut self, id: ClientId, io_thread: Option<IoThread>) {
@@ -126,7 +130,9 @@ impl Executor {
             client.last_active_ms = self.time.monotonic_ms();
         }
         client.sent_bytes += bytes;
-        if client.sent_bytes >= client.unsent().len() {
+        if client.unsent().is_empty() {
+            self.clients.reclaim_buffer(id);
+        } else if client.sent_bytes >= client.unsent().len() {
             client.output.bytes = client.output.bytes[std::mem::take(&mut client.sent_bytes)..].to_vec();
         }
         self.clients.wake_if_ready(id);

@@ -89,11 +89,18 @@ impl Clients {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn enforce_output_limit(&mut self, id: ClientId) {
-        let client = &self[id];
-        let (limit, unsent) = (self.output_limit(client), client.unsent().len() + client.held_output.len());
-        let is_over = |limit_bytes: usize| limit_bytes > 0 && unsent >= limit_bytes.max(ALLOWED_OUTPUT_BYTES);
+        let client = &mut self[id];
+        match client.unsent().len() + client.held_output.len() {
+            ..ALLOWED_OUTPUT_BYTES => client.over_soft_limit_since_ms = None,
+            unsent => self.limit_output(id, unsent),
+        }
+    }
+
+    fn limit_output(&mut self, id: ClientId, unsent: usize) {
+        let (client, limit) = (&self[id], self.output_limit(&self[id]));
+        let is_over = |limit_bytes: usize| limit_bytes > 0 && unsent >= limit_bytes;
         let since_ms =
             is_over(limit.soft).then(|| client.over_soft_limit_since_ms.unwrap_or(self.time.monotonic_ms()));
         let is_over_too_long =
@@ -113,6 +120,7 @@ impl Clients {
         for id in self.ids_where(|client| client.over_soft_limit_since_ms.is_some()) {
             self.enforce_output_limit(id);
         }
+        self.spare_buffers = Vec::new();
         if self.config.timeout > 0 {
             self.close_idle();
         }

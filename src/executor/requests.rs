@@ -24,6 +24,7 @@ pub(super) fn execute(host: &mut impl Host, id: ClientId, batch: &Batch, until_n
         executor.prefetch(executor.clients[id].db, &mut requests);
         executor.time.read_ns();
     }
+    executor.admission.clear_cache();
     run_in_order(host, id, &requests, until_ns, |host, index| match origin {
         Origin::User => true,
         Origin::Log => host.as_mut().clients[id].fault.is_none(),
@@ -46,7 +47,6 @@ pub(super) fn run_in_order<H: Host>(
 ) -> usize {
     let executor = host.as_mut();
     executor.clients[id].last_active_ms = executor.time.monotonic_ms();
-    executor.admission.clear_cache();
     with_output(host, id, |host, out, sent_bytes| {
         let (start, expected_bytes) = (out.bytes.len(), host.as_mut().clients[id].reply_bytes + 64);
         out.bytes.reserve((expected_bytes * requests.len()).min(16 << 10));
@@ -86,13 +86,14 @@ pub fn replay(host: &mut impl Host, id: ClientId, commands: &[u8]) -> Result<(),
 }
 
 /// Lends a client's output to `work`, with how much of it is sent. The table keeps an empty one meanwhile.
-#[inline]
+#[inline(always)]
 pub(super) fn with_output<H: AsMut<Executor>, T>(
     host: &mut H,
     id: ClientId,
     work: impl FnOnce(&mut H, &mut Writer, usize) -> T,
 ) -> T {
     let clients = &mut host.as_mut().clients;
+    clients.lend_buffer(id);
     let (most_bytes, client) = (clients.most_output_bytes(id), &mut clients[id]);
     let stand_in = Writer::new(client.output.protocol);
     let mut out = std::mem::replace(&mut client.output, stand_in);
@@ -106,7 +107,9 @@ pub(super) fn with_output<H: AsMut<Executor>, T>(
         clients.drop_client(id, "a reply to it was too large");
     }
     let client = &mut clients[id];
-    out.bytes.append(&mut client.output.bytes);
+    if !client.output.bytes.is_empty() {
+        out.bytes.append(&mut client.output.bytes);
+    }
     (client.output.bytes, client.sent_bytes) = (out.bytes, sent_bytes);
     clients.flush_later(id);
     clients.enforce_output_limit(id);

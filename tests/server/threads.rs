@@ -67,6 +67,28 @@ fn connections_move_back_and_forth_without_losing_a_byte() {
 }
 
 #[test]
+fn clients_that_arrive_together_are_each_admitted_as_themselves() {
+    let server = Server::with(&["--io-threads", "2"]);
+    server.client().transcript("SET key value\nACL SETUSER other on nopass ~other +@all");
+    let cases = [
+        ("AUTH other any", "-NOPERM..."),
+        ("MULTI", "+QUEUED"),
+        ("SUBSCRIBE channel", "-ERR Can't execute..."),
+        ("SELECT 1", "nil"),
+    ];
+    let cases = cases.into_iter().flat_map(|case| [("PING", "value"), case]);
+    let mut clients = Vec::from_iter(cases.map(|(setup, expected)| {
+        let mut client = server.client();
+        client.run(setup);
+        (client, expected)
+    }));
+    server.signal("STOP");
+    clients.iter_mut().for_each(|(client, _)| client.send("GET key"));
+    server.signal("CONT");
+    clients.iter_mut().for_each(|(client, expected)| client.expect(expected));
+}
+
+#[test]
 fn a_request_that_is_split_where_its_value_looks_like_a_request_runs_once() {
     let server = Server::with(THREADS);
     let (mut client, inner) = (server.client(), encode(&["DEL", "kept"]));
