@@ -19,7 +19,7 @@ pub enum Error {
     SortedSet(#[from] DuplicateMember),
     #[error("its checksum is wrong")]
     Checksum,
-    #[error("RDB version {0} is not supported (1 to 14 and 80 are)")]
+    #[error("RDB version {0} is neither Redis's nor Valkey's")]
     Version(u16),
     #[error("Zest does not have its type (RDB type {0})")]
     Type(u8),

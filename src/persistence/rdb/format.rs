@@ -24,10 +24,21 @@ impl Version {
     pub const STREAM_PRODUCERS: Self = Self(13);
     pub const STREAM_RELEASES: Self = Self(14);
     pub const ARRAYS: Self = Self(14);
-    pub const VALKEY: Self = Self(80);
+    /// What Redis 8.8 writes.
+    pub const REDIS_8_8: Self = Self(14);
+    /// Before this, their type's number was a rate limiter's.
+    pub const ROARING: Self = Self(16);
+    /// Valkey counts on from here.
+    const VALKEY: Self = Self(80);
 
-    pub fn is_known(self) -> bool {
-        self <= Self::STREAM_RELEASES || self == Self::VALKEY
+    /// A later version only adds types and opcodes, and those that Zest lacks are refused one by one.
+    pub fn is_plausible(self) -> bool {
+        self.0 < 1000
+    }
+
+    /// Above type 21, and below opcode 244, Valkey gives the numbers meanings of its own.
+    pub fn is_valkeys(self) -> bool {
+        self >= Self::VALKEY
     }
 }
 
@@ -44,6 +55,8 @@ pub mod prefix {
 
 /// The first byte of a record that is not a key.
 pub mod opcode {
+    pub const NO_EVICTION: u8 = 241;
+    pub const HASH_TEMPLATE: u8 = 242;
     pub const SLOT_SIZES: u8 = 244;
     pub const LIBRARY: u8 = 245;
     pub const MODULE_DATA: u8 = 247;
@@ -87,6 +100,13 @@ pub mod kind {
     pub const STREAM_PRODUCERS: u8 = 26;
     pub const STREAM_RELEASES: u8 = 27;
     pub const ARRAY: u8 = 28;
+    pub const HASH_LISTPACK_WITH_TEMPLATE: u8 = 29;
+    pub const HASH_LISTPACK_OF_TEMPLATE: u8 = 30;
+    pub const HASH_WITH_TEMPLATE: u8 = 31;
+    pub const HASH_OF_TEMPLATE: u8 = 32;
+    pub const STRING_ROARING: u8 = 33;
+    pub const SET_LISTPACK_DEADLINES: u8 = 34;
+    pub const SET_RELATIVE_DEADLINES: u8 = 35;
 
     // Zest's own. Redis counts types up from 0 and opcodes down from 255, and refuses what lies between.
     pub const SET_DEADLINES: u8 = 160;

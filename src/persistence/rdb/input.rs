@@ -125,16 +125,19 @@ impl<'a> Input<'a> {
 
     fn compressed_string(&mut self) -> Result<&[u8]> {
         let (stored, length) = (self.length()? as usize, self.length()? as usize);
-        ensure(length <= self.max_inflated_bytes, "a string is too long")?;
-        // It is inflated, then copied. A snapshot has to load if it can, so it may use the whole limit.
-        if length > if self.source.is_some() { memory::free_bytes() / 2 } else { memory::most_buffer_bytes() }
-        {
-            return Err(Error::OutOfMemory);
-        }
+        self.check_inflated(length)?;
         let start = self.advance(stored)?;
         lzf::decompress(&self.buffer[start..start + stored], length, &mut self.decoded)
             .ok_or(Error::Damaged("a compressed string is malformed"))?;
         Ok(&self.decoded)
+    }
+
+    /// Fails unless a few bytes may be inflated to a string this long.
+    pub fn check_inflated(&self, length: usize) -> Result<()> {
+        ensure(length <= self.max_inflated_bytes, "a string is too long")?;
+        // It is inflated, then copied. A snapshot has to load if it can, so it may use the whole limit.
+        let room = if self.source.is_some() { memory::free_bytes() / 2 } else { memory::most_buffer_bytes() };
+        if length > room { Err(Error::OutOfMemory) } else { Ok(()) }
     }
 
     fn length_from(&mut self, first: u8) -> Result<u64> {

@@ -3,10 +3,13 @@
 use std::io::Read;
 use std::str::FromStr;
 
+use tracing::warn;
+
+use super::compressed;
 use super::error::{Error, Result};
 use super::format::{OWN_VERSION, Version, kind, opcode};
 use super::input::Input;
-use super::types;
+use super::types::{self, Templates};
 use crate::config::Config;
 use crate::keyspace::{Database, Key, Usage};
 use crate::value::Value;
@@ -80,7 +83,8 @@ pub fn holds_nothing(source: &mut dyn Read) -> bool {
 
 /// Also returns the first byte of the next record.
 fn read_start(source: &mut dyn Read) -> Result<(Aux, u8)> {
-    let (mut input, mut aux) = (Input::new(source, None), Aux::default());
+    let mut source = compressed::open(source)?;
+    let (mut input, mut aux) = (Input::new(&mut source, None), Aux::default());
     read_header(&mut input)?;
     loop {
         match input.byte()? {
@@ -92,7 +96,7 @@ fn read_start(source: &mut dyn Read) -> Result<(Aux, u8)> {
 
 /// Whether a file that starts with these bytes is a snapshot, rather than commands.
 pub fn is_snapshot(start: &[u8]) -> bool {
-    start.starts_with(b"REDIS") || start.starts_with(b"VALKEY")
+    [b"REDIS", &b"VALKEY"[..], compressed::MAGIC].iter().any(|magic| start.starts_with(magic))
 }
 
 /// `size` is how much `source` holds, if that is known.
@@ -103,7 +107,15 @@ pub fn load(
     now_ms: i64,
     config: &Config,
 ) -> Result<Loaded> {
-    let mut input = Input::new(source, size);
+    let mut stored = source.take(u64::MAX);
+    let mut source = compressed::open(&mut stored)?;
+    let is_compressed = source.is_compressed();
+    let loaded = read(Input::new(&mut source, size.filter(|_| !is_compressed)), expired, now_ms, config)?;
+    source.finish()?;
+    Ok(Loaded { bytes: if is_compressed { u64::MAX - stored.limit() } else { loaded.bytes }, ..loaded })
+}
+
+fn read<'a>(mut input: Input<'a>, expired: ExpiredKeys, now_ms: i64, config: &'a Config) -> Result<Loaded> {
     let version = read_header(&mut input)?;
     let loaded = Loaded::empty(config);
     let mut loader = Loader {
@@ -114,6 +126,8 @@ pub fn load(
         config,
         loaded,
         db: 0,
+        templates: Templates::default(),
+        unevictable_keys: 0,
         names: Vec::new(),
         waiting: Vec::new(),
     };
@@ -128,8 +142,7 @@ fn read_header(input: &mut Input) -> Result<Version> {
     let digits = header.strip_prefix(b"REDIS").or(header.strip_prefix(b"VALKEY"));
     let number = digits.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok());
     let version = Version(number.ok_or(Error::Damaged("it is not an RDB file"))?);
-    let is_valkeys = header.starts_with(b"VALKEY");
-    let is_supported = version.0 > 0 && version.is_known() && is_valkeys == (version == Version::VALKEY);
+    let is_supported = version.0 > 0 && version.is_valkeys() == header.starts_with(b"VALKEY");
     if is_supported { Ok(version) } else { Err(Error::Version(version.0)) }
 }
 
@@ -149,6 +162,8 @@ struct Loader<'a> {
     config: &'a Config,
     loaded: Loaded,
     db: usize,
+    templates: Templates,
+    unevictable_keys: u64,
     /// The keys that are read but not yet added, with their names laid end to end.
     names: Vec<u8>,
     waiting: Vec<(std::ops::Range<usize>, Value, Preface)>,
@@ -170,6 +185,8 @@ impl Loader<'_> {
                 opcode::AUX => self.loaded.aux.read_one(input)?,
                 opcode::LIBRARY => self.loaded.libraries.push(input.string()?.to_vec()),
                 opcode::MODULE_DATA => types::skip_module_data(input)?,
+                opcode::HASH_TEMPLATE if !self.version.is_valkeys() => self.templates.define(input)?,
+                opcode::NO_EVICTION if !self.version.is_valkeys() => self.unevictable_keys += 1,
                 opcode::DEADLINE_MS => preface.deadline_ms = Some(input.time_ms()?),
                 opcode::DEADLINE_SECONDS => {
                     preface.deadline_ms = Some(1000 * i64::from(i32::from_le_bytes(input.array()?)));
@@ -195,7 +212,7 @@ impl Loader<'_> {
     fn read_key(&mut self, kind: u8, preface: Preface) -> Result<()> {
         let start = self.names.len();
         self.names.extend_from_slice(self.input.string()?);
-        let value = types::read(&mut self.input, kind, self.version, self.config)
+        let value = types::read(&mut self.input, kind, self.version, &self.templates, self.config)
             .map_err(|cause| in_key(&self.names[start..], cause))?;
         let has_expired = preface.deadline_ms.is_some_and(|deadline_ms| deadline_ms < self.now_ms);
         if has_expired && self.expired == ExpiredKeys::Drop {
@@ -228,6 +245,9 @@ impl Loader<'_> {
 
     fn finish(&mut self) -> Result<()> {
         self.add_waiting()?;
+        if self.unevictable_keys > 0 {
+            warn!("{} keys were exempt from eviction, and in Zest none is", self.unevictable_keys);
+        }
         if self.version < Version::CHECKSUMS {
             return Ok(());
         }

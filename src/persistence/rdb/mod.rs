@@ -1,11 +1,14 @@
 //! RDB, the format of snapshots and of DUMP payloads.
 //!
-//! Every version up to 14 is read, and Valkey's 80, trusting nothing. What is written is the oldest version
+//! Every version of Redis's and Valkey's is read, trusting nothing. What is written is the oldest version
 //! that holds the data, in its plainest layouts, so that as many other servers as possible can read it.
 
+mod compressed;
 mod error;
 mod format;
 mod input;
+#[cfg(test)]
+mod later_tests;
 mod load;
 mod lzf;
 mod output;

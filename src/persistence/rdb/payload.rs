@@ -6,13 +6,15 @@ use super::error::{Error, Result, ensure};
 use super::format::{Version, checksum_of, kind, opcode};
 use super::input::Input;
 use super::output::Output;
-use super::types;
+use super::types::{self, Templates};
 use crate::config::Config;
 use crate::keyspace::Dialect;
 use crate::value::{Value, ValueRef};
 
 /// A compressed string may always inflate this far, however low `proto-max-bulk-len` is set.
 const INFLATED_BYTES: usize = 512 << 20;
+/// What a value's payload has beside the value: its type, the version and the checksum.
+pub const FRAME_BYTES: usize = 1 + 2 + 8;
 
 pub fn of_value(value: ValueRef, config: &Config) -> Vec<u8> {
     seal(types::version_of(value), config, |output| {
@@ -34,7 +36,7 @@ fn seal(version: Version, config: &Config, write: impl FnOnce(&mut Output) -> io
     payload
 }
 
-/// A payload whose version is known, and whose checksum is right or is the zero that stands for none.
+/// A payload whose version is plausible, and whose checksum is right or is the zero that stands for none.
 #[derive(Clone, Copy)]
 pub struct Payload<'a> {
     body: &'a [u8],
@@ -49,7 +51,7 @@ impl<'a> Payload<'a> {
         let (body, version) = summed.split_last_chunk()?;
         let version = Version(u16::from_le_bytes(*version));
         let has_checksum = *sum != [0; 8];
-        (version.is_known() && (!has_checksum || checksum_of(summed) == u64::from_le_bytes(*sum)))
+        (version.is_plausible() && (!has_checksum || checksum_of(summed) == u64::from_le_bytes(*sum)))
             .then_some(Self { body, version, has_checksum, max_inflated_bytes: INFLATED_BYTES })
     }
 
@@ -61,7 +63,7 @@ impl<'a> Payload<'a> {
     /// The least dialect whose servers all take its version and its checksum.
     pub fn dialect(&self) -> Dialect {
         match self.version {
-            Version::VALKEY => Dialect::Zest,
+            version if version > Version::REDIS_8_8 => Dialect::Zest,
             version if version <= Version::COMMON && self.has_checksum => Dialect::Common,
             _ => Dialect::Redis,
         }
@@ -76,7 +78,9 @@ impl<'a> Payload<'a> {
 
     pub fn value(&self, config: &Config) -> Result<Value> {
         let value = self.read(config, |input| {
-            input.byte().and_then(|kind| types::read(input, kind, self.version, config))
+            input
+                .byte()
+                .and_then(|kind| types::read(input, kind, self.version, &Templates::default(), config))
         })?;
         ensure(!value.as_ref().is_spent(), "a collection is empty").map(|()| value)
     }

@@ -1,6 +1,7 @@
 //! How each type of value is stored.
 
 mod array;
+mod bitmap;
 mod hash;
 mod json;
 mod list;
@@ -10,11 +11,13 @@ mod sketch;
 mod sorted_set;
 mod stream;
 mod stream_nodes;
+mod templates;
 
 use std::io;
 
 use hash::DeadlineLayout;
 pub use module::skip_module_data;
+pub use templates::Templates;
 
 use super::error::{Error, Result, ensure};
 use super::format::{Version, kind};
@@ -96,10 +99,22 @@ pub fn write(output: &mut Output, value: ValueRef) -> io::Result<()> {
 }
 
 /// The collection may turn out to be empty, as old versions of Redis left some.
-pub fn read(input: &mut Input, kind: u8, version: Version, config: &Config) -> Result<Value> {
+pub fn read(
+    input: &mut Input,
+    kind: u8,
+    version: Version,
+    templates: &Templates,
+    config: &Config,
+) -> Result<Value> {
     use sorted_set::{binary_score, text_score};
     Ok(match kind {
+        kind::HASH_ABSOLUTE_DEADLINES if version.is_valkeys() => {
+            hash::read(input, DeadlineLayout::After, config)?.into()
+        }
+        kind::HASH_ABSOLUTE_DEADLINES.. if version.is_valkeys() => return Err(Error::Type(kind)),
+
         kind::STRING => input.string()?.to_vec().into(),
+        kind::STRING_ROARING if version >= Version::ROARING => bitmap::read(input)?.into(),
 
         kind::LIST => input.length().and_then(|nodes| list::read(input, nodes, None, config))?.into(),
         kind::LIST_ZIPLIST => list::read(input, 1, Some(Ziplist), config)?.into(),
@@ -111,6 +126,8 @@ pub fn read(input: &mut Input, kind: u8, version: Version, config: &Config) -> R
         kind::SET => set::read(input, config)?.into(),
         kind::SET_INTSET => set::read_packed(input, Intset, config)?.into(),
         kind::SET_LISTPACK => set::read_packed(input, Listpack, config)?.into(),
+        kind::SET_LISTPACK_DEADLINES => set::read_packed_with_deadlines(input, config)?.into(),
+        kind::SET_RELATIVE_DEADLINES => set::read_with_deadlines(input, config)?.into(),
         kind::SET_DEADLINES => read_deadlines(set::read(input, config)?, input)?.into(),
 
         kind::SORTED_SET => sorted_set::read(input, binary_score, config)?.into(),
@@ -125,9 +142,6 @@ pub fn read(input: &mut Input, kind: u8, version: Version, config: &Config) -> R
         kind::HASH_ZIPMAP => hash::read_packed::<2>(input, Zipmap, config)?.into(),
         kind::HASH_ZIPLIST => hash::read_packed::<2>(input, Ziplist, config)?.into(),
         kind::HASH_LISTPACK => hash::read_packed::<2>(input, Listpack, config)?.into(),
-        kind::HASH_ABSOLUTE_DEADLINES if version == Version::VALKEY => {
-            hash::read(input, DeadlineLayout::After, config)?.into()
-        }
         kind::HASH_ABSOLUTE_DEADLINES => {
             hash::read(input, DeadlineLayout::Before { origin_ms: 0 }, config)?.into()
         }
@@ -139,6 +153,9 @@ pub fn read(input: &mut Input, kind: u8, version: Version, config: &Config) -> R
         kind::HASH_LISTPACK_DEADLINES => {
             let _earliest_ms = input.time_ms()?;
             hash::read_packed::<3>(input, Listpack, config)?.into()
+        }
+        kind::HASH_LISTPACK_WITH_TEMPLATE..=kind::HASH_OF_TEMPLATE => {
+            templates.read_hash(input, kind, config)?.into()
         }
 
         kind::STREAM
