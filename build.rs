@@ -5,7 +5,7 @@
 use std::env;
 
 const HEADER_FOLDER: &str = "src/script/vm";
-const HEADER: &str = "string_hash.h";
+const HEADER: &str = "changes.h";
 
 fn main() {
     println!("cargo::rerun-if-changed={HEADER_FOLDER}/{HEADER}");

@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, Command, value_parser};
 use tracing::warn;
 use zest::config::{Config, Setting, secret_args};
+use zest::executor::REDIS_VERSION;
 use zest::server::{self, process};
 
 #[global_allocator]
@@ -51,10 +52,13 @@ fn command_line() -> Command {
         .hide(true);
     let version =
         Arg::new("version").short('v').long("version").action(ArgAction::Version).help("Print version");
+    // Launchers look for the first of these forms, or take the first number for Redis's version.
+    let versions = format!("v={REDIS_VERSION} compatible: Zest {}", env!("CARGO_PKG_VERSION"));
     Command::new("zest-server")
-        .version(env!("CARGO_PKG_VERSION"))
+        .display_name("Redis server")
+        .version(&*versions.leak())
         .about(env!("CARGO_PKG_DESCRIPTION"))
-        .override_usage("zest-server [redis.conf | -] [--name value ...]")
+        .override_usage("zest-server [redis.conf] [--name value ...] [-]")
         .disable_version_flag(true)
         .args([settings, version])
         .after_help(EXAMPLES)

@@ -82,6 +82,15 @@ impl Acl {
         Ok(Login { user, is_done: true })
     }
 
+    /// None, which is logged, unless there is such a user and it is on.
+    pub fn log_in_by_certificate(&mut self, name: &[u8], client: Describe) -> Option<Login> {
+        let user = self.users.get(name).filter(|user| user.is_enabled).cloned();
+        if user.is_none() {
+            self.log_refusal(Reason::Certificate, b"", name, Context::TopLevel, client);
+        }
+        user.map(|user| Login { user, is_done: true })
+    }
+
     fn log_refusal(
         &mut self,
         reason: Reason,

@@ -12,11 +12,12 @@ pub enum Reason {
     Command,
     Key,
     Channel,
+    Certificate,
 }
 
 impl Reason {
     pub fn name(self) -> &'static str {
-        ["auth", "command", "key", "channel"][self as usize]
+        ["auth", "command", "key", "channel", "tls-cert"][self as usize]
     }
 }
 
@@ -43,7 +44,7 @@ pub struct Log {
     /// Newest first.
     pub entries: VecDeque<Entry>,
     next_id: u64,
-    counts: [u64; 4],
+    counts: [u64; 5],
 }
 
 impl Log {
@@ -76,6 +77,6 @@ impl Log {
     }
 
     pub fn reset_counts(&mut self) {
-        self.counts = [0; 4];
+        self.counts = [0; 5];
     }
 }

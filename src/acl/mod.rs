@@ -119,6 +119,7 @@ impl Acl {
             ("acl_access_denied_cmd", self.log.count(Reason::Command)),
             ("acl_access_denied_key", self.log.count(Reason::Key)),
             ("acl_access_denied_channel", self.log.count(Reason::Channel)),
+            ("acl_access_denied_tls_cert", self.log.count(Reason::Certificate)),
         ]);
     }
 

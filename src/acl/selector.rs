@@ -6,7 +6,7 @@ use bitflags::bitflags;
 use indexmap::IndexMap;
 
 use super::user::RuleError;
-use crate::command::{Access, Categories, Command, Flags, Table};
+use crate::command::{Access, Categories, Command, Flags, Table, absent};
 use crate::config::{AclPubsubDefault, Config};
 use crate::text::Glob;
 
@@ -68,6 +68,8 @@ impl Selector {
             (b"resetkeys", _) => (self.all_keys, self.keys) = (false, IndexMap::new()),
             (b"allchannels" | b"&*", _) => (self.all_channels, self.channels) = (true, IndexMap::new()),
             (b"resetchannels", _) => (self.all_channels, self.channels) = (false, IndexMap::new()),
+            // Valkey writes this of each user. Its rules that limit the databases are refused.
+            (b"alldbs", _) => {}
             (b"allcommands" | b"+@all", _) => self.start_from(true),
             (b"nocommands" | b"-@all", _) => self.start_from(false),
             (_, [b'~' | b'%', ..]) if self.all_keys => return Err(RuleError::AfterAllKeys),
@@ -97,11 +99,14 @@ impl Selector {
     fn apply_to_commands(&mut self, rule: &[u8]) -> Result<(), RuleError> {
         let (allow, name) = (rule[0] == b'+', &rule[1..]);
         if let Some(category) = name.strip_prefix(b"@") {
-            let category = category_named(category).ok_or(RuleError::UnknownName)?;
-            let members = self.table.iter().filter(|command| command.categories().contains(category));
+            let absent = absent::is_category(category).then(Categories::empty);
+            let category = category_named(category).or(absent).ok_or(RuleError::UnknownName)?;
+            let members = self.table.iter().filter(|command| command.categories().intersects(category));
             members.for_each(|command| self.set_allowed(command, allow));
         } else if let Some(command) = self.table.named(name) {
             self.set_allowed(command, allow);
+        } else if absent::is_command(name) {
+            // The rule is only kept, for a file that Redis may read again.
         } else if allow {
             self.allow_first_argument(name)?;
         } else {

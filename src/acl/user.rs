@@ -52,7 +52,7 @@ pub struct BadRule {
 #[derive(Clone, Default)]
 pub struct User {
     pub name: Vec<u8>,
-    is_enabled: bool,
+    pub(super) is_enabled: bool,
     pub needs_no_password: bool,
     /// Kept for files shared with Redis. Zest checks every payload, whoever sends it.
     skips_sanitizing: bool,

@@ -2,6 +2,7 @@
 //!
 //! A server command lies beside the part that it drives.
 
+pub mod absent;
 mod args;
 mod array;
 mod bitmap;

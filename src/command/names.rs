@@ -1,5 +1,6 @@
 //! The way from a request's first words to its command, under the names that `rename-command` leaves.
 
+use super::absent;
 use super::entry::Command;
 use super::table::Table;
 use crate::collections::simd::leading_word;
@@ -34,6 +35,7 @@ impl Names {
             match (position(from), position(to)) {
                 (Some(index), _) if to.is_empty() => _ = named.swap_remove(index),
                 (Some(index), None) => named[index].0 = to.to_ascii_lowercase().into(),
+                (None, _) if absent::is_command(from) => {}
                 (None, _) => {
                     return Err(format!("rename-command: there is no command {}", from.escape_ascii()));
                 }

@@ -53,6 +53,20 @@ choices! {
     TlsAuthClients { No = "no", Yes = "yes", Optional = "optional" }
     /// What clients are told to reach a node of a cluster by.
     EndpointType { Ip = "ip", Hostname = "hostname", Unknown = "unknown-endpoint" }
+    /// The field of a TLS client's certificate that names its user.
+    TlsAuthClientsUser { CommonName = "CN", Off = "off" }
+    /// The kind of program that syslog takes the server for.
+    SyslogFacility {
+        User = "user",
+        Local0 = "local0",
+        Local1 = "local1",
+        Local2 = "local2",
+        Local3 = "local3",
+        Local4 = "local4",
+        Local5 = "local5",
+        Local6 = "local6",
+        Local7 = "local7",
+    }
     /// The channels that a new ACL user starts with.
     AclPubsubDefault { AllChannels = "allchannels", ResetChannels = "resetchannels" }
 }

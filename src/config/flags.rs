@@ -1,4 +1,4 @@
-//! The command line, as redis-server takes it: `[file] [--name value ...]`, the flags overriding the file.
+//! The command line, as redis-server takes it: `[file] [--name value ...] [-]`, the flags overriding the file.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -18,12 +18,13 @@ impl Config {
             let path = Path::new(std::ffi::OsStr::from_bytes(args.remove(0)));
             loader.config.file = Some(loader.read_file(path)?);
         }
-        if args.first().is_some_and(|first| first == b"-") {
-            args.remove(0);
+        let is_first = args.first().is_some_and(|first| first == b"-");
+        let mut directives = directives(&args[usize::from(is_first)..])?;
+        if is_first || directives.last_mut().is_some_and(take_last_dash) {
             let text = files.read_standard_input().map_err(|error| LoadError::File("-".into(), error))?;
             loader.read_text(&text, "standard input")?;
         }
-        for directive in directives(&args)? {
+        for directive in directives {
             loader.apply(&directive, ORIGIN)?;
         }
         Ok(loader.config)
@@ -54,6 +55,13 @@ fn directives(args: &[&[u8]]) -> Result<Vec<Vec<Vec<u8>>>, LoadError> {
         }
     }
     Ok(directives)
+}
+
+/// Takes a closing `-` off a directive, unless it is the only value.
+fn take_last_dash(directive: &mut Vec<Vec<u8>>) -> bool {
+    let is_closing =
+        directive.split_last().is_some_and(|(last, rest)| last == b"-" && !lacks_its_value(rest));
+    is_closing && directive.pop().is_some()
 }
 
 fn split_flag(flag: &[u8]) -> Result<Vec<Vec<u8>>, LoadError> {

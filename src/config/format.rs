@@ -160,6 +160,19 @@ impl Format<String> for FileName {
     }
 }
 
+/// The same format, or else nothing at all.
+pub(super) struct OrEmpty<F>(pub F);
+
+impl<F: Format<String>> Format<String> for OrEmpty<F> {
+    fn read(&self, text: &[u8], field: &mut String) -> Result<(), Invalid> {
+        if text.is_empty() { Plain.read(text, field) } else { self.0.read(text, field) }
+    }
+
+    fn show(&self, field: &String) -> Vec<u8> {
+        self.0.show(field)
+    }
+}
+
 impl Value for bool {
     fn parse(text: &[u8]) -> Result<Self, Invalid> {
         let choice = choose(text, &["no", "yes"]);

@@ -1,4 +1,4 @@
-//! The settings of Redis that nothing in Zest reads, each group below the reason why.
+//! The settings of Redis and Valkey that nothing in Zest reads, each group below the reason why.
 //!
 //! They are checked and kept, so that an existing file starts the server and CONFIG GET gives back
 //! what was set. One marked `UNSUPPORTED` would break a promise if ignored, and takes only its default.
@@ -10,22 +10,22 @@ use super::setting::settings;
 settings! {
     pub(super) struct Inert at [inert] {
 
-        /// Zest logs to standard output or to `logfile`, not to syslog.
-        syslog_enabled: bool = false, Plain, IMMUTABLE, UNSUPPORTED;
-
         /// Zest reads only unencrypted private keys.
         tls_key_file_pass: String = String::new(), Plain, SENSITIVE, UNSUPPORTED;
         tls_client_key_file_pass: String = String::new(), Plain, SENSITIVE, UNSUPPORTED;
-
-        /// Zest does not log a client in by its certificate.
-        tls_auth_clients_user: &'static str = "off", OneOf(&["CN", "off"]), UNSUPPORTED;
 
         /// Zest leaves the marks and source addresses of its sockets to the kernel.
         socket_mark_id: i64 = 0, Integer(0, u32::MAX.into()), IMMUTABLE, UNSUPPORTED;
         bind_source_addr: String = String::new(), Plain, UNSUPPORTED;
 
-        /// MIGRATE does not use TLS.
-        tls_cluster: bool = false, Plain, UNSUPPORTED;
+        /// Zest has no RDMA.
+        rdma_port: i64 = 0, Integer(0, 65535), UNSUPPORTED;
+
+        /// The Unix socket has the group of the process, or of a folder with the set-group-id bit.
+        unixsocketgroup: String = String::new(), Plain, IMMUTABLE, UNSUPPORTED;
+
+        /// A primary always removes its expired keys.
+        import_mode: bool = false, Plain, UNSUPPORTED;
 
         /// Scripts never get getfenv, setfenv or newproxy.
         lua_enable_deprecated_api: bool = false, Plain, IMMUTABLE, HIDDEN, UNSUPPORTED;
@@ -48,6 +48,7 @@ settings! {
         /// Tables and collections always resize and compact themselves in steps.
         activerehashing: bool = true, Plain;
         activedefrag: bool = false, Plain;
+        active_defrag_cycle_us: i64 = 500, Integer(0, 100_000);
         active_defrag_cycle_min: i64 = 1, Integer(1, 99);
         active_defrag_cycle_max: i64 = 25, Integer(1, 99);
         active_defrag_threshold_lower: i64 = 10, Integer(0, 1000);
@@ -77,6 +78,7 @@ settings! {
         /// Zest has one way to replicate, and a replica stops at what it cannot apply.
         repl_disable_tcp_nodelay: bool = false, Plain;
         repl_diskless_load: &'static str = "disabled", OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]);
+        dual_channel_replication_enabled: bool = false, Plain;
         repl_rdb_channel: bool = true, Plain, HIDDEN;
         replica_full_sync_buffer_limit: usize = 0, Size(0, LONG);
         replica_ignore_disk_write_errors: bool = false, Plain;
@@ -103,8 +105,36 @@ settings! {
         watchdog_period: i64 = 0, Integer(0, INT), HIDDEN;
         hide_user_data_from_log: bool = false, Plain;
         ignore_warnings: String = String::new(), Plain;
-        syslog_ident: String = "redis".into(), Plain, IMMUTABLE;
-        syslog_facility: String = "local0".into(), Plain, IMMUTABLE;
+
+        /// The log has one format.
+        log_format: &'static str = "legacy", OneOf(&["legacy", "logfmt", "json"]);
+        log_timestamp_format: &'static str = "legacy", OneOf(&["legacy", "iso8601", "milliseconds"]);
+
+        /// Zest always answers to Redis's name, and reads snapshots of any version.
+        extended_redis_compatibility: bool = false, Plain;
+        rdb_version_check: &'static str = "strict", OneOf(&["strict", "relaxed"]);
+
+        /// Hash keys are drawn at random at each start.
+        hash_seed: String = String::new(), Plain, IMMUTABLE;
+
+        /// Connections are plain TCP.
+        mptcp: bool = false, Plain, IMMUTABLE;
+        repl_mptcp: bool = false, Plain, IMMUTABLE;
+        rdma_bind: Vec<String> = Vec::new(), Words, WORDS;
+        rdma_completion_vector: i64 = -1, Integer(-1, 1024);
+        rdma_rx_size: i64 = 1 << 20, Integer(0, INT);
+
+        /// Certificates are read again at each CONFIG SET.
+        tls_auto_reload_interval: i64 = 0, Integer(0, INT);
+
+        /// COMMANDLOG has only the slow commands.
+        commandlog_request_larger_than: i64 = 1 << 20, Integer(-1, LONG);
+        commandlog_reply_larger_than: i64 = 1 << 20, Integer(-1, LONG);
+        commandlog_large_request_max_len: i64 = 128, Integer(0, LONG);
+        commandlog_large_reply_max_len: i64 = 128, Integer(0, LONG);
+
+        /// Zest does not tell clients its zone.
+        availability_zone: String = String::new(), Plain;
 
         /// Text is ordered by its bytes.
         locale_collate: String = String::new(), Plain;
@@ -126,6 +156,18 @@ settings! {
         list_max_ziplist_entries: i64 = 0, Integer(0, LONG), HIDDEN;
         list_max_ziplist_value: i64 = 0, Integer(0, LONG), HIDDEN;
         lua_replicate_commands: bool = true, Plain, HIDDEN;
+
+        /// Zest's cluster follows Redis's, and lacks Valkey's additions.
+        cluster_announce_client_ipv4: String = String::new(), Plain;
+        cluster_announce_client_ipv6: String = String::new(), Plain;
+        cluster_announce_client_port: i64 = 0, Integer(0, 65535);
+        cluster_announce_client_tls_port: i64 = 0, Integer(0, 65535);
+        cluster_blacklist_ttl: i64 = 60, Integer(0, LONG);
+        cluster_config_save_behavior: String = "sync".into(), Plain;
+        cluster_databases: i64 = 1, Integer(1, INT), IMMUTABLE, UNSUPPORTED;
+        cluster_manual_failover_timeout: i64 = 5000, Integer(1, INT);
+        cluster_slot_migration_log_max_len: i64 = 1000, Integer(0, LONG);
+        slot_migration_max_failover_repl_bytes: i64 = 0, Integer(-1, LONG);
 
         /// Zest counts only the keys of a slot, and moves slots only by MIGRATE.
         cluster_compatibility_sample_ratio: i64 = 0, Integer(0, 100);

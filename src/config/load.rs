@@ -111,7 +111,13 @@ impl<'a> Loader<'a> {
         if (args.is_empty() && !is_save) || (args.len() > 1 && !setting.is(Traits::WORDS)) {
             return Err(WRONG_COUNT);
         }
-        let mut value = args.join(&b' ');
+        let mut value = match args {
+            // No shell takes the quotes off `""` in a container's list of arguments.
+            [only] if setting.is(Traits::WORDS) => {
+                split_words(only).map_err(|_| Invalid::Because("unbalanced quotes"))?.join(&b' ')
+            }
+            _ => args.join(&b' '),
+        };
         if is_save && std::mem::replace(&mut self.has_seen_save, true) && !value.is_empty() {
             value = [self.config.save.render(), value].join(&b' ');
         }

@@ -19,7 +19,8 @@ mod tests;
 mod values;
 
 pub use choices::{
-    AclPubsubDefault, AppendFsync, EndpointType, LogLevel, MaxmemoryPolicy, Supervised, TlsAuthClients,
+    AclPubsubDefault, AppendFsync, EndpointType, LogLevel, MaxmemoryPolicy, Supervised, SyslogFacility,
+    TlsAuthClients, TlsAuthClientsUser,
 };
 pub use events::EventClasses;
 pub use files::Files;

@@ -30,6 +30,10 @@ impl Config {
             if setting.name == "save" && file.end_of_includes() > 0 {
                 new.insert(0, b"save \"\"".to_vec());
             }
+            // Redis refuses an empty value here, and before version 7 `no one` too.
+            if setting.name == "replicaof" && self.replicaof.is_none() {
+                new = Vec::from_iter((file.end_of_includes() > 0).then(|| b"replicaof no one".to_vec()));
+            }
             // An include finds its file by the `dir` above it.
             let from = if setting.name == "dir" { file.end_of_includes() } else { 0 };
             file.replace(from, |line| setting.names().any(|name| is_directive(line, name)), &new);

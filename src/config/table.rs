@@ -4,10 +4,10 @@ use std::path::PathBuf;
 
 use super::choices::{
     AclPubsubDefault, AppendFsync, EndpointType, LogLevel, MaxmemoryPolicy, Permission, Supervised,
-    TlsAuthClients,
+    SyslogFacility, TlsAuthClients, TlsAuthClientsUser,
 };
 use super::events::EventClasses;
-use super::format::{Clamped, FileName, Fraction, INT, Integer, LONG, Mode, Plain, Size, Words};
+use super::format::{Clamped, FileName, Fraction, INT, Integer, LONG, Mode, OrEmpty, Plain, Size, Words};
 use super::inert::Inert;
 use super::setting::settings;
 use super::values::{
@@ -53,6 +53,14 @@ settings! {
         loglevel: LogLevel = LogLevel::Notice, Plain;
         /// File to append the log to; empty is standard output.
         logfile: Option<PathBuf> = None, Plain, IMMUTABLE;
+        /// Send the log to syslog as well.
+        syslog_enabled: bool = false, Plain, IMMUTABLE;
+        /// The server's name in syslog.
+        syslog_ident: String = "redis".into(), Plain, IMMUTABLE;
+        /// Facility in syslog: user, or local0 to local7.
+        syslog_facility: SyslogFacility = SyslogFacility::Local0, Plain, IMMUTABLE;
+        /// Datagram socket of the syslog daemon.
+        syslog_socket: PathBuf = "/dev/log".into(), Plain, IMMUTABLE, HIDDEN;
         /// Number of databases.
         databases: usize = 16, Integer(1, 1 << 20), IMMUTABLE;
         /// Rounds of background work a second, such as expiry; held between 1 and 500.
@@ -99,11 +107,17 @@ settings! {
         tls_ca_cert_dir: Option<PathBuf> = None, Plain;
         /// Whether clients must show a certificate: yes, optional or no.
         tls_auth_clients: TlsAuthClients = TlsAuthClients::Yes, Plain;
+        /// Log a client in as the user that its certificate's common name is: CN or off.
+        tls_auth_clients_user: TlsAuthClientsUser = TlsAuthClientsUser::Off, Plain;
         /// Reach the primary over TLS.
         tls_replication: bool = false, Plain;
+        /// Reach the target of MIGRATE over TLS.
+        tls_cluster: bool = false, Plain;
+        /// Names of which another server's certificate must have one, with spaces between; empty is any.
+        tls_expected_peer_name: Option<String> = None, Plain;
         /// Versions to allow, out of "TLSv1.2 TLSv1.3"; empty is both.
         tls_protocols: Option<String> = None, Plain;
-        /// TLS 1.2 ciphers to allow, by OpenSSL's full names, with colons between.
+        /// TLS 1.2 ciphers to allow, as one of OpenSSL's cipher strings.
         tls_ciphers: Option<String> = None, Plain;
         /// TLS 1.3 cipher suites to allow, with colons between.
         tls_ciphersuites: Option<String> = None, Plain;
@@ -154,7 +168,8 @@ settings! {
         /// Folder for the snapshot and the append log.
         dir: PathBuf = ".".into(), Plain, PROTECTED, NEEDS_DATA;
         /// Name of the snapshot.
-        dbfilename: String = "dump.rdb".into(), FileName("dbfilename can't be a path, just a filename"), PROTECTED;
+        dbfilename: String = "dump.rdb".into(),
+            OrEmpty(FileName("dbfilename can't be a path, just a filename")), PROTECTED;
         /// Pairs of seconds and changes after which a snapshot is saved; empty is never.
         save: Vec<SaveRule> = SaveRule::defaults(), Plain, WORDS;
         /// Refuse writes while snapshots fail.
@@ -191,9 +206,9 @@ settings! {
         /// Host and port of the primary to follow.
         replicaof or "slaveof": Option<Primary> = None, HostAndPort, IMMUTABLE, WORDS;
         /// User to log in to the primary as.
-        masteruser: Option<Vec<u8>> = None, Plain, SENSITIVE;
+        masteruser or "primaryuser": Option<Vec<u8>> = None, Plain, SENSITIVE;
         /// Password for the primary.
-        masterauth: Option<Vec<u8>> = None, Plain, SENSITIVE;
+        masterauth or "primaryauth": Option<Vec<u8>> = None, Plain, SENSITIVE;
         /// Refuse clients' writes on a replica.
         replica_read_only or "slave-read-only": bool = true, Plain;
         /// Answer reads while the link to the primary is down.
@@ -276,9 +291,9 @@ settings! {
         // Monitoring
 
         /// Microseconds from which a command enters SLOWLOG; -1 is never.
-        slowlog_log_slower_than: i64 = 10_000, Integer(-1, LONG);
+        slowlog_log_slower_than or "commandlog-execution-slower-than": i64 = 10_000, Integer(-1, LONG);
         /// Commands that SLOWLOG keeps.
-        slowlog_max_len: usize = 128, Integer(0, LONG);
+        slowlog_max_len or "commandlog-slow-execution-max-len": usize = 128, Integer(0, LONG);
         /// Arguments that SLOWLOG keeps of a command.
         slowlog_entry_max_argc: usize = 32, Integer(2, INT);
         /// Bytes that SLOWLOG keeps of an argument.

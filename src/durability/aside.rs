@@ -34,7 +34,7 @@ pub fn keep_files(dir: &DataDir) -> io::Result<Option<PathBuf>> {
     }
     files.extend([aof.manifest_path(), Retirement::path(&aof)]);
     files.retain(|path| dir.exists(path));
-    let (draft, kept) = (dir.path.join(format!("temp-{BEFORE_SYNC}")), dir.path.join(BEFORE_SYNC));
+    let (draft, kept) = (dir.own_path(&format!("temp-{BEFORE_SYNC}")), dir.own_path(BEFORE_SYNC));
     let in_draft = |path: &Path| draft.join(path.strip_prefix(&dir.path).unwrap_or(path));
     let folders = [draft.clone(), in_draft(&dir.aof_folder)];
     remove_folder(dir, &draft);

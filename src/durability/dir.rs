@@ -14,6 +14,9 @@ use crate::persistence::rdb::{self, Aux};
 
 const OWNER: u32 = 0o600;
 const GROUP_READS: u32 = 0o040;
+const USUAL_SNAPSHOT: &str = "dump.rdb";
+/// Stands for an empty `dbfilename`. Nothing is saved under it.
+const NO_SNAPSHOT: &str = "no-snapshot";
 
 #[derive(Clone)]
 pub struct DataDir {
@@ -30,14 +33,43 @@ impl DataDir {
         Self {
             disk,
             path: config.dir.clone(),
-            snapshot: config.dir.join(&config.dbfilename),
+            snapshot: config.dir.join(if config.dbfilename.is_empty() {
+                NO_SNAPSHOT
+            } else {
+                &config.dbfilename
+            }),
             aof_folder: config.dir.join(&config.appenddirname),
             aof_name: config.appendfilename.clone(),
         }
     }
 
-    pub(super) fn lock(&self) -> Result<Lock, String> {
-        self.disk.lock(&self.path).map_err(|error| format!("cannot use dir {}: {error}", self.path.display()))
+    pub(super) fn lock(&self, config: &Config) -> Result<Lock, String> {
+        let mut lock = self.disk.lock(&self.path).map_err(|error| self.cannot_use(&error))?;
+        self.claim(&mut lock, config).map(|()| lock)
+    }
+
+    /// Servers may share a folder, and even the names that they only read. A start reads the AOF though
+    /// `appendonly` is off, and one that is on writes drafts that are named after the snapshot.
+    pub(super) fn claim(&self, lock: &mut Lock, config: &Config) -> Result<(), String> {
+        let aof = Path::new(&config.appenddirname).join(&self.aof_name);
+        let claimed = lock.claim(self.snapshot_name(), config.appendonly || !config.save.is_empty());
+        claimed.and_then(|()| lock.claim(&aof, config.appendonly)).map_err(|error| self.cannot_use(&error))
+    }
+
+    fn cannot_use(&self, error: &io::Error) -> String {
+        format!("cannot use dir {}: {error}", self.path.display())
+    }
+
+    pub(super) fn snapshot_name(&self) -> &Path {
+        Path::new(self.snapshot.file_name().unwrap_or_default())
+    }
+
+    /// A path in the folder that no server with another `dbfilename` comes to.
+    pub(super) fn own_path(&self, name: &str) -> PathBuf {
+        match self.snapshot_name().display().to_string() {
+            snapshot if snapshot == USUAL_SNAPSHOT => self.path.join(name),
+            snapshot => self.path.join(format!("{name}-{snapshot}")),
+        }
     }
 
     /// The mode for a new file. They all hold the same data, so the group may read it only if it may read the rest.

@@ -44,11 +44,24 @@ pub trait Disk: Send + Sync {
 
     fn sync_folder(&self, folder: &Path) -> io::Result<()>;
 
-    /// Keeps other servers out of a folder until the result is dropped.
+    /// Opens a folder for claims, which last until the result is dropped.
     fn lock(&self, folder: &Path) -> io::Result<Lock>;
 }
 
-pub type Lock = Box<dyn Send>;
+pub type Lock = Box<dyn Claims>;
+
+/// The names in a folder that a server uses, whether or not there are such files yet.
+pub trait Claims: Send {
+    /// Fails if another server writes under `name`, or if this one `writes` and another uses the name at all.
+    fn claim(&mut self, name: &Path, writes: bool) -> io::Result<()>;
+}
+
+/// On a disk that no other server can reach.
+impl Claims for () {
+    fn claim(&mut self, _: &Path, _: bool) -> io::Result<()> {
+        Ok(())
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Access {
@@ -96,7 +109,7 @@ pub trait Task {
 
 pub trait Fork {
     /// Starts a child that does `write_draft` with these and its own id, on the data as it is now.
-    fn write_draft(&self, snapshot: &Snapshot, folder: &Path, mode: u32) -> io::Result<Box<dyn Child>>;
+    fn write_draft(&self, snapshot: &Snapshot, stem: &Path, mode: u32) -> io::Result<Box<dyn Child>>;
 }
 
 /// Dropping it kills it, and waits until it is gone.

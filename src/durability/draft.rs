@@ -8,7 +8,6 @@ use super::disk::Disk;
 use super::file::Writer;
 use crate::persistence::rdb::Snapshot;
 
-const PREFIX: &str = "temp-";
 /// No child has an id from here on.
 const FIRST_OWN_ID: u32 = 1 << 31;
 
@@ -23,23 +22,30 @@ pub struct Draft {
 pub fn write_draft(
     disk: &dyn Disk,
     snapshot: &Snapshot,
-    folder: &Path,
+    stem: &Path,
     mode: u32,
     id: u32,
     after_key: &dyn Fn(),
 ) -> io::Result<()> {
-    let mut file = Writer::new(disk.create(&path_for(id, folder), mode)?);
+    let mut file = Writer::new(disk.create(&path_for(id, stem), mode)?);
     snapshot.write_with(&mut file, after_key).and_then(|()| file.flush())
 }
 
-fn path_for(id: u32, folder: &Path) -> PathBuf {
-    folder.join(format!("{PREFIX}{id}.rdb"))
+fn path_for(id: u32, stem: &Path) -> PathBuf {
+    let mut path = stem.as_os_str().to_owned();
+    path.push(format!("-{id}.rdb"));
+    path.into()
 }
 
 impl Draft {
+    /// What the path of each draft starts with.
+    pub(super) fn stem(dir: &DataDir) -> PathBuf {
+        dir.own_path("temp")
+    }
+
     /// Claims what the child `id` writes.
     pub(super) fn of(id: u32, dir: &DataDir) -> Self {
-        Self { dir: dir.clone(), path: path_for(id, &dir.path), is_published: false }
+        Self { dir: dir.clone(), path: path_for(id, &Self::stem(dir)), is_published: false }
     }
 
     pub(super) fn write(dir: &DataDir, fill: impl FnOnce(&mut Writer) -> io::Result<()>) -> io::Result<Self> {
@@ -50,7 +56,7 @@ impl Draft {
     fn create(dir: &DataDir) -> io::Result<(Writer, Self)> {
         let (mut id, mode) = (FIRST_OWN_ID, dir.mode());
         loop {
-            match dir.disk.create(&path_for(id, &dir.path), mode) {
+            match dir.disk.create(&path_for(id, &Self::stem(dir)), mode) {
                 Err(error) if error.kind() == ErrorKind::AlreadyExists => id += 1,
                 file => return Ok((Writer::new(file?), Self::of(id, dir))),
             }
@@ -69,10 +75,10 @@ impl Draft {
 
     /// Removes the drafts that a crash left behind.
     pub(super) fn remove_all(dir: &DataDir) {
-        let id_in = |path: &Path| {
-            path.file_name()?.to_str()?.strip_prefix(PREFIX)?.strip_suffix(".rdb")?.parse::<u32>().ok()
-        };
-        for path in dir.list(&dir.path).iter().filter(|path| id_in(path).is_some()) {
+        let stem = Self::stem(dir);
+        let id_in = |path: &Path| path.file_stem()?.to_str()?.rsplit('-').next()?.parse().ok();
+        let is_draft = |path: &&PathBuf| id_in(path).is_some_and(|id| **path == path_for(id, &stem));
+        for path in dir.list(&dir.path).iter().filter(is_draft) {
             dir.remove(path);
         }
     }

@@ -12,6 +12,7 @@ use super::history::History;
 use super::saves::Saved;
 use super::task::Background;
 use super::{Dataset, Draft, Durability};
+use crate::config::Config;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -74,8 +75,10 @@ impl Durability {
         let started_ms = self.time.read_ms();
         self.history(purpose).begin(started_ms);
         let stage = match purpose {
-            Purpose::Save => self.start_writing(purpose, data),
-            Purpose::Rewrite => self.flush_for_rewrite(u64::MAX, data),
+            Purpose::Save => self.claim_snapshot().and_then(|()| self.start_writing(purpose, data)),
+            Purpose::Rewrite => {
+                self.claim_for_rewrite().and_then(|()| self.flush_for_rewrite(u64::MAX, data))
+            }
         };
         self.enter(purpose, started_ms, stage)
     }
@@ -150,6 +153,13 @@ impl Durability {
         Ok(())
     }
 
+    /// BGREWRITEAOF writes an AOF even while `appendonly` is off.
+    fn claim_for_rewrite(&mut self) -> io::Result<()> {
+        let mut logging = Config::clone(&self.config);
+        logging.appendonly = true;
+        self.lock.iter_mut().try_for_each(|lock| self.dir.claim(lock, &logging)).map_err(io::Error::other)
+    }
+
     fn flush_for_rewrite(&mut self, last_round_bytes: u64, data: &Dataset) -> io::Result<Stage> {
         let (tasks, now_ms) = (&*self.ports.tasks, self.time.monotonic_ms());
         match self.aof.as_mut().and_then(|aof| aof.flush_ahead(last_round_bytes, tasks, now_ms)) {
@@ -162,7 +172,7 @@ impl Durability {
         // The child must read nothing from the files, as the AOF goes on growing while it runs.
         let (snapshot, mode) = (self.snapshot_of(data), self.dir.mode());
         let started_ns = self.time.read_ns();
-        let child = self.ports.fork.write_draft(&snapshot, &self.dir.path, mode)?;
+        let child = self.ports.fork.write_draft(&snapshot, &Draft::stem(&self.dir), mode)?;
         self.count_fork(self.time.since(started_ns));
         info!("The {} has started in {}, in process {}", purpose.name(), self.dir.path.display(), child.id());
         Ok(Stage::Writing { draft: Draft::of(child.id(), &self.dir), child, changes: data.changes })

@@ -19,6 +19,9 @@ impl Durability {
     /// On `Err`, the old settings stay in effect.
     pub fn reconfigure(&mut self, config: Rc<Config>, data: &Dataset) -> Result<(), String> {
         let dir = DataDir::new(self.ports.disk.clone(), &config);
+        if dir.path == self.dir.path {
+            self.lock.iter_mut().try_for_each(|lock| dir.claim(lock, &config))?;
+        }
         let mut snapshot = None;
         if dir.snapshot != self.dir.snapshot {
             self.await_publishing();
@@ -30,7 +33,7 @@ impl Durability {
             }
             self.await_publishing();
             match snapshot.filter(|_| dir.path != self.dir.path) {
-                Some(snapshot) => self.move_to(&dir, snapshot, config.appendonly, data)?,
+                Some(snapshot) => self.move_to(&dir, snapshot, &config, data)?,
                 None if config.appendonly => self.turn_on().map_err(|error| error.to_string())?,
                 None => self.retire_aof(None),
             }
@@ -49,10 +52,10 @@ impl Durability {
         &mut self,
         dir: &DataDir,
         snapshot: Fingerprint,
-        with_aof: bool,
+        config: &Config,
         data: &Dataset,
     ) -> Result<(), String> {
-        let lock = dir.lock()?;
+        let (lock, with_aof) = (dir.lock(config)?, config.appendonly);
         let aof = with_aof.then(|| self.write_aof_elsewhere(dir, snapshot, data)).transpose();
         let aof = aof.map_err(|error| error.to_string())?;
         if self.config.appendonly {

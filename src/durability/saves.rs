@@ -66,10 +66,19 @@ impl Durability {
     ) -> io::Result<()> {
         self.stop(Purpose::Save);
         self.saves.begun += 1;
-        Draft::write(&self.dir, |file| write(self, file))
+        self.claim_snapshot()
+            .and_then(|()| Draft::write(&self.dir, |file| write(self, file)))
             .and_then(|draft| self.publish_snapshot(draft, changes))
             .inspect(|()| info!("The snapshot is saved"))
             .inspect_err(|error| warn!("Cannot save {}: {error}", self.dir.snapshot.display()))
+    }
+
+    /// A server with no rules has so far only read the snapshot, as others may have too.
+    pub(super) fn claim_snapshot(&mut self) -> io::Result<()> {
+        if self.config.dbfilename.is_empty() {
+            return Err(io::Error::other("dbfilename is empty"));
+        }
+        self.lock.iter_mut().try_for_each(|lock| lock.claim(self.dir.snapshot_name(), true))
     }
 
     fn publish_snapshot(&mut self, draft: Draft, changes: u64) -> io::Result<()> {

@@ -40,6 +40,13 @@ impl Executor {
         Ok(())
     }
 
+    /// A client whose certificate names no user stays the default one.
+    pub fn log_in_by_certificate(&mut self, id: ClientId, name: &[u8]) {
+        if let Some(login) = self.acl.log_in_by_certificate(name, &|| describe(&self.clients, id)) {
+            self.clients[id].login = login;
+        }
+    }
+
     /// If users have changed, gives each client the new version of its own, and closes those that have lost it
     /// or a subscription.
     pub(super) fn renew_logins(&mut self, author: Option<ClientId>) {

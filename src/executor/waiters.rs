@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, VecDeque};
 
 use super::Executor;
 use super::admission::Verdict;
-use super::client::Closing;
+use super::client::{Closing, ReplyMode};
 use super::clients::ClientId;
 use super::dispatch::{Call, Caller};
 use super::key_queues::{KeyQueues, Queue};
@@ -99,6 +99,10 @@ impl Executor {
         timeout_reply: &[u8],
     ) {
         let (waiters, client) = (&mut self.waiters, &mut self.clients[id]);
+        // The reply that is to be skipped is the one that ends the wait.
+        if client.reply_mode == ReplyMode::Skip {
+            client.reply_mode = ReplyMode::SkipNext;
+        }
         waiters.last_ticket += 1;
         let (ticket, retry_at_ms) = (waiters.last_ticket, wait.retry_at_ms);
         let deadline_ms = wait.timeout_ms.map(|timeout_ms| self.time.deadline_ms(timeout_ms));

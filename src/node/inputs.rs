@@ -12,6 +12,10 @@ impl Node {
         self.executor.connect(peer)
     }
 
+    pub fn log_in_by_certificate(&mut self, id: ClientId, name: &[u8]) {
+        self.executor.log_in_by_certificate(id, name);
+    }
+
     /// Has `read` append what has come on a connection. Returns `Flow::More` if that is to be offered again after
     /// the next step, as when the node has not called `read` at all.
     ///

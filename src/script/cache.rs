@@ -24,6 +24,7 @@ const COMPILE_TIME_LIMIT: Duration = Duration::from_secs(5);
 
 struct Cached {
     script: Rc<Script>,
+    source: Box<[u8]>,
     last_use: Rc<Cell<u64>>,
 }
 
@@ -61,6 +62,10 @@ impl ScriptCache {
 
     pub fn contains(&self, sha: &[u8]) -> bool {
         self.entry(sha).is_some()
+    }
+
+    pub fn source(&self, sha: &[u8]) -> Option<&[u8]> {
+        self.entry(sha).map(|entry| &*entry.source)
     }
 
     fn entry(&self, sha: &[u8]) -> Option<&Cached> {
@@ -106,7 +111,8 @@ impl ScriptCache {
             self.engine.compile_script(&mut loader, String::from_utf8_lossy(&sha).into_owned(), code)?;
         script.flags = flags;
         self.uses.update(|uses| uses + 1);
-        let entry = Cached { script: Rc::new(script), last_use: Rc::new(self.uses.clone()) };
+        let entry =
+            Cached { script: Rc::new(script), source: source.into(), last_use: Rc::new(self.uses.clone()) };
         Ok(self.entries.entry(sha).or_insert(entry))
     }
 
@@ -136,9 +142,10 @@ impl ScriptCache {
         self.engine.used_bytes()
     }
 
-    /// The memory of the index, outside the interpreter.
+    /// The memory of the index and the sources, outside the interpreter.
     pub fn overhead_bytes(&self) -> usize {
         self.count() * (2 * size_of::<Sha>() + size_of::<Cached>() + size_of::<Script>())
+            + self.entries.values().map(|entry| entry.source.len()).sum::<usize>()
             + self.evictable.capacity() * size_of::<Evictable>()
     }
 }

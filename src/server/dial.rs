@@ -7,10 +7,8 @@ use std::sync::mpsc::{Receiver, Sender, channel};
 use std::task::Waker;
 use std::time::Duration;
 
-use rustls::pki_types::ServerName;
-use rustls::{ClientConnection, Stream};
-
-use super::{outbound, tls};
+use super::outbound::Line;
+use super::tls;
 use crate::keyspace::memory;
 use crate::replication::{Resync, SyncRequest};
 
@@ -80,55 +78,37 @@ impl Reporter {
     }
 }
 
-pub struct Line {
-    pub socket: TcpStream,
-    pub tls: Option<ClientConnection>,
-}
+/// A line that reads no more than the memory has room for.
+struct Rationed(Line);
 
-impl Line {
-    fn open(SyncRequest { primary, config, .. }: &SyncRequest) -> io::Result<Self> {
-        let host = &primary.host;
-        let socket = outbound::connect(host, primary.port, Duration::from_secs(config.repl_timeout))?;
-        let tls = config.tls_replication.then(|| {
-            let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
-            ClientConnection::new(tls::client_config(config).map_err(io::Error::other)?, name)
-                .map_err(io::Error::other)
-        });
-        Ok(Self { socket, tls: tls.transpose()? })
-    }
-}
-
-impl Write for Line {
-    fn flush(&mut self) -> io::Result<()> {
-        Ok(())
-    }
-
+impl Write for Rationed {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match &mut self.tls {
-            Some(tls) => Stream::new(tls, &mut self.socket).write(bytes),
-            None => self.socket.write(bytes),
-        }
+        self.0.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 
-impl Read for Line {
+impl Read for Rationed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // What is read may be compressed to a hundredth of its size.
         let most @ 1.. = memory::spare_bytes() / 100 else {
             return Err(io::Error::other("the memory limit leaves no room for its data"));
         };
         let len = buffer.len().min(most);
-        let buffer = &mut buffer[..len];
-        match &mut self.tls {
-            Some(tls) => Stream::new(tls, &mut self.socket).read(buffer),
-            None => self.socket.read(buffer),
-        }
+        self.0.read(&mut buffer[..len])
     }
 }
 
 fn converse(request: &SyncRequest, reporter: &Reporter) -> io::Result<Box<Answered>> {
-    let mut line = Line::open(request)?;
+    let SyncRequest { primary, config, .. } = request;
+    let tls =
+        config.tls_replication.then(|| tls::client_config(config)).transpose().map_err(io::Error::other)?;
+    let line = Line::open(&primary.host, primary.port, Duration::from_secs(config.repl_timeout), tls)?;
     reporter.report(Progress::Connected(line.socket.try_clone()?))?;
+    let mut line = Rationed(line);
     let (resync, input) = request.converse(&mut line, || reporter.report(Progress::Syncing))?;
-    Ok(Box::new(Answered { resync, line, input }))
+    Ok(Box::new(Answered { resync, line: line.0, input }))
 }

@@ -1,18 +1,16 @@
 //! The real file system.
 
-use std::fs::{self, DirBuilder, TryLockError};
-use std::io::{self, ErrorKind, IoSlice, Write};
+use std::fs::{self, DirBuilder};
+use std::io::{self, IoSlice, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
+use super::process::FolderLock;
 use super::tasks::in_background;
 use crate::durability::disk::{Access, Disk, File, Lock, Metadata};
 
-/// A server that was just killed may take a moment to let go.
-const LOCK_ATTEMPTS: u32 = 25;
-const LOCK_PAUSE: Duration = Duration::from_millis(20);
 /// Freeing the blocks of a smaller file takes less than starting a thread.
 const LARGE_BYTES: u64 = 1 << 20;
 
@@ -74,20 +72,8 @@ impl Disk for FileSystem {
         fs::File::open(folder)?.sync_all()
     }
 
-    /// Locks the folder itself, so that there is no lock file to go stale.
     fn lock(&self, folder: &Path) -> io::Result<Lock> {
-        let handle = fs::File::open(folder)?;
-        for _ in 0..LOCK_ATTEMPTS {
-            match handle.try_lock() {
-                Ok(()) => return Ok(Box::new(handle)),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_PAUSE),
-                Err(TryLockError::Error(error)) => return Err(error),
-            }
-        }
-        Err(io::Error::new(
-            ErrorKind::ResourceBusy,
-            "another server is using it; give each server its own `dir`",
-        ))
+        Ok(Box::new(FolderLock::open(folder)?))
     }
 }
 

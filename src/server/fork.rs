@@ -19,9 +19,9 @@ use crate::persistence::rdb::Snapshot;
 pub struct Processes;
 
 impl disk::Fork for Processes {
-    fn write_draft(&self, snapshot: &Snapshot, folder: &Path, mode: u32) -> io::Result<Box<dyn disk::Child>> {
+    fn write_draft(&self, snapshot: &Snapshot, stem: &Path, mode: u32) -> io::Result<Box<dyn disk::Child>> {
         let after_key = key_save_delay(snapshot.config);
-        let job = || write_draft(&FileSystem, snapshot, folder, mode, std::process::id(), &after_key);
+        let job = || write_draft(&FileSystem, snapshot, stem, mode, std::process::id(), &after_key);
         // SAFETY: writing a snapshot takes no lock and does not log, and the job opens its own file.
         Ok(Box::new(unsafe { Child::spawn(None, job) }?))
     }

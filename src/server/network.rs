@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::io;
-use std::sync::Arc;
 use std::task::Waker;
 use std::time::Instant;
 
@@ -18,7 +17,7 @@ use super::threads::{Remote, Threads};
 use super::tls;
 use super::transport::{Detached, Transport};
 use super::turn::Scratch;
-use crate::config::Config;
+use crate::config::{Config, TlsAuthClientsUser};
 use crate::executor::ClientId;
 use crate::node::Node;
 
@@ -36,6 +35,8 @@ pub(super) struct Local {
     pub transport: Transport,
     /// The server has put it in the ready queue itself, as it may have more to read.
     pub is_queued: bool,
+    /// Its certificate is to name its user, so it stays on this thread until the handshake is over.
+    pub awaits_login: bool,
 }
 
 /// Its parts are borrowed one at a time and never across a step, which may itself take a turn.
@@ -49,7 +50,7 @@ pub struct Server {
     pub(super) dial: RefCell<Option<Dial>>,
     listeners: RefCell<Vec<Listener>>,
     listener_waker: Waker,
-    tls: RefCell<Option<Arc<rustls::ServerConfig>>>,
+    pub(super) tls: RefCell<tls::Configs>,
     pidfile: Cell<Option<Pidfile>>,
     pub(super) next_interim_turn: Cell<Instant>,
 }
@@ -86,7 +87,13 @@ impl Server {
 
     pub fn announce_ready(&self, config: &Config) {
         Supervisor::of(config).ready();
-        info!("Ready to accept connections");
+        let kinds =
+            [("tcp", config.port != 0), ("tls", config.tls_port != 0), ("unix", config.unixsocket.is_some())];
+        // Launchers wait for Redis's very words, some of them with its star.
+        kinds
+            .iter()
+            .filter(|kind| kind.1)
+            .for_each(|(kind, _)| info!("* Ready to accept connections {kind}"));
     }
 
     /// Leaves the data to the system to free, which is much quicker.
@@ -124,10 +131,15 @@ impl Server {
     }
 
     fn welcome(&self, socket: Socket, is_tls: bool, node: &mut Node) -> io::Result<()> {
-        let tls = self.tls.borrow().clone().filter(|_| is_tls).map(rustls::ServerConnection::new);
+        let tls = self.tls.borrow().accepting.clone().filter(|_| is_tls).map(rustls::ServerConnection::new);
         let tls = tls.transpose().map_err(io::Error::other)?.map(Into::into);
         let id = node.connect(prepare(&socket, node.config())?);
-        self.adopt(id, Detached::new(socket, tls), node)
+        self.adopt(id, Detached::new(socket, tls), node)?;
+        if let Some(Connection::Local(local)) = self.connections.borrow_mut().get_mut(id) {
+            local.awaits_login =
+                is_tls && node.config().tls_auth_clients_user == TlsAuthClientsUser::CommonName;
+        }
+        Ok(())
     }
 
     pub(super) fn hear_from_primary(&self, node: &mut Node) {
@@ -158,7 +170,7 @@ impl Server {
         let transport = transport.inspect_err(|_| node.disconnect(id))?;
         self.connections
             .borrow_mut()
-            .insert(id, Connection::Local(Local { transport, is_queued: true }.into()));
+            .insert(id, Connection::Local(Local { transport, is_queued: true, awaits_login: false }.into()));
         self.ready.push(Token::Connection(id));
         Ok(())
     }
@@ -201,6 +213,6 @@ impl Server {
     }
 }
 
-fn tls_config(config: &Config) -> Result<Option<Arc<rustls::ServerConfig>>, String> {
-    (config.tls_port != 0).then(|| tls::server_config(config)).transpose().map_err(|error| error.to_string())
+fn tls_config(config: &Config) -> Result<tls::Configs, String> {
+    tls::Configs::new(config).map_err(|error| error.to_string())
 }

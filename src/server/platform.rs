@@ -9,8 +9,9 @@ use super::clock::SystemClock;
 use super::disk::FileSystem;
 use super::fork::Processes;
 use super::network::Server;
+use super::outbound::Line;
 use super::tasks::Threads;
-use super::{ConfigFiles, outbound, process, snapshot_pipe};
+use super::{ConfigFiles, process, snapshot_pipe};
 use crate::command::Report;
 use crate::config::Config;
 use crate::durability::disk::Ports;
@@ -57,7 +58,7 @@ impl Platform for Server {
     }
 
     fn connect(&self, host: &str, port: u16, timeout: Duration) -> io::Result<Box<dyn Connection>> {
-        Ok(Box::new(outbound::connect(host, port, timeout)?))
+        Ok(Box::new(Line::open(host, port, timeout, self.tls.borrow().migrating.clone())?))
     }
 
     fn tend_memory(&self, config: &Config, is_forked: bool) {

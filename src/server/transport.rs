@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use socket2::Socket;
+use tracing::warn;
 
 use super::readiness::{WatchedSocket, has_hung_up};
 use crate::executor::{Flow, READ_BYTES};
@@ -46,7 +47,18 @@ impl Transport {
     /// short request takes a short buffer, unless `input` has plenty of room already.
     #[inline]
     pub fn receive(&mut self, input: &mut Vec<u8>, most: usize, scratch: &mut Vec<u8>) -> Flow {
-        self.try_receive(input, most, scratch).unwrap_or(Flow::Ended)
+        self.try_receive(input, most, scratch).unwrap_or_else(|error| self.fail(&error))
+    }
+
+    #[cold]
+    fn fail(&self, error: &io::Error) -> Flow {
+        // A port scan or a health check that just hangs up is no failure.
+        if self.is_handshaking() && error.kind() == ErrorKind::Other {
+            let peer = self.watched.socket().peer_addr().ok().and_then(|address| address.as_socket());
+            let peer = peer.map_or("a client".into(), |address| address.to_string());
+            warn!("The TLS handshake with {peer} failed: {}", error.to_string().escape_debug());
+        }
+        Flow::Ended
     }
 
     #[inline]
@@ -104,6 +116,10 @@ impl Transport {
 
     pub fn is_handshaking(&self) -> bool {
         self.tls.as_ref().is_some_and(|tls| tls.is_handshaking())
+    }
+
+    pub fn peer_name(&self) -> Option<&[u8]> {
+        super::tls::peer_name(self.tls.as_ref()?)
     }
 }
 

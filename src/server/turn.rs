@@ -92,6 +92,10 @@ impl Server {
         if node.receive(id, read) == Flow::More && !std::mem::replace(&mut local.is_queued, true) {
             self.ready.push(Token::Connection(id));
         }
+        if local.awaits_login && !local.transport.is_handshaking() {
+            local.awaits_login = false;
+            local.transport.peer_name().into_iter().for_each(|name| node.log_in_by_certificate(id, name));
+        }
         self.threads.borrow_mut().tally.reads += u64::from(flow.is_some());
         flow == Some(Flow::More)
     }
@@ -101,7 +105,7 @@ impl Server {
         let mut connections = self.connections.borrow_mut();
         let Some(connection) = connections.remove(id) else { return false };
         let connection = match connection {
-            Connection::Local(local) if !node.is_closing(id) => {
+            Connection::Local(local) if !node.is_closing(id) && !local.awaits_login => {
                 Connection::Remote(self.threads.borrow_mut().adopt(id, local.transport, node))
             }
             same => same,

@@ -64,3 +64,17 @@ fn fields_wrap_saturate_or_fail() {
         ",
     );
 }
+
+#[test]
+fn the_commands_of_roaring_bitmaps_work_on_strings() {
+    transcript(
+        r#"
+        BITCONVERT a              -> +OK
+        GET a                     -> ""
+        SETBIT a 1 1
+        BITCONVERT a              -> +OK
+        BITROAROP OR b a missing  -> :1
+        GET b                     -> @
+        "#,
+    );
+}

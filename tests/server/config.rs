@@ -202,3 +202,75 @@ fn a_flush_is_lazy_by_default_only_if_that_is_set() {
     client.run("FLUSHDB");
     wait_until("the keys are freed", || client.info("lazyfreed_objects") == "1000");
 }
+
+#[test]
+fn the_version_starts_with_redis_s() {
+    let output = String::from_utf8(Command::new(PROGRAM).arg("--version").output().unwrap().stdout).unwrap();
+    let start = format!("Redis server v={} ", Server::start().client().info("redis_version"));
+    assert!(output.starts_with(&start) && output.contains("Zest"), "{output}");
+}
+
+#[test]
+fn syslog_gets_each_line_with_its_priority() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("log");
+    let daemon = UnixDatagram::bind(&path).unwrap();
+    let flags = ["--syslog-enabled", "yes", "--syslog-facility", "local1", "--syslog-socket"];
+    let server = Launch::in_memory().flags(&flags).flags(&[path.to_str().unwrap()]).start();
+    let mut message = [0; 200];
+    daemon.set_nonblocking(true).and_then(|()| daemon.recv(&mut message)).unwrap();
+    assert!(message.starts_with(format!("<141>redis[{}]: Zest ", server.pid()).as_bytes()));
+}
+
+#[test]
+fn standard_input_may_come_last() {
+    let launch = Launch::in_memory().file("input", "requirepass secret\nhz 7").after("exec <input");
+    let server = launch.flags(&["--hz", "9", "--save", "\"\"", "-"]).start();
+    server.client().transcript("AUTH secret \n CONFIG GET hz -> [hz 9] \n CONFIG GET save -> [save \"\"]");
+    Server::with(&["--requirepass", "-"]).client().check("AUTH -", "+OK");
+}
+
+#[test]
+fn a_rewrite_after_a_promotion_names_no_primary() {
+    let primary = Server::start();
+    let server = Launch::in_memory().config(&format!("replicaof 127.0.0.1 {}", primary.port())).start();
+    server.client().transcript("REPLICAOF NO ONE \n CONFIG REWRITE");
+    assert!(!fs::read_to_string(server.dir().join("redis.conf")).unwrap().contains("replicaof"));
+}
+
+#[test]
+fn a_config_may_name_what_only_other_servers_have_but_a_slip_is_refused() {
+    let config = "rename-command PFDEBUG ''\nprimaryauth x\ndual-channel-replication-enabled no\n\
+                  user ann on nopass alldbs -@all +@search +ft.search -module|load";
+    Launch::in_memory().config(config).start().client().transcript(
+        "
+        CONFIG GET masterauth      -> [masterauth x]
+        ACL SETUSER ann -flushal   -> -ERR Error in ACL SETUSER modifier...
+        ACL SETUSER ann db=1       -> -ERR Error in ACL SETUSER modifier...
+        AUTH ann any
+        GET k                      -> -NOPERM...
+        ",
+    );
+    assert!(Launch::in_memory().config("rename-command flushal ''").try_start().is_err());
+}
+
+#[test]
+fn valkeys_names_work() {
+    transcript(
+        r#"
+        SET lock mine
+        DELIFEQ lock yours                      -> :0
+        DELIFEQ lock mine                       -> :1
+        CLIENT CAPA redirect other              -> +OK
+        EVAL "return server.call('INCR','n')" 0 -> :1
+        SCRIPT LOAD "return 1"
+        SCRIPT SHOW e0e1f9fabfc9d4800c877a703b823ac0578ff8db -> "return 1"
+        CONFIG SET commandlog-execution-slower-than 0
+        CONFIG SET slowlog-log-slower-than -1
+        COMMANDLOG LEN slow                     -> :1
+        COMMANDLOG GET 0 slow                   -> []
+        COMMANDLOG RESET slow                   -> +OK
+        SLOWLOG LEN                             -> :0
+        "#,
+    );
+}

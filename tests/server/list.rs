@@ -133,3 +133,39 @@ fn what_waiters_took_stays_taken_after_a_crash() {
     server.client().check("LRANGE jobs 0 -1", "[3 4 5 6]");
     server.client().check("LRANGE taken 0 -1", "[7 2]");
 }
+
+#[test]
+fn several_elements_move_at_once_and_replay_the_same() {
+    let mut server = Server::with(&["--appendonly", "yes"]);
+    let (mut client, mut waiter) = (server.client(), server.client());
+    client.transcript(
+        "
+        RPUSH a 1 2 3 4 5 6 7 8
+        LMOVEM a b LEFT LEFT COUNT 2 OBO      -> [2 1]
+        LMOVEM a b LEFT LEFT COUNT 2 BULK     -> [3 4]
+        LMOVEM a b RIGHT RIGHT EXACTLY 2 OBO  -> [8 7]
+        LMOVEM a b RIGHT LEFT                 -> [6]
+        LMOVEM b b LEFT LEFT COUNT 2 OBO      -> [3 6]
+        LMOVEM b b RIGHT LEFT COUNT 2 BULK    -> [8 7]
+        LMOVEM a b LEFT LEFT COUNT 0 OBO      -> -ERR count should be greater than 0
+        LMOVEM a b LEFT LEFT COUNT 1          -> -ERR syntax error
+        SET text x
+        LMOVEM a text LEFT LEFT               -> -WRONGTYPE...
+        ",
+    );
+    waiter.block("BLMOVEM a b LEFT RIGHT 0 EXACTLY 3 BULK");
+    client.transcript("RPUSH a 9 -> :2 \n RPUSH a 10 -> :3");
+    waiter.expect("[5 9 10]");
+    server.restart();
+    server.client().transcript("LRANGE b 0 -1 -> [8 7 3 6 4 2 1 5 9 10] \n EXISTS a -> :0");
+}
+
+#[test]
+fn a_skipped_reply_stays_skipped_when_its_command_blocks() {
+    let server = Server::start();
+    let (mut client, mut waiter) = (server.client(), server.client());
+    waiter.send_raw("CLIENT REPLY SKIP\r\nBLPOP signal 0\r\nECHO next\r\n");
+    crate::support::wait_until("it blocks", || client.info("blocked_clients") == "1");
+    client.run("RPUSH signal go");
+    waiter.expect("next");
+}

@@ -258,3 +258,8 @@ fn a_flush_breaks_a_watch_that_began_under_a_busy_script() {
     runner.run("FLUSHALL");
     watcher.transcript("MULTI \n EXEC -> nil-array");
 }
+
+#[test]
+fn a_long_comment_may_hold_an_opening_bracket() {
+    transcript(r#"EVAL "--[[ gives [[member, score], ...] ]] return [[a[[b]]" 0 -> "a[[b""#);
+}

@@ -5,7 +5,7 @@ use std::fs;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use redis::{ClientTlsConfig, Commands, RedisResult, TlsCertificates};
 
-use crate::support::{Launch, Server, free_port, wait_until};
+use crate::support::{Launch, Reply, Server, free_port, wait_until};
 
 struct Authority(CertifiedIssuer<'static, KeyPair>);
 
@@ -114,4 +114,84 @@ fn a_replica_follows_its_primary_over_tls() {
     primary.client().run("SET k v");
     wait_until("the link is up", || replica.client().info("master_link_status") == "up");
     replica.client().wait_for("GET k", "v");
+}
+
+/// Makes `ca` and, from it, `leaf` and `bare` with no extension, and a stranger's `other` under the same names.
+fn openssl_files(key: &str) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("extensions"), "subjectAltName=DNS:db.example").unwrap();
+    let mut lines = vec![];
+    for ca in ["ca", "other-ca"] {
+        lines.push(format!("req -x509 -newkey {key} -nodes -keyout {ca}.key -out {ca}.crt -subj /CN=ca"));
+    }
+    for (name, ca, more) in
+        [("leaf", "ca", "-extfile extensions"), ("bare", "ca", ""), ("other", "other-ca", "")]
+    {
+        lines.push(format!("req -newkey {key} -nodes -keyout {name}.key -out csr -subj /O=test/CN={name}"));
+        lines.push(format!(
+            "x509 -req -in csr -CA {ca}.crt -CAkey {ca}.key -set_serial 2 -out {name}.crt {more}"
+        ));
+    }
+    for line in lines {
+        let run =
+            std::process::Command::new("openssl").args(line.split_whitespace()).current_dir(&folder).output();
+        assert!(run.expect("openssl is installed").status.success(), "{line}");
+    }
+    folder
+}
+
+fn serve_as(files: &tempfile::TempDir, name: &str, flags: &[&str]) -> (Server, u16) {
+    let (folder, port) = (files.path().display(), free_port());
+    let config = format!(
+        "tls-port {port}\ntls-cluster yes\ntls-ca-cert-file {folder}/ca.crt\n\
+         tls-cert-file {folder}/{name}.crt\ntls-key-file {folder}/{name}.key"
+    );
+    (Launch::in_memory().config(&config).flags(flags).start(), port)
+}
+
+/// Each of the two servers checks the other's certificate.
+fn migrates(from: &Server, port: u16) -> bool {
+    let mut client = from.client();
+    client.run("SET k v");
+    client.call(&format!("MIGRATE 127.0.0.1 {port} k 0 20000 REPLACE")) == Reply::parse("+OK")
+}
+
+const P256: &str = "ec -pkeyopt ec_paramgen_curve:P-256";
+
+#[test]
+fn self_signed_version_1_and_p521_certificates_work_and_a_strangers_does_not() {
+    for (key, version) in [(P256, "TLSv1.2"), ("ec -pkeyopt ec_paramgen_curve:P-521", "TLSv1.3")] {
+        let files = openssl_files(key);
+        let [(ca, ca_port), (bare, bare_port), (other, other_port), (other_ca, _)] =
+            ["ca", "bare", "other", "other-ca"]
+                .map(|name| serve_as(&files, name, &["--tls-protocols", version]));
+        assert!(migrates(&ca, bare_port) && migrates(&bare, ca_port));
+        assert!(!migrates(&other, ca_port) && !migrates(&other_ca, ca_port) && !migrates(&bare, other_port));
+        wait_until("the cause is logged", || {
+            ca.log().contains("failed: invalid peer certificate: UnknownIssuer")
+        });
+    }
+}
+
+#[test]
+fn another_server_needs_an_expected_name() {
+    let files = openssl_files(P256);
+    let ((_leaf, leaf_port), (_bare, bare_port)) =
+        (serve_as(&files, "leaf", &[]), serve_as(&files, "bare", &[]));
+    for (names, outcomes) in [("x db.example", [true, false]), ("leaf bare", [false, true])] {
+        let (server, _) = serve_as(&files, "ca", &["--tls-expected-peer-name", names]);
+        assert_eq!([leaf_port, bare_port].map(|port| migrates(&server, port)), outcomes);
+        server.client().check("CONFIG SET tls-expected-peer-name \" \"", "-ERR CONFIG SET failed...");
+    }
+}
+
+#[test]
+fn a_certificate_logs_its_user_in_if_that_is_on() {
+    let files = openssl_files(P256);
+    let (target, port) =
+        serve_as(&files, "ca", &["--tls-auth-clients-user", "CN", "--requirepass", "secret"]);
+    let mut admin = target.client();
+    admin.transcript("AUTH secret \n ACL SETUSER leaf on >unused ~* +@all \n ACL SETUSER bare off ~* +@all");
+    assert_eq!(["leaf", "bare"].map(|name| migrates(&serve_as(&files, name, &[]).0, port)), [true, false]);
+    assert_eq!(admin.info("acl_access_denied_tls_cert"), "1");
 }

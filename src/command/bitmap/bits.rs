@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{BITS_SET, command, parse_offset};
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::string::part::{byte_at, clamp, clamp_ordered, grow, max_len};
-use crate::command::string::plain::SET;
+use crate::command::string::plain::{SET, log_as_set};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Dialect, Edit, Event, Expiry, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
@@ -36,6 +36,20 @@ pub const COMMANDS: &[Command] = &[
         )
         .flags(&[Flags::DENYOOM])
         .keys(&[KeySpec::at(2, Access::OVERWRITE), KeySpec::from(3, Access::READ)]),
+    command("bitroarop", AtLeast(4), Run::Write(bitop))
+        .docs(
+            "<AND | OR | XOR | NOT | DIFF | DIFF1 | ANDOR | ONE> destination:key key...",
+            "Is BITOP, as a primary with Roaring bitmaps sends it.",
+        )
+        .flags(&[Flags::DENYOOM])
+        .keys(&[KeySpec::at(2, Access::OVERWRITE), KeySpec::from(3, Access::READ)]),
+    command("bitconvert", Exactly(2), Run::Write(bitconvert))
+        .docs(
+            "key",
+            "Creates an empty string if the key is missing. A primary with Roaring bitmaps sends it.",
+        )
+        .flags(&[Flags::DENYOOM])
+        .keys(&[KeySpec::at(1, Access::READ_CHANGE)]),
 ];
 
 fn byte_of_bit<'a>(args: &mut Args<'a>) -> Result<PrefetchHint<'a>, CommandError> {
@@ -105,9 +119,10 @@ fn bitpos(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 fn bitop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (operation, destination, allowance) = (parse_operation(&mut args)?, args.key()?, cx.allowance());
     // Neither Valkey nor Redis before 8.2 has the others.
-    let is_common = matches!(operation, Operation::And | Operation::Or | Operation::Xor | Operation::Not);
+    let is_classic = matches!(operation, Operation::And | Operation::Or | Operation::Xor | Operation::Not);
+    let is_common = is_classic && args.name == "bitop";
     if !is_common {
-        cx.relays(Dialect::Redis);
+        cx.relays(if args.name == "bitop" { Dialect::Redis } else { Dialect::Zest });
     }
     let values = cx.values(&args.keys()).into_iter();
     let strings = values.map(|value| value.map_or(Some(&[][..]), <[u8]>::of).ok_or(CommandError::WrongType));
@@ -126,6 +141,16 @@ fn bitop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     }
     cx.store(destination, result, Expiry::Never, SET);
     Ok(replied)
+}
+
+fn bitconvert(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    let key = args.key()?;
+    cx.relays(Dialect::Zest);
+    if cx.current::<[u8]>(key)?.is_none() {
+        cx.set_string(key, b"", Expiry::Never, SET);
+        log_as_set(cx, key, b"", Expiry::Never);
+    }
+    Ok(reply.ok())
 }
 
 fn parse_operation(args: &mut Args) -> Result<Operation, CommandError> {

@@ -5,6 +5,7 @@ mod pop;
 mod push;
 mod read;
 mod transfer;
+mod transfer_many;
 
 use std::ops::Range;
 
@@ -13,8 +14,14 @@ use crate::keyspace::Event;
 use crate::resp::{CommandError, Writer};
 use crate::value::list::{Element, End};
 
-pub const COMMANDS: &[&[Command]] =
-    &[edit::COMMANDS, pop::COMMANDS, push::COMMANDS, read::COMMANDS, transfer::COMMANDS];
+pub const COMMANDS: &[&[Command]] = &[
+    edit::COMMANDS,
+    pop::COMMANDS,
+    push::COMMANDS,
+    read::COMMANDS,
+    transfer::COMMANDS,
+    transfer_many::COMMANDS,
+];
 
 const fn command(name: &'static str, arity: Arity, run: Run) -> Command {
     Command::new(Group::List, name, arity, run)

@@ -9,25 +9,29 @@ use crate::value::list::{Element, End};
 use crate::value::{List, Type};
 
 pub const COMMANDS: &[Command] = &[
-    moving("lmove", Exactly(5), Run::Write(transfer)).docs(
+    moving_one("lmove", Exactly(5), Run::Write(transfer)).docs(
         "source:key destination:key <LEFT | RIGHT> <LEFT | RIGHT>",
         "Moves an element from an end of one list to an end of another.",
     ),
-    moving("rpoplpush", Exactly(3), Run::Write(transfer))
+    moving_one("rpoplpush", Exactly(3), Run::Write(transfer))
         .docs("source:key destination:key", "Moves the back of one list to the front of another."),
-    moving("blmove", Exactly(6), Run::Write(transfer_or_wait)).flags(&[Flags::BLOCKING]).docs(
+    moving_one("blmove", Exactly(6), Run::Write(transfer_or_wait)).flags(&[Flags::BLOCKING]).docs(
         "source:key destination:key <LEFT | RIGHT> <LEFT | RIGHT> timeout:double",
         "Moves an element as LMOVE does, or waits until it can.",
     ),
-    moving("brpoplpush", Exactly(4), Run::Write(transfer_or_wait)).flags(&[Flags::BLOCKING]).docs(
+    moving_one("brpoplpush", Exactly(4), Run::Write(transfer_or_wait)).flags(&[Flags::BLOCKING]).docs(
         "source:key destination:key timeout:double",
         "Moves an element as RPOPLPUSH does, or waits until it can.",
     ),
 ];
 
-const fn moving(name: &'static str, arity: Arity, run: Run) -> Command {
+pub const fn moving(name: &'static str, arity: Arity, run: Run) -> Command {
     const KEYS: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE), KeySpec::at(2, Access::ADD)];
-    command(name, arity, run).flags(&[Flags::DENYOOM, Flags::LIGHT]).keys(KEYS)
+    command(name, arity, run).flags(&[Flags::DENYOOM]).keys(KEYS)
+}
+
+const fn moving_one(name: &'static str, arity: Arity, run: Run) -> Command {
+    moving(name, arity, run).flags(&[Flags::LIGHT])
 }
 
 struct Transfer<'a> {

@@ -7,7 +7,7 @@ use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::keys::deadline::Unit;
 use crate::command::keys::expire::expire_at;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Keyword, Run};
-use crate::keyspace::{Event, Expiry, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Dialect, Event, Expiry, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command] = &[
@@ -60,6 +60,10 @@ pub const COMMANDS: &[Command] = &[
         .flags(&[Flags::FAST])
         .keys(&[KeySpec::at(1, Access::REMOVE.union(Access::VARIABLE_FLAGS))])
         .keys_by(|argv| vec![(1, if argv.len() > 2 { Access::REMOVE } else { Access::RM | Access::DELETE })]),
+    command("delifeq", Exactly(3), Run::Write(delifeq))
+        .docs("key value", "Deletes a key if it holds this string.")
+        .flags(&[Flags::FAST])
+        .keys(&[KeySpec::at(1, Access::READ_REMOVE)]),
 ];
 
 pub const SET: Event = Event::string("set");
@@ -220,4 +224,10 @@ fn delex(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         _ => return Err(CommandError::Arity(args.name)),
     };
     Ok(reply.flag(is_doomed && delete(cx, key)))
+}
+
+fn delifeq(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    let (key, expected) = (args.key()?, args.bytes()?);
+    cx.relays(Dialect::Zest);
+    Ok(reply.flag(cx.get(key)? == Some(expected) && delete(cx, key)))
 }

@@ -118,7 +118,7 @@ impl Durability {
     pub fn begin_load(&mut self, source: Source) -> Result<Loader, String> {
         self.await_publishing();
         if source == Source::Dir {
-            self.lock = Some(self.dir.lock()?);
+            self.lock = Some(self.dir.lock(&self.config)?);
             self.snapshot = Fingerprint::of(&self.dir, &self.dir.snapshot);
         }
         let (started_ms, total_bytes, loaded_bytes) = (self.time.read_ms(), Cell::new(0), Cell::new(0));

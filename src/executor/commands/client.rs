@@ -16,6 +16,8 @@ pub const ON_CLIENTS: &[Command<OnClients>] = &[
     own::<OnClients>("client|setname", Exactly(3), set_name).docs("name", "Names the connection."),
     own::<OnClients>("client|setinfo", Exactly(4), set_info)
         .docs("<LIB-NAME name | LIB-VER version>", "Says which library the connection comes from."),
+    own::<OnClients>("client|capa", AtLeast(3), |_, _, reply| Ok(reply.ok()))
+        .docs("capability...", "Says what the client can do, none of which changes Zest's answers."),
     own::<OnClients>("client|reply", Exactly(3), set_reply_mode)
         .docs("<ON | OFF | SKIP>", "Turns replies on or off, or skips the next."),
     own::<OnClients>("client|no-touch", Exactly(3), no_touch)

@@ -1,6 +1,6 @@
 //! A running script's side of the server: its commands go through dispatch, and it yields once it is slow.
 
-use tracing::warn;
+use tracing::{debug, warn};
 
 use super::Busy;
 use crate::command::{Answer, Args, Flags};
@@ -50,7 +50,12 @@ pub fn run_script(
         executor.clients[id].db = db;
         executor.keyspace.effects.muted = Targets::empty();
         executor.scripts.busy = None;
+        let is_from_log = executor.clients[id].origin == Origin::Log;
         match outcome {
+            Err(Failure { error, .. }) if is_from_log && !is_own_failing(&error) => {
+                debug!("A script in the log failed, as it may have when it first ran");
+                Ok(())
+            }
             Err(Failure { error, is_counted: true }) => {
                 out.rewind(start);
                 out.error(error);
@@ -60,6 +65,12 @@ pub fn run_script(
             _ => outcome.map_err(|failure| failure.error),
         }
     })
+}
+
+/// Redis up to 4 logged any script that had written, however it ended. But these errors may be Zest's alone.
+fn is_own_failing(error: &CommandError) -> bool {
+    let text = error.to_string();
+    ["nonexistent global variable", "not enough memory"].iter().any(|sign| text.contains(sign))
 }
 
 const KILLED: &str = "ERR Script killed by user with SCRIPT KILL...";
@@ -107,8 +118,12 @@ impl script::Host for Running<'_> {
         if self.is_killed {
             return executor.reject(self.id, request.command, &CommandError::text(KILLED), out);
         }
+        let had_fault = executor.clients[self.id].fault.is_some();
         let ran = call_nested(self.host, self.id, &request, Caller::Script(self.state), out);
         self.state.has_written |= ran.is_some_and(|command| command.flags.contains(Flags::WRITE));
+        // The script has been told of the error, as it was when it first ran.
+        let client = &mut self.host.as_mut().clients[self.id];
+        client.fault.take_if(|fault| client.origin == Origin::Log && !fault.is_unknown && !had_fault);
     }
 
     fn permits(&mut self, argv: &[&[u8]]) -> Result<bool, CommandError> {

@@ -13,6 +13,7 @@ use crate::executor::Call;
 use crate::keyspace::{Event, Expiry};
 use crate::node::Node;
 use crate::persistence::digest;
+use crate::persistence::rdb::payload;
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command<Handler>] =
@@ -135,7 +136,8 @@ fn object(node: &mut Node, call: Call, mut args: Args, reply: Reply) -> Answer {
     let (encoding, idle_seconds) =
         (entry.encoding(&node.config), entry.usage().idle_seconds(node.time.unix_ms()));
     let last_use = node.time.unix_ms() / 1000 - idle_seconds;
+    let stored_bytes = payload::of_value(entry.value(), &node.config).len() - payload::FRAME_BYTES;
     Ok(reply.status(&format!(
-        "Value refcount:1 encoding:{encoding} lru:{last_use} lru_seconds_idle:{idle_seconds}"
+        "Value refcount:1 encoding:{encoding} serializedlength:{stored_bytes} lru:{last_use} lru_seconds_idle:{idle_seconds}"
     )))
 }

@@ -59,6 +59,7 @@ fn common<'s>(stack: &mut Stack<'s>) -> Table<'s> {
     let api = stack.table(0, 0);
     stack.define(api, &[("log", log)]);
     (0..).zip(LOG_LEVELS).for_each(|(level, name)| stack.set(api, name, level));
+    stack.set(api, "SERVER_NAME", "zest");
     stack.set(api, "REDIS_VERSION", VERSION.0);
     stack.set(api, "REDIS_VERSION_NUM", VERSION.1);
     api

@@ -32,6 +32,7 @@ pub fn install<'s>(stack: &mut Stack<'s>, redis: Table) -> Table<'s> {
     library::install(stack, globals);
     stack.set(globals, "redis", redis);
     freeze_libraries(stack, globals);
+    add_valkeys_name(stack, globals);
 
     let view = frozen::freeze(stack, globals);
     stack.set(globals, "_G", view);
@@ -44,9 +45,15 @@ pub fn install<'s>(stack: &mut Stack<'s>, redis: Table) -> Table<'s> {
 pub fn bare_globals<'s>(stack: &mut Stack<'s>, redis: Table) -> Table<'s> {
     let (globals, view) = (stack.table(0, 1), frozen::freeze(stack, redis));
     stack.set(globals, "redis", view);
+    add_valkeys_name(stack, globals);
     forbid_unknown_names(stack, redis);
     forbid_unknown_names(stack, globals);
     globals
+}
+
+fn add_valkeys_name(stack: &mut Stack, globals: Table) {
+    let redis = stack.get(globals, "redis");
+    stack.set(globals, "server", redis);
 }
 
 /// Makes reading a missing field of `table` an error, which catches a misspelt variable.

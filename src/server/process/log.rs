@@ -1,4 +1,4 @@
-//! Sends `tracing` events to standard output or to `logfile`.
+//! Sends `tracing` events to standard output or to `logfile`, and to syslog.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use std::panic;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::layer::SubscriberExt;
@@ -13,10 +14,13 @@ use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Registry, fmt, reload};
 
 use super::Error;
+use super::syslog::Syslog;
 use crate::config::{Config, LogLevel};
 
 static LEVEL: OnceLock<reload::Handle<LevelFilter, Registry>> = OnceLock::new();
 static FILE: OnceLock<PathBuf> = OnceLock::new();
+/// Whether the log goes to a file or to syslog.
+static IS_KEPT_ELSEWHERE: AtomicBool = AtomicBool::new(false);
 
 pub(super) fn start(config: &Config) -> Result<(), Error> {
     if let Some(path) = &config.logfile {
@@ -24,10 +28,15 @@ pub(super) fn start(config: &Config) -> Result<(), Error> {
         FILE.get_or_init(|| config.dir.join(path));
         log_panics();
     }
+    IS_KEPT_ELSEWHERE.store(config.logfile.is_some() || config.syslog_enabled, Relaxed);
     let (level, handle) = reload::Layer::new(filter(config.loglevel));
     LEVEL.get_or_init(|| handle);
     let lines = fmt::layer().with_target(false).log_internal_errors(false).with_writer(writer);
-    tracing_subscriber::registry().with(level).with(lines).init();
+    let copies = config.syslog_enabled.then(|| {
+        let bare = fmt::layer().with_target(false).with_level(false).without_time();
+        bare.log_internal_errors(false).with_writer(Syslog::new(config))
+    });
+    tracing_subscriber::registry().with(level).with(lines).with(copies).init();
     Ok(())
 }
 
@@ -46,10 +55,10 @@ pub(super) fn set_level(level: LogLevel) {
     }
 }
 
-/// Says why the server stops: on standard error, and in the log file, which is all that a daemon has.
+/// Says why the server stops: on standard error, and in the log, which is all that a daemon has.
 pub fn report_failure(cause: &dyn Display) {
     writeln!(io::stderr(), "zest-server: {cause}").ok();
-    if FILE.get().is_some() {
+    if IS_KEPT_ELSEWHERE.load(Relaxed) {
         tracing::error!("{cause}");
     }
 }

@@ -1,10 +1,12 @@
 //! The server as a Unix process: its folder, its log, its limits and its service manager.
 
 mod allocator;
+mod folder_lock;
 mod huge_pages;
 mod log;
 mod memory;
 mod service;
+mod syslog;
 mod system;
 mod title;
 mod usage;
@@ -13,6 +15,7 @@ use std::path::PathBuf;
 use std::{env, io};
 
 pub use allocator::{CountingAllocator, MemoryKeeper};
+pub use folder_lock::FolderLock;
 pub use huge_pages::stop_joining_huge_pages;
 pub use log::report_failure;
 pub use memory::use_one_arena_under_rlimit;

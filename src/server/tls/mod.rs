@@ -1,5 +1,7 @@
 //! Builds rustls's configurations from Redis's `tls-*` settings.
 
+mod certificate;
+mod p521;
 mod sessions;
 mod suites;
 mod verifier;
@@ -9,15 +11,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use certificate::Certificate;
 use rustls::crypto::{self, CryptoProvider};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::WebPkiClientVerifier;
 use rustls::server::danger::ClientCertVerifier;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
-use rustls::{ClientConfig, RootCertStore, ServerConfig, SupportedProtocolVersion};
+use rustls::{ClientConfig, ServerConfig, SupportedProtocolVersion};
 use suites::named_suites;
-use verifier::SignedByAuthority;
+use verifier::{Authorities, ClientVerifier, ServerVerifier};
 
 use crate::config::{Config, TlsAuthClients};
 
@@ -37,56 +41,66 @@ fn blame_file<E: Display>(setting: &'static str, path: &Path) -> impl Fn(E) -> E
     move |cause| Error { setting, cause: format!("{}: {cause}", path.display()) }
 }
 
-fn blame_identity(chain: &'static str, key: &'static str) -> impl Fn(rustls::Error) -> Error {
-    move |cause| match cause {
-        rustls::Error::InvalidCertificate(why) => {
-            blame(chain)(format!("not a valid X.509 version 3 certificate: {why}"))
-        }
-        _ => blame(key)(cause),
+/// What the settings come to, for those uses of TLS that are on.
+pub struct Configs {
+    pub accepting: Option<Arc<ServerConfig>>,
+    pub migrating: Option<Arc<ClientConfig>>,
+}
+
+impl Configs {
+    pub fn new(config: &Config) -> Result<Self, Error> {
+        expected_names(config)?;
+        Ok(Self {
+            accepting: (config.tls_port != 0).then(|| server_config(config)).transpose()?,
+            migrating: config.tls_cluster.then(|| client_config(config)).transpose()?,
+        })
     }
 }
 
+/// The common name in the certificate that the peer has shown.
+pub fn peer_name(connection: &rustls::Connection) -> Option<&[u8]> {
+    Certificate::parse(connection.peer_certificates()?.first()?).ok()?.common_name()
+}
+
 /// For the connections that `tls-port` accepts.
-pub fn server_config(config: &Config) -> Result<Arc<ServerConfig>, Error> {
-    let provider = provider(config)?;
-    let (chain, key) = server_identity(config)?;
-    let mut tls = ServerConfig::builder_with_provider(provider.clone())
+fn server_config(config: &Config) -> Result<Arc<ServerConfig>, Error> {
+    let identity = server_identity(config)?;
+    let mut tls = ServerConfig::builder_with_provider(provider(config)?)
         .with_protocol_versions(&versions(config)?)
         .map_err(blame("tls-protocols"))?
-        .with_client_cert_verifier(client_verifier(config, provider)?)
-        .with_single_cert(chain, key)
-        .map_err(blame_identity("tls-cert-file", "tls-key-file"))?;
+        .with_client_cert_verifier(client_verifier(config)?)
+        .with_cert_resolver(identity);
     tls.ignore_client_order = config.tls_prefer_server_ciphers;
     tls.session_storage = sessions::storage(config);
     Ok(Arc::new(tls))
 }
 
-/// For a replica's link to its primary.
+/// For a link to a primary, or to the target of MIGRATE.
 pub fn client_config(config: &Config) -> Result<Arc<ClientConfig>, Error> {
-    let provider = provider(config)?;
-    let verifier = SignedByAuthority {
-        roots: authorities(config)?,
-        algorithms: provider.signature_verification_algorithms,
-    };
-    let builder = ClientConfig::builder_with_provider(provider)
+    let verifier = ServerVerifier { authorities: authorities(config)?, names: expected_names(config)? };
+    let builder = ClientConfig::builder_with_provider(provider(config)?)
         .with_protocol_versions(&versions(config)?)
         .map_err(blame("tls-protocols"))?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    let (chain, key) = match (&config.tls_client_cert_file, &config.tls_cert_file) {
+    let identity = match (&config.tls_client_cert_file, &config.tls_cert_file) {
         (None, None) => return Ok(Arc::new(builder.with_no_client_auth())),
         (None, Some(_)) => server_identity(config)?,
         (chain, _) => {
             identity(("tls-client-cert-file", chain), ("tls-client-key-file", &config.tls_client_key_file))?
         }
     };
-    builder
-        .with_client_auth_cert(chain, key)
-        .map(Arc::new)
-        .map_err(blame_identity("tls-client-cert-file", "tls-client-key-file"))
+    Ok(Arc::new(builder.with_client_cert_resolver(identity)))
 }
 
-type Identity = (Vec<CertificateDer<'static>>, PrivateKeyDer<'static>);
+fn expected_names(config: &Config) -> Result<Vec<ServerName<'static>>, Error> {
+    let Some(text) = &config.tls_expected_peer_name else { return Ok(Vec::new()) };
+    let names: Result<Vec<_>, _> = text.split_whitespace().map(|name| name.to_owned().try_into()).collect();
+    let names = names.ok().filter(|names| !names.is_empty());
+    names.ok_or("it takes host names or IP addresses").map_err(blame("tls-expected-peer-name"))
+}
+
+type Identity = Arc<SingleCertAndKey>;
 /// A setting's name and the path that it holds.
 type FileSetting<'a> = (&'static str, &'a Option<PathBuf>);
 
@@ -99,7 +113,19 @@ fn identity(chain: FileSetting, key: FileSetting) -> Result<Identity, Error> {
         .map(|(setting, path)| path.as_deref().ok_or("TLS needs this file").map_err(blame(setting)));
     let (chain_path, key_path) = (chain_path?, key_path?);
     let private_key = PrivateKeyDer::from_pem_file(key_path).map_err(blame_file(key.0, key_path))?;
-    Ok((certificates(chain.0, chain_path)?, private_key))
+    let signer = (stock_provider().key_provider.load_private_key(private_key.clone_key()))
+        .or_else(|error| p521::load_key(&private_key).ok_or(error))
+        .map_err(blame_file(key.0, key_path))?;
+    let certificates = certificates(chain.0, chain_path)?;
+    let public_key =
+        Certificate::parse(&certificates[0]).map_err(blame_file(chain.0, chain_path))?.public_key();
+    if signer.public_key().is_some_and(|own| *own != *public_key) {
+        return Err(blame_file(key.0, key_path)(format!(
+            "it is not the key of the certificate in {}",
+            chain.0
+        )));
+    }
+    Ok(Arc::new(CertifiedKey::new(certificates, signer).into()))
 }
 
 fn certificates(setting: &'static str, path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
@@ -108,37 +134,26 @@ fn certificates(setting: &'static str, path: &Path) -> Result<Vec<CertificateDer
     if found.is_empty() { Err(blame_file(setting, path)("it holds no PEM certificate")) } else { Ok(found) }
 }
 
-fn authorities(config: &Config) -> Result<RootCertStore, Error> {
-    let mut roots = RootCertStore::empty();
+fn authorities(config: &Config) -> Result<Authorities, Error> {
+    let mut all = Vec::new();
     if let Some(path) = &config.tls_ca_cert_file {
-        roots.add_parsable_certificates(certificates("tls-ca-cert-file", path)?);
+        all.extend(certificates("tls-ca-cert-file", path)?);
     }
     if let Some(folder) = &config.tls_ca_cert_dir {
         for entry in fs::read_dir(folder).map_err(blame_file("tls-ca-cert-dir", folder))?.flatten() {
             // Such a folder holds other files too.
-            roots.add_parsable_certificates(
-                certificates("tls-ca-cert-dir", &entry.path()).unwrap_or_default(),
-            );
+            all.extend(certificates("tls-ca-cert-dir", &entry.path()).unwrap_or_default());
         }
     }
-    if roots.is_empty() {
-        return Err(blame("tls-ca-cert-file")("tls-auth-clients and tls-replication need an authority"));
-    }
-    Ok(roots)
+    let complaint = "tls-auth-clients, tls-replication and tls-cluster need an authority";
+    Authorities::new(all).ok_or(complaint).map_err(blame("tls-ca-cert-file"))
 }
 
-fn client_verifier(
-    config: &Config,
-    provider: Arc<CryptoProvider>,
-) -> Result<Arc<dyn ClientCertVerifier>, Error> {
-    if config.tls_auth_clients == TlsAuthClients::No {
-        return Ok(WebPkiClientVerifier::no_client_auth());
-    }
-    let mut builder = WebPkiClientVerifier::builder_with_provider(Arc::new(authorities(config)?), provider);
-    if config.tls_auth_clients == TlsAuthClients::Optional {
-        builder = builder.allow_unauthenticated();
-    }
-    builder.build().map_err(blame("tls-ca-cert-file"))
+fn client_verifier(config: &Config) -> Result<Arc<dyn ClientCertVerifier>, Error> {
+    Ok(match config.tls_auth_clients {
+        TlsAuthClients::No => WebPkiClientVerifier::no_client_auth(),
+        wanted => Arc::new(ClientVerifier::new(authorities(config)?, wanted == TlsAuthClients::Yes)),
+    })
 }
 
 fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>, Error> {
@@ -150,9 +165,17 @@ fn versions(config: &Config) -> Result<Vec<&'static SupportedProtocolVersion>, E
     config.tls_protocols.as_deref().unwrap_or("TLSv1.2 TLSv1.3").split_whitespace().map(version).collect()
 }
 
-fn provider(config: &Config) -> Result<Arc<CryptoProvider>, Error> {
+fn stock_provider() -> CryptoProvider {
     #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-    let mut provider = crypto::ring::default_provider();
+    crypto::ring::default_provider()
+}
+
+fn full_provider() -> CryptoProvider {
+    CryptoProvider { signature_verification_algorithms: *p521::ALL_ALGORITHMS, ..stock_provider() }
+}
+
+fn provider(config: &Config) -> Result<Arc<CryptoProvider>, Error> {
+    let mut provider = full_provider();
     let (tls13, tls12) = provider.cipher_suites.iter().partition(|suite| suite.tls13().is_some());
     provider.cipher_suites = [
         named_suites(tls13, config.tls_ciphersuites.as_deref()).map_err(blame("tls-ciphersuites"))?,

@@ -1,60 +1,195 @@
-//! How a replica decides whether to trust its primary.
+//! Whether to trust the certificate of a client or of another server.
+//!
+//! rustls's own checks decide, but for two kinds that it refuses outright and OpenSSL takes: an authority's own
+//! certificate, as when one self-signed file serves for everything, and one of version 1, as `openssl x509 -req` makes.
+
+use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::verify_server_cert_signed_by_trust_anchor;
-use rustls::crypto::{self, WebPkiSupportedAlgorithms};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
-use rustls::server::ParsedCertificate;
-use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::verify_tls13_signature_with_raw_key;
+use rustls::pki_types::{CertificateDer, ServerName, TrustAnchor, UnixTime};
+use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
+use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
+use rustls::{
+    CertificateError, DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme,
+};
 
-/// Trusts any primary whose certificate one of the authorities signed, whatever host it names.
-///
-/// Redis does the same, and has to: Sentinel points replicas at bare IP addresses.
+use super::certificate::Certificate;
+use super::p521::ALL_ALGORITHMS;
+
 #[derive(Debug)]
-pub struct SignedByAuthority {
-    pub roots: RootCertStore,
-    pub algorithms: WebPkiSupportedAlgorithms,
+pub struct Authorities {
+    certificates: Vec<CertificateDer<'static>>,
+    roots: Arc<RootCertStore>,
 }
 
-impl ServerCertVerifier for SignedByAuthority {
+impl Authorities {
+    /// None if no certificate can serve as one.
+    pub fn new(certificates: Vec<CertificateDer<'static>>) -> Option<Self> {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(certificates.iter().cloned());
+        (!roots.is_empty()).then(|| Self { certificates, roots: roots.into() })
+    }
+
+    /// `usual` is rustls's check.
+    fn verify(
+        &self,
+        bytes: &CertificateDer,
+        now: UnixTime,
+        usual: impl FnOnce() -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let Err(refusal) = usual() else { return Ok(()) };
+        let certificate = Certificate::parse(bytes)?;
+        let has_issued = |root: &TrustAnchor| {
+            *root.subject == *certificate.issuer
+                && root.name_constraints.is_none()
+                && certificate.is_signed_by(&root.subject_public_key_info, ALL_ALGORITHMS.all)
+        };
+        if !certificate.is_version_1 && !self.certificates.contains(bytes) {
+            Err(refusal)
+        } else if self.roots.roots.iter().any(has_issued) {
+            Ok(certificate.check_dates(now)?)
+        } else {
+            Err(CertificateError::UnknownIssuer.into())
+        }
+    }
+}
+
+/// As in Redis, the host that was dialled does not count: Sentinel points replicas at bare IP addresses.
+#[derive(Debug)]
+pub struct ServerVerifier {
+    pub authorities: Authorities,
+    /// The certificate has to have one of them, if there are any.
+    pub names: Vec<ServerName<'static>>,
+}
+
+impl ServerCertVerifier for ServerVerifier {
     fn verify_server_cert(
         &self,
         certificate: &CertificateDer,
         intermediates: &[CertificateDer],
-        _name: &ServerName,
+        _host: &ServerName,
         _ocsp: &[u8],
         now: UnixTime,
-    ) -> Result<ServerCertVerified, rustls::Error> {
-        let parsed = ParsedCertificate::try_from(certificate)?;
-        verify_server_cert_signed_by_trust_anchor(
-            &parsed,
-            &self.roots,
-            intermediates,
-            now,
-            self.algorithms.all,
-        )?;
-        Ok(ServerCertVerified::assertion())
+    ) -> Result<ServerCertVerified, Error> {
+        self.authorities.verify(certificate, now, || {
+            let (parsed, roots) = (ParsedCertificate::try_from(certificate)?, &self.authorities.roots);
+            verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, ALL_ALGORITHMS.all)
+        })?;
+        if self.names.is_empty() || self.names.iter().any(|name| has_name(certificate, name)) {
+            Ok(ServerCertVerified::assertion())
+        } else {
+            Err(Error::General("the certificate has none of the names in tls-expected-peer-name".into()))
+        }
     }
 
     fn verify_tls12_signature(
         &self,
         message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls12_signature(message, certificate, signature, &self.algorithms)
+        signer: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Verdict {
+        verify_tls12(message, signer, signed)
     }
 
     fn verify_tls13_signature(
         &self,
         message: &[u8],
-        certificate: &CertificateDer,
-        signature: &DigitallySignedStruct,
-    ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        signer: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Verdict {
+        verify_tls13(message, signer, signed)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.algorithms.supported_schemes()
+        ALL_ALGORITHMS.supported_schemes()
     }
+}
+
+fn has_name(bytes: &CertificateDer, name: &ServerName) -> bool {
+    match Certificate::parse(bytes) {
+        Ok(certificate) if !certificate.has_alternative_names() => {
+            certificate.common_name().is_some_and(|own| own.eq_ignore_ascii_case(name.to_str().as_bytes()))
+        }
+        _ => ParsedCertificate::try_from(bytes).and_then(|parsed| verify_server_name(&parsed, name)).is_ok(),
+    }
+}
+
+#[derive(Debug)]
+pub struct ClientVerifier {
+    authorities: Authorities,
+    usual: Arc<dyn ClientCertVerifier>,
+    is_mandatory: bool,
+}
+
+impl ClientVerifier {
+    pub fn new(authorities: Authorities, is_mandatory: bool) -> Self {
+        let usual = WebPkiClientVerifier::builder_with_provider(
+            authorities.roots.clone(),
+            super::full_provider().into(),
+        );
+        Self { usual: usual.build().expect("there is an authority"), authorities, is_mandatory }
+    }
+}
+
+impl ClientCertVerifier for ClientVerifier {
+    fn client_auth_mandatory(&self) -> bool {
+        self.is_mandatory
+    }
+
+    fn root_hint_subjects(&self) -> &[DistinguishedName] {
+        self.usual.root_hint_subjects()
+    }
+
+    fn verify_client_cert(
+        &self,
+        certificate: &CertificateDer,
+        intermediates: &[CertificateDer],
+        now: UnixTime,
+    ) -> Result<ClientCertVerified, Error> {
+        let usual = || self.usual.verify_client_cert(certificate, intermediates, now).map(drop);
+        self.authorities.verify(certificate, now, usual).map(|()| ClientCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        signer: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Verdict {
+        verify_tls12(message, signer, signed)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        signer: &CertificateDer,
+        signed: &DigitallySignedStruct,
+    ) -> Verdict {
+        verify_tls13(message, signer, signed)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        ALL_ALGORITHMS.supported_schemes()
+    }
+}
+
+type Verdict = Result<HandshakeSignatureValid, Error>;
+
+fn verify_tls12(message: &[u8], signer: &CertificateDer, signed: &DigitallySignedStruct) -> Verdict {
+    // Here a scheme names only the hash, and leaves the curve to the key.
+    let of_scheme = ALL_ALGORITHMS.mapping.iter().find(|(scheme, _)| *scheme == signed.scheme);
+    let kind = of_scheme.and_then(|(_, algorithms)| algorithms.first()).map(|first| first.signature_alg_id());
+    let mut algorithms = ALL_ALGORITHMS.all.to_vec();
+    algorithms.retain(|algorithm| Some(algorithm.signature_alg_id()) == kind);
+    match Certificate::parse(signer)?.has_signed(message, signed.signature(), &algorithms) {
+        true => Ok(HandshakeSignatureValid::assertion()),
+        false => Err(CertificateError::BadSignature.into()),
+    }
+}
+
+fn verify_tls13(message: &[u8], signer: &CertificateDer, signed: &DigitallySignedStruct) -> Verdict {
+    let key = Certificate::parse(signer)?.public_key();
+    verify_tls13_signature_with_raw_key(message, &key.into(), signed, &ALL_ALGORITHMS)
 }

@@ -250,3 +250,57 @@ fn a_second_server_on_a_folder_is_refused() {
     let folder = first.dir().to_str().unwrap();
     assert!(Launch::bare().flags(&["--dir", folder]).try_start().err().unwrap().contains(folder));
 }
+
+#[test]
+fn servers_share_a_folder_but_no_file_that_one_writes() {
+    let folder = tempfile::tempdir().unwrap();
+    let launch = |flags: &str| {
+        let flags: Vec<_> = flags.split_whitespace().collect();
+        Launch::in_memory().flags(&["--dir", folder.path().to_str().unwrap()]).flags(&flags)
+    };
+    let own = |name| format!("--appendonly yes --dbfilename {name}.rdb --appendfilename {name}.aof");
+    let mut servers = ["a", "b"].map(|name| (name, launch(&own(name)).start()));
+    for (name, server) in &servers {
+        server.client().transcript(&format!("SET k {name} \n SAVE \n APPEND k !"));
+    }
+    let draft = folder.path().join("temp-b.rdb-7.rdb");
+    fs::write(&draft, "").unwrap();
+    for (name, server) in &mut servers {
+        assert!(draft.exists());
+        server.restart();
+        server.client().check("GET k", &format!("{name}!"));
+    }
+    assert!(!draft.exists());
+    for flags in ["--dbfilename a.rdb", "--appendfilename a.aof"] {
+        assert!(launch(flags).try_start().err().unwrap().contains("another server is using"));
+    }
+    let (cache, other) = (launch("").start(), launch("").start());
+    cache.client().transcript("SAVE -> -ERR... \n CONFIG SET appendonly yes -> -ERR CONFIG SET failed...");
+    drop(other);
+    cache.client().check("SAVE", "+OK");
+    assert!(launch("").try_start().is_err());
+}
+
+#[test]
+fn with_an_empty_dbfilename_there_is_only_the_log() {
+    let mut server = Launch::bare().flags(&["--dbfilename", "", "--save", ""]).start();
+    server.client().transcript("SET k v \n SAVE -> -ERR...");
+    server.restart();
+    server.client().check("GET k", "v");
+}
+
+#[test]
+fn an_old_log_may_hold_scripts_that_failed_but_none_that_zest_cannot_run() {
+    let start = |script: &str| {
+        let log =
+            [crate::support::encode(&["EVAL", script, "0"]), crate::support::encode(&["SET", "later", "1"])];
+        Launch::bare().file("appendonly.aof", log.concat()).try_start()
+    };
+    for ending in ["return redis.error_reply('LIMIT')", "redis.call('LPOP', 'n')", "error('no')"] {
+        let server = start(&format!("redis.call('INCR', 'n') {ending}")).unwrap();
+        server.client().check("MGET n later", "[1 1]");
+    }
+    for script in ["redis.pcall('INCRBY', 'n', 'x') redis.pcall('ABSENT', 'n')", "getfenv()", "not lua"] {
+        assert!(start(script).is_err(), "{script}");
+    }
+}

@@ -15,6 +15,9 @@ pub const COMMANDS: &[Command<Handler>] = &[
     Command::<Handler>::new(Group::Scripting, "script|exists", AtLeast(3), Run::Server(exists))
         .docs("sha1...", "Tells which of the scripts are cached.")
         .flags(&[Flags::NOSCRIPT]),
+    Command::<Handler>::new(Group::Scripting, "script|show", Exactly(3), Run::Server(show))
+        .docs("sha1", "Returns a cached script's source.")
+        .flags(&[Flags::NOSCRIPT]),
     Command::<Handler>::new(Group::Scripting, "script|flush", AtLeast(2), Run::Server(flush))
         .docs("[ASYNC | SYNC]", "Empties the cache.")
         .flags(&[Flags::NOSCRIPT]),
@@ -35,6 +38,11 @@ fn exists(scripts: &mut Scripts, _: &mut Session, args: Args, reply: Reply) -> A
         out.array(args.len());
         args.rest().iter().for_each(|sha| out.integer(scripts.cache.contains(sha).into()));
     }))
+}
+
+fn show(scripts: &mut Scripts, _: &mut Session, mut args: Args, reply: Reply) -> Answer {
+    let source = scripts.cache.source(args.bytes()?);
+    Ok(reply.bulk(source.ok_or_else(|| CommandError::text("NOSCRIPT No matching script."))?))
 }
 
 fn flush(scripts: &mut Scripts, _: &mut Session, args: Args, reply: Reply) -> Answer {

@@ -1,10 +1,10 @@
-//! SLOWLOG: reading the most recent slow commands.
+//! SLOWLOG, and COMMANDLOG as Valkey calls it: reading the most recent slow commands.
 
 use crate::command::Arity::{self, AtLeast, Exactly};
 use crate::command::{Answer, Args, Command, Flags, Group, Run};
 use crate::executor::handler::OnStats;
 use crate::executor::stats::Stats;
-use crate::resp::Reply;
+use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command<OnStats>] = &[
     Command::container(Group::Server, "slowlog", "Shows the commands that passed slowlog-log-slower-than."),
@@ -12,6 +12,13 @@ pub const COMMANDS: &[Command<OnStats>] = &[
         .docs("[count:int]", "Returns the newest entries: 10 by default, all for -1."),
     slowlog("slowlog|len", Exactly(2), len).docs("", "Counts the entries."),
     slowlog("slowlog|reset", Exactly(2), reset).docs("", "Drops the entries."),
+    Command::container(Group::Server, "commandlog", "Is SLOWLOG, under Valkey's name."),
+    slowlog("commandlog|get", Exactly(4), |stats, args, reply| get(stats, without_kind(args)?, reply))
+        .docs("count:int SLOW", "Returns the newest entries, or all for -1."),
+    slowlog("commandlog|len", Exactly(3), |stats, args, reply| len(stats, without_kind(args)?, reply))
+        .docs("SLOW", "Counts the entries."),
+    slowlog("commandlog|reset", Exactly(3), |stats, args, reply| reset(stats, without_kind(args)?, reply))
+        .docs("SLOW", "Drops the entries."),
 ];
 
 const fn slowlog(name: &'static str, arity: Arity, handler: OnStats) -> Command<OnStats> {
@@ -20,6 +27,17 @@ const fn slowlog(name: &'static str, arity: Arity, handler: OnStats) -> Command<
         Flags::LOADING,
         Flags::STALE,
     ])
+}
+
+fn without_kind(args: Args) -> Result<Args, CommandError> {
+    match args.argv() {
+        [argv @ .., kind] if kind.eq_ignore_ascii_case(b"slow") => {
+            let mut rest = Args::new(args.name, argv);
+            rest.seek(2);
+            Ok(rest)
+        }
+        _ => Err(CommandError::Err("type should be slow: Zest keeps no log of large requests or replies")),
+    }
 }
 
 fn get(stats: &mut Stats, mut args: Args, reply: Reply) -> Answer {

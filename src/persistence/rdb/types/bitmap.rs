@@ -23,9 +23,9 @@ pub fn read(input: &mut Input) -> Result<Vec<u8>> {
                 high == 0 && first <= last && last / 8 < string.len(),
                 "a bit lies past its bitmap's end",
             )?;
-            for at in first / 8..=last / 8 {
+            for (at, byte) in (first / 8..).zip(&mut string[first / 8..=last / 8]) {
                 let (before, after) = (first.saturating_sub(at * 8), (at * 8 + 7).saturating_sub(last));
-                string[at] |= (u8::MAX >> before) & (u8::MAX << after);
+                *byte |= (u8::MAX >> before) & (u8::MAX << after);
             }
         }
     }

@@ -1,4 +1,9 @@
-/* Makes Lua 5.1 hash all of a long string. `build.rs` has `lua.h` include this.
+/* What Zest changes in stock Lua 5.1. `build.rs` has `lua.h` include this. */
+
+/* As in Redis, a long string or comment may hold another `[[`. */
+#undef LUA_COMPAT_LSTR
+
+/* Makes Lua 5.1 hash all of a long string.
  *
  * Lua interns every string, by a hash of at most 32 evenly spaced bytes. Strings that differ only between
  * those, as a queue's jobs may, all share one chain, and a script that reads them takes quadratic time.
