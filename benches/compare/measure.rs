@@ -91,7 +91,8 @@ impl Bench {
         let peers = subjects.len() - 1;
         for _ in 0..self.rounds {
             for (index, subject) in subjects.iter_mut().enumerate() {
-                match subject.server.run(&load, &row.requests) {
+                let requests = if index < peers { &row.peer_requests } else { &row.requests };
+                match subject.server.run(&load, requests) {
                     Err(error) if index < peers && is_lacking(&error.to_string()) => {}
                     outcome => outcomes[index].push(outcome?),
                 }

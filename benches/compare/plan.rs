@@ -8,6 +8,7 @@
 //! ```
 //! Requests are templates. The options are `depth`, `connections` (50), `via` (`resp3`, `unix` or `tls`),
 //! and for memory `elements` and `settle` (seconds, 1). A row with no name goes by its section and command.
+//! After `||`, a speed row can give other requests for the peers, which get the same answer in their own way.
 
 use sha1::{Digest, Sha1};
 
@@ -37,6 +38,7 @@ pub struct Row {
     pub kind: Kind,
     pub label: String,
     pub requests: Vec<Template>,
+    pub peer_requests: Vec<Template>,
     pub connections: usize,
     pub depth: Option<usize>,
     pub via: Via,
@@ -88,10 +90,12 @@ impl Section {
             (None, Some(command)) => format!("{}/{}", self.name, command.to_lowercase()),
             (None, None) => self.name.clone(),
         };
+        let (body, peer_body) = body.split_once(" || ").unwrap_or((body, body));
         let mut row = Row {
             kind: parse_kind(kind)?,
             label: format!("{kind}/{name}"),
             requests: self.templates(body)?,
+            peer_requests: self.templates(peer_body)?,
             connections: 50,
             depth: None,
             via: Via::Tcp,

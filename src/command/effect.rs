@@ -3,8 +3,8 @@
 //! That is for a result that another server may compute differently, or not at all. It is also for one that comes
 //! from a collection with member TTLs: a replica keeps expired members aside, and would have to bring them all back.
 
+use super::sorted_set::record_zadd;
 use crate::keyspace::{Event, Expiry, Key, WriteCtx};
-use crate::value::sorted_set::Direction;
 use crate::value::{Value, ValueRef};
 
 /// What the AOF and replicas get.
@@ -44,8 +44,7 @@ fn log_members(cx: &mut WriteCtx, key: Key, value: ValueRef) {
             set.iter().for_each(|member| member.with_text(|name| _ = record.arg(name)));
         }),
         ValueRef::SortedSet(set) => cx.log_as("ZADD", |record| {
-            record.arg(key.bytes);
-            set.iter(Direction::Ascending).for_each(|(name, score)| _ = record.double(score).arg(name));
+            record_zadd(record, key, set.settings(), [], set.iter(set.settings().tiebreak.arrival_order()));
         }),
         _ => unreachable!("no command computes a value of another type to store"),
     }

@@ -201,6 +201,10 @@ pub struct Command<H = ()> {
     pub nested: Option<Nested>,
     pub keys_of_request: Option<KeysOfRequest>,
     pub subcommands: &'static [Command],
+    /// What a write command does when it is given only a key. That counts as a read, so a replica answers it.
+    pub bare_read: Option<Run>,
+    /// The entry that the table makes of `bare_read`.
+    pub(super) bare_form: Option<&'static Command>,
 }
 
 impl<H: Copy> Command<H> {
@@ -226,6 +230,8 @@ impl<H: Copy> Command<H> {
             nested: None,
             keys_of_request: None,
             subcommands: &[],
+            bare_read: None,
+            bare_form: None,
         }
     }
 
@@ -285,6 +291,10 @@ impl<H: Copy> Command<H> {
         Self { keys_of_request: Some(keys_of_request), ..self }
     }
 
+    pub const fn bare_read(self, read: fn(&mut ReadCtx, Args, Reply) -> Answer) -> Self {
+        Self { bare_read: Some(Run::Read(read)), ..self }
+    }
+
     pub(super) fn map<G>(self, wrap: impl FnOnce(H) -> G) -> Command<G> {
         let run = match self.run {
             Run::Read(handler) => Run::Read(handler),
@@ -308,6 +318,8 @@ impl<H: Copy> Command<H> {
             nested: self.nested,
             keys_of_request: self.keys_of_request,
             subcommands: self.subcommands,
+            bare_read: self.bare_read,
+            bare_form: self.bare_form,
         }
     }
 }
@@ -354,13 +366,24 @@ impl Command {
         !self.subcommands.is_empty()
     }
 
-    /// Itself, or the subcommand of it that a request names.
+    /// Itself, or the subcommand or form of it that a request names.
     #[inline]
     pub fn narrowed(&'static self, argv: &[&[u8]]) -> Option<&'static Self> {
         match argv.get(1) {
             Some(word) if self.has_subcommands() => self.subcommand(word),
+            _ if argv.len() == 2 => self.bare_form.or(Some(self)),
             _ => Some(self),
         }
+    }
+
+    pub(super) fn as_read(&self, run: Run) -> Self {
+        Self { run, flags: (self.flags - Flags::WRITE - Flags::DENYOOM) | Flags::READONLY, ..*self }
+    }
+
+    /// Whether its name alone decides which entry a request gets.
+    #[inline]
+    pub fn has_one_form(&self) -> bool {
+        !self.has_subcommands() && !self.is_subcommand() && self.bare_read.is_none()
     }
 
     fn subcommand(&self, word: &[u8]) -> Option<&'static Self> {

@@ -1,15 +1,17 @@
 //! SRANDMEMBER, HRANDFIELD and ZRANDMEMBER. Every member is as likely as any other, with any count.
 
 use std::collections::HashSet;
+use std::iter::from_fn;
 
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 
+use super::sorted_set::write_score;
 use super::{Answer, Args};
 use crate::keyspace::ReadCtx;
 use crate::resp::{CommandError, Reply, Writer};
 use crate::value::set::Member;
-use crate::value::sorted_set::Direction;
+use crate::value::sorted_set::{Direction, Score};
 use crate::value::{Collection, Hash, Readable, Set, SortedSet};
 
 /// A negative count can ask for a reply of any size from the smallest key, so it alone needs limits.
@@ -42,90 +44,89 @@ pub fn random_members<P: Population>(cx: &mut ReadCtx, mut args: Args, reply: Re
             None => reply.null(),
         });
     }
-    let (count, with_payloads) = parse_count::<P>(args)?;
+    let draws = Draws::parse::<P>(args, None)?;
     let Some(population) = cx.get::<P>(key)? else { return Ok(reply.with(|out| out.array(0))) };
-    let wanted = count.unsigned_abs() as usize;
-    reply.try_with(|out| {
-        let len = if count < 0 { wanted } else { wanted.min(population.len()) };
-        if with_payloads {
+    let (count, len, rng) = (draws.count, population.len(), &mut rng);
+    reply.try_with(|out| match (draws.may_repeat, is_worth_listing(population, count)) {
+        (false, _) if count >= len => draws.write::<P>(out, len, population.everyone()),
+        (false, true) => {
+            draws.write::<P>(out, len, list(population).partial_shuffle(rng, count).0.iter().copied())
+        }
+        (false, false) => {
+            let mut seen = HashSet::with_capacity(count);
+            let drawn = from_fn(|| population.draw(rng)).filter(|&(name, _)| seen.insert(name));
+            draws.write::<P>(out, len, drawn.take(count))
+        }
+        (true, true) => {
+            let listed = list(population);
+            draws.write::<P>(out, len, from_fn(|| listed.choose(rng).copied()).take(count))
+        }
+        (true, false) => draws.write::<P>(out, len, from_fn(|| population.draw(rng)).take(count)),
+    })
+}
+
+/// A request's count, and what follows it.
+#[derive(Clone, Copy)]
+pub struct Draws {
+    pub count: usize,
+    pub may_repeat: bool,
+    with_payloads: bool,
+}
+
+impl Draws {
+    /// `option` is a further word that the caller has seen to.
+    pub fn parse<P: Population>(mut args: Args, option: Option<&str>) -> Result<Self, CommandError> {
+        if P::WITH_PAYLOADS.is_none() && args.len() > 1 {
+            return Err(CommandError::Syntax);
+        }
+        let count = args.integer_between(-i64::MAX, i64::MAX)?;
+        let is_option_first = option.is_some_and(|option| args.eat(option));
+        let with_payloads = P::WITH_PAYLOADS.is_some_and(|option| args.eat(option));
+        if let Some(option) = option.filter(|_| !is_option_first) {
+            args.eat(option);
+        }
+        args.finish()?;
+        if with_payloads && count.abs() > i64::MAX / 2 {
+            return Err(CommandError::Err("value is out of range"));
+        }
+        Ok(Self { count: count.unsigned_abs() as usize, may_repeat: count < 0, with_payloads })
+    }
+
+    /// Replies with all that is `drawn` from so many `entrants`.
+    pub fn write<'a, P: Population + 'a>(
+        self,
+        out: &mut Writer,
+        entrants: usize,
+        mut drawn: impl Iterator<Item = (Member<'a>, P::Payload<'a>)>,
+    ) -> Result<(), CommandError> {
+        if self.may_repeat && self.count > MOST_REPEATED_DRAWS {
+            return Err(PAST_THE_LIMITS);
+        }
+        let len = if self.may_repeat && entrants > 0 { self.count } else { self.count.min(entrants) };
+        if self.with_payloads {
             out.pairs(len)
         } else {
             out.array(len)
         }
         let start = out.mark();
-        let mut write = |(name, payload): (Member, P::Payload<'_>)| {
-            if with_payloads {
+        drawn.try_for_each(|(name, payload)| {
+            if self.may_repeat && out.since(start).len() > MOST_REPEATED_BYTES {
+                return Err(PAST_THE_LIMITS);
+            }
+            if self.with_payloads {
                 out.pair();
             }
             name.with_text(|name| out.bulk(name));
-            if with_payloads {
+            if self.with_payloads {
                 P::write_payload(payload, out);
             }
-            out.since(start).len()
-        };
-        if count < 0 {
-            return draw_repeatedly(population, wanted, &mut rng, write);
-        }
-        draw_distinct(population, wanted, &mut rng, |drawn| _ = write(drawn));
-        Ok(())
-    })
-}
-
-fn parse_count<P: Population>(mut args: Args) -> Result<(i64, bool), CommandError> {
-    if P::WITH_PAYLOADS.is_none() && args.len() > 1 {
-        return Err(CommandError::Syntax);
+            Ok(())
+        })
     }
-    let count = args.integer_between(-i64::MAX, i64::MAX)?;
-    let with_payloads = P::WITH_PAYLOADS.is_some_and(|option| args.eat(option));
-    args.finish()?;
-    if with_payloads && count.abs() > i64::MAX / 2 {
-        return Err(CommandError::Err("value is out of range"));
-    }
-    Ok((count, with_payloads))
 }
 
 fn is_worth_listing(population: &impl Population, count: usize) -> bool {
     count > 1 && (population.len() <= ALWAYS_LISTED || count >= population.len() / LISTED_SHARE)
-}
-
-/// `write` returns the size of the reply so far.
-fn draw_repeatedly<'a, P: Population>(
-    population: &'a P,
-    count: usize,
-    rng: &mut impl Rng,
-    mut write: impl FnMut((Member<'a>, P::Payload<'a>)) -> usize,
-) -> Result<(), CommandError> {
-    if count > MOST_REPEATED_DRAWS {
-        return Err(PAST_THE_LIMITS);
-    }
-    let listed = if is_worth_listing(population, count) { list(population) } else { Vec::new() };
-    let mut reply_bytes = 0;
-    for drawn in
-        std::iter::from_fn(|| listed.choose(rng).copied().or_else(|| population.draw(rng))).take(count)
-    {
-        if reply_bytes > MOST_REPEATED_BYTES {
-            return Err(PAST_THE_LIMITS);
-        }
-        reply_bytes = write(drawn);
-    }
-    Ok(())
-}
-
-fn draw_distinct<'a, P: Population>(
-    population: &'a P,
-    count: usize,
-    rng: &mut impl Rng,
-    write: impl FnMut((Member<'a>, P::Payload<'a>)),
-) {
-    if count >= population.len() {
-        population.everyone().for_each(write);
-    } else if is_worth_listing(population, count) {
-        list(population).partial_shuffle(rng, count).0.iter().copied().for_each(write);
-    } else {
-        let mut seen = HashSet::with_capacity(count);
-        let draws = std::iter::from_fn(|| population.draw(rng));
-        draws.filter(|&(name, _)| seen.insert(name)).take(count).for_each(write);
-    }
 }
 
 fn list<P: Population>(population: &P) -> Vec<(Member<'_>, P::Payload<'_>)> {
@@ -171,19 +172,19 @@ impl Population for Hash {
 }
 
 impl Population for SortedSet {
-    type Payload<'a> = f64;
+    type Payload<'a> = Score;
     const WITH_PAYLOADS: Option<&str> = Some("WITHSCORES");
 
-    fn draw(&self, rng: &mut impl Rng) -> Option<(Member<'_>, f64)> {
+    fn draw(&self, rng: &mut impl Rng) -> Option<(Member<'_>, Score)> {
         self.random(rng).map(named)
     }
 
     /// Highest first, as Redis answers a count that takes them all.
-    fn everyone(&self) -> impl Iterator<Item = (Member<'_>, f64)> {
+    fn everyone(&self) -> impl Iterator<Item = (Member<'_>, Score)> {
         self.iter(Direction::Descending).map(named)
     }
 
-    fn write_payload(score: f64, out: &mut Writer) {
-        out.double(score);
+    fn write_payload(score: Score, out: &mut Writer) {
+        write_score(out, score);
     }
 }

@@ -29,7 +29,10 @@ impl Table {
         }
         entries.sort_by_key(|(command, _)| (command.first_word, command.name));
         let (mut all, handlers): (Vec<_>, _) = entries.into_iter().unzip();
-        all.iter_mut().enumerate().for_each(|(id, command)| command.id = id);
+        for (id, command) in all.iter_mut().enumerate() {
+            command.id = id;
+            command.bare_form = command.bare_read.map(|run| &*Box::leak(Box::new(command.as_read(run))));
+        }
         for family in all.chunk_by_mut(|first, second| first.first_word == second.first_word) {
             family[0].subcommands = family[1..].to_vec().leak();
         }

@@ -37,9 +37,7 @@ impl Executor {
             }
             (word, _) => {
                 let request = self.resolve(origin, argv);
-                last = word
-                    .copied()
-                    .zip(request.command.filter(|it| !it.has_subcommands() && !it.is_subcommand()));
+                last = word.copied().zip(request.command.filter(|it| it.has_one_form()));
                 request
             }
         };

@@ -1,5 +1,8 @@
 //! Clients blocked in a command. When a key that one waits for changes, its command simply runs again:
 //! oldest waiter first, at the end of the unit of work, and with its first deadline.
+//!
+//! Workers that wait for jobs to fall due all want the same. So only the oldest on each key runs again, or has an
+//! alarm, and when it leaves the next takes over. The others cost nothing, however many there are.
 
 use std::collections::{BTreeSet, VecDeque};
 
@@ -16,6 +19,9 @@ use crate::command::{Args, Command};
 use crate::keyspace::{Change, Key, Wait};
 use crate::resp::{CommandError, Writer};
 use crate::time::Time;
+
+/// Added to a worker's ticket in the queue of a key, which sets the workers apart from its other waiters.
+const WORKER: u64 = 1 << 63;
 
 pub struct Blocked {
     ticket: u64,
@@ -52,6 +58,10 @@ impl Blocked {
     pub fn wakes_on_loss(&self) -> bool {
         self.wait.wakes_on_loss
     }
+
+    fn place_in_queues(&self) -> u64 {
+        self.ticket + if self.wait.takes_what_is_due { WORKER } else { 0 }
+    }
 }
 
 impl Waiters {
@@ -77,6 +87,24 @@ impl Waiters {
     pub fn next_alarm_ms(&self, time: &Time) -> Option<i64> {
         let retry_ms = self.retries.first().map(|&(at_ms, ..)| time.to_monotonic_ms(at_ms));
         self.timeouts.first().map(|&(at_ms, ..)| at_ms).into_iter().chain(retry_ms).min()
+    }
+
+    fn oldest_worker(&self, db: usize, key: &[u8]) -> Option<ClientId> {
+        self.keys.get(db, key)?.range(WORKER..).next().map(|(_, &id)| id)
+    }
+
+    /// The ticket and client of the next waiter after the ticket `after`.
+    fn next_in_queue(
+        &self,
+        db: usize,
+        key: &[u8],
+        after: u64,
+        with_workers: bool,
+    ) -> Option<(u64, ClientId)> {
+        let queue = self.keys.get(db, key)?;
+        let worker = queue.range(WORKER + after + 1..).next().filter(|_| with_workers);
+        let firsts = queue.range(after + 1..WORKER).next().into_iter().chain(worker);
+        firsts.map(|(&place, &id)| (place & !WORKER, id)).min_by_key(|&(ticket, _)| ticket)
     }
 
     /// No retry comes sooner than the next millisecond.
@@ -107,7 +135,6 @@ impl Executor {
         let (ticket, retry_at_ms) = (waiters.last_ticket, wait.retry_at_ms);
         let deadline_ms = wait.timeout_ms.map(|timeout_ms| self.time.deadline_ms(timeout_ms));
         waiters.timeouts.extend(deadline_ms.map(|at_ms| (at_ms, ticket, id)));
-        wait.keys.iter().for_each(|key| _ = waiters.keys.join(client.db, key, ticket, id));
         waiters.waking_on_delete += usize::from(wait.wakes_on_loss);
         let blocked = client.blocked.insert(Box::new(Blocked {
             ticket,
@@ -118,7 +145,11 @@ impl Executor {
             timeout_reply: timeout_reply.into(),
             has_caching_exception: client.tracking.has_exception,
         }));
-        waiters.set_retry(id, blocked, retry_at_ms, &self.time);
+        let (db, Wait { keys, takes_what_is_due, .. }) = (client.db, &blocked.wait);
+        let needs_alarm =
+            !takes_what_is_due || keys.iter().any(|key| waiters.oldest_worker(db, key).is_none());
+        keys.iter().for_each(|key| _ = waiters.keys.join(db, key, blocked.place_in_queues(), id));
+        waiters.set_retry(id, blocked, retry_at_ms.filter(|_| needs_alarm), &self.time);
     }
 
     /// Unblocks a client without answering it.
@@ -130,8 +161,20 @@ impl Executor {
         if let Some(at_ms) = blocked.deadline_ms {
             waiters.timeouts.remove(&(at_ms, blocked.ticket, id));
         }
-        blocked.wait.keys.iter().for_each(|key| waiters.keys.leave(client.db, key, blocked.ticket));
         waiters.waking_on_delete -= usize::from(blocked.wait.wakes_on_loss);
+        let db = client.db;
+        for key in &blocked.wait.keys {
+            let was_on_watch =
+                blocked.wait.takes_what_is_due && self.waiters.oldest_worker(db, key) == Some(id);
+            self.waiters.keys.leave(db, key, blocked.place_in_queues());
+            if was_on_watch
+                && let Some(next) = self.waiters.oldest_worker(db, key)
+                && let Some(successor) = self.clients[next].blocked.as_mut()
+            {
+                // It finds out for itself when the next job is due.
+                self.waiters.set_retry(next, successor, Some(0), &self.time);
+            }
+        }
         Some(blocked)
     }
 
@@ -180,7 +223,7 @@ impl Executor {
         while let Some(&(at_ms, _, id)) = self.waiters.retries.first()
             && at_ms <= self.time.unix_ms()
         {
-            self.rerun(id);
+            self.retry(id);
         }
         while let Some(&(at_ms, _, id)) = self.waiters.timeouts.first()
             && at_ms <= self.time.monotonic_ms()
@@ -188,6 +231,18 @@ impl Executor {
             self.unblock(id, None);
         }
         self.serve_waiters();
+    }
+
+    /// A worker's alarm is for all who wait on its keys, so that they are served in their order.
+    fn retry(&mut self, id: ClientId) {
+        let client = &mut self.clients[id];
+        match client.blocked.as_mut().filter(|blocked| blocked.wait.takes_what_is_due) {
+            Some(worker) => {
+                self.waiters.set_retry(id, worker, None, &self.time);
+                self.waiters.ready_keys.extend(worker.wait.keys.iter().map(|key| (client.db, key.clone())));
+            }
+            None => self.rerun(id),
+        }
     }
 
     #[inline(always)]
@@ -208,10 +263,8 @@ impl Executor {
     }
 
     fn serve_waiters_of(&mut self, db: usize, key: Key) {
-        let mut after = 0;
-        while let Some((&ticket, &id)) =
-            self.waiters.keys.get(db, key.bytes).and_then(|queue| queue.range(after + 1..).next())
-        {
+        let (mut after, mut may_be_due) = (0, true);
+        while let Some((ticket, id)) = self.waiters.next_in_queue(db, key.bytes, after, may_be_due) {
             after = ticket;
             let kind = self.keyspace.databases()[db].get(key).map(|entry| entry.value().kind());
             if kind.is_none() && self.waiters.waking_on_delete == 0 {
@@ -221,6 +274,7 @@ impl Executor {
             if self.clients[id].blocked.as_deref().is_some_and(is_concerned) {
                 self.rerun(id);
             }
+            may_be_due &= self.waiters.oldest_worker(db, key.bytes) != Some(id);
         }
     }
 

@@ -87,11 +87,6 @@ impl Database {
         self.find(key).map(|handle| self.entry(handle))
     }
 
-    /// The keys that have members with a deadline.
-    pub fn with_volatile_members(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.member_deadlines.iter().filter_map(|(_, name)| self.get(Key::new(name)))
-    }
-
     /// Overlaps the cache misses of keys that are about to be used.
     pub fn prefetch(&self, keys: &[Key]) {
         const MOST_KEYS: usize = 256;

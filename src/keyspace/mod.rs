@@ -4,6 +4,7 @@
 //! or eviction, ends in `Effects`, from where the log, WATCH, waiters, notifications and client caches hear
 //! of it.
 
+mod chance;
 mod database;
 mod effects;
 mod entry;
@@ -21,8 +22,10 @@ mod write;
 use std::rc::Rc;
 use std::sync::mpsc::Sender;
 
-use rand::rngs::SmallRng;
+use rand::SeedableRng;
+use rand::rngs::{SmallRng, StdRng};
 
+pub use chance::Chance;
 pub use database::Database;
 pub use effects::{Change, Effects, Event, KeyChange};
 pub use entry::Entry;
@@ -67,20 +70,23 @@ pub struct Keyspace {
     pub counters: Counters,
     /// Set while a forked child shares the pages, which a mere read or a compaction should not copy.
     pub is_forked: bool,
+    /// For eviction and the like. What clients draw comes from `chance`.
     rng: SmallRng,
+    chance: Chance,
     sweep: expiry::Sweep,
     candidates: eviction::Candidates,
 }
 
 impl Keyspace {
-    pub fn new(config: &Config, time: Rc<Time>, rng: SmallRng, reclaimer: Option<Sender<Garbage>>) -> Self {
+    pub fn new(config: &Config, time: Rc<Time>, mut rng: StdRng, reclaimer: Option<Sender<Garbage>>) -> Self {
         Self {
             databases: Database::all_empty(config),
             time,
             effects: Effects::new(config, reclaimer),
             counters: Counters::default(),
             is_forked: false,
-            rng,
+            rng: SmallRng::from_rng(&mut rng),
+            chance: Chance::new(rng),
             sweep: expiry::Sweep::default(),
             candidates: eviction::Candidates::default(),
         }

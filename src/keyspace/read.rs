@@ -1,13 +1,10 @@
 //! A command's view of one database. It never shows a key or a member whose time has come.
 
-use rand::rngs::SmallRng;
-use rand::{RngExt, SeedableRng};
-
 use super::effects::Event;
 use super::entry::Entry;
 use super::memory::Allowance;
 use super::wait::Wait;
-use super::{Dialect, Key, Keyspace, OnExpired};
+use super::{Chance, Dialect, Key, Keyspace, OnExpired};
 use crate::collections::Handle;
 use crate::config::{Config, MaxmemoryPolicy};
 use crate::resp::{CommandError, Replied};
@@ -62,7 +59,9 @@ impl<'a> ReadCtx<'a> {
     pub fn require(&mut self, dialect: Dialect) -> Result<(), CommandError> {
         if !self.is_replaying() && !self.keyspace.effects.journal.reaches(dialect) {
             return Err(CommandError::Err(match dialect {
-                Dialect::Zest => "a replica is attached that does not support member expiry",
+                Dialect::Zest => {
+                    "a replica is attached that does not support member expiry, TIEBREAK or SCORES"
+                }
                 Dialect::Modules => "a replica is attached that may not support JSON and sketches",
                 _ => "a replica is attached that supports only what Redis and Valkey share",
             }));
@@ -90,10 +89,9 @@ impl<'a> ReadCtx<'a> {
         self.allowance().check_derived(self.peek(key).map_or(0, Entry::memory_bytes))
     }
 
-    /// A generator of the command's own, so that it can be used while a value is borrowed.
     #[inline]
-    pub fn rng(&mut self) -> SmallRng {
-        SmallRng::seed_from_u64(self.keyspace.rng.random())
+    pub fn rng(&self) -> Chance {
+        self.keyspace.chance.clone()
     }
 
     /// Waits if the client can. `nothing` is the reply if it cannot, or when the time is up.

@@ -9,6 +9,8 @@ pub struct Wait {
     pub timeout_ms: Option<i64>,
     /// The wall time at which to run again even if no key changes.
     pub retry_at_ms: Option<i64>,
+    /// Whether it takes whatever has fallen due. If one such waiter finds nothing in a key, so would all.
+    pub takes_what_is_due: bool,
     /// Also run again when a key goes or changes type.
     pub wakes_on_loss: bool,
     /// The arguments to run again with, name included, if not the same.
@@ -28,6 +30,7 @@ impl Wait {
             kind: None,
             timeout_ms,
             retry_at_ms: None,
+            takes_what_is_due: false,
             wakes_on_loss: false,
             rerun_as: None,
         }

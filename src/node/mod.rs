@@ -49,7 +49,7 @@ impl Node {
     pub fn new(config: Config, environment: Environment) -> Result<Self, String> {
         let Environment { clock, seed, storage, files, reclaimer, platform } = environment;
         let (config, time, mut rng) = (Rc::new(config), Rc::new(Time::new(clock)), StdRng::from_seed(seed));
-        let keyspace = Keyspace::new(&config, time.clone(), SmallRng::from_rng(&mut rng), reclaimer);
+        let keyspace = Keyspace::new(&config, time.clone(), StdRng::from_rng(&mut rng), reclaimer);
         let acl = Acl::new(config.clone(), time.clone(), table(), files.clone(), StdRng::from_rng(&mut rng))?;
         Ok(Self {
             executor: Executor::new(

@@ -9,7 +9,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::keyspace::{Database, Entry};
 use crate::value::deadlines::MemberExpiry;
-use crate::value::sorted_set::Direction;
+use crate::value::sorted_set::{Direction, Score, SortedSet};
 use crate::value::stream::{Id, Stream};
 use crate::value::{ValueRef, hyperloglog};
 
@@ -38,11 +38,7 @@ pub fn of_value(entry: Entry, now_ms: i64) -> Option<u128> {
         ValueRef::Set(set) => unordered(
             set.iter().filter_map(|member| member.with_text(|name| of_member(set, name, (), now_ms))),
         ),
-        ValueRef::SortedSet(set) => unordered(
-            // Adding zero turns -0 into 0, as some of Redis's encodings do.
-            set.iter(Direction::Ascending)
-                .filter_map(|(name, score)| of_member(set, name, (score + 0.0).to_bits(), now_ms)),
-        ),
+        ValueRef::SortedSet(set) => of_sorted_set(set, now_ms),
         ValueRef::Hash(hash) => {
             unordered(hash.iter().filter_map(|(name, value)| of_member(hash, name, value, now_ms)))
         }
@@ -60,6 +56,18 @@ pub fn of_value(entry: Entry, now_ms: i64) -> Option<u128> {
 fn of_member(collection: &impl MemberExpiry, name: &[u8], payload: impl Hash, now_ms: i64) -> Option<u128> {
     let deadline_ms = collection.deadline_ms(name);
     deadline_ms.is_none_or(|deadline_ms| deadline_ms > now_ms).then(|| of((name, payload, deadline_ms)))
+}
+
+fn of_sorted_set(set: &SortedSet, now_ms: i64) -> Option<u128> {
+    let members = set.iter(Direction::Ascending).filter_map(|(name, score)| {
+        let bits = match score {
+            // Adding zero turns -0 into 0, as some of Redis's encodings do.
+            Score::Double(number) => (*number + 0.0).to_bits(),
+            Score::Int64(number) => number as u64,
+        };
+        of_member(set, name, bits, now_ms)
+    });
+    unordered(members.enumerate().map(|ranked| of((set.settings(), ranked))))
 }
 
 fn of_stream(stream: &Stream) -> Option<u128> {

@@ -191,8 +191,6 @@ impl Replication {
 
 /// A key that a server of this dialect would refuse a snapshot for, or die of.
 fn unloadable_key(databases: &[Database], dialect: Dialect) -> Option<&[u8]> {
-    let with_volatile_members = databases.iter().flat_map(Database::with_volatile_members);
-    let all = databases.iter().flat_map(Database::iter).take_while(|_| dialect < Dialect::Modules);
-    let mut suspects = with_volatile_members.take_while(|_| dialect < Dialect::Zest).chain(all);
+    let mut suspects = databases.iter().flat_map(Database::iter).take_while(|_| dialect < Dialect::Zest);
     suspects.find(|entry| dialect_of(entry.value()) > dialect).map(|entry| entry.key())
 }

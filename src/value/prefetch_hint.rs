@@ -1,6 +1,6 @@
 //! What a command is about to look at inside a value, so that it can be fetched ahead.
 
-use super::sorted_set::{Direction, ScoreRange};
+use super::sorted_set::{Direction, Score, ScoreRange};
 use crate::collections::Hashed;
 
 /// Its tag takes a whole word, or copying one would go by odd pieces and stall.
@@ -13,9 +13,9 @@ pub enum PrefetchHint<'a> {
     /// A member and its place in the order.
     Rank(Hashed<'a>),
     /// A member, its place, and the place that this score would give it.
-    Rescore(Hashed<'a>, f64),
+    Rescore(Hashed<'a>, Score),
     /// The same, for a score that is added to the member's.
-    Increment(Hashed<'a>, f64),
+    Increment(Hashed<'a>, Score),
     /// Both edges of an interval of scores.
     Scores(ScoreRange),
     /// The member at an index, which is negative if counted from the far end.

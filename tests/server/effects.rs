@@ -116,6 +116,41 @@ fn a_collection_with_member_ttls_is_changed_only_by_name() {
 }
 
 #[test]
+fn a_board_at_the_defaults_is_sent_as_redis_would_send_it() {
+    Tapped::by(VALKEY).sends(
+        "
+        ZADD z TIEBREAK NAME NX SCORES DOUBLE 1 a   => ZADD z NX 1 a
+        ZCONFIG z TIEBREAK NAME                     =>
+        ZADD none XX SCORES INT64 1 a               =>
+        ",
+    );
+}
+
+#[test]
+fn settings_and_expiries_are_sent_with_exact_scores() {
+    let mut tapped = Tapped::by(ZEST);
+    tapped.sends(
+        "
+        ZADD z SCORES INT64 MAXLEN 9 9007199254740993 a   => ZADD z TIEBREAK NAME SCORES INT64 9007199254740993 a
+        ZADD z EXAT 4102444800 9007199254740993 a         => ZPEXPIREAT z 4102444800000 MEMBERS 1 a
+        ZADD y 1e18 b 1 c
+        ZMOVE y z MAX                     => ZREM y b; ZADD z TIEBREAK NAME SCORES INT64 1000000000000000000 b
+        ZADD y PX 0 2 d                   => ZADD y 2 d; ZREM y d
+        ",
+    );
+    tapped.client.run("ZMPOP 1 y MIN DUE LEASE 5000");
+    let lease_end = tapped.client.call("ZSCORE y c").text();
+    assert_eq!(tapped.records(), [Reply::parse(&format!("[ZADD y {lease_end} c]"))]);
+}
+
+#[test]
+fn redis_gets_no_snapshot_of_a_board_with_settings() {
+    let primary = Server::with(PROMPT);
+    primary.client().run("ZADD z TIEBREAK FIRSTLOW 1 a");
+    primary.client().check("PSYNC ? -1", "-ERR the replica could not load the key...");
+}
+
+#[test]
 fn an_idempotent_message_is_added_whatever_tokens_the_replica_knows() {
     Tapped::by(REDIS).sends(
         "
@@ -144,8 +179,14 @@ fn a_write_is_refused_while_a_replica_that_would_skip_it_is_attached() {
         "ZRANGESTORE to z 0 0xf BYSCORE",
         "ZUNIONSTORE to 1 z WEIGHTS 0x2",
     ];
-    let of_zest =
-        ["SEXPIRE s 100 MEMBERS 1 a", "SADDEX s EX 100 MEMBERS 1 b", "ZPEXPIRE z 100000 MEMBERS 1 a"];
+    let of_zest = [
+        "SEXPIRE s 100 MEMBERS 1 a",
+        "SADDEX s EX 100 MEMBERS 1 b",
+        "ZPEXPIRE z 100000 MEMBERS 1 a",
+        "ZADD z EX 100 1 a",
+        "ZADD new SCORES INT64 1 a",
+        "ZCONFIG z TIEBREAK FIRSTLOW",
+    ];
     let of_all = [
         "SADDEX s MEMBERS 1 c",
         "SEXPIRE s 0 MEMBERS 1 c",

@@ -159,8 +159,10 @@ fn member_expiry_is_refused_while_a_replica_without_it_is_attached() {
     client.run("SADD s a");
     plain.send("PSYNC ? -1");
     wait_until("the replica", || client.info("connected_slaves") == "1");
-    client
-        .check("SEXPIRE s 100 MEMBERS 1 a", "-ERR a replica is attached that does not support member expiry");
+    client.check(
+        "SEXPIRE s 100 MEMBERS 1 a",
+        "-ERR a replica is attached that does not support member expiry...",
+    );
     drop(plain);
     client.wait_for("SEXPIRE s 100 MEMBERS 1 a", "[:1]");
     primary

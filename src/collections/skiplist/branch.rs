@@ -3,10 +3,11 @@
 //! The first entry is kept exact, not merely a bound, because ties are settled by reading its record. The
 //! head of its name is kept too, which spares nearly all of those reads when many entries share a key.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use super::node::Node;
-use super::{Records, Shift, Target, bisect, prefetch_lines};
+use super::{Records, Shift, Sum, Target, bisect, prefetch_lines};
 use crate::collections::Handle;
 use crate::collections::simd::leading_word;
 
@@ -30,6 +31,8 @@ fn head_of(name: &[u8]) -> Head {
 #[repr(C)]
 pub struct Branch {
     len: usize,
+    /// The sums under the children, as far as they are known.
+    sums: OnceCell<Box<[OnceCell<Sum>; Self::CAPACITY]>>,
     keys: [u64; Self::CAPACITY],
     spans: [u32; Self::CAPACITY],
     firsts: [Handle; Self::CAPACITY],
@@ -43,6 +46,7 @@ impl Default for Branch {
     fn default() -> Self {
         Self {
             len: 0,
+            sums: OnceCell::new(),
             keys: [VACANT; Self::CAPACITY],
             firsts: Default::default(),
             spans: Default::default(),
@@ -102,6 +106,19 @@ impl Branch {
     #[inline]
     pub fn span(&self, slot: usize) -> usize {
         self.spans[slot] as usize
+    }
+
+    pub fn remembered_sum(&self, slot: usize) -> &OnceCell<Sum> {
+        &self.sums.get_or_init(Box::default)[slot]
+    }
+
+    /// Every change under a child comes with a new span, so this is where its sum is forgotten.
+    #[inline(always)]
+    fn set_span(&mut self, slot: usize, span: usize) {
+        self.spans[slot] = span as u32;
+        if let Some(sums) = self.sums.get_mut() {
+            sums[slot].take();
+        }
     }
 
     /// The entries under the children before `slot`, summed without a branch.
@@ -185,7 +202,7 @@ impl Branch {
             self.make_room(slot, records);
             slot = self.slot_of(target, records);
         }
-        self.spans[slot] += 1;
+        self.set_span(slot, self.span(slot) + 1);
         self.child_mut(slot).insert(target, records);
         if slot == 0 && target.key <= self.keys[0] {
             self.note_first(0, records);
@@ -194,7 +211,7 @@ impl Branch {
 
     pub fn remove(&mut self, target: Target, records: &impl Records) {
         let slot = self.slot_of(target, records);
-        self.spans[slot] -= 1;
+        self.set_span(slot, self.span(slot) - 1);
         if self.spans[slot] == 0 {
             return self.remove_child(slot);
         }
@@ -216,7 +233,7 @@ impl Branch {
                 self.remove_child(slot);
             } else {
                 self.child_mut(slot).remove_range(skipped..skipped + removed, span, records);
-                self.spans[slot] -= removed as u32;
+                self.set_span(slot, span - removed);
                 if skipped == 0 {
                     self.note_first(slot, records);
                 }
@@ -270,8 +287,9 @@ impl Branch {
             unreachable!("slots below the length are filled")
         };
         first.shift(second, new_left_len, records);
-        self.spans[left] = first.count() as u32;
-        if second.len() == 0 {
+        let (span, is_merged) = (first.count(), second.len() == 0);
+        self.set_span(left, span);
+        if is_merged {
             self.remove_child(left + 1);
         } else {
             self.describe(left + 1, records);
@@ -281,7 +299,7 @@ impl Branch {
     /// Brings what this block knows of a child up to date.
     pub fn describe(&mut self, slot: usize, records: &impl Records) {
         self.note_first(slot, records);
-        self.spans[slot] = self.child(slot).count() as u32;
+        self.set_span(slot, self.child(slot).count());
     }
 
     #[inline]
@@ -309,6 +327,9 @@ impl Branch {
         self.firsts[from..self.len].rotate_left(by);
         self.spans[from..self.len].rotate_left(by);
         self.children[from..self.len].rotate_left(by);
+        if let Some(sums) = self.sums.get_mut() {
+            sums[from..self.len].rotate_left(by);
+        }
     }
 
     pub fn shift(&mut self, right: &mut Self, shift: Shift) {
@@ -317,6 +338,7 @@ impl Branch {
         shift.apply(&mut self.firsts, &mut right.firsts);
         shift.apply(&mut self.spans, &mut right.spans);
         shift.apply(&mut self.children, &mut right.children);
+        (self.sums, right.sums) = Default::default();
         (self.len, right.len) = (shift.new_left_len, shift.new_right_len());
     }
 

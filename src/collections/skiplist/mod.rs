@@ -17,6 +17,7 @@ mod frame;
 mod leaf;
 mod node;
 mod sort;
+mod sums;
 #[cfg(test)]
 mod tests;
 
@@ -26,6 +27,7 @@ use self::branch::Branch;
 use self::leaf::Leaf;
 use self::node::Node;
 pub use self::sort::sort;
+pub use self::sums::{Sum, Valued};
 use super::Handle;
 use super::simd::{CACHE_LINE, prefetch};
 
@@ -131,6 +133,11 @@ impl Skiplist {
     pub fn count_below(&self, key: u64, records: &impl Records) -> usize {
         let (leaf, before) = self.descend(|branch| branch.last_slot_below(key));
         before + leaf.count_before(key, records, |handle| records.key(handle) < key)
+    }
+
+    /// How many entries have a key of at most `key`.
+    pub fn count_up_to(&self, key: u64, records: &impl Records) -> usize {
+        key.checked_add(1).map_or(self.len, |next| self.count_below(next, records))
     }
 
     /// How many names are less than `edge`, or equal if it is included. Meaningful only if all keys are equal.

@@ -2,7 +2,7 @@ use rand::rngs::StdRng;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::{Handle, KeyedHandle, Leaf, Records, Skiplist, Target, sort};
+use super::{Handle, KeyedHandle, Leaf, Records, Skiplist, Sum, Target, Valued, sort};
 
 /// A sorted vector, and records that panic if they are read after their removal.
 #[derive(Default)]
@@ -21,6 +21,12 @@ impl Records for Model {
     }
 
     fn prefetch(&self, _: Handle) {}
+}
+
+impl Valued for Model {
+    fn value(&self, handle: Handle) -> Sum {
+        Sum::of_integer(1 + (self.key(handle) % 1000) as i64)
+    }
 }
 
 impl Model {
@@ -55,6 +61,11 @@ impl Model {
                     [false, true].map(|is_included| list.count_names_before(target.name, is_included, self));
                 assert_eq!(counts, [rank, rank + 1]);
             }
+            let summed = rank..rng.random_range(rank + 1..=self.order.len());
+            let sum: i128 = self.order[summed.clone()].iter().map(|&it| self.value(it).integer()).sum();
+            assert_eq!(list.sum(summed.clone(), self).integer(), sum);
+            let reached = list.rank_reaching(rank..list.len(), self, |so_far| so_far.integer() >= sum);
+            assert_eq!(reached, summed.last());
             let ranks = rank..self.order.len().min(rank + 200);
             assert!(list.runs(ranks.clone()).flatten().rev().eq(self.order[ranks].iter().rev()));
         }

@@ -7,11 +7,20 @@ mod search;
 use super::{Args, Arity, Command, Group, Run};
 use crate::resp::{CommandError, Writer};
 use crate::value::geohash::Position;
+use crate::value::sorted_set::{ScoreKind, SortedSet};
 
 pub const COMMANDS: &[&[Command]] = &[place::COMMANDS, search::COMMANDS];
 
 const fn command(name: &'static str, arity: Arity, run: Run) -> Command {
     Command::new(Group::Geo, name, arity, run)
+}
+
+/// Places and distances are doubles.
+fn as_places(set: Option<&SortedSet>) -> Result<Option<&SortedSet>, CommandError> {
+    match set.map(|set| set.settings().scores) {
+        Some(ScoreKind::Int64) => Err(CommandError::Err("geo commands need a sorted set with SCORES DOUBLE")),
+        _ => Ok(set),
+    }
 }
 
 fn parse_position(args: &mut Args) -> Result<Position, CommandError> {

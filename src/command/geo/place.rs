@@ -1,6 +1,6 @@
 //! Adding places, and asking about them by name.
 
-use super::{command, parse_position, parse_unit, write_distance, write_position};
+use super::{as_places, command, parse_position, parse_unit, write_distance, write_position};
 use crate::collections::Hashed;
 use crate::command::Arity::AtLeast;
 use crate::command::sorted_set::require_plain_numbers;
@@ -32,8 +32,8 @@ const fn reader(name: &'static str, words: usize, run: fn(&mut ReadCtx, Args, Re
         .lookahead(|args| args.member().map(PrefetchHint::Member))
 }
 
-fn parse_place<'a>(args: &mut Args<'a>) -> Result<(f64, Hashed<'a>), CommandError> {
-    Ok((parse_position(args)?.score(), args.member()?))
+fn parse_place<'a>(args: &mut Args<'a>) -> Result<(Score, Hashed<'a>), CommandError> {
+    Ok((Score::double(parse_position(args)?.score()), args.member()?))
 }
 
 fn geoadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
@@ -57,11 +57,10 @@ fn geoadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let places = (0..args.len() / 3).map(|_| parse_place(&mut args)).collect::<Result<Vec<_>, _>>()?;
     cx.confine_to(key, places.iter().map(|(_, name)| name.bytes));
     cx.upsert(key, |set: &mut SortedSet, scope| {
+        as_places(Some(set))?;
         let (mut added, mut moved) = (0, 0);
         for (score, name) in places {
-            let decide = |old: Option<f64>| {
-                Score::new(score).ok().filter(|_| if old.is_some() { may_move } else { may_add })
-            };
+            let decide = |old: Option<Score>| if old.is_some() { may_move } else { may_add }.then_some(score);
             let update = set.update(name, scope.config, decide);
             added += usize::from(matches!(update, Update::Added(_)));
             moved += usize::from(matches!(update, Update::Rescored(_)));
@@ -73,7 +72,7 @@ fn geoadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 pub fn position_of(set: Option<&SortedSet>, name: Hashed) -> Option<Position> {
-    set?.score(name).map(Position::of_score)
+    set?.score(name).map(|score| Position::of_score(score.as_double()))
 }
 
 fn geopos(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
@@ -96,7 +95,7 @@ fn write_each(
     reply: Reply,
     write: impl Fn(&mut Writer, Option<Position>),
 ) -> Answer {
-    let set = cx.get(args.key()?)?;
+    let set = as_places(cx.get(args.key()?)?)?;
     Ok(reply.with(|out| {
         out.array(args.len());
         while let Ok(name) = args.member() {
@@ -109,7 +108,7 @@ fn geodist(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, from, to) = (args.key()?, args.member()?, args.member()?);
     let unit = if args.len() == 1 { parse_unit(&mut args)? } else { 1.0 };
     args.finish()?;
-    let set = cx.get(key)?;
+    let set = as_places(cx.get(key)?)?;
     Ok(match position_of(set, from).zip(position_of(set, to)) {
         Some((from, to)) => reply.with(|out| write_distance(out, from.meters_to(to) / unit)),
         None => reply.null(),

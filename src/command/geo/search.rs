@@ -1,10 +1,8 @@
 //! Finding the places in a circle or a box.
 
-use std::ops::Bound::Included;
-
 use super::query::Form::{self, AroundMember, AroundPosition, Free};
 use super::query::{Query, Storing};
-use super::{command, write_distance, write_position};
+use super::{as_places, command, write_distance, write_position};
 use crate::command::Arity::AtLeast;
 use crate::command::effect::{self, Logged};
 use crate::command::{Access, Answer, Args, Begin, Command, Flags, KeySpec, Keyword, Run};
@@ -109,8 +107,9 @@ fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Vec<Place<'a>> {
     let Some((set, (centre, shape))) = set.zip(query.area()) else { return Vec::new() };
     let (area, count) = (Area::new(centre, shape), query.count.unwrap_or(usize::MAX));
     let candidates = area.score_ranges().flat_map(|scores| {
-        let scores = ScoreRange::new(Included(as_score(*scores.start())), Included(as_score(*scores.end())));
+        let scores = ScoreRange::between(Score::double(*scores.start()), Score::double(*scores.end()));
         set.range(set.ranks_by_score(scores), Direction::Ascending)
+            .map(|(name, score)| (name, score.as_double()))
     });
     let inside = candidates
         .filter_map(|(name, score)| Some((name, score, area.meters_if_inside(Position::of_score(score))?)));
@@ -128,11 +127,6 @@ fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Vec<Place<'a>> {
         places.sort_unstable_by_key(rank);
     }
     places
-}
-
-/// For a cell of the grid, or the distance of a place that is inside an area. Neither is NaN.
-fn as_score(number: f64) -> Score {
-    Score::new(number).unwrap_or_default()
 }
 
 fn write_places(out: &mut Writer, places: &[Place], query: &Query) {
@@ -155,14 +149,14 @@ fn write_places(out: &mut Writer, places: &[Place], query: &Query) {
 }
 
 fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
-    let set = cx.get(args.key()?)?;
+    let set = as_places(cx.get(args.key()?)?)?;
     let query = Query::parse(args, set, form, Storing::Refused)?;
     Ok(reply.with(|out| write_places(out, &find(set, &query), &query)))
 }
 
 fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
     let named_first: Option<Key> = (form == Free).then(|| args.key()).transpose()?;
-    let (allowance, set) = (cx.allowance(), cx.get(args.key()?)?);
+    let (allowance, set) = (cx.allowance(), as_places(cx.get(args.key()?)?)?);
     let query = Query::parse(args, set, form, Storing::Allowed)?;
     let places = find(set, &query);
     let Some(destination) = named_first.or(query.destination) else {
@@ -173,7 +167,7 @@ fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer 
     for place in places {
         builder.push(
             place.name,
-            as_score(if query.stores_distance { place.meters / query.unit } else { place.score }),
+            Score::double(if query.stores_distance { place.meters / query.unit } else { place.score }),
         );
     }
     let event = Event::sorted_set(if form == Free { "geosearchstore" } else { "georadiusstore" });

@@ -6,6 +6,7 @@ mod parse;
 mod plain;
 
 pub use change::{Change, log_keeping_deadlines};
+pub use parse::Lifetime;
 
 use super::Command;
 use crate::keyspace::{Dialect, Event};

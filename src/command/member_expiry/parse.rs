@@ -17,15 +17,33 @@ macro_rules! error {
     };
 }
 
-pub fn deadline_ms(args: &mut Args, unit: Unit, cx: &ReadCtx) -> Result<i64, CommandError> {
-    let amount @ 0.. = args.integer()? else {
-        return Err(CommandError::Err("invalid expire time, must be >= 0"));
-    };
-    // Valkey has no limit, and what it has done must replay.
-    let deadline_ms = unit
-        .deadline_ms(amount, cx.now_ms())
-        .filter(|&at_ms| at_ms <= LATEST_REQUESTED_MS || cx.is_replaying());
-    deadline_ms.ok_or(CommandError::ExpireTime(args.name))
+/// The time that a request gives its members, before the clock is read.
+#[derive(Clone, Copy)]
+pub struct Lifetime {
+    unit: Unit,
+    amount: i64,
+}
+
+impl Lifetime {
+    pub fn take(args: &mut Args, unit: Unit) -> Result<Self, CommandError> {
+        match args.integer()? {
+            amount @ 0.. => Ok(Self { unit, amount }),
+            _ => Err(CommandError::Err("invalid expire time, must be >= 0")),
+        }
+    }
+
+    pub fn deadline_ms(self, command: &'static str, cx: &ReadCtx) -> Result<i64, CommandError> {
+        // Valkey has no limit, and what it has done must replay.
+        let is_allowed = |&at_ms: &i64| at_ms <= LATEST_REQUESTED_MS || cx.is_replaying();
+        self.unit
+            .deadline_ms(self.amount, cx.now_ms())
+            .filter(is_allowed)
+            .ok_or(CommandError::ExpireTime(command))
+    }
+
+    pub fn change(self, command: &'static str, cx: &ReadCtx) -> Result<Change, CommandError> {
+        Ok(expire_at(self.deadline_ms(command, cx)?, cx))
+    }
 }
 
 /// A deadline that has passed removes the member at once.
@@ -141,7 +159,7 @@ impl Grammar {
         }
         match unit {
             Some(_) if args.is_empty() => return Err(CommandError::Err("missing expire time")),
-            Some(unit) => options.expiry = Some(expire_at(deadline_ms(args, unit, cx)?, cx)),
+            Some(unit) => options.expiry = Some(Lifetime::take(args, unit)?.change(args.name, cx)?),
             None => options.has_alternative = true,
         }
         Ok(true)

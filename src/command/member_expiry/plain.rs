@@ -86,7 +86,8 @@ fn deadline_or_code(collection: &impl Vocabulary, name: &[u8]) -> Result<i64, i6
 fn expire<C: Vocabulary>(cx: &mut WriteCtx, mut args: Args, reply: Reply, unit: Unit) -> Answer {
     let key = args.key()?;
     // A key of the wrong type is reported ahead of a bad argument.
-    let request = parse::deadline_ms(&mut args, unit, cx).and_then(|deadline_ms| {
+    let request = parse::Lifetime::take(&mut args, unit).and_then(|lifetime| {
+        let deadline_ms = lifetime.deadline_ms(args.name, cx)?;
         let (change, (names, condition)) =
             (parse::expire_at(deadline_ms, cx), parse::conditional_list::<C>(args)?);
         parse::relay_order(cx, args, names);

@@ -3,21 +3,29 @@
 use bitflags::bitflags;
 
 use super::remove::{REMOVED_BY_RANK, log_removal, remove_ranks};
-use super::{LOOKAHEAD, command, require_plain_numbers, write_score};
+use super::scores::{parse_score, record_zadd, write_score_or_null};
+use super::settings::Requested;
+use super::{LOOKAHEAD, command, require_plain_numbers};
 use crate::collections::Hashed;
 use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::keys::deadline::Unit;
+use crate::command::member_expiry::{Change, Lifetime};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Keyword, Run};
 use crate::config::Config;
-use crate::keyspace::{Edit, Event, Key, Scope, WriteCtx};
+use crate::keyspace::{Dialect, Edit, Event, Key, Scope, WriteCtx};
 use crate::resp::{CommandError, Reply};
-use crate::value::sorted_set::{Direction, Score, SortedSet, Update};
+use crate::text::parse_float;
+use crate::value::sorted_set::{Direction, Score, ScoreKind, Settings, SortedSet, Update};
 use crate::value::{Collection, PrefetchHint};
 
 pub const COMMANDS: &[Command] = &[
     command("zadd", AtLeast(4), Run::Write(zadd))
         .docs(
-            "key [NX | XX] [GT | LT] [CH] [INCR] [MAXLEN length:int [KEEP <HIGH | LOW>]] <score:double member>...",
-            "Adds members or sets their scores, and can then trim the set to a length.",
+            "key [NX | XX] [GT | LT] [CH] [INCR] [MAXLEN length:int [KEEP <HIGH | LOW>]] \
+             [TIEBREAK <NAME | FIRSTHIGH | FIRSTLOW>] [SCORES <DOUBLE | INT64>] \
+             [EX seconds:int | PX milliseconds:int | EXAT unix-seconds:time | PXAT unix-milliseconds:time] \
+             <score:double member>...",
+            "Adds members or sets their scores, and can give them an expiry and trim the set to a length.",
         )
         .flags(&[Flags::DENYOOM, Flags::FAST])
         .keys(&[KeySpec::at(1, Access::CHANGE)])
@@ -34,7 +42,7 @@ const INCREMENTED: Event = Event::sorted_set("zincr");
 
 bitflags! {
     /// Named as their keywords.
-    #[derive(Clone, Copy, Default)]
+    #[derive(Clone, Copy)]
     struct Switches: u8 {
         const NX = 1;
         const XX = 1 << 1;
@@ -45,12 +53,17 @@ bitflags! {
     }
 }
 
-#[derive(Clone, Copy, Default)]
+/// A score as it was given, and its member.
+type Pair<'a> = (Score, Hashed<'a>);
+
+#[derive(Clone, Copy)]
 struct Options {
     switches: Switches,
     max_len: Option<usize>,
     /// The order in which members are kept, if not from the highest score down.
     keep: Option<Direction>,
+    settings: Requested,
+    lifetime: Option<Lifetime>,
 }
 
 #[derive(Default)]
@@ -58,34 +71,52 @@ struct Outcome {
     added: usize,
     rescored: usize,
     /// The last member's, unless a condition turned it down.
-    score: Option<f64>,
+    score: Option<Score>,
 }
 
 impl Options {
-    const INCREMENT: Self = Self { switches: Switches::INCR, max_len: None, keep: None };
+    const NONE: Self = Self {
+        switches: Switches::empty(),
+        max_len: None,
+        keep: None,
+        settings: Requested::NOTHING,
+        lifetime: None,
+    };
+    const INCREMENT: Self = Self { switches: Switches::INCR, ..Self::NONE };
 
     #[inline]
     fn parse(args: &mut Args) -> Result<Self, CommandError> {
-        let mut options = Self::default();
+        let mut options = Self::NONE;
         while let Some(word) = args.peek().filter(|word| word.first().is_some_and(u8::is_ascii_alphabetic)) {
-            if args.eat("MAXLEN") {
-                options.max_len = Some(args.integer_in(0.., "MAXLEN can't be negative")? as usize);
-            } else if args.eat("KEEP") {
-                options.keep = Some(match args.keyword().as_deref() {
-                    Some(b"HIGH") => Direction::Descending,
-                    Some(b"LOW") => Direction::Ascending,
-                    _ => return Err(CommandError::Syntax),
-                });
-            } else if let Some(switch) =
-                str::from_utf8(&Keyword::new(word)).ok().and_then(Switches::from_name)
-            {
-                options.switches |= switch;
-                args.bytes()?;
-            } else {
+            if !options.take(&Keyword::new(word), args)? {
                 break;
             }
         }
         Ok(options)
+    }
+
+    /// Takes the option that starts with `word`, and returns true, if there is one.
+    fn take(&mut self, word: &Keyword, args: &mut Args) -> Result<bool, CommandError> {
+        if let Some(switch) = str::from_utf8(word).ok().and_then(Switches::from_name) {
+            self.switches |= switch;
+            args.bytes()?;
+        } else if args.eat("MAXLEN") {
+            self.max_len = Some(args.integer_in(0.., "MAXLEN can't be negative")? as usize);
+        } else if args.eat("KEEP") {
+            self.keep = Some(match args.keyword().as_deref() {
+                Some(b"HIGH") => Direction::Descending,
+                Some(b"LOW") => Direction::Ascending,
+                _ => return Err(CommandError::Syntax),
+            });
+        } else if let Some(unit) = Unit::named(word) {
+            args.bytes()?;
+            if self.lifetime.replace(Lifetime::take(args, unit)?).is_some() {
+                return Err(CommandError::Err("Only one of EX, PX, EXAT or PXAT arguments can be specified"));
+            }
+        } else {
+            return self.settings.take(args);
+        }
+        Ok(true)
     }
 
     #[inline]
@@ -111,7 +142,7 @@ impl Options {
     }
 
     #[inline]
-    fn hint(self, (score, name): (f64, Hashed)) -> PrefetchHint {
+    fn hint(self, (score, name): Pair) -> PrefetchHint {
         if self.has(Switches::INCR) {
             PrefetchHint::Increment(name, score)
         } else {
@@ -124,15 +155,20 @@ impl Options {
         Ok(self.hint(pair(args)?))
     }
 
-    /// The score that a member is to have, which may be NaN, or `None` if a condition turns it down.
+    /// The score that a member is to have, or `None` if a condition turns it down.
     #[inline]
-    fn decide(self, old: Option<f64>, given: f64) -> Option<f64> {
-        let Some(old) = old else { return (!self.has(Switches::XX)).then_some(given) };
-        let new = if self.has(Switches::INCR) { old + given } else { given };
-        let is_refused = self.has(Switches::NX)
-            || (self.has(Switches::GT) && new <= old)
-            || (self.has(Switches::LT) && new >= old);
-        (!is_refused).then_some(new)
+    fn decide(self, old: Option<Score>, given: Score) -> Result<Option<Score>, &'static str> {
+        let Some(old) = old else { return Ok((!self.has(Switches::XX)).then_some(given)) };
+        if self.has(Switches::NX) {
+            return Ok(None);
+        }
+        let new = if self.has(Switches::INCR) { old.checked_add(given) } else { Some(given) };
+        let new = new.ok_or(match old.kind() {
+            ScoreKind::Double => "resulting score is not a number (NaN)",
+            ScoreKind::Int64 => "increment or decrement would overflow",
+        })?;
+        let is_refused = (self.has(Switches::GT) && new <= old) || (self.has(Switches::LT) && new >= old);
+        Ok((!is_refused).then_some(new))
     }
 }
 
@@ -140,87 +176,142 @@ pub const NX_WITH_XX: CommandError =
     CommandError::Err("XX and NX options at the same time are not compatible");
 
 #[inline]
-fn pair<'a>(args: &mut Args<'a>) -> Result<(f64, Hashed<'a>), CommandError> {
-    Ok((args.float()?, args.member()?))
+fn pair<'a>(args: &mut Args<'a>) -> Result<Pair<'a>, CommandError> {
+    Ok((args.parsed(|text| parse_score(text, parse_float), CommandError::NotFloat)?, args.member()?))
 }
 
 fn zadd(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, options) = (args.key()?, Options::parse(&mut args)?);
     options.check(args.len())?;
-    require_plain_numbers(cx, args.rest().as_chunks().0.iter().map(|[score, _]| score))?;
-    let outcome = match args.len() / 2 {
-        1 => add(cx, key, options, &[pair(&mut args)?])?,
-        pairs => add(cx, key, options, &(0..pairs).map(|_| pair(&mut args)).collect::<Result<Vec<_>, _>>()?)?,
-    };
+    let outcome = add_rest(cx, key, &options, args)?;
     Ok(if options.has(Switches::INCR) {
-        reply.with(|out| write_score(out, outcome.score))
+        reply.with(|out| write_score_or_null(out, outcome.score))
     } else {
         reply.count(outcome.added + if options.has(Switches::CH) { outcome.rescored } else { 0 })
     })
 }
 
 fn zincrby(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
-    let key = args.key()?;
-    require_plain_numbers(cx, args.rest().first())?;
-    let outcome = add(cx, key, Options::INCREMENT, &[pair(&mut args)?])?;
-    Ok(reply.with(|out| write_score(out, outcome.score)))
+    let outcome = add_rest(cx, args.key()?, &Options::INCREMENT, args)?;
+    Ok(reply.with(|out| write_score_or_null(out, outcome.score)))
 }
 
-fn add(
-    cx: &mut WriteCtx,
-    key: Key,
-    options: Options,
-    pairs: &[(f64, Hashed)],
-) -> Result<Outcome, CommandError> {
+/// Adds the pairs that are all that is left of `args`.
+#[inline]
+fn add_rest(cx: &mut WriteCtx, key: Key, options: &Options, mut args: Args) -> Result<Outcome, CommandError> {
+    require_plain_numbers(cx, args.rest().as_chunks().0.iter().map(|[score, _]| score))?;
+    let pairs = args.len() / 2;
+    let mut next = |cx: &mut WriteCtx| pair(&mut args).map_err(|_| unreadable_score(cx, key, options));
+    match pairs {
+        1 => next(cx).and_then(|pair| add(cx, key, options, &[pair])),
+        _ => (0..pairs)
+            .map(|_| next(cx))
+            .collect::<Result<Vec<_>, _>>()
+            .and_then(|all| add(cx, key, options, &all)),
+    }
+}
+
+/// As in Redis, this comes before any complaint about the key's type.
+#[cold]
+fn unreadable_score(cx: &mut WriteCtx, key: Key, options: &Options) -> CommandError {
+    let present = cx.current(key).ok().flatten().map(SortedSet::settings);
+    match options.settings.over(present.unwrap_or_default()).scores {
+        ScoreKind::Double => CommandError::NotFloat,
+        ScoreKind::Int64 => CommandError::NotInteger,
+    }
+}
+
+fn add(cx: &mut WriteCtx, key: Key, options: &Options, pairs: &[Pair]) -> Result<Outcome, CommandError> {
+    let expiry = options.lifetime.map(|lifetime| lifetime.change("zadd", cx)).transpose()?;
+    let new_settings = options.settings.over(Settings::default());
+    if expiry.is_some() || !(new_settings.is_default() || options.has(Switches::XX)) {
+        cx.require(Dialect::Zest)?;
+    }
     if options.max_len.is_none() {
         cx.confine_to(key, pairs.iter().map(|(_, name)| name.bytes));
     }
     cx.upsert(key, |set: &mut SortedSet, scope| {
-        let outcome = apply(set, options, pairs, scope.config)?;
-        let is_changed = outcome.added + outcome.rescored > 0;
-        scope.counts_as(outcome.added + outcome.rescored);
-        let event = if options.has(Switches::INCR) { INCREMENTED } else { ADDED };
-        let Some(max_len) = options.max_len else { return Ok(Edit::changed_if(is_changed, outcome, event)) };
-        if is_changed {
-            scope.record(event);
-            log_uncapped(scope, key, options, pairs);
+        if scope.is_new() {
+            *set = SortedSet::new(new_settings);
         }
-        let excess = options.keep.unwrap_or(Direction::Descending).window(0..set.len(), max_len, usize::MAX);
-        log_removal(scope, key, set, excess.clone());
-        Ok(Edit::changed_if(remove_ranks(set, excess, scope) > 0, outcome, REMOVED_BY_RANK))
+        let mut passed = Vec::new();
+        let outcome = apply(set, options, pairs, scope.config, |name| passed.extend(expiry.and(Some(name))))?;
+        let changes = outcome.added + outcome.rescored;
+        let event = if options.has(Switches::INCR) { INCREMENTED } else { ADDED };
+        let has_sequel = expiry.is_some() || options.max_len.is_some();
+        if changes > 0 && (has_sequel || options.settings != Requested::NOTHING) {
+            log_scores(scope, key, set.settings(), options.switches, pairs);
+        }
+        scope.counts_as(changes);
+        if !has_sequel {
+            return Ok(Edit::changed_if(changes > 0, outcome, event));
+        } else if changes > 0 {
+            scope.record(event);
+        }
+        Ok(Edit::changed_if(
+            expire_and_trim(set, scope, key, options, expiry, passed),
+            outcome,
+            REMOVED_BY_RANK,
+        ))
     })
 }
 
-/// Only an increment can fail, and there is only one, so a failure has changed nothing.
+/// Tells `pass` of each member that no condition turns down. Once the scores are known to suit the set, only an
+/// increment can fail, and there is only one. So a failure has changed nothing.
 #[inline]
-fn apply(
+fn apply<'a>(
     set: &mut SortedSet,
-    options: Options,
-    pairs: &[(f64, Hashed)],
+    options: &Options,
+    pairs: &[Pair<'a>],
     config: &Config,
+    mut pass: impl FnMut(&'a [u8]),
 ) -> Result<Outcome, CommandError> {
-    let mut outcome = Outcome::default();
+    let (settings, mut outcome) = (set.settings(), Outcome::default());
+    if options.settings.over(settings) != settings {
+        return Err(CommandError::Err("the sorted set has another TIEBREAK or SCORES, see ZCONFIG"));
+    } else if settings.scores == ScoreKind::Int64
+        && pairs.iter().any(|(score, _)| score.kind() != settings.scores)
+    {
+        return Err(CommandError::NotInteger);
+    }
     set.reserve(pairs.len(), config);
     for batch in pairs.chunks(LOOKAHEAD) {
         set.prefetch_all(batch.iter().map(|&pair| options.hint(pair)));
         for &(given, name) in batch {
+            let mut decided = Ok(None);
             let update = set.update(name, config, |old| {
-                outcome.score = options.decide(old, given);
-                Score::new(outcome.score?).ok()
+                decided = options.decide(old, given.rounded_to(settings.scores));
+                decided.ok()?
             });
+            outcome.score = decided.map_err(CommandError::Err)?.inspect(|_| pass(name.bytes));
             outcome.added += usize::from(matches!(update, Update::Added(_)));
             outcome.rescored += usize::from(matches!(update, Update::Rescored(_)));
         }
     }
-    if outcome.score.is_some_and(f64::is_nan) {
-        return Err(CommandError::Err("resulting score is not a number (NaN)"));
-    }
     Ok(outcome)
 }
 
-fn log_uncapped(scope: &mut Scope, key: Key, options: Options, pairs: &[(f64, Hashed)]) {
-    scope.log_as("ZADD", |record| {
-        record.arg(key.bytes).args(options.switches.iter_names().map(|(keyword, _)| keyword));
-        pairs.iter().for_each(|(score, name)| _ = record.double(*score).arg(name.bytes));
-    });
+/// Returns whether the trim has removed anything.
+fn expire_and_trim(
+    set: &mut SortedSet,
+    scope: &mut Scope,
+    key: Key,
+    options: &Options,
+    expiry: Option<Change>,
+    passed: Vec<&[u8]>,
+) -> bool {
+    if let Some(Edit::Changed((), event)) = expiry.map(|it| it.apply(set, scope, key, passed, |_, _| true)) {
+        scope.record(event);
+    }
+    let kept_first = options.keep.unwrap_or(Direction::Descending);
+    let excess = kept_first.window(0..set.len(), options.max_len.unwrap_or(usize::MAX), usize::MAX);
+    log_removal(scope, key, set, excess.clone());
+    remove_ranks(set, excess, scope) > 0
+}
+
+/// Logs the first part of a request that has options which Redis lacks.
+fn log_scores(scope: &mut Scope, key: Key, settings: Settings, switches: Switches, pairs: &[Pair]) {
+    let members = pairs.iter().map(|(score, name)| (name.bytes, score.rounded_to(settings.scores)));
+    let switches = switches.iter_names().map(|(keyword, _)| keyword);
+    scope.log_as("ZADD", |record| record_zadd(record, key, settings, switches, members));
 }

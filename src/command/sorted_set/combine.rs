@@ -1,5 +1,6 @@
 //! Unions, intersections and differences: returned, counted or stored.
 
+use super::scores::parse_score;
 use super::selection::Limit;
 use super::{command, require_plain_numbers, write_members};
 use crate::command::Arity::AtLeast;
@@ -9,7 +10,7 @@ use crate::keyspace::{Dialect, Event, Key, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::text::parse_float;
 use crate::value::sorted_set::algebra::{self, Aggregate, Operand, Presence};
-use crate::value::sorted_set::{Builder, Direction, Score};
+use crate::value::sorted_set::{Builder, Direction, Inexact, Score, ScoreKind};
 use crate::value::{Collection, ValueRef};
 use Operation::{Difference, Intersection, Union};
 
@@ -56,10 +57,22 @@ enum Operation {
     Difference,
 }
 
+/// A set, a sorted set, or nothing.
+pub fn operand(value: Option<ValueRef<'_>>) -> Result<Operand<'_>, CommandError> {
+    match value {
+        None => Ok(Operand::default()),
+        Some(ValueRef::SortedSet(set)) => Ok(set.into()),
+        Some(ValueRef::Set(set)) => Ok(set.into()),
+        Some(_) => Err(CommandError::WrongType),
+    }
+}
+
 struct Combination<'a> {
     operation: Operation,
     operands: Vec<Operand<'a>>,
     aggregate: Aggregate,
+    /// Whether any operand has INT64 scores.
+    is_exact: bool,
     /// Whether there is memory for the whole result.
     fits: Result<(), CommandError>,
     has_member_ttls: bool,
@@ -84,19 +97,9 @@ impl<'a> Combination<'a> {
             Intersection => sizes.min().unwrap_or(0),
             Difference => sizes.take(1).sum(),
         });
-        let operands = values.into_iter().map(|value| match value {
-            None => Ok(Operand::default()),
-            Some(ValueRef::SortedSet(set)) => Ok(set.into()),
-            Some(ValueRef::Set(set)) => Ok(set.into()),
-            Some(_) => Err(CommandError::WrongType),
-        });
-        Ok(Self {
-            operation,
-            operands: operands.collect::<Result<_, _>>()?,
-            aggregate: Aggregate::Sum,
-            fits,
-            has_member_ttls,
-        })
+        let operands = values.into_iter().map(operand).collect::<Result<Vec<_>, _>>()?;
+        let is_exact = operands.iter().any(|operand| operand.score_kind() == ScoreKind::Int64);
+        Ok(Self { operation, operands, aggregate: Aggregate::Sum, is_exact, fits, has_member_ttls })
     }
 
     /// Takes WEIGHTS or AGGREGATE, and fails on anything else.
@@ -104,10 +107,13 @@ impl<'a> Combination<'a> {
         match args.keyword().as_deref().filter(|_| self.operation != Difference) {
             Some(b"WEIGHTS") if args.len() >= self.operands.len() => {
                 for operand in &mut self.operands {
-                    *operand = operand.weighted(args.parsed(
-                        |text| Score::new(parse_float(text)?).ok(),
-                        CommandError::Err("weight value is not a float"),
-                    )?);
+                    *operand = operand.weighted(match self.is_exact {
+                        true => Score::Int64(args.integer()?),
+                        false => {
+                            let unreadable = CommandError::Err("weight value is not a float");
+                            args.parsed(|text| parse_score(text, parse_float), unreadable)?
+                        }
+                    });
                 }
             }
             Some(b"AGGREGATE") => {
@@ -127,20 +133,26 @@ impl<'a> Combination<'a> {
     /// At least the first `wanted` members in `direction`.
     fn compute_first(mut self, wanted: usize, direction: Direction) -> Result<Builder, CommandError> {
         let presence = match self.operation {
-            Union => Presence::Any,
-            Intersection => Presence::All,
-            Difference => return self.compute(),
+            Union if !self.is_exact => Presence::Any,
+            Intersection if !self.is_exact => Presence::All,
+            // An exact result fails for any member that does not fit, on the page or not.
+            _ => return self.compute(),
         };
         algebra::leaders(&mut self.operands, self.aggregate, presence, direction, wanted)
             .map_or_else(|| self.compute(), Ok)
     }
 
     fn compute(mut self) -> Result<Builder, CommandError> {
-        self.fits.map(|()| match self.operation {
-            Union => algebra::union(&mut self.operands, self.aggregate),
-            Intersection => algebra::intersection(&mut self.operands, self.aggregate),
-            Difference => algebra::difference(&mut self.operands),
-        })
+        self.fits?;
+        let (operands, aggregate) = (&mut self.operands, self.aggregate);
+        let result = match (self.operation, self.is_exact) {
+            (Union, false) => Ok(algebra::union(operands, aggregate)),
+            (Union, true) => algebra::exact(operands, aggregate, Presence::Any),
+            (Intersection, false) => Ok(algebra::intersection(operands, aggregate)),
+            (Intersection, true) => algebra::exact(operands, aggregate, Presence::All),
+            (Difference, _) => Ok(algebra::difference(operands)),
+        };
+        result.map_err(|Inexact| CommandError::Err("a score is not an integer, or the result would overflow"))
     }
 }
 

@@ -5,14 +5,20 @@ mod combine;
 mod lookup;
 mod pop;
 mod range;
+mod rank;
 mod remove;
+mod scores;
 mod selection;
+mod settings;
+mod sums;
 mod transfer;
 
+pub use self::scores::{record_zadd, write_score};
 use super::{Args, Arity, Command, Group, Run};
 use crate::collections::Hashed;
 use crate::keyspace::{Dialect, ReadCtx};
 use crate::resp::{CommandError, Writer};
+use crate::value::sorted_set::Score;
 
 pub const COMMANDS: &[&[Command]] = &[
     add::COMMANDS,
@@ -20,7 +26,10 @@ pub const COMMANDS: &[&[Command]] = &[
     lookup::COMMANDS,
     pop::COMMANDS,
     range::COMMANDS,
+    rank::COMMANDS,
     remove::COMMANDS,
+    settings::COMMANDS,
+    sums::COMMANDS,
     transfer::COMMANDS,
 ];
 
@@ -64,7 +73,7 @@ fn in_batches<'a>(mut args: Args<'a>, mut visit: impl FnMut(&[Hashed<'a>])) {
 #[inline]
 fn write_members<'a>(
     out: &mut Writer,
-    members: impl ExactSizeIterator<Item = (&'a [u8], f64)>,
+    members: impl ExactSizeIterator<Item = (&'a [u8], Score)>,
     with_scores: bool,
 ) {
     if !with_scores {
@@ -78,7 +87,7 @@ fn write_members<'a>(
 }
 
 /// Pairs that are nested in RESP2 too.
-fn write_nested<'a>(out: &mut Writer, members: impl ExactSizeIterator<Item = (&'a [u8], f64)>) {
+fn write_nested<'a>(out: &mut Writer, members: impl ExactSizeIterator<Item = (&'a [u8], Score)>) {
     out.array(members.len());
     for member in members {
         out.array(2);
@@ -87,15 +96,7 @@ fn write_nested<'a>(out: &mut Writer, members: impl ExactSizeIterator<Item = (&'
 }
 
 #[inline(always)]
-fn write_member(out: &mut Writer, (name, score): (&[u8], f64)) {
+fn write_member(out: &mut Writer, (name, score): (&[u8], Score)) {
     out.bulk(name);
-    out.double(score);
-}
-
-#[inline]
-fn write_score(out: &mut Writer, score: Option<f64>) {
-    match score {
-        Some(score) => out.double(score),
-        None => out.null(),
-    }
+    write_score(out, score);
 }

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use super::add::ADDED;
 use super::remove::{log_removal, remove_ranks};
-use super::selection::{By, Selection};
+use super::scores::record_zadd;
+use super::selection::take_score_range;
 use super::{command, write_member, write_members, write_nested};
 use crate::command::Arity::AtLeast;
 use crate::command::entry::Lookahead;
@@ -12,7 +14,7 @@ use crate::keyspace::{Edit, Event, Key, Scope, Wait, WriteCtx};
 use crate::resp::{CommandError, Replied, Reply, Writer};
 use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::Direction::{self, Ascending, Descending};
-use crate::value::sorted_set::{Members, Score, ScoreRange, SortedSet};
+use crate::value::sorted_set::{Members, Score, ScoreRange, Settings, SortedSet};
 use crate::value::{Collection, PrefetchHint, Type};
 
 const ONE_KEY: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE)];
@@ -43,38 +45,44 @@ pub const COMMANDS: &[Command] = &[
         .lookahead(HIGHEST),
     command("zmpop", AtLeast(4), Run::Write(zmpop))
         .docs(
-            "numkeys:int key... <MIN | MAX> [BYSCORE min:double max:double | DUE] [COUNT count:int]",
-            "Takes members from the first set that has any, or any in a range of scores, or any whose time has come.",
+            "numkeys:int key... <MIN | MAX> [BYSCORE min:double max:double | DUE [LEASE ms:int]] [COUNT count:int]",
+            "Takes members from the first set that has any, or any in a range of scores, or takes or leases any whose time has come.",
         )
         .keys(&[KeySpec::counted(1, Access::READ_REMOVE)]),
     command("bzmpop", AtLeast(5), Run::Write(bzmpop))
         .docs(
-            "timeout:double numkeys:int key... <MIN | MAX> [BYSCORE min:double max:double | DUE] [COUNT count:int]",
+            "timeout:double numkeys:int key... <MIN | MAX> [BYSCORE min:double max:double | DUE [LEASE ms:int]] [COUNT count:int]",
             "Takes members as ZMPOP does, or waits until it can.",
         )
         .flags(&[Flags::BLOCKING])
         .keys(&[KeySpec::counted(2, Access::READ_REMOVE)]),
 ];
 
+/// The last time that a double holds exactly.
+const LATEST_LEASE_MS: i64 = 1 << 53;
+
 type Popped<'r> = Result<Replied, Reply<'r>>;
 
 /// Which members to take.
 #[derive(Clone, Copy)]
-pub struct Pop<'a> {
+pub struct Pop {
     pub direction: Direction,
-    pub within: Selection<'a>,
+    pub within: Option<ScoreRange>,
     /// One, if the request gives no count.
     pub count: Option<usize>,
+    /// If there is one, the members stay, and get this time as their score.
+    pub lease_end_ms: Option<i64>,
 }
 
-impl Pop<'_> {
+impl Pop {
     pub fn one(direction: Direction) -> Self {
-        Self { direction, within: Selection::ALL, count: None }
+        Self { direction, within: None, count: None, lease_end_ms: None }
     }
 
     #[inline]
     pub fn ranks(self, set: &SortedSet) -> Range<usize> {
-        self.direction.window(self.within.ranks(set, self.direction), 0, self.count.unwrap_or(1))
+        let candidates = self.within.map_or(0..set.len(), |range| set.ranks_by_score(range));
+        self.direction.window(candidates, 0, self.count.unwrap_or(1))
     }
 
     /// Pops from the first of `keys` that has something to pop. If none has, `reply` comes back unused.
@@ -94,6 +102,10 @@ impl Pop<'_> {
                 }
                 let replied =
                     reply.with(|out| write(out, key.bytes, set.range(ranks.clone(), self.direction)));
+                if let Some(end_ms) = self.lease_end_ms {
+                    lease(set, scope, key, ranks, end_ms);
+                    return Ok(Edit::Changed(Ok(replied), ADDED));
+                }
                 self.log(scope, key, set, ranks.clone());
                 remove_ranks(set, ranks, scope);
                 Ok(Edit::Changed(Ok(replied), event))
@@ -120,6 +132,16 @@ impl Pop<'_> {
             }
         });
     }
+}
+
+/// Gives the members at `ranks` a new score, lowest first.
+fn lease(set: &mut SortedSet, scope: &mut Scope, key: Key, ranks: Range<usize>, end_ms: i64) {
+    let score = Score::Int64(end_ms).rounded_to(set.settings().scores);
+    let names: Vec<Box<[u8]>> = set.range(ranks, Ascending).map(|(name, _)| name.into()).collect();
+    let members = names.iter().map(|name| (&**name, score));
+    scope.log_as("ZADD", |record| record_zadd(record, key, Settings::default(), [], members));
+    names.iter().for_each(|name| _ = set.insert(name, score, scope.config));
+    scope.counts_as(names.len());
 }
 
 /// `MIN` or `MAX`, as the direction in which to take members.
@@ -172,7 +194,7 @@ fn write_flat(out: &mut Writer, key: Option<&[u8]>, members: Members) {
 /// The arguments that ZMPOP and BZMPOP share.
 struct MultiPop<'a> {
     keys: &'a [&'a [u8]],
-    pop: Pop<'a>,
+    pop: Pop,
     /// Whether scores are times, of which only those that have come are taken.
     is_timed: bool,
 }
@@ -181,23 +203,30 @@ impl<'a> MultiPop<'a> {
     fn parse(mut args: Args<'a>, now_ms: i64) -> Result<Self, CommandError> {
         let key_count = args.integer_in(1.., "numkeys should be greater than 0")?;
         let (keys, direction) = (args.take(key_count as usize)?, end(&mut args)?);
-        let (mut count, mut within, mut is_timed) = (None, None, false);
+        let (mut count, mut within, mut is_timed, mut lease_end_ms) = (None, None, false, None);
         while let Some(word) = args.keyword() {
             match &*word {
                 b"COUNT" if count.is_none() => count = Some(positive_count(&mut args)?),
-                b"BYSCORE" if within.is_none() => within = Some(Selection::take(&mut args, By::Score)?),
+                b"BYSCORE" if within.is_none() => within = Some(take_score_range(&mut args)?),
                 b"DUE" if within.is_none() && direction == Ascending => {
-                    (within, is_timed) = (
-                        Some(Selection::Scores(ScoreRange::up_to(
-                            Score::new(now_ms as f64).expect("an integer is a number"),
-                        ))),
-                        true,
-                    );
+                    (within, is_timed) = (Some(ScoreRange::up_to(Score::Int64(now_ms))), true);
+                }
+                b"LEASE" if lease_end_ms.is_none() => {
+                    let lease_ms = args.integer()?;
+                    if !(1..=LATEST_LEASE_MS - now_ms).contains(&lease_ms) {
+                        return Err(CommandError::Err(
+                            "LEASE must be at least 1 ms, and end by the time 2^53",
+                        ));
+                    }
+                    lease_end_ms = Some(now_ms + lease_ms);
                 }
                 _ => return Err(CommandError::Syntax),
             }
         }
-        let pop = Pop { direction, within: within.unwrap_or(Selection::ALL), count: count.or(Some(1)) };
+        if lease_end_ms.is_some() && !is_timed {
+            return Err(CommandError::Syntax);
+        }
+        let pop = Pop { direction, within, count: count.or(Some(1)), lease_end_ms };
         Ok(Self { keys, pop, is_timed })
     }
 
@@ -211,8 +240,7 @@ impl<'a> MultiPop<'a> {
 
     /// When the earliest member will be due, if scores are times.
     fn next_due_ms(&self, cx: &mut WriteCtx) -> Option<i64> {
-        let earliest =
-            |key: &&[u8]| Some(cx.current::<SortedSet>(Key::new(key)).ok()??.at(0).1.ceil() as i64);
+        let earliest = |key: &&[u8]| Some(cx.current::<SortedSet>(Key::new(key)).ok()??.at(0).1.ceil());
         self.is_timed.then(|| self.keys.iter().filter_map(earliest).min())?
     }
 }
@@ -228,6 +256,7 @@ fn bzmpop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     Ok(request.run(cx, reply)?.unwrap_or_else(|reply| {
         let wait = Wait {
             retry_at_ms: request.next_due_ms(cx),
+            takes_what_is_due: request.is_timed,
             ..Wait::new(request.keys, Type::SortedSet, timeout_ms)
         };
         cx.wait_for(wait, reply.null_array())

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::rank::{take_ties, write_ranked};
 use super::selection::{By, Limit, Selection};
 use super::{command, require_plain_numbers, write_members};
 use crate::command::Arity::{AtLeast, Exactly};
@@ -10,7 +11,7 @@ use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Event, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::sorted_set::Direction::{self, Ascending, Descending};
-use crate::value::sorted_set::SortedSet;
+use crate::value::sorted_set::{SortedSet, Ties};
 use crate::value::{Collection, PrefetchHint};
 
 const READS: &[KeySpec] = &[KeySpec::at(1, Access::READ)];
@@ -27,7 +28,8 @@ macro_rules! range_command {
 
 pub const COMMANDS: &[Command] = &[
     range_command!("zrange", None, None).docs(
-        "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset:int count:int] [WITHSCORES]",
+        "key start stop [BYSCORE | BYLEX] [REV] [LIMIT offset:int count:int] [WITHSCORES] \
+         [WITHRANKS [TIES <SHARED | DENSE>]]",
         "Returns the members in a range of indexes, scores or names.",
     ),
     range_command!("zrevrange", Some(By::Index), Some(Descending)).docs(
@@ -71,6 +73,8 @@ struct Query<'a> {
     direction: Direction,
     limit: Limit,
     with_scores: bool,
+    with_ranks: bool,
+    ties: Option<Ties>,
 }
 
 impl<'a> Query<'a> {
@@ -82,7 +86,7 @@ impl<'a> Query<'a> {
         mut direction: Option<Direction>,
     ) -> Result<Self, CommandError> {
         let (from, to) = (args.bytes()?, args.bytes()?);
-        let (mut limit, mut with_scores) = (Limit::NONE, false);
+        let (mut limit, mut with_scores, mut with_ranks, mut ties) = (Limit::NONE, false, false, None);
         while !args.is_empty() {
             if args.eat("WITHSCORES") {
                 with_scores = true;
@@ -97,28 +101,31 @@ impl<'a> Query<'a> {
                 by = Some(By::Score);
             } else if by.is_none() && args.eat("BYLEX") {
                 by = Some(By::Name);
+            } else if args.name == "zrange" && args.eat("WITHRANKS") {
+                with_ranks = true;
+            } else if ties.is_none() && args.eat("TIES") {
+                ties = Some(take_ties(args)?);
             } else {
                 return Err(CommandError::Syntax);
             }
         }
         let (by, direction) = (by.unwrap_or(By::Index), direction.unwrap_or(Ascending));
-        let (selection, limit) = match (by, direction) {
-            (By::Index, _) if !limit.is_ignorable() => return Err(LIMIT_OF_INDEXES),
-            (By::Name, _) if with_scores => return Err(SCORES_OF_NAMES),
-            (By::Index, _) => (Selection::parse(by, from, to)?, Limit::NONE),
-            (_, Ascending) => (Selection::parse(by, from, to)?, limit),
-            (_, Descending) => (Selection::parse(by, to, from)?, limit),
+        let limit = match by {
+            _ if ties.is_some() && !with_ranks => return Err(CommandError::Syntax),
+            By::Index if !limit.is_ignorable() => return Err(LIMIT_OF_INDEXES),
+            By::Name if with_scores => return Err(SCORES_OF_NAMES),
+            By::Name if with_ranks => return Err(RANKS_OF_NAMES),
+            By::Index => Limit::NONE,
+            By::Score | By::Name => limit,
         };
-        Ok(Self { selection, direction, limit, with_scores })
+        let selection = Selection::parse_from_to(by, from, to, direction)?;
+        Ok(Self { selection, direction, limit, with_scores, with_ranks, ties })
     }
 
     #[inline]
-    fn ranks(&self, set: &SortedSet) -> Range<usize> {
-        self.direction.window(
-            self.selection.ranks(set, self.direction),
-            self.limit.offset(),
-            self.limit.count(),
-        )
+    fn ranks(&self, set: &SortedSet) -> Result<Range<usize>, CommandError> {
+        let selected = self.selection.ranks(set, self.direction)?;
+        Ok(self.direction.window(selected, self.limit.offset(), self.limit.count()))
     }
 
     #[inline]
@@ -131,6 +138,8 @@ const LIMIT_OF_INDEXES: CommandError =
     CommandError::Err("syntax error, LIMIT is only supported in combination with either BYSCORE or BYLEX");
 const SCORES_OF_NAMES: CommandError =
     CommandError::Err("syntax error, WITHSCORES not supported in combination with BYLEX");
+const RANKS_OF_NAMES: CommandError =
+    CommandError::Err("syntax error, WITHRANKS not supported in combination with BYLEX");
 
 fn read(
     cx: &mut ReadCtx,
@@ -140,10 +149,11 @@ fn read(
     direction: Option<Direction>,
 ) -> Answer {
     let (key, query) = (args.key()?, Query::parse(&mut args, by, direction)?);
-    let set = cx.get::<SortedSet>(key)?;
-    Ok(reply.with(|out| match set {
-        Some(set) => write_members(out, set.range(query.ranks(set), query.direction), query.with_scores),
-        None => out.array(0),
+    let Some(set) = cx.get::<SortedSet>(key)? else { return Ok(reply.with(|out| out.array(0))) };
+    let ranks = query.ranks(set)?;
+    Ok(reply.with(|out| match query.with_ranks {
+        true => write_ranked(out, set, ranks, query.ties, query.direction),
+        false => write_members(out, set.range(ranks, query.direction), query.with_scores),
     }))
 }
 
@@ -155,7 +165,7 @@ fn zrangestore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     }
     let (config, allowance) = (cx.config, cx.allowance());
     let set = cx.get::<SortedSet>(source)?;
-    let selected = set.map(|set| (set, query.ranks(set)));
+    let selected = set.map(|set| query.ranks(set).map(|ranks| (set, ranks))).transpose()?;
     if let Some((set, ranks)) = &selected {
         allowance.check_derived(set.heap_bytes() / set.len().max(1) * ranks.len())?;
     }
@@ -171,5 +181,6 @@ fn zrangestore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn count(cx: &mut ReadCtx, mut args: Args, reply: Reply, by: By) -> Answer {
     let (key, selection) = (args.key()?, Selection::take(&mut args, by)?);
-    Ok(reply.count(cx.get::<SortedSet>(key)?.map_or(0, |set| selection.ranks(set, Ascending).len())))
+    let ranks = cx.get::<SortedSet>(key)?.map_or(Ok(0..0), |set| selection.ranks(set, Ascending))?;
+    Ok(reply.count(ranks.len()))
 }

@@ -70,7 +70,7 @@ fn remove_range(cx: &mut WriteCtx, mut args: Args, reply: Reply, by: By) -> Answ
         require_plain_numbers(cx, bounds)?;
     }
     let removed = cx.update(key, |set: &mut SortedSet, scope| {
-        let ranks = selection.ranks(set, Ascending);
+        let ranks = selection.ranks(set, Ascending)?;
         // Among unequal scores, what lies between two names depends on the layout, which a replay may not share.
         if by == By::Name || set.deadlines().is_some() {
             log_removal(scope, key, set, ranks.clone());

@@ -1,9 +1,12 @@
 //! Moving members from one sorted set to another. To the log and to subscribers, a move is a ZREM and a ZADD.
 
+use indexmap::IndexSet;
+
 use super::add::{ADDED, NX_WITH_XX};
 use super::pop::{Pop, end, positive_count};
 use super::remove::{REMOVED, remove_ranks};
-use super::selection::{By, Selection};
+use super::scores::record_zadd;
+use super::selection::take_score_range;
 use super::{command, write_nested};
 use crate::command::Arity::AtLeast;
 use crate::command::member_expiry::Change;
@@ -12,7 +15,7 @@ use crate::keyspace::{Edit, Key, Scope, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::Type;
 use crate::value::deadlines::MemberExpiry;
-use crate::value::sorted_set::{Direction, Score, SortedSet, Update};
+use crate::value::sorted_set::{Direction, Score, Settings, SortedSet, Update};
 
 const KEYS: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE), KeySpec::at(2, Access::CHANGE)];
 
@@ -43,8 +46,14 @@ pub const COMMANDS: &[Command] = &[
 /// A member on its way.
 struct Moved {
     name: Box<[u8]>,
-    score: f64,
+    score: Score,
     deadline_ms: Option<i64>,
+}
+
+impl Moved {
+    fn of(set: &SortedSet, (name, score): (&[u8], Score)) -> Self {
+        Self { name: name.into(), score, deadline_ms: set.deadline_ms(name) }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -67,23 +76,31 @@ impl<'a> Route<'a> {
         Ok(self.source != self.destination)
     }
 
-    /// Moves what `take` removes from the source, and replies with it. The route is open.
+    /// Moves what `choose` picks and `take` then removes from the source, and replies with it. The route is open.
     fn carry(
         self,
         cx: &mut WriteCtx,
         reply: Reply,
-        take: impl FnOnce(&mut SortedSet, &mut Scope) -> Vec<Moved>,
+        choose: impl FnOnce(&SortedSet) -> Vec<Moved>,
+        take: impl FnOnce(&[Moved], &mut SortedSet, &mut Scope),
     ) -> Answer {
-        let moved = cx.update(self.source, |set: &mut SortedSet, scope| {
-            let moved = take(set, scope);
-            Ok(Edit::changed_if(!moved.is_empty(), moved, REMOVED))
+        let present = cx.current(self.destination)?.map(SortedSet::settings);
+        let (moved, settings) = cx.upsert(self.source, |set: &mut SortedSet, scope| {
+            let (moved, settings) = (choose(set), present.unwrap_or(set.settings()));
+            if moved.iter().any(|member| member.score.exactly_as(settings.scores).is_err()) {
+                return Err(CommandError::Err("the destination cannot hold a score exactly"));
+            }
+            take(&moved, set, scope);
+            Ok(Edit::changed_if(!moved.is_empty(), (moved, settings), REMOVED))
         })?;
-        let Some(moved) = moved.filter(|moved| !moved.is_empty()) else { return Ok(reply.null_array()) };
+        if moved.is_empty() {
+            return Ok(reply.null_array());
+        }
         cx.log_as("ZREM", |record| {
             record.arg(self.source.bytes).args(moved.iter().map(|member| &member.name));
         });
         cx.upsert(self.destination, |set: &mut SortedSet, scope| {
-            self.place(&moved, set, scope);
+            self.place(&moved, set, scope, settings);
             self.place_deadlines(&moved, set, scope);
             // Both have recorded what they did.
             Ok(Edit::Unchanged(()))
@@ -91,15 +108,14 @@ impl<'a> Route<'a> {
         Ok(reply.with(|out| write_nested(out, moved.iter().map(|member| (&*member.name, member.score)))))
     }
 
-    fn place(self, moved: &[Moved], set: &mut SortedSet, scope: &mut Scope) {
-        scope.log_as("ZADD", |record| {
-            record.arg(self.destination.bytes);
-            moved.iter().for_each(|member| _ = record.double(member.score).arg(&member.name));
-        });
+    fn place(self, moved: &[Moved], set: &mut SortedSet, scope: &mut Scope, settings: Settings) {
+        if scope.is_new() {
+            *set = SortedSet::new(settings);
+        }
+        let members = moved.iter().map(|member| (&*member.name, member.score.rounded_to(settings.scores)));
+        scope.log_as("ZADD", |record| record_zadd(record, self.destination, settings, [], members.clone()));
         set.reserve(moved.len(), scope.config);
-        let updates = moved
-            .iter()
-            .map(|member| set.update(&member.name, scope.config, |_| Score::new(member.score).ok()));
+        let updates = members.map(|(name, score)| set.insert(name, score, scope.config));
         if updates.filter_map(Update::written).count() > 0 {
             scope.record(ADDED);
         }
@@ -117,26 +133,20 @@ impl<'a> Route<'a> {
     }
 
     fn carry_popped(self, cx: &mut WriteCtx, reply: Reply, pop: Pop) -> Answer {
-        self.carry(cx, reply, |set, scope| {
-            let ranks = pop.ranks(set);
-            let moved = set
-                .range(ranks.clone(), pop.direction)
-                .map(|(name, score)| Moved { name: name.into(), score, deadline_ms: set.deadline_ms(name) })
-                .collect();
-            remove_ranks(set, ranks, scope);
-            moved
-        })
+        self.carry(
+            cx,
+            reply,
+            |set| set.range(pop.ranks(set), pop.direction).map(|member| Moved::of(set, member)).collect(),
+            |_, set, scope| _ = remove_ranks(set, pop.ranks(set), scope),
+        )
     }
 }
 
 fn zmove(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let route = Route::take(&mut args)?;
     let mut pop = if args.eat("BYSCORE") {
-        Pop {
-            direction: Direction::Ascending,
-            within: Selection::take(&mut args, By::Score)?,
-            count: Some(usize::MAX),
-        }
+        let within = Some(take_score_range(&mut args)?);
+        Pop { within, count: Some(usize::MAX), ..Pop::one(Direction::Ascending) }
     } else {
         Pop::one(end(&mut args)?)
     };
@@ -170,18 +180,17 @@ fn zmovemember(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     }
     let destination = cx.current::<SortedSet>(route.destination)?;
     let is_there = |name: &[u8]| destination.is_some_and(|set| set.score(name).is_some());
-    let names: Vec<&[u8]> = names
+    let names: IndexSet<&[u8]> = names
         .iter()
         .copied()
         .filter(|name| must_be_there.is_none_or(|must| must == is_there(name)))
         .collect();
-    route.carry(cx, reply, |set, _| {
-        let take = |name: &[u8]| {
-            let deadline_ms = set.deadline_ms(name);
-            Some(Moved { score: set.remove(name)?, name: name.into(), deadline_ms })
-        };
-        names.into_iter().filter_map(take).collect()
-    })
+    route.carry(
+        cx,
+        reply,
+        |set| names.into_iter().filter_map(|name| Some(Moved::of(set, (name, set.score(name)?)))).collect(),
+        |moved, set, _| moved.iter().for_each(|member| _ = set.remove(&member.name)),
+    )
 }
 
 type Names<'a> = &'a [&'a [u8]];

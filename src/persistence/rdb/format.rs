@@ -111,4 +111,6 @@ pub mod kind {
     // Zest's own. Redis counts types up from 0 and opcodes down from 255, and refuses what lies between.
     pub const SET_DEADLINES: u8 = 160;
     pub const SORTED_SET_DEADLINES: u8 = 161;
+    pub const SORTED_SET_SETTINGS: u8 = 162;
+    pub const SORTED_SET_SETTINGS_DEADLINES: u8 = 163;
 }

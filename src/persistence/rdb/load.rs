@@ -193,7 +193,9 @@ impl Loader<'_> {
                 }
                 opcode::IDLE => preface.idle_seconds = input.length()?.try_into().ok(),
                 opcode::FREQUENCY => preface.frequency = Some(input.byte()?),
-                kind @ ..=kind::SORTED_SET_DEADLINES => self.read_key(kind, std::mem::take(&mut preface))?,
+                kind @ ..=kind::SORTED_SET_SETTINGS_DEADLINES => {
+                    self.read_key(kind, std::mem::take(&mut preface))?
+                }
                 unknown => return Err(Error::Opcode(unknown)),
             }
         }

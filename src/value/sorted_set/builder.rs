@@ -1,15 +1,15 @@
 //! Makes a sorted set from members in any order: they are sorted once, and the skiplist is built bottom-up.
-
-use std::cmp::Ordering;
+//! Ties come out as if the members had been added one by one.
 
 use super::large::Large;
 use super::member_batch::MemberBatch;
 use super::packed::Packed;
-use super::score::{Width, key_of};
+use super::score::Width;
 use super::scores::Scores;
-use super::{Direction, Form, Score, SortedSet};
+use super::{Direction, Form, Score, ScoreKind, Settings, SortedSet, Tiebreak};
 use crate::collections::skiplist::KeyedHandle;
 use crate::config::Config;
+use crate::value::Collection;
 
 /// Members wait in a list until there are this many, so a small set never pays for a table.
 pub const BATCH: usize = 512;
@@ -22,6 +22,7 @@ pub struct DuplicateMember;
 
 #[derive(Default)]
 pub struct Builder {
+    settings: Settings,
     expected: usize,
     waiting: MemberBatch,
     scores: Scores,
@@ -32,12 +33,16 @@ pub struct Builder {
 
 impl Builder {
     /// `expected` is a hint, and is not trusted.
-    pub fn with_capacity(expected: usize) -> Self {
-        Self { expected: expected.min(MOST_RESERVED), ..Self::default() }
+    pub fn new(settings: Settings, expected: usize) -> Self {
+        Self { settings, expected: expected.min(MOST_RESERVED), ..Self::default() }
     }
 
-    pub(super) fn from_batch(batch: MemberBatch) -> Self {
-        Self { waiting: batch, ..Self::default() }
+    pub fn with_capacity(expected: usize) -> Self {
+        Self::new(Settings::default(), expected)
+    }
+
+    pub(super) fn from_batch(batch: MemberBatch, scores: ScoreKind) -> Self {
+        Self { waiting: batch, ..Self::new(Settings { scores, ..Settings::default() }, 0) }
     }
 
     pub(super) fn from_scores(scores: Scores) -> Self {
@@ -48,14 +53,9 @@ impl Builder {
         self.waiting.len() + self.scores.len()
     }
 
+    /// The score is of the set's kind.
     #[inline]
     pub fn push(&mut self, name: &[u8], score: Score) {
-        self.push_stored(name, *score);
-    }
-
-    /// For a score that comes from another set.
-    #[inline]
-    pub(super) fn push_stored(&mut self, name: &[u8], score: f64) {
         self.waiting.push(name, score);
         if self.waiting.len() >= BATCH {
             self.flush();
@@ -76,35 +76,44 @@ impl Builder {
 
     /// For members that are known to be distinct.
     pub fn finish_valid(self, config: &Config) -> SortedSet {
-        let is_small = self.len() <= config.zset_max_listpack_entries;
-        let sorted = is_small.then(|| self.page(Direction::Ascending, 0, usize::MAX));
-        let packed = sorted.and_then(|members| Packed::from_sorted(members.iter().copied(), config));
-        packed.map_or_else(|| Form::Large(Box::new(self.into_large())), Form::Packed).into()
+        let settings = self.settings;
+        if self.len() > config.zset_max_listpack_entries {
+            return self.finish_large();
+        }
+        if settings.tiebreak != Tiebreak::Name {
+            // Only the large form can sort by arrival.
+            let large = self.finish_large();
+            return large.packed(0..large.len(), config).unwrap_or(large);
+        }
+        let sorted = self.page(Direction::Ascending, 0, usize::MAX);
+        let packed = Packed::from_sorted(sorted.iter().copied(), settings, config);
+        packed.map_or_else(|| self.finish_large(), |packed| Form::Packed(packed).into())
     }
 
-    pub(super) fn into_large(mut self) -> Large {
+    pub(super) fn finish_large(mut self) -> SortedSet {
         self.flush();
         self.scores.table.shrink_to_fit();
         if self.entries.is_empty() {
             self.entries = self.scores.entries();
         }
-        Large::new(self.scores, self.entries)
+        Form::Large(Box::new(Large::new(self.scores, self.entries))).into()
     }
 
-    /// The `count` members after the first `offset`, in order. Only they are sorted.
-    pub fn page(&self, direction: Direction, offset: usize, count: usize) -> Vec<(&[u8], f64)> {
-        let waiting = self.waiting.iter().map(|(name, score)| (name.bytes, score));
-        let compare = |a: &(&[u8], f64), b: &(&[u8], f64)| {
-            let ascending = a.1.partial_cmp(&b.1).unwrap_or(Ordering::Equal).then_with(|| a.0.cmp(b.0));
-            if direction == Direction::Ascending { ascending } else { ascending.reverse() }
-        };
+    /// In no particular order.
+    pub(super) fn iter(&self) -> impl Iterator<Item = (&[u8], Score)> {
+        self.waiting.iter().map(|(name, score)| (name.bytes, score)).chain(self.scores.iter())
+    }
+
+    /// The `count` members after the first `offset`, by score and name. Only they are sorted.
+    pub fn page(&self, direction: Direction, offset: usize, count: usize) -> Vec<(&[u8], Score)> {
+        let compare = |a: &(&[u8], Score), b: &(&[u8], Score)| direction.compare((a.1, a.0), (b.1, b.0));
         let end = offset.saturating_add(count).min(self.len());
         if offset >= end {
             return Vec::new();
         }
         // The leaders so far are culled whenever they double, which leaves a bar that most members fail.
         let (mut leaders, mut bar) = (Vec::with_capacity(self.len().min(2 * end)), None);
-        waiting.chain(self.scores.iter()).for_each(|member| {
+        self.iter().for_each(|member| {
             if bar.is_none_or(|bar| compare(&member, &bar).is_lt()) {
                 leaders.push(member);
             }
@@ -128,13 +137,14 @@ impl Builder {
     fn flush(&mut self) {
         if self.scores.len() == 0 {
             let capacity = self.expected.max(self.waiting.len());
-            (self.scores, self.entries) = (Scores::with_capacity(capacity), Vec::with_capacity(capacity));
+            (self.scores, self.entries) =
+                (Scores::new(self.settings, capacity), Vec::with_capacity(capacity));
         }
         self.waiting.drain(&mut self.scores, |scores, name, score| match scores.find(name) {
             Some(_) => self.has_duplicate = true,
             None => self
                 .entries
-                .push(KeyedHandle { key: key_of(score), handle: scores.insert(name, score, Width::I32) }),
+                .push(KeyedHandle { key: score.key(), handle: scores.insert(name, score, Width::I32) }),
         });
     }
 }

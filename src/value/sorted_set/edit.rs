@@ -1,10 +1,10 @@
-//! Adding, rescoring, removing and copying members. A set that has become large stays so.
+//! Adding, rescoring, removing, copying and converting members. A set that has become large stays so.
 
 use std::ops::Range;
 
 use super::large::Large;
 use super::packed::Packed;
-use super::{Builder, Direction, Form, Score, SortedSet};
+use super::{Builder, Direction, Form, Inexact, Score, Settings, SortedSet};
 use crate::collections::Name;
 use crate::config::Config;
 use crate::value::Collection;
@@ -17,15 +17,15 @@ const MIN_LEN_TO_REBUILD: usize = 512;
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Update {
     Declined,
-    Same(f64),
-    Added(f64),
-    Rescored(f64),
+    Same(Score),
+    Added(Score),
+    Rescored(Score),
 }
 
 impl Update {
     #[inline]
-    pub(super) fn decided(old: Option<f64>, decide: impl FnOnce(Option<f64>) -> Option<Score>) -> Self {
-        match (old, decide(old).map(f64::from)) {
+    pub(super) fn decided(old: Option<Score>, decide: impl FnOnce(Option<Score>) -> Option<Score>) -> Self {
+        match (old, decide(old)) {
             (_, None) => Self::Declined,
             (None, Some(new)) => Self::Added(new),
             (Some(old), Some(new)) if old == new => Self::Same(new),
@@ -35,7 +35,7 @@ impl Update {
 
     /// The new score, if the set changed.
     #[inline]
-    pub fn written(self) -> Option<f64> {
+    pub fn written(self) -> Option<Score> {
         match self {
             Self::Added(score) | Self::Rescored(score) => Some(score),
             Self::Declined | Self::Same(_) => None,
@@ -44,11 +44,10 @@ impl Update {
 }
 
 impl SortedSet {
-    /// A new set of the members at `ranks`, without their deadlines.
+    /// A new set of the members at `ranks`, with the same settings and order, but without their deadlines.
     pub fn slice(&self, ranks: Range<usize>, config: &Config) -> Self {
-        let members = self.range(ranks.clone(), Direction::Ascending);
-        if let Some(packed) = Packed::from_sorted(members.clone(), config) {
-            return Form::Packed(packed).into();
+        if let Some(packed) = self.packed(ranks.clone(), config) {
+            return packed;
         }
         match self.form() {
             // Copying pages is so much cheaper than inserting that it pays even with a part to remove.
@@ -58,14 +57,45 @@ impl SortedSet {
                 copy.remove_in_place(0..ranks.start);
                 copy
             }
-            _ => Self::large(members, ranks.len()).into(),
+            _ => self.large(ranks, 0..0),
         }
     }
 
-    fn large<'a>(members: impl Iterator<Item = (&'a [u8], f64)>, capacity: usize) -> Form {
-        let mut builder = Builder::with_capacity(capacity);
-        members.for_each(|(name, score)| builder.push_stored(name, score));
-        Form::Large(Box::new(builder.into_large()))
+    /// The members at `ranks` in the small form, if it can hold them.
+    pub(super) fn packed(&self, ranks: Range<usize>, config: &Config) -> Option<Self> {
+        let members = self.range(ranks, Direction::Ascending);
+        Packed::from_sorted(members, self.settings(), config).map(|packed| Form::Packed(packed).into())
+    }
+
+    /// The members of two runs, in the large form.
+    fn large(&self, low: Range<usize>, high: Range<usize>) -> Self {
+        let (settings, order) = (self.settings(), self.settings().tiebreak.arrival_order());
+        let mut builder = Builder::new(settings, low.len() + high.len());
+        for ranks in if order == Direction::Ascending { [low, high] } else { [high, low] } {
+            self.range(ranks, order).for_each(|(name, score)| builder.push(name, score));
+        }
+        builder.finish_large()
+    }
+
+    /// Takes the members of `other`, and gives it those that were here. Deadlines stay where they are.
+    fn exchange_members(&mut self, mut other: Self) -> Self {
+        std::mem::swap(self.form_mut(), other.form_mut());
+        other
+    }
+
+    /// Keeps every score and deadline, and the order unless ties are to go by name. Returns the old members for
+    /// the caller to free at leisure.
+    pub fn convert(&mut self, settings: Settings, config: &Config) -> Result<Self, Inexact> {
+        let mut builder = Builder::new(settings, self.len());
+        for (name, score) in self.iter(settings.tiebreak.arrival_order()) {
+            builder.push(name, score.exactly_as(settings.scores)?);
+        }
+        let is_large = matches!(self.form(), Form::Large(_));
+        Ok(self.exchange_members(if is_large {
+            builder.finish_large()
+        } else {
+            builder.finish_valid(config)
+        }))
     }
 
     /// Leaves the small form at once if `additional` members alone would not fit it.
@@ -76,9 +106,9 @@ impl SortedSet {
         }
     }
 
-    fn make_large(&mut self) -> &mut Large {
+    pub(super) fn make_large(&mut self) -> &mut Large {
         if let Form::Packed(_) = self.form() {
-            *self.form_mut() = Self::large(self.iter(Direction::Ascending), self.len());
+            self.exchange_members(self.large(0..self.len(), 0..0));
         }
         match self.form_mut() {
             Form::Large(large) => large,
@@ -90,13 +120,13 @@ impl SortedSet {
         self.update(name, config, |_| Some(score))
     }
 
-    /// Gives `decide` the member's score, if it has one, and stores the score it returns.
+    /// Gives `decide` the member's score, if it has one, and stores the one it returns, which is of the set's kind.
     #[inline]
     pub fn update<'a>(
         &mut self,
         name: impl Name<'a>,
         config: &Config,
-        decide: impl FnOnce(Option<f64>) -> Option<Score>,
+        decide: impl FnOnce(Option<Score>) -> Option<Score>,
     ) -> Update {
         let packed = match self.form_mut() {
             Form::Packed(packed) => packed,
@@ -107,15 +137,16 @@ impl SortedSet {
         match (update.written(), rank) {
             (None, _) => {}
             (Some(score), Some(rank)) => packed.rescore(rank, name.bytes(), score),
-            (Some(score), None) if packed.has_room_for(name.bytes(), config) => {
-                packed.insert(name.bytes(), score)
+            (Some(score), None) => {
+                if !packed.try_insert(name.bytes(), score, config) {
+                    self.make_large().insert(name.hashed(), score);
+                }
             }
-            (Some(score), None) => self.make_large().insert(name.hashed(), score),
         }
         update
     }
 
-    pub fn remove<'a>(&mut self, name: impl Name<'a>) -> Option<f64> {
+    pub fn remove<'a>(&mut self, name: impl Name<'a>) -> Option<Score> {
         self.clear_deadline(name.bytes());
         match self.form_mut() {
             Form::Packed(packed) => {
@@ -138,10 +169,7 @@ impl SortedSet {
             self.remove_in_place(ranks);
             return None;
         }
-        let [before, after] =
-            [0..ranks.start, ranks.end..self.len()].map(|kept| self.range(kept, Direction::Ascending));
-        let rest = Self::large(before.chain(after), kept);
-        Some(std::mem::replace(self.form_mut(), rest).into())
+        Some(self.exchange_members(self.large(0..ranks.start, ranks.end..self.len())))
     }
 
     #[inline]

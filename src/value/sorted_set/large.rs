@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::order::Order;
-use super::score::{Width, key_of};
-use super::scores::Scores;
+use super::score::Width;
+use super::scores::{Arrival, Scores};
 use super::{Direction, Score, Update};
 use crate::collections::simd::prefetch;
 use crate::collections::skiplist::{KeyedHandle, Records, Skiplist, Target, sort};
@@ -48,36 +48,42 @@ impl Large {
     }
 
     #[inline]
-    pub fn rank(&self, name: Hashed) -> Option<(usize, f64)> {
+    pub fn rank(&self, name: Hashed) -> Option<(usize, Score)> {
         let (handle, score) = self.scores.find(name)?;
-        Some((self.members().rank(target(name.bytes, score, handle), self.scores.records()), score))
+        Some((self.members().rank(self.scores.target(handle), self.scores.records()), score))
     }
 
     #[inline]
-    pub fn update(&mut self, name: Hashed, decide: impl FnOnce(Option<f64>) -> Option<Score>) -> Update {
+    pub fn update(&mut self, name: Hashed, decide: impl FnOnce(Option<Score>) -> Option<Score>) -> Update {
         let found = self.scores.find(name);
         let update = Update::decided(found.map(|(_, score)| score), decide);
         match (update.written(), found) {
             (None, _) => {}
             (Some(score), None) => self.insert(name, score),
-            (Some(score), Some((handle, old))) => {
-                self.order.remove(target(name.bytes, old, handle), self.scores.records());
+            (Some(score), Some((handle, _))) => {
+                self.order.remove(self.scores.target(handle), self.scores.records());
                 let handle = self.scores.set_score(handle, score);
-                self.order.insert(target(name.bytes, score, handle), self.scores.records());
+                self.order.insert(self.scores.target(handle), self.scores.records());
             }
         }
         update
     }
 
     /// Adds a member that is absent.
-    pub fn insert(&mut self, name: Hashed, score: f64) {
+    pub fn insert(&mut self, name: Hashed, score: Score) {
         let handle = self.scores.insert(name, score, Width::I32);
-        self.order.insert(target(name.bytes, score, handle), self.scores.records());
+        self.order.insert(self.scores.target(handle), self.scores.records());
     }
 
-    pub fn remove(&mut self, name: Hashed) -> Option<f64> {
+    /// Puts a member back in the place that it had among its ties.
+    pub fn restore(&mut self, name: Hashed, score: Score, arrival: Arrival) {
+        let handle = self.scores.insert_arrived(name, score, Width::I32, Some(arrival));
+        self.order.insert(self.scores.target(handle), self.scores.records());
+    }
+
+    pub fn remove(&mut self, name: Hashed) -> Option<Score> {
         let (handle, score) = self.scores.find(name)?;
-        self.order.remove(target(name.bytes, score, handle), self.scores.records());
+        self.order.remove(self.scores.target(handle), self.scores.records());
         self.scores.table.remove(handle, name.hash);
         Some(score)
     }
@@ -99,7 +105,7 @@ impl Large {
             _ if rank == self.len() - 1 => self.anticipate_pops(all.rev()),
             _ => self.members().at(rank),
         };
-        let hash = hash(self.scores.records().name(handle));
+        let hash = hash(self.scores.get(handle).0);
         self.order.remove_range(rank..rank + 1, self.scores.records());
         self.scores.table.remove(handle, hash);
     }
@@ -112,7 +118,7 @@ impl Large {
         if let (Some(next), Some(after_next)) = (from_end.next(), from_end.next()) {
             records.prefetch(after_next);
             records.prefetch_for_removal(next);
-            self.scores.table.prefetch_bucket(hash(records.name(next)));
+            self.scores.table.prefetch_bucket(hash(self.scores.get(next).0));
         }
         first
     }
@@ -129,19 +135,26 @@ impl Large {
     /// score that the command gives. Steps 3 and 4 fetch the way to the score that the record turned out to hold.
     #[inline]
     pub fn prefetch(&self, hint: &PrefetchHint, step: usize) -> bool {
-        let members = self.members();
+        if step == 0 {
+            self.prefetch_self();
+            return true;
+        }
+        let (members, kind) = (self.members(), self.scores.settings().scores);
         let towards = |key, name: &[u8]| match step % 2 {
             1 => members.prefetch_approach(key, name),
             _ => members.prefetch_place(key, name),
         };
+        let towards_new = |score: Score, name: Hashed| {
+            let arrival = self.scores.next_arrival();
+            towards(score.rounded_to(kind).key(), arrival.as_ref().map_or(name.bytes, |arrival| arrival));
+        };
         match (step, *hint) {
-            (0, _) => self.prefetch_self(),
             (1 | 2, PrefetchHint::Member(name)) => _ = self.prefetch_member(name, step),
             (1 | 2, PrefetchHint::Rank(name) | PrefetchHint::Increment(name, _)) => {
                 return self.prefetch_member(name, step);
             }
             (1 | 2, PrefetchHint::Rescore(name, score)) => {
-                towards(key_of(score), name.bytes);
+                towards_new(score, name);
                 return self.prefetch_member(name, step);
             }
             (
@@ -149,15 +162,18 @@ impl Large {
                 PrefetchHint::Rank(name) | PrefetchHint::Rescore(name, _) | PrefetchHint::Increment(name, _),
             ) => {
                 let Some(handle) = self.scores.table.prefetch_record(name.hash) else { return false };
-                let (_, score) = self.scores.get(handle);
-                towards(key_of(score), name.bytes);
-                if let PrefetchHint::Increment(_, by) = hint {
-                    towards(key_of(score + by), name.bytes);
+                let present = self.scores.target(handle);
+                towards(present.key, present.name);
+                if let PrefetchHint::Increment(_, by) = *hint
+                    && let Some(score) = self.scores.get(handle).1.checked_add(by)
+                {
+                    towards_new(score, name);
                 }
                 return step < 4;
             }
             (_, PrefetchHint::Scores(range)) => {
-                range.edges().into_iter().flatten().for_each(|key| towards(key, b""))
+                let keys = [range.start, range.end].into_iter().filter_map(|edge| edge.key(kind));
+                keys.filter(|&key| key > 0).for_each(|key| towards(key, b""));
             }
             (2, PrefetchHint::Index(index, direction)) => {
                 rank_at(index, direction, self.len())
@@ -171,7 +187,8 @@ impl Large {
 
     #[inline]
     fn prefetch_self(&self) {
-        prefetch(&self.scores);
+        prefetch(&self.scores.table);
+        self.scores.prefetch_settings();
         prefetch(self.scores.records());
         prefetch(&self.order);
     }
@@ -184,11 +201,6 @@ impl Large {
         }
         step == 1 || self.scores.table.prefetch_record(name.hash).is_some()
     }
-}
-
-#[inline]
-fn target(name: &[u8], score: f64, handle: Handle) -> Target<'_> {
-    Target { key: key_of(score), name, handle }
 }
 
 fn rank_at(index: i64, direction: Direction, len: usize) -> Option<usize> {

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Score;
 use crate::collections::Hashed;
 
 /// How many lookups are in flight at once.
@@ -16,7 +17,7 @@ pub struct MemberBatch {
 struct Listed {
     name: Range<usize>,
     hash: u64,
-    score: f64,
+    score: Score,
 }
 
 /// Something that names are looked up in.
@@ -33,13 +34,13 @@ impl MemberBatch {
     }
 
     #[inline]
-    pub fn push(&mut self, name: &[u8], score: f64) {
+    pub fn push(&mut self, name: &[u8], score: Score) {
         let start = self.names.len();
         self.names.extend_from_slice(name);
         self.members.push(Listed { name: start..self.names.len(), hash: Hashed::new(name).hash, score });
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (Hashed<'_>, f64)> {
+    pub fn iter(&self) -> impl Iterator<Item = (Hashed<'_>, Score)> {
         self.members.iter().map(|member| (member.name_in(&self.names), member.score))
     }
 
@@ -48,7 +49,7 @@ impl MemberBatch {
     pub fn sift<L: Lookup>(
         &mut self,
         lookup: &mut L,
-        mut rescore: impl FnMut(&mut L, Hashed, f64) -> Option<f64>,
+        mut rescore: impl FnMut(&mut L, Hashed, Score) -> Option<Score>,
     ) {
         let mut kept = 0;
         for index in 0..self.len() {
@@ -70,7 +71,7 @@ impl MemberBatch {
 
     /// Hands over every member, to be looked up in `lookup`.
     #[inline]
-    pub fn drain<L: Lookup>(&mut self, lookup: &mut L, mut take: impl FnMut(&mut L, Hashed, f64)) {
+    pub fn drain<L: Lookup>(&mut self, lookup: &mut L, mut take: impl FnMut(&mut L, Hashed, Score)) {
         self.sift(lookup, |lookup, name, score| {
             take(lookup, name, score);
             None

@@ -1,11 +1,12 @@
 //! Reads a run of ranks in either direction.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 use std::slice;
 
 use super::packed::Packed;
 use super::scores::Scores;
-use super::{Form, SortedSet};
+use super::{Form, Score, SortedSet};
 use crate::collections::Handle;
 use crate::collections::skiplist::Runs;
 
@@ -21,6 +22,12 @@ impl Direction {
             Self::Ascending => Self::Descending,
             Self::Descending => Self::Ascending,
         }
+    }
+
+    /// `Less` if `a` comes first.
+    #[inline]
+    pub fn compare<T: Ord>(self, a: T, b: T) -> Ordering {
+        if self == Self::Ascending { a.cmp(&b) } else { b.cmp(&a) }
     }
 
     /// What is left of `ranks` on skipping `offset` and taking `count` in this direction.
@@ -75,7 +82,7 @@ impl SortedSet {
 }
 
 impl<'a> Iterator for Members<'a> {
-    type Item = (&'a [u8], f64);
+    type Item = (&'a [u8], Score);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {

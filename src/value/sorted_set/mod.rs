@@ -1,4 +1,4 @@
-//! A sorted set: distinct names, ordered by score and then by name.
+//! A sorted set: distinct names, ordered by score and then as its `Settings` say.
 //!
 //! Every query first becomes a run of ranks, by score, by name or by index. Counting, reading, copying and
 //! removing are then written once, on ranks.
@@ -14,6 +14,8 @@ mod packed;
 mod ranks;
 mod score;
 mod scores;
+mod settings;
+mod sums;
 #[cfg(test)]
 mod tests;
 
@@ -26,10 +28,12 @@ pub use self::members::{Direction, Members};
 use self::packed::Packed;
 pub use self::ranks::{NameEdge, Ties};
 use self::score::Width;
-pub use self::score::{Score, ScoreRange};
+pub use self::score::{Inexact, Score, ScoreEdge, ScoreRange};
+pub use self::settings::{ScoreKind, Settings, Tiebreak};
+pub use self::sums::Lottery;
 use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
 use super::{Collection, PrefetchHint};
-use crate::collections::Name;
+use crate::collections::{Hashed, Name};
 use crate::config::Config;
 
 #[derive(Clone, Default)]
@@ -56,6 +60,18 @@ impl From<Form> for SortedSet {
 }
 
 impl SortedSet {
+    pub fn new(settings: Settings) -> Self {
+        Form::Packed(Packed::new(settings)).into()
+    }
+
+    #[inline]
+    pub fn settings(&self) -> Settings {
+        match self.form() {
+            Form::Packed(packed) => packed.settings(),
+            Form::Large(large) => large.scores().settings(),
+        }
+    }
+
     #[inline(always)]
     fn form(&self) -> &Form {
         &self.0
@@ -67,7 +83,7 @@ impl SortedSet {
     }
 
     #[inline]
-    pub fn score<'a>(&self, name: impl Name<'a>) -> Option<f64> {
+    pub fn score<'a>(&self, name: impl Name<'a>) -> Option<Score> {
         match self.form() {
             Form::Packed(packed) => packed.rank(name.bytes()).map(|rank| packed.score(rank)),
             Form::Large(large) => large.scores().find(name.hashed()).map(|(_, score)| score),
@@ -92,7 +108,7 @@ impl SortedSet {
     }
 
     /// The member at `rank`, which is less than the length.
-    pub fn at(&self, rank: usize) -> (&[u8], f64) {
+    pub fn at(&self, rank: usize) -> (&[u8], Score) {
         match self.form() {
             Form::Packed(packed) => packed.at(rank),
             Form::Large(large) => large.scores().get(large.members().at(rank)),
@@ -100,7 +116,7 @@ impl SortedSet {
     }
 
     /// An exactly uniform draw.
-    pub fn random(&self, rng: &mut impl Rng) -> Option<(&[u8], f64)> {
+    pub fn random(&self, rng: &mut impl Rng) -> Option<(&[u8], Score)> {
         match self.form() {
             Form::Packed(packed) => (packed.len() > 0).then(|| packed.at(rng.random_range(0..packed.len()))),
             Form::Large(large) => large.scores().table.random(rng).map(|handle| large.scores().get(handle)),
@@ -108,7 +124,7 @@ impl SortedSet {
     }
 
     /// Visits about `count` members from `cursor` on, and returns the next cursor, which is 0 at the end.
-    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(&'a [u8], f64)) -> u64 {
+    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(&'a [u8], Score)) -> u64 {
         let Form::Large(large) = self.form() else {
             self.iter(Direction::Ascending).for_each(|(name, score)| visit(name, score));
             return 0;
@@ -131,8 +147,8 @@ impl Collection for SortedSet {
 
     fn encoding(&self, _: &Config) -> &'static str {
         match self.form() {
-            Form::Packed(_) => "listpack",
-            Form::Large(_) => "skiplist",
+            Form::Packed(packed) if packed.is_listpack() => "listpack",
+            _ => "skiplist",
         }
     }
 
@@ -175,11 +191,40 @@ impl MemberExpiry for SortedSet {
         self.score(name).is_some()
     }
 
+    /// A hidden member has to find its way back among its ties, and only the large form numbers arrivals.
+    fn prepare_to_hide(&mut self) {
+        if self.settings().tiebreak != Tiebreak::Name {
+            self.make_large();
+        }
+    }
+
+    /// The payload is the kind of score, the score, and the member's arrival if it has one.
     fn take_member(&mut self, name: &[u8]) -> Option<Box<[u8]>> {
-        self.remove(name).map(|score| score.to_le_bytes().into())
+        let name = Hashed::new(name);
+        let arrival = match self.form() {
+            Form::Packed(_) => None,
+            Form::Large(large) => large.scores().arrival(large.scores().find(name)?.0),
+        };
+        let score = self.remove(name)?;
+        Some(
+            [&[score.kind() as u8][..], &score.to_le_bytes(), arrival.as_slice().as_flattened()]
+                .concat()
+                .into(),
+        )
     }
 
     fn restore_member(&mut self, name: &[u8], payload: &[u8], config: &Config) {
-        self.insert(name, Score::new(Width::F64.read(payload)).expect("it was a score"), config);
+        let (name, (stored, arrival)) = (Hashed::new(name), payload[1..].split_at(Width::Full.bytes()));
+        // The user of a writable replica may have converted the set meanwhile.
+        let Settings { tiebreak, scores } = self.settings();
+        let score = Width::Full.read(ScoreKind::ALL[usize::from(payload[0])], stored).rounded_to(scores);
+        match (self.form_mut(), arrival.try_into()) {
+            (Form::Large(large), Ok(arrival))
+                if tiebreak != Tiebreak::Name && large.scores().find(name).is_none() =>
+            {
+                large.restore(name, score, arrival);
+            }
+            _ => _ = self.insert(name, score, config),
+        }
     }
 }

@@ -65,7 +65,7 @@ impl Order {
         };
         let [low, high] = [ranks.start, ranks.end - 1].map(|rank| records.key(self.members.at(rank)));
         self.members.remove_range(ranks, records);
-        tiers.remove_range(tiers.count_below(low, records)..tiers.count_below(high + 1, records), records);
+        tiers.remove_range(tiers.count_below(low, records)..tiers.count_up_to(high, records), records);
         restore_tier(tiers, &self.members, low, records);
         if high != low {
             restore_tier(tiers, &self.members, high, records);

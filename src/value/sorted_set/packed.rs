@@ -1,15 +1,17 @@
-//! A small sorted set in one exact allocation, which OBJECT ENCODING calls `listpack`.
+//! A small sorted set in one exact allocation.
 //!
 //! ```text
 //! | score, end | score, end | ... | name | name | ... |
 //! ```
 //!
 //! The slots are in rank order and of one size, so ranks are indexes and scores are found by bisection.
-//! `end` is where the member's name stops, counted from the first name.
+//! `end` is where the member's name stops, counted from the first name. The order of the slots is all that
+//! there is to know of who came first.
 
 use std::ops::Range;
 
 use super::score::{Width, leading};
+use super::{Score, Settings, Tiebreak};
 use crate::collections::simd::{CACHE_LINE, are_equal, prefetch};
 use crate::config::Config;
 
@@ -18,49 +20,72 @@ type End = u16;
 /// More would crowd out the fetches of the other commands in a batch.
 const MAX_PREFETCHED_LINES: usize = 24;
 
+/// With a name too long for a listpack, a set stays packed up to these sizes. Then a table is the faster.
+const MOST_WITH_LONG_NAMES: usize = 32;
+const MOST_BYTES_WITH_LONG_NAMES: usize = 16 << 10;
+
 #[derive(Clone, Default)]
 pub struct Packed {
     bytes: Box<[u8]>,
     len: u32,
     /// That of the widest score there has been.
     width: Width,
+    settings: Settings,
+    /// Whether there has been a name over `zset-max-listpack-value`. To clients it is then a `skiplist`.
+    has_long_names: bool,
 }
 
 impl Packed {
-    /// Whether this form may hold `len` members with names of these sizes.
-    pub fn can_hold(len: usize, longest_name: usize, name_bytes: usize, config: &Config) -> bool {
-        len <= config.zset_max_listpack_entries
-            && longest_name <= config.zset_max_listpack_value
-            && name_bytes <= End::MAX.into()
+    pub fn new(settings: Settings) -> Self {
+        Self { settings, ..Self::default() }
     }
 
-    pub fn has_room_for(&self, name: &[u8], config: &Config) -> bool {
-        Self::can_hold(self.len() + 1, name.len(), self.names().len() + name.len(), config)
+    /// Whether this form may hold `len` members with so many bytes of names.
+    fn can_hold(len: usize, name_bytes: usize, has_long_names: bool, config: &Config) -> bool {
+        len <= config.zset_max_listpack_entries
+            && name_bytes <= End::MAX.into()
+            && (!has_long_names || (len <= MOST_WITH_LONG_NAMES && name_bytes <= MOST_BYTES_WITH_LONG_NAMES))
     }
 
     /// `None` if the members, which are in order, are too many or too long.
     pub fn from_sorted<'a>(
-        members: impl ExactSizeIterator<Item = (&'a [u8], f64)> + Clone,
+        members: impl ExactSizeIterator<Item = (&'a [u8], Score)> + Clone,
+        settings: Settings,
         config: &Config,
     ) -> Option<Self> {
-        let mut name_bytes = 0;
+        let (mut name_bytes, mut has_long_names) = (0, false);
         let fits = members.clone().all(|(name, _)| {
             name_bytes += name.len();
-            Self::can_hold(members.len(), name.len(), name_bytes, config)
+            has_long_names |= name.len() > config.zset_max_listpack_value;
+            Self::can_hold(members.len(), name_bytes, has_long_names, config)
         });
-        fits.then(|| Self::build(members, Width::I8))
+        fits.then(|| Self { has_long_names, ..Self::new(settings) }.refilled(members, Width::I8))
     }
 
-    fn build<'a>(members: impl ExactSizeIterator<Item = (&'a [u8], f64)> + Clone, min_width: Width) -> Self {
+    /// A set like this one, of other members.
+    fn refilled<'a>(
+        &self,
+        members: impl ExactSizeIterator<Item = (&'a [u8], Score)> + Clone,
+        min_width: Width,
+    ) -> Self {
         let (width, name_bytes) = members.clone().fold((min_width, 0), |(width, bytes), (name, score)| {
-            (width.max(Width::of(unsigned_zero(score))), bytes + name.len())
+            (width.max(Width::of(self.as_stored(score))), bytes + name.len())
         });
         let bytes = vec![0; members.len() * (width.bytes() + size_of::<End>()) + name_bytes].into();
-        let mut packed = Self { bytes, len: members.len() as u32, width };
+        let mut packed = Self { bytes, len: members.len() as u32, width, ..*self };
         for (rank, (name, score)) in members.enumerate() {
             packed.write(rank, name, score);
         }
         packed
+    }
+
+    #[inline]
+    pub fn settings(&self) -> Settings {
+        self.settings
+    }
+
+    pub fn is_listpack(&self) -> bool {
+        !self.has_long_names
     }
 
     #[inline]
@@ -79,13 +104,13 @@ impl Packed {
     }
 
     #[inline]
-    pub fn at(&self, rank: usize) -> (&[u8], f64) {
+    pub fn at(&self, rank: usize) -> (&[u8], Score) {
         (self.name(rank), self.score(rank))
     }
 
     #[inline]
-    pub fn score(&self, rank: usize) -> f64 {
-        self.width.read(&self.bytes[rank * self.stride()..])
+    pub fn score(&self, rank: usize) -> Score {
+        self.width.read(self.settings.scores, &self.bytes[rank * self.stride()..])
     }
 
     #[inline]
@@ -119,8 +144,13 @@ impl Packed {
         low
     }
 
-    /// Adds a member that is absent, and for which there is room.
-    pub fn insert(&mut self, name: &[u8], score: f64) {
+    /// Adds a member that is absent, and returns true, if there is room for it.
+    pub fn try_insert(&mut self, name: &[u8], score: Score, config: &Config) -> bool {
+        let has_long_names = self.has_long_names || name.len() > config.zset_max_listpack_value;
+        if !Self::can_hold(self.len() + 1, self.names().len() + name.len(), has_long_names, config) {
+            return false;
+        }
+        self.has_long_names = has_long_names;
         self.widen_for(score);
         let rank = self.rank_for(name, score);
         let (slot, start) = (rank * self.stride(), self.len() * self.stride() + self.start(rank));
@@ -130,10 +160,11 @@ impl Packed {
         self.len += 1;
         self.write(rank, name, score);
         self.move_ends(rank + 1..self.len(), name.len() as End);
+        true
     }
 
     /// Moves the member `name` from `rank` to where `score` puts it, in place.
-    pub fn rescore(&mut self, rank: usize, name: &[u8], score: f64) {
+    pub fn rescore(&mut self, rank: usize, name: &[u8], score: Score) {
         self.widen_for(score);
         let (stride, names) = (self.stride(), self.len() * self.stride());
         let mut new_rank = self.rank_for(name, score);
@@ -162,17 +193,27 @@ impl Packed {
         self.move_ends(ranks.start..self.len(), ((end - start) as End).wrapping_neg());
     }
 
-    fn rank_for(&self, name: &[u8], score: f64) -> usize {
-        self.partition_point(|rank| {
-            let other = self.score(rank);
-            if other == score { self.name(rank) < name } else { other < score }
+    fn rank_for(&self, name: &[u8], score: Score) -> usize {
+        self.partition_point(|rank| match (self.score(rank), self.settings.tiebreak) {
+            (other, _) if other != score => other < score,
+            (_, Tiebreak::Name) => self.name(rank) < name,
+            (_, tiebreak) => tiebreak == Tiebreak::FirstLow,
         })
     }
 
-    fn widen_for(&mut self, score: f64) {
-        let width = Width::of(unsigned_zero(score));
+    /// A listpack in Redis forgets the sign of -0, and clients can see that.
+    #[inline]
+    fn as_stored(&self, score: Score) -> Score {
+        match score {
+            Score::Double(number) if self.is_listpack() => Score::double(*number + 0.0),
+            _ => score,
+        }
+    }
+
+    fn widen_for(&mut self, score: Score) {
+        let width = Width::of(self.as_stored(score));
         if width > self.width {
-            *self = Self::build((0..self.len()).map(|rank| self.at(rank)), width);
+            *self = self.refilled((0..self.len()).map(|rank| self.at(rank)), width);
         }
     }
 
@@ -194,11 +235,11 @@ impl Packed {
     }
 
     /// Fills in `rank`, given that the slot before it is right.
-    fn write(&mut self, rank: usize, name: &[u8], score: f64) {
-        let (start, stride) = (self.start(rank), self.stride());
+    fn write(&mut self, rank: usize, name: &[u8], score: Score) {
+        let (start, stride, score) = (self.start(rank), self.stride(), self.as_stored(score));
         let (slots, names) = self.bytes.split_at_mut(self.len as usize * stride);
         let (stored_score, end) = slots[rank * stride..][..stride].split_at_mut(self.width.bytes());
-        self.width.write(unsigned_zero(score), stored_score);
+        self.width.write(score, stored_score);
         end.copy_from_slice(&((start + name.len()) as End).to_le_bytes());
         names[start..][..name.len()].copy_from_slice(name);
     }
@@ -210,10 +251,4 @@ impl Packed {
             *end = End::from_le_bytes(*end).wrapping_add(wrapping_by).to_le_bytes();
         }
     }
-}
-
-/// A small set in Redis forgets the sign of -0, and clients can see that.
-#[inline]
-fn unsigned_zero(score: f64) -> f64 {
-    score + 0.0
 }

@@ -1,16 +1,24 @@
 //! The records of a large sorted set, by name.
 //!
 //! ```text
-//! | score: 4 or 8 | name |
+//! | score: 4 or 8 | arrival: 0 or 8 | name |
 //! ```
-//! The record's kind is the width of its score. A record widens when it must and never narrows, so a
-//! member moves at most once however its score changes.
+//! The skiplist orders ties by all that follows the score. So a set that breaks them by arrival has only to put a
+//! big-endian count there, which rises or falls with each new score.
+//!
+//! A record widens when it must and never narrows, so a member moves at most once however its score changes.
 
 use super::member_batch::Lookup;
-use super::score::{Width, key_of};
-use crate::collections::simd::are_equal;
-use crate::collections::skiplist::{KeyedHandle, Records};
+use super::score::Width;
+use super::{Score, ScoreKind, Settings, Tiebreak};
+use crate::collections::simd::{are_equal, prefetch};
+use crate::collections::skiplist::{KeyedHandle, Records, Sum, Target, Valued};
 use crate::collections::{Handle, Hashed, Layout, Record, Slab, Table, hash};
+
+/// A record's kind is where its name starts, plus this if its score is an integer.
+const INT64: u8 = 1 << 7;
+
+pub type Arrival = [u8; 8];
 
 pub struct ScoreLayout;
 
@@ -19,29 +27,47 @@ impl Layout for ScoreLayout {
 
     #[inline(always)]
     fn name(record: Record<'_>) -> &[u8] {
-        &record.bytes[record.kind.into()..]
+        &record.bytes[(record.kind & !INT64).into()..]
     }
 }
 
 #[inline(always)]
-fn width_of(record: Record) -> Width {
-    if record.kind == Width::I32 as u8 { Width::I32 } else { Width::F64 }
+fn record_kind(score: Score, width: Width, arrival: &[u8]) -> u8 {
+    (width.bytes() + arrival.len()) as u8 | if score.kind() == ScoreKind::Int64 { INT64 } else { 0 }
 }
 
 #[inline(always)]
-pub fn score_of(record: Record) -> f64 {
-    width_of(record).read(record.bytes)
+fn width_of(record: Record) -> Width {
+    if record.kind & Width::I32 as u8 != 0 { Width::I32 } else { Width::Full }
+}
+
+#[inline(always)]
+fn score_of(record: Record) -> Score {
+    let kind = if record.kind & INT64 == 0 { ScoreKind::Double } else { ScoreKind::Int64 };
+    width_of(record).read(kind, record.bytes)
+}
+
+#[inline(always)]
+fn after_score(record: Record<'_>) -> &[u8] {
+    &record.bytes[width_of(record).bytes()..]
+}
+
+impl Valued for Slab {
+    #[inline(always)]
+    fn value(&self, handle: Handle) -> Sum {
+        score_of(self.get(handle)).into()
+    }
 }
 
 impl Records for Slab {
     #[inline(always)]
     fn key(&self, handle: Handle) -> u64 {
-        key_of(score_of(self.get(handle)))
+        score_of(self.get(handle)).key()
     }
 
     #[inline(always)]
     fn name(&self, handle: Handle) -> &[u8] {
-        ScoreLayout::name(self.get(handle))
+        after_score(self.get(handle))
     }
 
     #[inline(always)]
@@ -53,11 +79,23 @@ impl Records for Slab {
 #[derive(Clone, Default)]
 pub struct Scores {
     pub table: Table<ScoreLayout>,
+    settings: Settings,
+    arrivals: u64,
 }
 
 impl Scores {
-    pub fn with_capacity(members: usize) -> Self {
-        Self { table: Table::with_capacity(members) }
+    pub fn new(settings: Settings, capacity: usize) -> Self {
+        Self { table: Table::with_capacity(capacity), settings, arrivals: 0 }
+    }
+
+    #[inline]
+    pub fn settings(&self) -> Settings {
+        self.settings
+    }
+
+    #[inline]
+    pub fn prefetch_settings(&self) {
+        prefetch(&self.settings);
     }
 
     #[inline]
@@ -71,18 +109,44 @@ impl Scores {
     }
 
     #[inline(always)]
-    pub fn get(&self, handle: Handle) -> (&[u8], f64) {
+    pub fn get(&self, handle: Handle) -> (&[u8], Score) {
         let record = self.table.get(handle);
         (ScoreLayout::name(record), score_of(record))
     }
 
     #[inline]
-    pub fn find(&self, name: Hashed) -> Option<(Handle, f64)> {
+    pub fn find(&self, name: Hashed) -> Option<(Handle, Score)> {
         self.table.find(name).map(|handle| (handle, self.get(handle).1))
     }
 
+    /// What the skiplist knows a member by.
+    #[inline(always)]
+    pub fn target(&self, handle: Handle) -> Target<'_> {
+        let record = self.table.get(handle);
+        Target { key: score_of(record).key(), name: after_score(record), handle }
+    }
+
+    pub fn arrival(&self, handle: Handle) -> Option<Arrival> {
+        self.next_arrival().and(self.target(handle).name.first_chunk().copied())
+    }
+
+    /// That of the next member to get a score, unless ties go by name.
+    #[inline(always)]
+    pub fn next_arrival(&self) -> Option<Arrival> {
+        match self.settings.tiebreak {
+            Tiebreak::Name => None,
+            Tiebreak::FirstHigh => Some((!self.arrivals).to_be_bytes()),
+            Tiebreak::FirstLow => Some(self.arrivals.to_be_bytes()),
+        }
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self) -> Option<Arrival> {
+        self.next_arrival().inspect(|_| self.arrivals += 1)
+    }
+
     /// In no particular order.
-    pub fn iter(&self) -> impl Iterator<Item = (&[u8], f64)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], Score)> {
         self.table.iter().map(|(_, record)| (ScoreLayout::name(record), score_of(record)))
     }
 
@@ -90,19 +154,19 @@ impl Scores {
         let mut entries = Vec::with_capacity(self.len());
         self.table
             .iter()
-            .for_each(|(handle, record)| entries.push(KeyedHandle { key: key_of(score_of(record)), handle }));
+            .for_each(|(handle, record)| entries.push(KeyedHandle { key: score_of(record).key(), handle }));
         entries
     }
 
-    /// A copy with other scores, made without hashing.
-    pub fn rescored(&self, rescore: impl Fn(f64) -> f64) -> Self {
+    /// A copy with other scores and the default settings, made without hashing.
+    pub fn rescored(&self, rescore: impl Fn(Score) -> f64) -> Self {
         let table = self.table.rewritten(|record, slab| {
             slab.insert(
-                Width::F64 as u8,
+                Width::Full as u8,
                 &[&rescore(score_of(record)).to_le_bytes(), ScoreLayout::name(record)],
             )
         });
-        Self { table }
+        Self { table, ..Self::default() }
     }
 
     /// Visits every member, along with its handle in `other`.
@@ -114,24 +178,44 @@ impl Scores {
         );
     }
 
-    /// Adds a member that is absent. `min_width` is `I32` or `F64`.
+    /// Adds a member that is absent. `min_width` is `I32` or `Full`.
     #[inline]
-    pub fn insert(&mut self, name: Hashed, score: f64, min_width: Width) -> Handle {
-        let (width, mut stored) = (Width::of(score).max(min_width), [0; size_of::<f64>()]);
+    pub fn insert(&mut self, name: Hashed, score: Score, min_width: Width) -> Handle {
+        let arrival = self.arrive();
+        self.insert_arrived(name, score, min_width, arrival)
+    }
+
+    #[inline(always)]
+    pub fn insert_arrived(
+        &mut self,
+        name: Hashed,
+        score: Score,
+        min_width: Width,
+        arrival: Option<Arrival>,
+    ) -> Handle {
+        let (width, mut stored) = (Width::of(score).max(min_width), [0; 16]);
         width.write(score, &mut stored);
-        self.table.insert(name.hash, width as u8, &[&stored[..width.bytes()], name.bytes])
+        let arrival = arrival.as_slice().as_flattened();
+        stored[width.bytes()..][..arrival.len()].copy_from_slice(arrival);
+        let header = &stored[..width.bytes() + arrival.len()];
+        self.table.insert(name.hash, record_kind(score, width, arrival), &[header, name.bytes])
     }
 
     /// Returns the member's handle, which is a new one if its record had to widen.
     #[inline]
-    pub fn set_score(&mut self, handle: Handle, score: f64) -> Handle {
-        let width = width_of(self.table.get(handle));
+    pub fn set_score(&mut self, handle: Handle, score: Score) -> Handle {
+        let (width, arrival) = (width_of(self.table.get(handle)), self.arrive());
         if Width::of(score) <= width {
-            width.write(score, self.table.bytes_mut(handle));
+            let bytes = self.table.bytes_mut(handle);
+            width.write(score, bytes);
+            if let Some(arrival) = arrival {
+                bytes[width.bytes()..][..arrival.len()].copy_from_slice(&arrival);
+            }
             return handle;
         }
-        let name = self.get(handle).0.to_vec();
-        self.table.replace(handle, hash(&name), Width::F64 as u8, &[&score.to_le_bytes(), &name])
+        let (name, arrival) = (self.get(handle).0.to_vec(), arrival.as_slice().as_flattened());
+        let kind = record_kind(score, Width::Full, arrival);
+        self.table.replace(handle, hash(&name), kind, &[&score.to_le_bytes(), arrival, &name])
     }
 }
 

@@ -1,5 +1,4 @@
 use std::collections::BTreeMap;
-use std::ops::Bound;
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -7,32 +6,42 @@ use rand::{RngExt, SeedableRng};
 
 use super::Direction::{Ascending, Descending};
 use super::algebra::{self, Aggregate, Operand, Presence};
-use super::{Builder, DuplicateMember, Form, NameEdge, Score, ScoreRange, SortedSet, Ties};
+use super::{
+    Builder, DuplicateMember, Form, Inexact, Lottery, NameEdge, Score, ScoreKind, ScoreRange, Settings,
+    SortedSet, Tiebreak, Ties,
+};
 use crate::config::Config;
 use crate::value::Collection;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::set::Set;
 
 fn scored(number: f64) -> Score {
-    Score::new(number).unwrap()
+    number.try_into().unwrap()
 }
 
 /// Names and scores, in order.
 #[derive(Default)]
-struct Model(Vec<(Vec<u8>, f64)>);
+struct Model(Vec<(Vec<u8>, Score)>);
 
 impl Model {
-    fn remove(&mut self, name: &[u8]) -> Option<f64> {
+    fn remove(&mut self, name: &[u8]) -> Option<Score> {
         Some(self.0.remove(self.0.iter().position(|(other, _)| other == name)?).1)
     }
 
-    fn insert(&mut self, name: &[u8], score: f64) {
+    fn insert(&mut self, name: &[u8], score: Score, tiebreak: Tiebreak) {
+        if self.members().any(|member| member == (name, score)) {
+            return;
+        }
         self.remove(name);
-        let rank = self.0.partition_point(|(other, at)| (*at, &other[..]) < (score, name));
+        let rank = self.0.partition_point(|(other, at)| match tiebreak {
+            Tiebreak::Name => (*at, &other[..]) < (score, name),
+            Tiebreak::FirstHigh => *at < score,
+            Tiebreak::FirstLow => *at <= score,
+        });
         self.0.insert(rank, (name.to_vec(), score));
     }
 
-    fn members(&self) -> impl DoubleEndedIterator<Item = (&[u8], f64)> {
+    fn members(&self) -> impl DoubleEndedIterator<Item = (&[u8], Score)> {
         self.0.iter().map(|(name, score)| (&name[..], *score))
     }
 
@@ -43,26 +52,39 @@ impl Model {
             large.members().check(large.scores().records());
             large.tiers().check(large.scores().records());
         }
-        let mut tiers: Vec<f64> = self.members().map(|(_, score)| score).collect();
+        let mut tiers: Vec<Score> = self.members().map(|(_, score)| score).collect();
         tiers.dedup();
         for (rank, (name, score)) in self.members().enumerate().step_by(1 + self.0.len() / 20) {
             assert_eq!(set.rank(name, Ascending), Some((rank, score)));
             let tied = self.0.partition_point(|other| other.1 < score)
                 ..self.0.partition_point(|other| other.1 <= score);
-            assert_eq!(
-                set.ranks_by_score(ScoreRange::new(
-                    Bound::Included(scored(score)),
-                    Bound::Included(scored(score))
-                )),
-                tied
-            );
-            assert_eq!(set.tied_rank(name, Ties::Shared, Ascending).unwrap().0, tied.start);
-            assert_eq!(set.tied_rank(name, Ties::Shared, Descending).unwrap().0, self.0.len() - tied.end);
+            assert_eq!(set.ranks_by_score(ScoreRange::between(score, score)), tied);
+            let tied_ranks =
+                |ties| [Ascending, Descending].map(|way| set.tied_rank(name, Some(ties), way).unwrap().0);
+            assert_eq!(tied_ranks(Ties::Shared), [tied.start, self.0.len() - tied.end]);
             let tier = tiers.partition_point(|&other| other < score);
-            assert_eq!(set.tied_rank(name, Ties::Dense, Ascending).unwrap().0, tier);
-            assert_eq!(set.tied_rank(name, Ties::Dense, Descending).unwrap().0, tiers.len() - 1 - tier);
+            assert_eq!(tied_ranks(Ties::Dense), [tier, tiers.len() - 1 - tier]);
+            self.assert_sum(set, rank / 2..rank + 1);
         }
     }
+
+    fn assert_sum(&self, set: &SortedSet, ranks: std::ops::Range<usize>) {
+        let (sum, scores) = (set.sum(ranks.clone()), self.0[ranks].iter().map(|member| member.1));
+        if set.settings().scores == ScoreKind::Int64 {
+            let exact: i128 = scores.map(|score| i128::from(score.ceil())).sum();
+            return assert_eq!(sum, exact.try_into().ok().map(Score::Int64));
+        }
+        let doubles = scores.map(Score::as_double);
+        let (expected, size): (f64, f64) = (doubles.clone().sum(), doubles.map(f64::abs).sum());
+        match expected.is_finite() {
+            true => assert!((sum.unwrap().as_double() - expected).abs() <= 1e-12 * size),
+            false => assert_eq!(sum, expected.try_into().ok()),
+        }
+    }
+}
+
+fn every_settings() -> impl Iterator<Item = Settings> {
+    Tiebreak::ALL.into_iter().flat_map(|tiebreak| ScoreKind::ALL.map(|scores| Settings { tiebreak, scores }))
 }
 
 fn random_name(rng: &mut StdRng, names: usize) -> Vec<u8> {
@@ -85,16 +107,17 @@ fn random_score(rng: &mut StdRng, step: usize) -> f64 {
 #[test]
 fn follows_a_sorted_vector_in_both_forms() {
     let config = Config::default();
-    for (names, steps, encoding) in [(100, 3000, "listpack"), (2500, 8000, "skiplist")] {
+    let sizes = [(100, 1500, "listpack"), (2500, 4000, "skiplist")];
+    for (settings, (names, steps, encoding)) in every_settings().flat_map(|it| sizes.map(|size| (it, size))) {
         let (mut set, mut model, mut rng) =
-            (SortedSet::default(), Model::default(), StdRng::seed_from_u64(4));
+            (SortedSet::new(settings), Model::default(), StdRng::seed_from_u64(4));
         for step in 0..steps {
             let name = random_name(&mut rng, names);
             match rng.random_range(0..100) {
                 0..80 => {
-                    let score = random_score(&mut rng, step);
-                    set.insert(&name, scored(score), &config);
-                    model.insert(&name, score);
+                    let score = scored(random_score(&mut rng, step)).rounded_to(settings.scores);
+                    set.insert(&name, score, &config);
+                    model.insert(&name, score, settings.tiebreak);
                 }
                 80..97 => assert_eq!(set.remove(&name), model.remove(&name)),
                 97..99 => {
@@ -108,7 +131,7 @@ fn follows_a_sorted_vector_in_both_forms() {
                 }
                 _ => _ = set.compact(10),
             }
-            if step % (steps / 40) == 0 {
+            if step % (steps / 20) == 0 {
                 model.assert_matches(&set);
             }
         }
@@ -119,18 +142,21 @@ fn follows_a_sorted_vector_in_both_forms() {
 fn board(len: usize) -> (SortedSet, Model) {
     let (mut set, mut model, mut rng) = (SortedSet::default(), Model::default(), StdRng::seed_from_u64(5));
     for number in 0..len {
-        let (name, score) = (format!("player:{number:07}").into_bytes(), rng.random_range(0..1000).into());
-        set.insert(&name, scored(score), &Config::default());
+        let (name, score) =
+            (format!("player:{number:07}").into_bytes(), scored(rng.random_range(0..1000).into()));
+        set.insert(&name, score, &Config::default());
         model.0.push((name, score));
     }
-    model.0.sort_by(|a, b| a.1.total_cmp(&b.1));
+    model.0.sort_by_key(|member| member.1);
     (set, model)
 }
 
 #[test]
 fn slices_and_trims_of_every_proportion() {
-    let (set, model) = board(3000);
-    for ranks in [0..3000, 10..2900, 1000..1500, 2990..3000, 0..0] {
+    let (mut set, model) = board(3000);
+    let runs = [0..3000, 10..2900, 1000..1500, 2990..3000, 0..0];
+    for (tiebreak, ranks) in Tiebreak::ALL.into_iter().flat_map(|it| runs.clone().map(|ranks| (it, ranks))) {
+        set.convert(Settings { tiebreak, ..Settings::default() }, &Config::default()).unwrap();
         Model(model.0[ranks.clone()].to_vec()).assert_matches(&set.slice(ranks.clone(), &Config::default()));
         let (mut trimmed, mut rest) = (set.clone(), Model(model.0.clone()));
         assert_eq!(trimmed.remove_range(ranks.clone()).is_some(), ranks.len() > 2000);
@@ -171,14 +197,14 @@ fn ranges_by_name() {
 fn builds_from_any_order_and_reports_bad_members() {
     for len in [50, 200, 2000] {
         let (_, model) = board(len);
-        let builder = |extra: Option<(&[u8], f64)>| {
+        let builder = |extra: Option<(&[u8], Score)>| {
             let mut builder = Builder::with_capacity(len);
-            model.members().rev().chain(extra).for_each(|(name, score)| builder.push(name, scored(score)));
+            model.members().rev().chain(extra).for_each(|(name, score)| builder.push(name, score));
             builder
         };
         let finish = |extra| builder(extra).finish(&Config::default());
         model.assert_matches(&finish(None).unwrap());
-        assert_eq!(finish(Some((b"player:0000007", 0.5))).err(), Some(DuplicateMember));
+        assert_eq!(finish(Some((b"player:0000007", scored(0.5)))).err(), Some(DuplicateMember));
         for (offset, count) in [(0, 10), (7, 30), (len - 1, usize::MAX), (len, 1), (3, 0)] {
             let expected = model.members().rev().skip(offset).take(count);
             assert_eq!(builder(None).page(Descending, offset, count), expected.collect::<Vec<_>>());
@@ -202,7 +228,77 @@ fn deadlines_outlive_rescoring_but_not_removal() {
         set.hide_expired(100);
         assert!(set.is_empty());
         set.unhide(None, &config);
-        assert_eq!((set.score(kept), set.deadline_ms(kept)), (Some(5000.5), Some(100)));
+        assert_eq!((set.score(kept), set.deadline_ms(kept)), (Some(scored(5000.5)), Some(100)));
+    }
+}
+
+#[test]
+fn hidden_members_return_to_their_place_among_ties() {
+    let config = Config::default();
+    for settings in every_settings() {
+        let (mut set, mut model) = (SortedSet::new(settings), Model::default());
+        let mut add = |set: &mut SortedSet, name: &[u8]| {
+            set.insert(name, scored(1.0).rounded_to(settings.scores), &config);
+            model.insert(name, scored(1.0).rounded_to(settings.scores), settings.tiebreak);
+        };
+        [b"c", b"a", b"d", b"b"].into_iter().for_each(|name| add(&mut set, name));
+        [b"a", b"b"].into_iter().for_each(|name| set.set_deadline(name, 100));
+        set.hide_expired(100);
+        add(&mut set, b"e");
+        set.unhide(None, &config);
+        model.assert_matches(&set);
+    }
+}
+
+#[test]
+fn scores_convert_only_exactly() {
+    let limit = 2_f64.powi(63);
+    for double in [0.5, limit, -2.0 * limit, f64::INFINITY, f64::NEG_INFINITY] {
+        assert_eq!(scored(double).exactly_as(ScoreKind::Int64), Err(Inexact));
+    }
+    for integer in [i64::MAX, i64::MIN + 1, (1 << 53) + 1] {
+        assert_eq!(Score::Int64(integer).exactly_as(ScoreKind::Double), Err(Inexact));
+    }
+    assert_eq!(scored(-limit).exactly_as(ScoreKind::Int64), Ok(Score::Int64(i64::MIN)));
+    assert_eq!(Score::Int64(1 << 62).exactly_as(ScoreKind::Double), Ok(scored(limit / 2.0)));
+}
+
+#[test]
+fn a_few_long_names_stay_packed() {
+    let (config, mut set) = (Config::default(), SortedSet::default());
+    for number in 1..=32 {
+        set.insert(format!("{number:0100}").as_bytes(), scored(-0.0), &config);
+        assert_eq!((set.encoding(&config), set.heap_bytes()), ("skiplist", number * 110));
+    }
+    assert!(set.at(0).1.as_double().is_sign_negative());
+    set.insert(b"one more", scored(1.0), &config);
+    assert!(matches!(set.form(), Form::Large(_)));
+}
+
+#[test]
+fn draws_follow_the_scores_that_are_left() {
+    let (config, mut rng) = (Config::default(), StdRng::seed_from_u64(8));
+    for (len, unit) in [(12, 1.0), (12, 5e-324), (3000, 1.0)] {
+        let mut set = SortedSet::default();
+        set.insert(b"whale", scored(1e30), &config);
+        for number in 0..len {
+            set.insert(number.to_string().as_bytes(), scored(f64::from(number % 6 - 2) * unit), &config);
+        }
+        let mut wins = [0; 3];
+        for _ in 0..1800 {
+            let mut lottery = Lottery::new(&set, 2).unwrap();
+            assert_eq!(lottery.take(&mut rng).unwrap().0, b"whale");
+            wins[(lottery.draw(&mut rng).unwrap().1.as_double() / unit) as usize - 1] += 1;
+        }
+        assert!(
+            wins.iter().zip([300, 600, 900]).all(|(&won, fair): (&i32, i32)| (won - fair).abs() < 80),
+            "{wins:?}"
+        );
+        for draws in [40, usize::MAX] {
+            let mut lottery = Lottery::new(&set, draws).unwrap();
+            let drawn: Vec<_> = std::iter::from_fn(|| lottery.take(&mut rng)).take(draws).collect();
+            assert_eq!(BTreeMap::from_iter(drawn).len(), draws.min(len as usize / 2 + 1));
+        }
     }
 }
 
@@ -238,9 +334,9 @@ fn algebra_follows_maps_across_forms() {
         }
         let check = |built: Builder, score_of: ScoreOf| {
             let members =
-                weighted.iter().filter_map(|(name, all)| Some((name.to_vec(), score_of(name, all)?)));
+                weighted.iter().filter_map(|(name, all)| Some((name.to_vec(), scored(score_of(name, all)?))));
             let mut model = Model(members.collect());
-            model.0.sort_by(|a, b| a.1.partial_cmp(&b.1).unwrap());
+            model.0.sort_by_key(|member| member.1);
             model.assert_matches(&built.finish_valid(&config));
             model.0.len()
         };

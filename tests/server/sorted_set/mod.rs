@@ -1,8 +1,11 @@
 //! The sorted-set commands.
 
 mod blocking;
+mod boards;
 mod extensions;
 mod model;
+mod settings;
+mod settings_model;
 
 use std::collections::BTreeSet;
 

@@ -36,8 +36,10 @@ pub fn kind_of(value: ValueRef) -> u8 {
         (ValueRef::List(_), _) => kind::LIST,
         (ValueRef::Set(_), None) => kind::SET,
         (ValueRef::Set(_), Some(_)) => kind::SET_DEADLINES,
-        (ValueRef::SortedSet(_), None) => kind::SORTED_SET,
-        (ValueRef::SortedSet(_), Some(_)) => kind::SORTED_SET_DEADLINES,
+        (ValueRef::SortedSet(set), None) if set.settings().is_default() => kind::SORTED_SET,
+        (ValueRef::SortedSet(set), Some(_)) if set.settings().is_default() => kind::SORTED_SET_DEADLINES,
+        (ValueRef::SortedSet(_), None) => kind::SORTED_SET_SETTINGS,
+        (ValueRef::SortedSet(_), Some(_)) => kind::SORTED_SET_SETTINGS_DEADLINES,
         (ValueRef::Hash(_), None) => kind::HASH,
         (ValueRef::Hash(_), Some(_)) => kind::HASH_DEADLINES,
         (ValueRef::Stream(stream), _) => stream::kind(stream),
@@ -68,7 +70,7 @@ pub fn version_of(value: ValueRef) -> Version {
 /// What a server has to understand to load `value`.
 pub fn dialect_of(value: ValueRef) -> Dialect {
     match kind_of(value) {
-        kind::SET_DEADLINES | kind::SORTED_SET_DEADLINES => Dialect::Zest,
+        kind::SET_DEADLINES..=kind::SORTED_SET_SETTINGS_DEADLINES => Dialect::Zest,
         kind::MODULE => Dialect::Modules,
         _ if version_of(value) > Version::COMMON => Dialect::Redis,
         _ => Dialect::Common,
@@ -136,6 +138,10 @@ pub fn read(
         kind::SORTED_SET_LISTPACK => sorted_set::read_packed(input, Listpack, config)?.into(),
         kind::SORTED_SET_DEADLINES => {
             read_deadlines(sorted_set::read(input, binary_score, config)?, input)?.into()
+        }
+        kind::SORTED_SET_SETTINGS => sorted_set::read_with_settings(input, config)?.into(),
+        kind::SORTED_SET_SETTINGS_DEADLINES => {
+            read_deadlines(sorted_set::read_with_settings(input, config)?, input)?.into()
         }
 
         kind::HASH => hash::read(input, DeadlineLayout::None, config)?.into(),

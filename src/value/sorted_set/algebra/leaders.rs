@@ -4,12 +4,12 @@
 //! been met can beat the combination of the scores at which the reading stands, so it stops once enough
 //! members beat that. With unrelated scores, the top ten of 100,000 take about a thousand from each operand.
 
-use super::operand::{Aggregate, Operand, PLAIN_SCORE, zero_if_nan};
+use super::operand::{Aggregate, Operand, plain_score, zero_if_nan};
 use crate::collections::Hashed;
 use crate::value::Collection;
 use crate::value::sorted_set::score::Width;
 use crate::value::sorted_set::scores::Scores;
-use crate::value::sorted_set::{Builder, Direction};
+use crate::value::sorted_set::{Builder, Direction, Score};
 
 /// Heavy ties, or scores that disagree, would have it read everything. So it gives up after one lookup for
 /// this many of the members that the whole operation would visit.
@@ -43,12 +43,12 @@ pub fn leaders(
             {
                 let name = Hashed::new(name);
                 if let Some(score) = search.score(name).filter(|_| found.find(name).is_none()) {
-                    found.insert(name, score, Width::F64);
+                    found.insert(name, Score::double(score), Width::Full);
                 }
             }
         }
         let threshold = search.threshold(depths.end);
-        if found.iter().filter(|&(_, score)| sign * score > threshold).count() >= wanted {
+        if found.iter().filter(|&(_, score)| sign * score.as_double() > threshold).count() >= wanted {
             return Some(Builder::from_scores(found));
         }
         depths = depths.end..depths.end + depths.end.div_ceil(2);
@@ -77,7 +77,11 @@ impl Search<'_> {
     }
 
     fn best_first(&self, operand: &Operand) -> Direction {
-        if self.sign * operand.weight > 0.0 { Direction::Descending } else { Direction::Ascending }
+        if self.sign * operand.weight.as_double() > 0.0 {
+            Direction::Descending
+        } else {
+            Direction::Ascending
+        }
     }
 
     /// What the whole operation would give a member, to the last bit.
@@ -104,7 +108,7 @@ impl Search<'_> {
         let merits = self.operands.iter().filter_map(|operand| {
             let score = match operand.sorted {
                 Some(set) => set.at(self.best_first(operand).window(0..set.len(), depth, 1).next()?).1,
-                None => (operand.source.len() > 0).then_some(PLAIN_SCORE)?,
+                None => (operand.source.len() > 0).then_some(plain_score())?,
             };
             Some(self.sign * zero_if_nan(self.aggregate.weigh(score, operand.weight)))
         });

@@ -3,9 +3,13 @@
 //! Two tables are matched bucket by bucket, with no hashing. Otherwise a member is hashed once, and looked up
 //! in prefetched batches. Nothing is put in order until the result is known.
 
+mod among;
+mod exact;
 mod leaders;
 mod operand;
 
+pub use self::among::rank_among;
+pub use self::exact::exact;
 pub use self::leaders::{Presence, leaders};
 pub use self::operand::{Aggregate, Operand};
 use self::operand::{Source, zero_if_nan};
@@ -13,6 +17,7 @@ use super::builder::{BATCH, Builder};
 use super::member_batch::MemberBatch;
 use super::score::Width;
 use super::scores::Scores;
+use super::{Score, ScoreKind, Settings};
 use crate::collections::{Handle, Hashed};
 
 /// Scores combine from the smallest operand to the largest, as in Redis, so that sums round alike.
@@ -34,7 +39,8 @@ fn unite(operands: &mut [Operand], aggregate: Aggregate) -> Scores {
         }
         return united;
     }
-    let mut united = Scores::with_capacity(operands.last().map_or(0, |largest| largest.source.len()));
+    let mut united =
+        Scores::new(Settings::default(), operands.last().map_or(0, |largest| largest.source.len()));
     for operand in operands {
         let combine = |ours, theirs| aggregate.combine(ours, theirs);
         absorb(&mut united, operand.source, |score| weighted(score, operand.weight), combine);
@@ -46,21 +52,21 @@ fn unite(operands: &mut [Operand], aggregate: Aggregate) -> Scores {
 fn absorb(
     united: &mut Scores,
     source: Source,
-    weigh: impl Fn(f64) -> f64,
+    weigh: impl Fn(Score) -> f64,
     combine: impl Fn(f64, f64) -> f64,
 ) {
     let merge = |united: &mut Scores, ours: Handle, score| {
-        united.set_score(ours, combine(united.get(ours).1, score));
+        united.set_score(ours, Score::double(combine(united.get(ours).1.as_double(), score)));
     };
     let flush = |united: &mut Scores, batch: &mut MemberBatch| {
         batch.drain(united, |united, name, score| match united.find(name) {
-            Some((ours, _)) => merge(united, ours, score),
-            None => _ = united.insert(name, score, Width::F64),
+            Some((ours, _)) => merge(united, ours, score.as_double()),
+            None => _ = united.insert(name, score, Width::Full),
         });
     };
     let mut batch = MemberBatch::default();
     let mut add = |united: &mut Scores, name: &[u8], score| {
-        batch.push(name, weigh(score));
+        batch.push(name, Score::double(weigh(score)));
         if batch.len() == BATCH {
             flush(united, &mut batch);
         }
@@ -85,10 +91,11 @@ fn absorb(
 pub fn intersection(operands: &mut [Operand], aggregate: Aggregate) -> Builder {
     operands.sort_by_key(|operand| operand.source.len());
     let [first, rest @ ..] = &*operands else { return Builder::default() };
-    let weigh = |score| zero_if_nan(aggregate.weigh(score, first.weight));
-    Builder::from_batch(sift(first.source, weigh, rest, |so_far, other, weight| {
-        Some(aggregate.combine(so_far, aggregate.weigh(other?, weight)))
-    }))
+    let weigh = |score| Score::double(aggregate.weigh(score, first.weight));
+    let common = sift(first.source, weigh, rest, |so_far, other, weight| {
+        Some(Score::double(aggregate.combine(so_far.as_double(), aggregate.weigh(other?, weight))))
+    });
+    Builder::from_batch(common, ScoreKind::Double)
 }
 
 /// The size of the intersection, or `limit` if that is less.
@@ -115,20 +122,21 @@ pub fn difference(operands: &mut [Operand]) -> Builder {
     };
     // Many small operands are cheaper to gather than to ask one by one about each member.
     let gathering: usize = rest.iter().map(|other| other.source.len()).sum();
-    Builder::from_batch(if 2 * gathering < first.source.len().saturating_mul(rest.len().saturating_sub(1)) {
+    let kept = if 2 * gathering < first.source.len().saturating_mul(rest.len().saturating_sub(1)) {
         subtract(&[Operand { source: Source::Table(&unite(rest, Aggregate::Sum)), ..Operand::default() }])
     } else {
         subtract(rest)
-    })
+    };
+    Builder::from_batch(kept, first.score_kind())
 }
 
 /// The members of `first` that survive `meet`, which is told their score so far, their score in the next
 /// operand if they have one, and its weight.
 fn sift(
     first: Source,
-    weigh: impl Fn(f64) -> f64,
+    weigh: impl Fn(Score) -> Score,
     mut rest: &[Operand],
-    meet: impl Fn(f64, Option<f64>, f64) -> Option<f64>,
+    meet: impl Fn(Score, Option<Score>, Score) -> Option<Score>,
 ) -> MemberBatch {
     let mut kept = MemberBatch::default();
     if let (Source::Table(ours), [Operand { source: Source::Table(theirs), weight, .. }, later @ ..]) =

@@ -4,11 +4,14 @@ use crate::collections::Hashed;
 use crate::value::sorted_set::member_batch::Lookup;
 use crate::value::sorted_set::packed::Packed;
 use crate::value::sorted_set::scores::Scores;
-use crate::value::sorted_set::{Form, Score, SortedSet};
+use crate::value::sorted_set::{Form, Score, ScoreKind, SortedSet};
 use crate::value::{Collection, PrefetchHint, Set};
 
 /// The score of every member of a plain set.
-pub const PLAIN_SCORE: f64 = 1.0;
+pub fn plain_score() -> Score {
+    Score::double(1.0)
+}
+
 /// A plain set of this size stays in the cache after its first few lookups.
 const MOST_CACHED: usize = 1024;
 
@@ -25,8 +28,8 @@ pub enum Aggregate {
 
 impl Aggregate {
     #[inline]
-    pub(super) fn weigh(self, score: f64, weight: f64) -> f64 {
-        if self == Self::Count { weight } else { score * weight }
+    pub(super) fn weigh(self, score: Score, weight: Score) -> f64 {
+        if self == Self::Count { weight.as_double() } else { score.as_double() * weight.as_double() }
     }
 
     /// `next` may be NaN, from an infinite score with no weight.
@@ -50,7 +53,7 @@ pub(super) fn zero_if_nan(score: f64) -> f64 {
 #[derive(Clone, Copy)]
 pub struct Operand<'a> {
     pub(super) source: Source<'a>,
-    pub(super) weight: f64,
+    pub(super) weight: Score,
     /// The same members, if they have an order.
     pub(super) sorted: Option<&'a SortedSet>,
 }
@@ -65,23 +68,32 @@ pub(super) enum Source<'a> {
 
 impl Operand<'_> {
     pub fn weighted(self, weight: Score) -> Self {
-        Self { weight: *weight, ..self }
+        Self { weight, ..self }
+    }
+
+    pub fn score_kind(&self) -> ScoreKind {
+        self.sorted.map_or(ScoreKind::Double, |set| set.settings().scores)
     }
 }
 
 impl Default for Operand<'_> {
     fn default() -> Self {
-        Self { source: Source::Empty, weight: 1.0, sorted: None }
+        Self { source: Source::Empty, weight: Score::double(1.0), sorted: None }
+    }
+}
+
+impl<'a> From<&'a SortedSet> for Source<'a> {
+    fn from(set: &'a SortedSet) -> Self {
+        match set.form() {
+            Form::Packed(packed) => Self::Packed(packed),
+            Form::Large(large) => Self::Table(large.scores()),
+        }
     }
 }
 
 impl<'a> From<&'a SortedSet> for Operand<'a> {
     fn from(set: &'a SortedSet) -> Self {
-        let source = match set.form() {
-            Form::Packed(packed) => Source::Packed(packed),
-            Form::Large(large) => Source::Table(large.scores()),
-        };
-        Self { source, sorted: Some(set), ..Self::default() }
+        Self { source: set.into(), sorted: Some(set), ..Self::default() }
     }
 }
 
@@ -102,30 +114,30 @@ impl Source<'_> {
     }
 
     #[inline]
-    pub(super) fn score(self, name: Hashed) -> Option<f64> {
+    pub(super) fn score(self, name: Hashed) -> Option<Score> {
         match self {
             Self::Empty => None,
             Self::Packed(packed) => packed.rank(name.bytes).map(|rank| packed.score(rank)),
             Self::Table(scores) => scores.find(name).map(|(_, score)| score),
-            Self::Plain(set) => set.contains(name).then_some(PLAIN_SCORE),
+            Self::Plain(set) => set.contains(name).then_some(plain_score()),
         }
     }
 
     /// Visits members until `visit` returns false.
     #[inline]
-    pub(super) fn visit_while(self, mut visit: impl FnMut(&[u8], f64) -> bool) {
+    pub(super) fn visit_while(self, mut visit: impl FnMut(&[u8], Score) -> bool) {
         match self {
             Self::Empty => true,
             Self::Packed(packed) => {
                 (0..packed.len()).all(|rank| visit(packed.name(rank), packed.score(rank)))
             }
             Self::Table(scores) => scores.iter().all(|(name, score)| visit(name, score)),
-            Self::Plain(set) => set.iter().all(|member| member.with_text(|name| visit(name, PLAIN_SCORE))),
+            Self::Plain(set) => set.iter().all(|member| member.with_text(|name| visit(name, plain_score()))),
         };
     }
 
     #[inline]
-    pub(super) fn for_each(self, mut visit: impl FnMut(&[u8], f64)) {
+    pub(super) fn for_each(self, mut visit: impl FnMut(&[u8], Score)) {
         self.visit_while(|name, score| {
             visit(name, score);
             true
