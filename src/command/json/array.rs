@@ -74,7 +74,8 @@ fn arrpop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (path, index) = (path(&mut args)?, if args.is_empty() { -1 } else { index(&mut args)? });
     finish(&args)?;
     reply.try_with(|out| {
-        format.check(out.is_resp3())?;
+        // A Redis primary passes FORMAT on.
+        format.check(out.is_resp3() || cx.is_replaying())?;
         let popped = edit_each(cx, key, &path, Event::json("json.arrpop"), |array, _| {
             Ok(match array.kind() {
                 Kind::Array if array.is_empty() => Verdict::Leave(None),
