@@ -46,6 +46,7 @@ impl<'a> Item<'a> {
         }
     }
 
+    #[inline]
     pub fn is_container(self) -> bool {
         matches!(self.kind(), Kind::Array | Kind::Object)
     }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use regex_automata::nfa::thompson::pikevm::{Cache, PikeVM};
 use regex_automata::nfa::thompson::{Config, WhichCaptures};
 
-use crate::value::json::{Error, Json, Match};
+use crate::value::json::{Error, Item, Match};
 
 /// A step is about the work of looking at one value.
 const BASE_STEPS: usize = 4_000_000;
@@ -34,8 +34,8 @@ impl Budget {
 
     /// Adds the steps that a document brings.
     #[inline]
-    pub(super) fn extend_to(&mut self, json: &Json) {
-        self.steps = self.steps.saturating_add(STEPS_A_BYTE * json.root().size());
+    pub(super) fn extend_to(&mut self, root: Item) {
+        self.steps = self.steps.saturating_add(STEPS_A_BYTE * root.size());
     }
 
     pub fn unlimited() -> Self {
@@ -50,11 +50,11 @@ impl Budget {
 
     /// Matches pay for their size, since they may be printed. One whole document always may.
     #[inline]
-    pub(super) fn spend_on(&mut self, matches: &[Match], json: &Json) -> Result<(), Error> {
+    pub(super) fn spend_on(&mut self, matches: &[Match], root: Item) -> Result<(), Error> {
         let bytes: usize = matches.iter().map(|found| found.item.size()).sum();
         self.selected_bytes += bytes;
         self.spend(12 * matches.len() + bytes / 8)?;
-        let excess = self.selected_bytes.saturating_sub(json.root().size());
+        let excess = self.selected_bytes.saturating_sub(root.size());
         if excess > self.max_bytes { Err(Error::OutOfMemory) } else { Ok(()) }
     }
 

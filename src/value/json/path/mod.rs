@@ -82,9 +82,10 @@ impl Path<'_> {
 
     #[inline]
     pub fn select<'j>(&self, json: &'j Json, budget: &mut Budget) -> Result<Matches<'j>, Error> {
-        budget.extend_to(json);
-        let matches = select::select(&self.steps, json.root(), json.root(), budget)?;
-        budget.spend_on(&matches, json)?;
+        let root = json.root();
+        budget.extend_to(root);
+        let matches = select::select(&self.steps, root, root, budget)?;
+        budget.spend_on(&matches, root)?;
         Ok(matches)
     }
 

@@ -240,7 +240,9 @@ impl<'a> Parser<'a> {
             Some(b'$') => Operand::FromRoot,
             _ => {
                 let word = self.take_while(|byte| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte));
-                return Fragment::parse(&word.to_ascii_lowercase()).map(Operand::Literal).or(Err("expected `@`, `$` or a value"));
+                return Fragment::parse(&word.to_ascii_lowercase())
+                    .map(Operand::Literal)
+                    .or(Err("expected `@`, `$` or a value"));
             }
         };
         self.at += 1;

@@ -16,14 +16,31 @@ struct Walk<'j, 'b> {
 
 #[inline]
 pub fn select<'j>(
-    steps: &[Step],
-    start: Item<'j>,
+    mut steps: &[Step],
+    mut item: Item<'j>,
     root: Item<'j>,
     budget: &mut Budget,
 ) -> Result<Matches<'j>, Error> {
-    let mut walk = Walk { root, budget, place: Place::new(), matches: Matches::new(), bytes: 0 };
-    walk.follow(steps, start)?;
+    // Most paths are only names, which need no walk.
+    let mut place = Place::new();
+    while let [Step::Member(name), rest @ ..] = steps {
+        budget.spend(search_steps(item) + name.len() / 32)?;
+        let Some((position, child)) = item.member(name) else { return Ok(Matches::new()) };
+        place.push(position);
+        (steps, item) = (rest, child);
+    }
+    if steps.is_empty() {
+        return Ok(Matches::from_buf([Match { place, item }]));
+    }
+    let mut walk = Walk { root, budget, place, matches: Matches::new(), bytes: 0 };
+    walk.follow(steps, item)?;
     Ok(walk.matches)
+}
+
+/// Finding a child of a packed value passes over the others.
+#[inline]
+fn search_steps(item: Item) -> usize {
+    if matches!(item, Item::Packed(..)) && item.is_container() { 1 + item.size() / 32 } else { 1 }
 }
 
 impl<'j> Walk<'j, '_> {
@@ -40,9 +57,7 @@ impl<'j> Walk<'j, '_> {
 
     /// Takes one step down from `item`, and follows `rest` from wherever that leads.
     fn take(&mut self, step: &Step, rest: &[Step], item: Item<'j>) -> Result<(), Error> {
-        // Finding a child of a packed value passes over the others.
-        let is_searched = matches!(item, Item::Packed(..)) && item.is_container();
-        self.budget.spend(1 + if is_searched { item.size() / 32 } else { 0 })?;
+        self.budget.spend(search_steps(item))?;
         let from_start = |index: i64| if index < 0 { index + item.len() as i64 } else { index };
         let mut children = item.children().map(|(_, child)| child).enumerate();
         match *step {
