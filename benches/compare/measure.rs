@@ -46,12 +46,18 @@ impl Bench {
     fn prepare(&self, program: &Program, section: &Section, rows: &[Row]) -> Result<Subject> {
         let is_logged = self.is_logged || rows.iter().any(|row| row.kind == Kind::Replay);
         let mut server = Server::start(program, is_logged, rows.iter().any(|row| row.via == Via::Tls))?;
-        let empty_bytes = server.resident_bytes()?;
+        let mut empty_bytes = server.resident_bytes()?;
         for script in &section.scripts {
             server.call::<()>(&["SCRIPT", "LOAD", script])?;
         }
         for (cycles, templates) in &section.fills {
-            server.run(&Load { cycles: *cycles, ..ONE_CYCLE }, templates)?;
+            match server.run(&Load { cycles: *cycles, ..ONE_CYCLE }, templates) {
+                // A peer that lacks a type has no figure for its memory either.
+                Err(error) if program.name != "Zest" && is_lacking(&error.to_string()) => {
+                    empty_bytes = f64::NAN
+                }
+                outcome => _ = outcome?,
+            }
         }
         Ok(Subject { server, empty_bytes })
     }
