@@ -2,19 +2,20 @@
 //! Its extra bits are why 0.1 + 0.2 prints as 0.3.
 
 use std::fmt;
-use std::ops::Neg;
+use std::ops::{Add, Neg};
 
-use rustc_apfloat::Float;
-use rustc_apfloat::ieee::X87DoubleExtended as Extended;
+use rustc_apfloat::{Float, FloatConvert, Status};
+use rustc_apfloat::ieee::{Double, X87DoubleExtended as Extended};
 
 use super::float::{has_nonzero_digit, parse_hexadecimal, split_sign};
+use super::general::general_of_digits;
 use super::integer::parse_digits;
 
 const MAX_TEXT_LEN: usize = 5119;
 const DECIMALS: usize = 17;
 const EXPONENT_BIAS: i32 = 16_383 + 63;
 
-/// Never NaN.
+/// NaN only as the sum of opposite infinities.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct LongDouble(Extended);
 
@@ -35,17 +36,55 @@ impl LongDouble {
 
     /// The sum, unless it is infinite or undefined.
     pub fn checked_add(self, other: Self) -> Option<Self> {
-        Some(Self((self.0 + other.0).value)).filter(|sum| sum.is_finite())
+        Some(self + other).filter(|sum| sum.is_finite())
     }
 
     pub fn is_finite(self) -> bool {
         self.0.is_finite()
     }
 
+    /// Without its fraction, if that fits.
+    pub fn truncated(self) -> Option<i64> {
+        let whole = self.0.to_i128(64);
+        (!whole.status.contains(Status::INVALID_OP)).then_some(whole.value as i64)
+    }
+
+    /// As C's `%.17Lg`.
+    pub fn general(self) -> String {
+        match self.truncated() {
+            _ if self.0.is_nan() => "nan".into(),
+            _ if !self.is_finite() => self.to_string(),
+            _ if self.0.is_zero() => if self.0.is_negative() { "-0" } else { "0" }.into(),
+            Some(whole) if whole.unsigned_abs() < 10_u64.pow(17) && Self::from(whole) == self => whole.to_string(),
+            // A width of 0 asks for an exponent.
+            _ => general_of_digits(&format!("{:1$.40}", self.0, 0), 17),
+        }
+    }
+
     /// The magnitude as `mantissa * 2^exponent`.
     fn parts(self) -> (u64, i32) {
         let bits = self.0.to_bits();
         (bits as u64, ((bits >> 64) as i32 & 0x7fff) - EXPONENT_BIAS)
+    }
+}
+
+impl From<i64> for LongDouble {
+    fn from(integer: i64) -> Self {
+        Self(Extended::from_i128(integer.into()).value)
+    }
+}
+
+impl From<f64> for LongDouble {
+    fn from(double: f64) -> Self {
+        Self(Double::from_bits(double.to_bits().into()).convert(&mut false).value)
+    }
+}
+
+impl Add for LongDouble {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self((self.0 + other.0).value)
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod alignment;
 mod float;
+mod general;
 mod glob;
 mod integer;
 mod long_double;
@@ -9,6 +10,7 @@ mod words;
 
 pub use alignment::{Alignment, Match};
 pub use float::{FloatBuffer, as_natural, parse_float, parse_float_loosely};
+pub use general::general;
 pub use glob::Glob;
 pub use integer::{Digits, parse_integer};
 pub use long_double::LongDouble;

@@ -11,6 +11,7 @@ pub mod hyperloglog;
 pub mod json;
 pub mod list;
 mod lookup;
+mod murmur;
 mod prefetch_hint;
 pub mod set;
 pub mod sketch;

@@ -4,6 +4,7 @@
 use std::f64::consts::LN_2;
 
 use super::{INDEX_BITS, REGISTERS, Registers};
+use crate::value::murmur;
 use crate::value::vectorized::vectorized;
 
 const RANK_BITS: usize = 64 - INDEX_BITS as usize;
@@ -14,23 +15,8 @@ pub type Histogram = [u32; 64];
 /// An element's register, and its rank there: the position of the lowest set bit in the rest of its hash.
 #[inline]
 pub fn observe(element: &[u8]) -> (usize, u8) {
-    let hash = murmur_hash_64a(element, 0xadc8_3b19);
+    let hash = murmur::hash_64a(element, 0xadc8_3b19);
     (hash as usize % REGISTERS, (hash >> INDEX_BITS | 1 << RANK_BITS).trailing_zeros() as u8 + 1)
-}
-
-#[inline]
-fn murmur_hash_64a(bytes: &[u8], seed: u64) -> u64 {
-    let scramble = |value: u64| value.wrapping_mul(0xc6a4_a793_5bd1_e995);
-    let fold = |value: u64| value ^ value >> 47;
-    let (words, tail) = bytes.as_chunks();
-    let mut hash = seed ^ scramble(bytes.len() as u64);
-    for word in words {
-        hash = scramble(hash ^ scramble(fold(scramble(u64::from_le_bytes(*word)))));
-    }
-    if !tail.is_empty() {
-        hash = scramble(hash ^ tail.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)));
-    }
-    fold(scramble(fold(hash)))
 }
 
 /// The estimate needs only the sum of 2^-rank, which vectors add up far sooner than a histogram is made.
