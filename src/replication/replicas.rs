@@ -22,6 +22,8 @@ pub(super) struct Announced {
     pub is_zest: bool,
     /// Valkey gives its version, and Redis does not.
     pub has_version: bool,
+    /// A Redis does not say whether it has modules, so the operator does.
+    pub has_modules: bool,
     /// It wants a snapshot and no stream, and perhaps not all of that.
     pub wants_snapshot_only: bool,
     pub omits_keys: bool,
@@ -34,6 +36,7 @@ impl Announced {
             // A backup is kept as it comes, and not loaded.
             Self { is_zest: true, .. } | Self { wants_snapshot_only: true, .. } => Dialect::Zest,
             Self { has_version: true, .. } => Dialect::Common,
+            Self { has_modules: true, .. } => Dialect::Modules,
             _ => Dialect::Redis,
         }
     }
@@ -145,8 +148,9 @@ impl Replication {
             return Err(CommandError::text("NOMASTERLINK Can't SYNC while not connected with my master"));
         }
         clients.make_replica(id);
-        let (announced, seen) =
+        let (mut announced, seen) =
             (self.announced.remove(&id).unwrap_or_default(), clients[id].peer().address.clone());
+        announced.has_modules = self.config.repl_redis_has_modules;
         let missed = position.and_then(|(stream_id, next_byte)| {
             self.stream.since(stream_id, u64::try_from(next_byte).ok()?.checked_sub(1)?, announced.dialect())
         });
