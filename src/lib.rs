@@ -24,3 +24,5 @@ pub mod server;
 pub mod text;
 pub mod time;
 mod value;
+
+pub use value::sketch;

@@ -21,7 +21,9 @@ pub(super) fn general_of_digits(scientific: &str, precision: usize) -> String {
     let sign = if mantissa.starts_with('-') { "-" } else { "" };
     match exponent {
         -4..0 => format!("{sign}{}", with_point(&("0".repeat(-exponent as usize) + &rounded), 1)),
-        0.. if exponent < precision as i32 => format!("{sign}{}", with_point(&rounded, 1 + exponent as usize)),
+        0.. if exponent < precision as i32 => {
+            format!("{sign}{}", with_point(&rounded, 1 + exponent as usize))
+        }
         _ => format!("{sign}{}e{exponent:+03}", with_point(&rounded, 1)),
     }
 }

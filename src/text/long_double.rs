@@ -4,8 +4,8 @@
 use std::fmt;
 use std::ops::{Add, Neg};
 
-use rustc_apfloat::{Float, FloatConvert, Status};
 use rustc_apfloat::ieee::{Double, X87DoubleExtended as Extended};
+use rustc_apfloat::{Float, FloatConvert, Status};
 
 use super::float::{has_nonzero_digit, parse_hexadecimal, split_sign};
 use super::general::general_of_digits;
@@ -55,7 +55,9 @@ impl LongDouble {
             _ if self.0.is_nan() => "nan".into(),
             _ if !self.is_finite() => self.to_string(),
             _ if self.0.is_zero() => if self.0.is_negative() { "-0" } else { "0" }.into(),
-            Some(whole) if whole.unsigned_abs() < 10_u64.pow(17) && Self::from(whole) == self => whole.to_string(),
+            Some(whole) if whole.unsigned_abs() < 10_u64.pow(17) && Self::from(whole) == self => {
+                whole.to_string()
+            }
             // A width of 0 asks for an exponent.
             _ => general_of_digits(&format!("{:1$.40}", self.0, 0), 17),
         }

@@ -28,6 +28,12 @@ const KEYS: &[&str] = &[
     "timed-zset",
     "full-stream",
     "json",
+    "array",
+    "bloom",
+    "cuckoo",
+    "cms",
+    "topk",
+    "tdigest",
 ];
 const SETUP: &str = "MSET text hello number 10
     RPUSH list a b c 1 2
@@ -49,6 +55,13 @@ const SETUP: &str = "MSET text hello number 10
     ZEXPIRE timed-zset 1000 MEMBERS 1 a
     JSON.SET json $ '{\"a\":[1,[]],\"b\":\"s\",\"0\":true,\"1\":9,\"2\":0.5}'
     PFADD hll a b
+    ARMSET array 0 a 1 2.5 3 7 18446744073709551614 b
+    BF.INSERT bloom CAPACITY 2 ITEMS a b c
+    CF.INSERT cuckoo CAPACITY 4 ITEMS a a a a a b
+    CMS.INITBYDIM cms 2 2
+    TOPK.RESERVE topk 2
+    TDIGEST.CREATE tdigest COMPRESSION 1
+    TDIGEST.ADD tdigest 1 2 1e308 -1e308
     GEOADD geo 1 1 a 2 2 b";
 const PLAIN: &[&str] = &["0", "1", "1", "2", "3", "-1", "a", "a", "b"];
 const HOSTILE: &[&str] = &[

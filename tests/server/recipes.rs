@@ -22,6 +22,16 @@ fn every_transcript_runs_as_printed() {
 }
 
 #[test]
+fn the_pages_on_arrays_and_sketches_run_as_printed() {
+    let server = Server::start();
+    for page in [include_str!("../../docs/arrays.md"), include_str!("../../docs/sketches.md")] {
+        for rest in page.split("```text\n").skip(1) {
+            replay(rest.split_once("```").unwrap().0, &mut server.client());
+        }
+    }
+}
+
+#[test]
 fn the_page_on_json_runs_as_printed() {
     let (_, rest) = include_str!("../../docs/json.md").split_once("```text\n").unwrap();
     replay(rest.split_once("```").unwrap().0, &mut Server::start().client());

@@ -119,9 +119,16 @@ fn a_filter_that_is_loaded_in_chunks_is_logged_whole() {
     client.transcript(EVERY_SKETCH);
     for (family, key) in [("BF", "bloom"), ("CF", "cuckoo")] {
         let (mut cursor, mut pieces) = (0, Vec::new());
-        while let [Reply::Integer(next @ 1..), piece] = client.run(&format!("{family}.SCANDUMP {key} {cursor}")).items() {
+        while let [Reply::Integer(next @ 1..), piece] =
+            client.run(&format!("{family}.SCANDUMP {key} {cursor}")).items()
+        {
             cursor = *next;
-            pieces.push([format!("{family}.LOADCHUNK").into(), key.into(), cursor.to_string().into(), piece.bytes().to_vec()]);
+            pieces.push([
+                format!("{family}.LOADCHUNK").into(),
+                key.into(),
+                cursor.to_string().into(),
+                piece.bytes().to_vec(),
+            ]);
         }
         client.run(&format!("DEL {key}"));
         let mut cut_header = pieces[0].clone();
@@ -138,8 +145,16 @@ fn a_damaged_payload_is_refused_or_can_be_used() {
     let server = Server::start();
     let mut client = server.client();
     client.transcript(&format!("CONFIG SET rdbcompression no\n{EVERY_SKETCH}"));
-    let uses = ["BF.MADD k x y", "CF.INSERT k ITEMS a a a", "CF.DEL k a", "CMS.INCRBY k a 1", "TOPK.ADD k x", "DUMP k"];
-    let uses = [&uses[..], &["TDIGEST.RANK k 1.5", "TDIGEST.QUANTILE k 0.9", "ARRING k 2 x", "DEL k"]].concat();
+    let uses = [
+        "BF.MADD k x y",
+        "CF.INSERT k ITEMS a a a",
+        "CF.DEL k a",
+        "CMS.INCRBY k a 1",
+        "TOPK.ADD k x",
+        "DUMP k",
+    ];
+    let uses =
+        [&uses[..], &["TDIGEST.RANK k 1.5", "TDIGEST.QUANTILE k 0.9", "ARRING k 2 x", "DEL k"]].concat();
     for key in client.run("KEYS *").texts() {
         let payload = client.run(&format!("DUMP {key}")).bytes().to_vec();
         let body = &payload[..payload.len() - 8];
@@ -172,9 +187,16 @@ fn a_redis_gets_sketches_only_if_it_is_said_to_have_the_modules() {
     client.check("ARSET k 0 a", ":1");
 }
 
-/// It holds what `EVERY_SKETCH` made, and a document.
+/// Database 9 of this folder holds what `EVERY_SKETCH` made, and a document.
 #[test]
-fn a_stored_snapshot_of_the_newer_types_opens() {
-    let stored = fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/server/sketch.rdb")).unwrap();
-    Launch::bare().file("dump.rdb", stored).start().client().transcript(HOLDS_EVERY_SKETCH);
+fn stored_sketches_arrays_and_documents_open() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/0.2.0");
+    for part in ["dump.rdb", "appendonlydir/*"] {
+        let paths = glob::glob(folder.join(part).to_str().unwrap()).unwrap().flatten();
+        let launch = paths.fold(Launch::bare(), |launch, path| {
+            launch.file(path.strip_prefix(&folder).unwrap().to_str().unwrap(), fs::read(&path).unwrap())
+        });
+        let checks = format!("SELECT 9\n{HOLDS_EVERY_SKETCH}\nJSON.GET document .laps[1] -> 59.5");
+        launch.start().client().transcript(&checks);
+    }
 }

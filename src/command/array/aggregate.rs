@@ -117,9 +117,9 @@ fn aggregate(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
             return Ok(if let Some(bits) = bits { reply.integer(bits) } else { reply.null() });
         }
         Operation::Sum => elements.filter_map(Number::of).reduce(Number::plus),
-        Operation::Extreme(wanted) => {
-            elements.filter_map(Number::of).reduce(|best, next| if next.compare(best) == Some(wanted) { next } else { best })
-        }
+        Operation::Extreme(wanted) => elements
+            .filter_map(Number::of)
+            .reduce(|best, next| if next.compare(best) == Some(wanted) { next } else { best }),
     };
     Ok(reply.bulk_or_null(number.map(|number| number.long().general()).as_deref().map(str::as_bytes)))
 }

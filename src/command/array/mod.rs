@@ -20,8 +20,13 @@ pub const COMMANDS: &[&[Command]] = &[aggregate::COMMANDS, grep::COMMANDS, read:
 
 const BAD_INDEX: CommandError = CommandError::Err("invalid array index");
 
-const fn reading(name: &'static str, arity: Arity, handler: fn(&mut ReadCtx, Args, Reply) -> Answer) -> Command {
-    Command::new(Group::Array, name, arity, Run::Read(handler)).keys(const { &[KeySpec::at(1, Access::READ)] })
+const fn reading(
+    name: &'static str,
+    arity: Arity,
+    handler: fn(&mut ReadCtx, Args, Reply) -> Answer,
+) -> Command {
+    Command::new(Group::Array, name, arity, Run::Read(handler))
+        .keys(const { &[KeySpec::at(1, Access::READ)] })
 }
 
 fn first_index<'a>(args: &mut Args<'a>) -> Result<PrefetchHint<'a>, CommandError> {

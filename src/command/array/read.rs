@@ -1,6 +1,8 @@
 //! Reading elements, and asking about an array.
 
-use super::{Stretch, first_index, next_index, next_limit, reading, write_element, write_pair, write_unsigned};
+use super::{
+    Stretch, first_index, next_index, next_limit, reading, write_element, write_pair, write_unsigned,
+};
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Command, Flags};
 use crate::keyspace::ReadCtx;
@@ -21,10 +23,16 @@ pub const COMMANDS: &[Command] = &[
         .docs("key start:int end:int", "Returns a range, with nulls for its gaps.")
         .lookahead(first_index),
     reading("arscan", AtLeast(4), scan)
-        .docs("key start:int end:int [LIMIT limit:int]", "Returns the elements of a range, with their indexes.")
+        .docs(
+            "key start:int end:int [LIMIT limit:int]",
+            "Returns the elements of a range, with their indexes.",
+        )
         .lookahead(first_index),
-    reading("arlastitems", AtLeast(3), last_items).docs("key count:int [REV]", "Returns what lies before the cursor."),
-    reading("arlen", Exactly(2), span).docs("key", "Returns one more than the highest index.").flags(&[Flags::FAST]),
+    reading("arlastitems", AtLeast(3), last_items)
+        .docs("key count:int [REV]", "Returns what lies before the cursor."),
+    reading("arlen", Exactly(2), span)
+        .docs("key", "Returns one more than the highest index.")
+        .flags(&[Flags::FAST]),
     reading("arcount", Exactly(2), count).docs("key", "Counts the elements.").flags(&[Flags::FAST]),
     reading("arnext", Exactly(2), cursor).docs("key", "Returns the cursor.").flags(&[Flags::FAST]),
     reading("arinfo", AtLeast(2), info).docs("key [FULL]", "Describes an array and its layout."),
@@ -120,7 +128,9 @@ fn last_items(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
         if is_newest_first {
             stretches.for_each(|stretch| stretch.write_with_gaps(out, Some(array)));
         } else {
-            stretches.rev().for_each(|it| Stretch { from: it.to, to: it.from }.write_with_gaps(out, Some(array)));
+            stretches
+                .rev()
+                .for_each(|it| Stretch { from: it.to, to: it.from }.write_with_gaps(out, Some(array)));
         }
     }))
 }

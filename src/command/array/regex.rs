@@ -28,7 +28,9 @@ impl Regex {
             .syntax(syntax.case_insensitive(ignores_case))
             .thompson(limits.which_captures(WhichCaptures::Implicit))
             .build(&translate(pattern)?)
-            .map_err(|error| invalid(if error.size_limit().is_some() { "Too large" } else { "Invalid regexp" }))?;
+            .map_err(|error| {
+                invalid(if error.size_limit().is_some() { "Too large" } else { "Invalid regexp" })
+            })?;
         let cache = engine.create_cache();
         Ok(Self(engine, cache))
     }
@@ -53,7 +55,9 @@ fn translate(mut rest: &[u8]) -> Result<String, CommandError> {
             b'\\' => escape(&mut rest, &mut out)?,
             b'[' => class(&mut rest, &mut out)?,
             b'{' => repetition(&mut rest, &mut out)?,
-            b'*' | b'+' if out.ends_with(['*', '+', '?']) => return Err(invalid("Invalid use of repetition operators")),
+            b'*' | b'+' if out.ends_with(['*', '+', '?']) => {
+                return Err(invalid("Invalid use of repetition operators"));
+            }
             b')' if depth == 0 => literal(byte, &mut out),
             b'(' | b')' | b'*' | b'+' | b'?' | b'|' | b'^' | b'$' | b'.' | b':' | b'-' => {
                 depth += i32::from(byte == b'(') - i32::from(byte == b')');

@@ -23,7 +23,9 @@ pub const COMMANDS: &[Command] = &[
     changing("arring", AtLeast(4), Run::Write(ring))
         .docs("key size:int value...", "The same, with a cursor that wraps at a size.")
         .flags(&[Flags::DENYOOM, Flags::LIGHT]),
-    changing("arseek", Exactly(3), Run::Write(seek)).docs("key index:int", "Moves the cursor.").flags(&[Flags::FAST]),
+    changing("arseek", Exactly(3), Run::Write(seek))
+        .docs("key index:int", "Moves the cursor.")
+        .flags(&[Flags::FAST]),
     Command::new(Group::Array, "ardel", AtLeast(3), Run::Write(delete))
         .docs("key index:int...", "Removes elements, leaving gaps.")
         .flags(&[Flags::FAST])
@@ -48,7 +50,8 @@ fn set(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, start, values) = (args.key()?, next_index(&mut args)?, args.rest());
     start.checked_add(values.len() as u64).ok_or(CommandError::Err("array index overflow"))?;
     cx.require(Dialect::Redis)?;
-    let filled = cx.upsert(key, |array, _| Ok(Edit::Changed(set_from(array, start, values), Event::array("arset"))))?;
+    let filled =
+        cx.upsert(key, |array, _| Ok(Edit::Changed(set_from(array, start, values), Event::array("arset"))))?;
     Ok(reply.count(filled))
 }
 
@@ -94,7 +97,10 @@ fn insert(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn ring(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, size) = (args.key()?, args.integer_in(.., "invalid size")?);
-    let size = u64::try_from(size).ok().filter(|&size| size > 0).ok_or(CommandError::Err("size must be positive"))?;
+    let size = u64::try_from(size)
+        .ok()
+        .filter(|&size| size > 0)
+        .ok_or(CommandError::Err("size must be positive"))?;
     cx.require(Dialect::Redis)?;
     let last = cx.upsert(key, |array: &mut Array, scope| {
         if let Some(refitted) = array.refitted(size) {
@@ -138,7 +144,8 @@ fn remove(
 ) -> Answer {
     cx.require(Dialect::Redis)?;
     let removed = cx.update(key, |array: &mut Array, _| {
-        let removed = std::iter::from_fn(|| next().ok()).map(|stretch| array.remove(stretch.ascending())).sum();
+        let removed =
+            std::iter::from_fn(|| next().ok()).map(|stretch| array.remove(stretch.ascending())).sum();
         Ok(Edit::changed_if(removed > 0, removed, Event::array(event)))
     })?;
     Ok(reply.count(removed.unwrap_or(0)))

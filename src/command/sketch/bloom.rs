@@ -15,8 +15,10 @@ use crate::value::sketch::bloom::{Layer, Options, Plan};
 use crate::value::sketch::{BadChunk, Bloom, Chunked, Refusal, Room};
 
 pub const COMMANDS: &[Command] = &[
-    writing(Group::Bloom, "bf.reserve", AtLeast(4), reserve)
-        .docs("key error:double capacity:int [EXPANSION expansion:int] [NONSCALING]", "Makes a Bloom filter."),
+    writing(Group::Bloom, "bf.reserve", AtLeast(4), reserve).docs(
+        "key error:double capacity:int [EXPANSION expansion:int] [NONSCALING]",
+        "Makes a Bloom filter.",
+    ),
     writing(Group::Bloom, "bf.add", Exactly(3), add)
         .docs("key item", "Adds an item, and says whether it is new.")
         .lookahead(first_item),
@@ -34,7 +36,8 @@ pub const COMMANDS: &[Command] = &[
     reading(Group::Bloom, "bf.mexists", AtLeast(3), filter::each_exists::<Bloom>)
         .docs("key item...", "Says of each item whether it may have been added.")
         .lookahead(first_item),
-    reading(Group::Bloom, "bf.card", Exactly(2), card).docs("key", "Counts the items that were new when added."),
+    reading(Group::Bloom, "bf.card", Exactly(2), card)
+        .docs("key", "Counts the items that were new when added."),
     reading(Group::Bloom, "bf.info", AtLeast(2), info)
         .docs("key [CAPACITY | SIZE | FILTERS | ITEMS | EXPANSION]", "Describes a filter."),
     reading(Group::Bloom, "bf.debug", Exactly(2), debug).docs("key", "Describes each layer of a filter."),
@@ -125,10 +128,14 @@ fn insert(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, mut options, mut may_create) = (args.key()?, defaults(cx.config), true);
     let items = filter::items_after_options(args, |word, args| {
         match word {
-            b"CAPACITY" | b"ERROR" | b"EXPANSION" if args.is_empty() => return Err(CommandError::Arity(args.name)),
+            b"CAPACITY" | b"ERROR" | b"EXPANSION" if args.is_empty() => {
+                return Err(CommandError::Arity(args.name));
+            }
             b"CAPACITY" => options.capacity = next_integer(args, 1..=MAX_CAPACITY, "Bad capacity")? as u64,
             b"ERROR" => options.error = next_fraction(args, "Bad error rate")?,
-            b"EXPANSION" => options.expansion = next_integer(args, 0..=MAX_EXPANSION, "Bad expansion")? as u32,
+            b"EXPANSION" => {
+                options.expansion = next_integer(args, 0..=MAX_EXPANSION, "Bad expansion")? as u32
+            }
             b"NOCREATE" => may_create = false,
             b"NONSCALING" => options.scales = false,
             _ => return Err(filter::unknown_option()),
@@ -143,7 +150,8 @@ fn add_items(cx: &mut WriteCtx, key: Key, options: Option<Options>, items: &[&[u
     filter::reserve_if_absent::<Bloom>(cx, key, options)?;
     let (mut room, mut are_new, mut outcome) = (room(cx), Vec::with_capacity(items.len()), Ok(()));
     change(cx, key, NOT_FOUND, |filter: &mut Bloom, scope| {
-        outcome = items.iter().try_for_each(|item| filter.add(item, &mut room).map(|is_new| are_new.push(is_new)));
+        outcome =
+            items.iter().try_for_each(|item| filter.add(item, &mut room).map(|is_new| are_new.push(is_new)));
         let is_changed = are_new.contains(&true);
         if is_changed {
             scope.log_as("BF.MADD", |record| _ = record.arg(key.bytes).args(&items[..are_new.len()]));
@@ -180,7 +188,11 @@ fn info(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     ensure(!figures.is_empty(), "Invalid information value")?;
     Ok(reply.with(|out| {
         let has_names = args.is_empty() || out.is_resp3();
-        if has_names { out.map(figures.len()) } else { out.array(1) }
+        if has_names {
+            out.map(figures.len())
+        } else {
+            out.array(1)
+        }
         for (_, name, figure) in figures {
             if has_names {
                 out.status(name);
@@ -199,7 +211,9 @@ fn debug(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
         let Plan { capacity, error, hashes, .. } = layer.plan;
         let (bytes, items, ratio) = (layer.bitmap().len(), layer.items, general(*error, 6));
         let bits = 8 * bytes;
-        format!("bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:64 capacity:{capacity} size:{items} ratio:{ratio}")
+        format!(
+            "bytes:{bytes} bits:{bits} hashes:{hashes} hashwidth:64 capacity:{capacity} size:{items} ratio:{ratio}"
+        )
     };
     let mut lines = vec![format!("size:{}", filter.items())];
     lines.extend(filter.layers().iter().map(describe));
@@ -210,7 +224,9 @@ fn scan_dump(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let filter = found(cx.get::<Bloom>(args.key()?)?, NOT_FOUND)?;
     match next_integer(&mut args, .., "Second argument must be numeric")? as usize {
         0 => reply_chunk(reply, 1, Some(&filter.header())),
-        cursor if let Some(chunk) = filter.chunk_after(cursor) => reply_chunk(reply, cursor + chunk.len(), Some(chunk)),
+        cursor if let Some(chunk) = filter.chunk_after(cursor) => {
+            reply_chunk(reply, cursor + chunk.len(), Some(chunk))
+        }
         _ => reply_chunk(reply, 0, Some(b"")),
     }
 }

@@ -1,8 +1,8 @@
 //! Count-min sketches.
 
 use super::{
-    MERGED_KEYS, change, create, ensure, first_item, found, next_fraction, next_integer, reading, reply_figures,
-    write_each, writing,
+    MERGED_KEYS, change, create, ensure, first_item, found, next_fraction, next_integer, reading,
+    reply_figures, write_each, writing,
 };
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Command, Group};
@@ -23,9 +23,13 @@ pub const COMMANDS: &[Command] = &[
         .docs("key item...", "Returns the most that each item's count may be.")
         .lookahead(first_item),
     writing(Group::CountMin, "cms.merge", AtLeast(4), merge)
-        .docs("destination numkeys:int source... [WEIGHTS weight:int...]", "Sets a sketch to the sum of others.")
+        .docs(
+            "destination numkeys:int source... [WEIGHTS weight:int...]",
+            "Sets a sketch to the sum of others.",
+        )
         .keys(MERGED_KEYS),
-    reading(Group::CountMin, "cms.info", Exactly(2), info).docs("key", "Returns a sketch's size and total count."),
+    reading(Group::CountMin, "cms.info", Exactly(2), info)
+        .docs("key", "Returns a sketch's size and total count."),
 ];
 
 const MISSING: &str = "CMS: key does not exist";
@@ -35,7 +39,8 @@ fn free_key<'a>(cx: &mut WriteCtx, args: &mut Args<'a>) -> Result<Key<'a>, Comma
 }
 
 fn make(cx: &mut WriteCtx, key: Key, width: u64, depth: u64, reply: Reply) -> Answer {
-    create(cx, key, |room| Ok(CountMin { counters: Grid::new(width, depth, room)?, total: 0 })).map(|()| reply.ok())
+    create(cx, key, |room| Ok(CountMin { counters: Grid::new(width, depth, room)?, total: 0 }))
+        .map(|()| reply.ok())
 }
 
 fn by_dimensions(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {

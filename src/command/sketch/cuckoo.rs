@@ -67,7 +67,10 @@ impl Filter for Cuckoo {
     type Options = Options;
     const RESERVE: &str = "CF.RESERVE";
 
-    fn make(Options { capacity, bucket_size, iterations, expansion }: Options, room: &mut Room) -> Result<Self, Refusal> {
+    fn make(
+        Options { capacity, bucket_size, iterations, expansion }: Options,
+        room: &mut Room,
+    ) -> Result<Self, Refusal> {
         let buckets = (capacity / u64::from(bucket_size)).next_power_of_two();
         let expansion = if expansion == 0 { 0 } else { expansion.next_power_of_two() };
         Self::new(Shape { buckets, bucket_size, iterations, expansion }, room)
@@ -105,7 +108,9 @@ fn reserve(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             let name = String::from_utf8_lossy(&word);
             match args.integer() {
                 Ok(number) if (least..=most).contains(&number) => Ok(number),
-                Ok(_) => Err(CommandError::text(format!("{name}: value must be in the range [{least}, {most}]"))),
+                Ok(_) => {
+                    Err(CommandError::text(format!("{name}: value must be in the range [{least}, {most}]")))
+                }
                 Err(_) => Err(CommandError::text(format!("Couldn't parse {name}"))),
             }
         };
@@ -134,7 +139,11 @@ fn most_layers(cx: &ReadCtx) -> usize {
 
 /// Returns whether the item was added.
 #[inline]
-fn add_item<const IF_ABSENT: bool>(filter: &mut Cuckoo, item: &[u8], room: &mut Room) -> Result<bool, Refusal> {
+fn add_item<const IF_ABSENT: bool>(
+    filter: &mut Cuckoo,
+    item: &[u8],
+    room: &mut Room,
+) -> Result<bool, Refusal> {
     if IF_ABSENT && filter.contains(item) { Ok(false) } else { filter.add(item, room).map(|()| true) }
 }
 
@@ -187,7 +196,9 @@ fn insert<const IF_ABSENT: bool>(cx: &mut WriteCtx, mut args: Args, reply: Reply
         let is_changed = outcomes.contains(&Ok(true));
         if is_changed {
             let added = items.iter().zip(&outcomes).filter(|&(_, outcome)| *outcome == Ok(true));
-            scope.log_as("CF.INSERT", |record| _ = record.args([key.bytes, b"ITEMS"]).args(added.map(|it| it.0)));
+            scope.log_as("CF.INSERT", |record| {
+                _ = record.args([key.bytes, b"ITEMS"]).args(added.map(|it| it.0))
+            });
         }
         Ok(is_changed)
     })?;

@@ -66,7 +66,8 @@ fn room(cx: &ReadCtx) -> Room {
         return Room::UNLIMITED;
     }
     let limit = memory::effective_maxmemory(cx.config.maxmemory);
-    let kept = if cx.config.maxmemory_policy == MaxmemoryPolicy::NoEviction { memory::used_bytes() } else { 0 };
+    let kept =
+        if cx.config.maxmemory_policy == MaxmemoryPolicy::NoEviction { memory::used_bytes() } else { 0 };
     Room(limit.saturating_sub(kept).min(memory::most_buffer_bytes()).max(memory::SMALL_BYTES).min(limit))
 }
 
@@ -91,7 +92,8 @@ fn change<S: Typed>(
     edit: impl FnOnce(&mut S, &mut Scope) -> Result<bool, CommandError>,
 ) -> Result<(), CommandError> {
     cx.require(Dialect::Modules)?;
-    let edited = cx.update(key, |sketch, scope| Ok(Edit::changed_if(edit(sketch, scope)?, (), Event::UNNAMED)));
+    let edited =
+        cx.update(key, |sketch, scope| Ok(Edit::changed_if(edit(sketch, scope)?, (), Event::UNNAMED)));
     found(edited?, missing)
 }
 
@@ -106,7 +108,11 @@ fn ensure(condition: bool, complaint: &'static str) -> Result<(), CommandError> 
 }
 
 #[inline]
-fn next_integer(args: &mut Args, range: impl RangeBounds<i64>, complaint: &'static str) -> Result<i64, CommandError> {
+fn next_integer(
+    args: &mut Args,
+    range: impl RangeBounds<i64>,
+    complaint: &'static str,
+) -> Result<i64, CommandError> {
     found(args.bytes().ok().and_then(parse_integer).filter(|number| range.contains(number)), complaint)
 }
 

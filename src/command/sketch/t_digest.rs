@@ -1,8 +1,8 @@
 //! T-digests.
 
 use super::{
-    MERGED_KEYS, change, create, ensure, found, next_float, next_integer, reading, reply_figures, room, write_each,
-    writing,
+    MERGED_KEYS, change, create, ensure, found, next_float, next_integer, reading, reply_figures, room,
+    write_each, writing,
 };
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Command, Group};
@@ -23,8 +23,10 @@ pub const COMMANDS: &[Command] = &[
             "Adds the values of other digests.",
         )
         .keys(MERGED_KEYS),
-    reading(Group::TDigest, "tdigest.min", Exactly(2), extreme::<false>).docs("key", "Returns the least value."),
-    reading(Group::TDigest, "tdigest.max", Exactly(2), extreme::<true>).docs("key", "Returns the greatest value."),
+    reading(Group::TDigest, "tdigest.min", Exactly(2), extreme::<false>)
+        .docs("key", "Returns the least value."),
+    reading(Group::TDigest, "tdigest.max", Exactly(2), extreme::<true>)
+        .docs("key", "Returns the greatest value."),
     reading(Group::TDigest, "tdigest.quantile", AtLeast(3), quantile)
         .docs("key quantile:double...", "Estimates the value below which each share of the values lies."),
     reading(Group::TDigest, "tdigest.cdf", AtLeast(3), cdf)
@@ -59,7 +61,8 @@ fn make(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     }
     let key = args.key()?;
     ensure(cx.current::<TDigest>(key)?.is_none(), "ERR T-Digest: key already exists")?;
-    let compression = if args.eat("COMPRESSION") { next_compression(&mut args)? } else { DEFAULT_COMPRESSION };
+    let compression =
+        if args.eat("COMPRESSION") { next_compression(&mut args)? } else { DEFAULT_COMPRESSION };
     ensure(args.is_empty(), WRONG_KEYWORD)?;
     create(cx, key, |room| TDigest::new(compression, *room)).map(|()| reply.ok())
 }
@@ -102,7 +105,8 @@ fn merge(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let count = next_integer(&mut args, .., "ERR T-Digest: error parsing numkeys")?;
     ensure(count > 0, "ERR T-Digest: numkeys needs to be a positive integer")?;
     let arity = CommandError::Arity(args.name);
-    let mut keys: Vec<Key> = (0..count).map(|_| args.key()).collect::<Result<_, _>>().map_err(|_| arity.clone())?;
+    let mut keys: Vec<Key> =
+        (0..count).map(|_| args.key()).collect::<Result<_, _>>().map_err(|_| arity.clone())?;
     let (mut compression, mut overrides) = (None, false);
     while let Some(word) = args.keyword() {
         match &*word {
@@ -117,8 +121,10 @@ fn merge(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         compression = compression.or(own_compression);
     }
     let room = room(cx);
-    let sources =
-        cx.values(&keys).into_iter().map(|value| TDigest::of(found(value, MISSING)?).ok_or(CommandError::WrongType));
+    let sources = cx
+        .values(&keys)
+        .into_iter()
+        .map(|value| TDigest::of(found(value, MISSING)?).ok_or(CommandError::WrongType));
     let sources: Vec<_> = sources.collect::<Result<_, _>>()?;
     let compression = compression.or(sources.iter().map(|source| source.compression()).max());
     let mut merged = TDigest::new(compression.unwrap_or(DEFAULT_COMPRESSION), room)?;
@@ -138,7 +144,10 @@ fn digest<'a>(cx: &'a mut ReadCtx, args: &mut Args) -> Result<&'a TDigest, Comma
 }
 
 /// Parses all the arguments that are left.
-fn all<T>(mut args: Args, parse: impl Fn(&mut Args) -> Result<T, CommandError>) -> Result<Vec<T>, CommandError> {
+fn all<T>(
+    mut args: Args,
+    parse: impl Fn(&mut Args) -> Result<T, CommandError>,
+) -> Result<Vec<T>, CommandError> {
     (0..args.len()).map(|_| parse(&mut args)).collect()
 }
 

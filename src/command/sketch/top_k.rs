@@ -1,7 +1,8 @@
 //! Top-K lists.
 
 use super::{
-    change, create, ensure, first_item, found, next_float, next_integer, reading, write_each, write_figures, writing,
+    change, create, ensure, first_item, found, next_float, next_integer, reading, write_each, write_figures,
+    writing,
 };
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Command, Group};
@@ -18,7 +19,8 @@ pub const COMMANDS: &[Command] = &[
     writing(Group::TopK, "topk.incrby", AtLeast(4), increment)
         .docs("key <item increment:int>...", "The same, counting each so many times.")
         .lookahead(first_item),
-    reading(Group::TopK, "topk.query", AtLeast(3), query).docs("key item...", "Says of each item whether it is listed."),
+    reading(Group::TopK, "topk.query", AtLeast(3), query)
+        .docs("key item...", "Says of each item whether it is listed."),
     reading(Group::TopK, "topk.count", AtLeast(3), count)
         .docs("key item...", "Estimates the count of each item.")
         .lookahead(first_item),
@@ -111,7 +113,8 @@ fn list(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn info(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let sketch = found(cx.get::<TopK>(args.key()?)?, MISSING)?;
-    let sizes = [("k", sketch.heap().len()), ("width", sketch.grid().width()), ("depth", sketch.grid().depth())];
+    let sizes =
+        [("k", sketch.heap().len()), ("width", sketch.grid().width()), ("depth", sketch.grid().depth())];
     Ok(reply.with(|out| {
         out.map(sizes.len() + 1);
         write_figures(out, &sizes.map(|(name, size)| (name, size as u64)));

@@ -111,7 +111,8 @@ impl Leaf {
     }
 
     pub fn can_absorb(&self, next: &Self) -> bool {
-        let fits = block_of(self.start) == block_of(next.start) && self.len() + next.len() <= MAX_LEAF_LEN / 2;
+        let fits =
+            block_of(self.start) == block_of(next.start) && self.len() + next.len() <= MAX_LEAF_LEN / 2;
         fits || self.slots.is_empty() || next.slots.is_empty()
     }
 
@@ -129,7 +130,9 @@ impl Leaf {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        size_of::<Slot>() * self.slots.capacity() + size_of::<u16>() * self.lows.capacity() + self.texts.heap_bytes()
+        size_of::<Slot>() * self.slots.capacity()
+            + size_of::<u16>() * self.lows.capacity()
+            + self.texts.heap_bytes()
     }
 
     #[inline]
@@ -156,7 +159,8 @@ impl Leaf {
 
     #[inline]
     fn insert(&mut self, at: usize, index: u64, slot: Slot) {
-        let adjoins = self.is_dense() && (self.slots.is_empty() || index == self.end() || index + 1 == self.start);
+        let adjoins =
+            self.is_dense() && (self.slots.is_empty() || index == self.end() || index + 1 == self.start);
         if !adjoins {
             self.spell_out_lows();
             make_room(&mut self.lows, 1);

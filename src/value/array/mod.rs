@@ -165,7 +165,9 @@ impl Collection for Array {
     fn heap_bytes(&self) -> usize {
         // The nodes of the map are about half full.
         let link_bytes = size_of::<Leaf>() + 2 * size_of::<(u64, Box<Leaf>)>();
-        size_of::<Leaves>() + self.0.rest.len() * link_bytes + self.0.iter().map(Leaf::heap_bytes).sum::<usize>()
+        size_of::<Leaves>()
+            + self.0.rest.len() * link_bytes
+            + self.0.iter().map(Leaf::heap_bytes).sum::<usize>()
     }
 
     fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool {

@@ -17,8 +17,11 @@ fn text(rng: &mut SmallRng) -> Vec<u8> {
 
 #[test]
 fn it_agrees_with_a_map() {
-    for (seed, (base, step)) in [(0, 1), (65_000, 1), (0, 300), (0, 1 << 40), (MAX_INDEX - 2000, 1)].into_iter().enumerate() {
-        let (mut rng, mut array, mut model) = (SmallRng::seed_from_u64(seed as u64), Array::default(), BTreeMap::new());
+    for (seed, (base, step)) in
+        [(0, 1), (65_000, 1), (0, 300), (0, 1 << 40), (MAX_INDEX - 2000, 1)].into_iter().enumerate()
+    {
+        let (mut rng, mut array, mut model) =
+            (SmallRng::seed_from_u64(seed as u64), Array::default(), BTreeMap::new());
         for round in 0..3000 {
             let first = rng.random_range(0..=2000);
             let last = (first + rng.random_range(0..if round % 50 == 0 { 600 } else { 4 })).min(2000);
@@ -29,12 +32,19 @@ fn it_agrees_with_a_map() {
                     assert_eq!(array.set(index, Element::of(&text)), model.insert(index, text).is_none());
                 }
             } else {
-                assert_eq!(array.remove(indexes.clone()), model.extract_if(indexes.clone(), |_, _| true).count());
+                assert_eq!(
+                    array.remove(indexes.clone()),
+                    model.extract_if(indexes.clone(), |_, _| true).count()
+                );
             }
             let checked = if round % 200 == 0 { 0..=MAX_INDEX } else { indexes };
-            let held = array.range(checked.clone()).rev().map(|(index, it)| (index, it.with_bytes(<[u8]>::to_vec)));
+            let held =
+                array.range(checked.clone()).rev().map(|(index, it)| (index, it.with_bytes(<[u8]>::to_vec)));
             assert!(held.eq(model.range(checked).rev().map(|(&index, text)| (index, text.clone()))));
-            assert_eq!((array.len(), array.span()), (model.len(), model.keys().last().map_or(0, |last| last + 1)));
+            assert_eq!(
+                (array.len(), array.span()),
+                (model.len(), model.keys().last().map_or(0, |last| last + 1))
+            );
         }
     }
 }

@@ -66,7 +66,10 @@ impl Hashes {
 }
 
 impl Bloom {
-    pub fn new(Options { capacity, error, expansion, scales }: Options, room: &mut Room) -> Result<Self, Refusal> {
+    pub fn new(
+        Options { capacity, error, expansion, scales }: Options,
+        room: &mut Room,
+    ) -> Result<Self, Refusal> {
         // The errors of all the layers that there may ever be add up to the one that is asked for.
         let error = error.min(MAX_ERROR) / if scales { 2.0 } else { 1.0 };
         Ok(Self { layers: [Layer::new(capacity, error, room)?].into(), expansion, scales })
@@ -156,7 +159,13 @@ impl Layer {
     }
 
     /// `shift` is a field of the stored form that only early versions used.
-    pub fn from_parts(plan: Plan, items: u64, bits: u64, shift: u8, bitmap: Box<[u8]>) -> Result<Self, Refusal> {
+    pub fn from_parts(
+        plan: Plan,
+        items: u64,
+        bits: u64,
+        shift: u8,
+        bitmap: Box<[u8]>,
+    ) -> Result<Self, Refusal> {
         sound_if(bits > 0 && bits == 8 * bitmap.len() as u64 && shift == 0)?;
         sound_if(plan.capacity > 0 && *plan.error > 0.0 && *plan.error < 1.0)?;
         sound_if((1..=MAX_HASHES).contains(&plan.hashes))?;
@@ -181,7 +190,8 @@ impl Layer {
 impl Chunked for Bloom {
     fn header(&self) -> Vec<u8> {
         let mut header = self.items().to_le_bytes().to_vec();
-        header.extend([self.layers.len() as u32, self.flags(), self.expansion].map(u32::to_le_bytes).concat());
+        header
+            .extend([self.layers.len() as u32, self.flags(), self.expansion].map(u32::to_le_bytes).concat());
         for Layer { plan, items, bitmap, bits } in &self.layers {
             header.extend([bitmap.len() as u64, bits.get() as u64, *items].map(u64::to_le_bytes).concat());
             header.extend([*plan.error, *plan.bits_per_item].map(f64::to_le_bytes).concat());
@@ -195,20 +205,23 @@ impl Chunked for Bloom {
     fn from_header(mut header: &[u8], mut room: Room) -> Result<Self, Refusal> {
         let header = &mut header;
         let items = u64::from_le_bytes(field(header)?);
-        let [count, flags, expansion] = [field(header)?, field(header)?, field(header)?].map(u32::from_le_bytes);
+        let [count, flags, expansion] =
+            [field(header)?, field(header)?, field(header)?].map(u32::from_le_bytes);
         let mut planned = Vec::new();
         for _ in 0..count {
-            let [bytes, bits, items] = [field(header)?, field(header)?, field(header)?].map(u64::from_le_bytes);
-            let [error, bits_per_item] = [field(header)?, field(header)?].map(f64::from_le_bytes).map(OrderedFloat);
+            let [bytes, bits, items] =
+                [field(header)?, field(header)?, field(header)?].map(u64::from_le_bytes);
+            let [error, bits_per_item] =
+                [field(header)?, field(header)?].map(f64::from_le_bytes).map(OrderedFloat);
             let (hashes, capacity) = (u32::from_le_bytes(field(header)?), u64::from_le_bytes(field(header)?));
             let ([shift], plan) = (field(header)?, Plan { capacity, error, bits_per_item, hashes });
             sound_if(bits / 8 == bytes)?;
             planned.push((plan, items, bits, shift, room.take([bytes])?));
         }
         sound_if(header.is_empty())?;
-        let layers = planned
-            .into_iter()
-            .map(|(plan, items, bits, shift, bytes)| Layer::from_parts(plan, items, bits, shift, vec![0; bytes].into()));
+        let layers = planned.into_iter().map(|(plan, items, bits, shift, bytes)| {
+            Layer::from_parts(plan, items, bits, shift, vec![0; bytes].into())
+        });
         Self::from_parts(layers.collect::<Result<_, _>>()?, items, flags, expansion)
     }
 

@@ -25,7 +25,10 @@ impl CountMin {
 
     #[inline]
     pub fn estimate(&self, item: &[u8]) -> u32 {
-        self.counters.places(Hash32::of(item)).map(|place| self.counters.cells[place]).fold(u32::MAX, u32::min)
+        self.counters
+            .places(Hash32::of(item))
+            .map(|place| self.counters.cells[place])
+            .fold(u32::MAX, u32::min)
     }
 
     pub fn shape(&self) -> (usize, usize) {
@@ -35,7 +38,8 @@ impl CountMin {
     /// The sum of sketches of one shape, each times its weight. None if a counter cannot hold its part.
     pub fn weighted_sum(terms: &[(&Self, i64)]) -> Option<Self> {
         let sum_of = |part: &dyn Fn(&Self) -> u64| {
-            let mut products = terms.iter().map(|&(term, weight)| i128::from(part(term)) * i128::from(weight));
+            let mut products =
+                terms.iter().map(|&(term, weight)| i128::from(part(term)) * i128::from(weight));
             products.try_fold(0, i128::checked_add)
         };
         let mut sum = terms.first()?.0.clone();

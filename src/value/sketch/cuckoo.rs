@@ -74,7 +74,12 @@ impl Cuckoo {
         Self::from_parts(shape, 0, 0, vec![vec![FREE; shape.take_room(0, room)?].into()])
     }
 
-    pub fn from_parts(shape: Shape, items: u64, deletions: u64, tables: Vec<Box<[u8]>>) -> Result<Self, Refusal> {
+    pub fn from_parts(
+        shape: Shape,
+        items: u64,
+        deletions: u64,
+        tables: Vec<Box<[u8]>>,
+    ) -> Result<Self, Refusal> {
         sound_if((1..=MAX_LAYERS).contains(&tables.len()) && i64::try_from(items.max(deletions)).is_ok())?;
         sound_if(shape.bucket_size > 0 && shape.iterations > 0)?;
         sound_if(shape.expansion == 0 || shape.expansion.is_power_of_two())?;
@@ -234,7 +239,12 @@ impl Chunked for Cuckoo {
         let shape = Shape { buckets, bucket_size, iterations, expansion };
         let sizes: Vec<_> =
             (0..layers as usize).map(|layer| shape.take_room(layer, &mut room)).collect::<Result<_, _>>()?;
-        Self::from_parts(shape, items, deletions, sizes.into_iter().map(|bytes| vec![FREE; bytes].into()).collect())
+        Self::from_parts(
+            shape,
+            items,
+            deletions,
+            sizes.into_iter().map(|bytes| vec![FREE; bytes].into()).collect(),
+        )
     }
 
     fn tables(&self) -> impl Iterator<Item = &[u8]> {
@@ -258,7 +268,9 @@ impl Sketch for Cuckoo {
     fn prefetch_item(&self, item: &[u8]) {
         let item = Item::of(item);
         for layer in &self.layers {
-            [item, item.moved()].into_iter().for_each(|item| prefetch(&layer.slots[layer.bucket(item).start]));
+            [item, item.moved()]
+                .into_iter()
+                .for_each(|item| prefetch(&layer.slots[layer.bucket(item).start]));
         }
     }
 }

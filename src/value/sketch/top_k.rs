@@ -43,7 +43,12 @@ impl TopK {
         Self::from_parts(grid, vec![Leader::default(); k as usize], decay, Draws::default())
     }
 
-    pub fn from_parts(grid: Grid<Cell>, heap: Vec<Leader>, decay: f64, draws: Draws) -> Result<Self, Refusal> {
+    pub fn from_parts(
+        grid: Grid<Cell>,
+        heap: Vec<Leader>,
+        decay: f64,
+        draws: Draws,
+    ) -> Result<Self, Refusal> {
         sound_if(!heap.is_empty() && decay > 0.0 && decay <= 1.0)?;
         Ok(Self { grid, heap: heap.into(), decay: decay.into(), draws })
     }
@@ -106,7 +111,9 @@ impl TopK {
     /// Searches from the end, where the items that come most often are.
     #[inline]
     fn position(&self, item: &[u8], fingerprint: u32) -> Option<usize> {
-        self.heap.iter().rposition(|it| it.cell.fingerprint == fingerprint && it.item.as_deref() == Some(item))
+        self.heap
+            .iter()
+            .rposition(|it| it.cell.fingerprint == fingerprint && it.item.as_deref() == Some(item))
     }
 
     fn promote(&mut self, item: &[u8], cell: Cell) -> Option<Box<[u8]>> {
@@ -122,7 +129,8 @@ impl TopK {
     /// Only the first step is taken on a tie, as in Redis. That decides which of equals is put off the list.
     fn sink(&mut self, start: usize) {
         let (mut at, count) = (start, self.heap[start].cell.count);
-        while let Some(child) = (2 * at + 1..self.heap.len()).take(2).min_by_key(|&it| self.heap[it].cell.count)
+        while let Some(child) =
+            (2 * at + 1..self.heap.len()).take(2).min_by_key(|&it| self.heap[it].cell.count)
             && let lower = self.heap[child].cell.count
             && (lower < count || (lower == count && at == start))
         {

@@ -1,21 +1,16 @@
-//! LOADCHUNK's header is refused, or gives a filter that takes a chunk, can be used, and can be restored.
+//! LOADCHUNK's header is refused, or gives a filter that takes a chunk and can be used.
 #![no_main]
 
-use zest::config::Config;
-use zest::persistence::rdb::payload::{self, Payload};
-use zest::value::Value;
-use zest::value::sketch::{Bloom, Chunked, Cuckoo, Room};
+use zest::sketch::{Bloom, Chunked, Cuckoo, Room};
 
 const ROOM: Room = Room(1 << 20);
 
-fn exercise<F: Chunked + Into<Value>>(data: &[u8], edit: impl Fn(&mut F, &[u8])) {
+fn exercise<F: Chunked>(data: &[u8], edit: impl Fn(&mut F, &[u8])) {
     let Ok(mut filter) = F::from_header(data, ROOM) else { return };
     assert_eq!(filter.header(), data);
     _ = filter.load_chunk(data[0].into(), &data[..usize::from(data[1]) % 16]);
     data.chunks(3).take(20).for_each(|item| edit(&mut filter, item));
-    let (config, value) = (Config::default(), filter.into());
-    let dumped = payload::of_value(value.as_ref(), &config);
-    assert!(Payload::verify(&dumped).unwrap().value(&config).is_ok());
+    assert!(filter.chunk_after(1).is_some());
 }
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

@@ -5,6 +5,7 @@
 //! `ZEST_TEST_SEED` picks other commands, and `ZEST_TEST_ROUNDS` sends more.
 
 mod acl;
+mod array;
 mod bitmap;
 mod geo;
 mod hash;

@@ -22,7 +22,10 @@ impl ModuleType for Bloom {
     const VERSION: u16 = 4;
 
     fn write(&self, fields: &mut FieldWriter) -> io::Result<()> {
-        write_all(fields, [self.items(), self.layers().len() as u64, self.flags().into(), self.expansion().into()]);
+        write_all(
+            fields,
+            [self.items(), self.layers().len() as u64, self.flags().into(), self.expansion().into()],
+        );
         self.layers().iter().try_for_each(|layer| {
             fields.unsigned(layer.plan.capacity);
             fields.double(*layer.plan.error);
@@ -66,7 +69,8 @@ impl ModuleType for Cuckoo {
     fn read(fields: &mut FieldReader, _: u16) -> Result<Self> {
         let (layers, buckets) = (fields.unsigned()?, fields.unsigned()?);
         let (items, deletions, bucket_size) = (fields.unsigned()?, fields.unsigned()?, fields.unsigned()?);
-        let shape = Shape { buckets, bucket_size, iterations: fields.unsigned()?, expansion: fields.unsigned()? };
+        let shape =
+            Shape { buckets, bucket_size, iterations: fields.unsigned()?, expansion: fields.unsigned()? };
         let tables = (0..layers).map(|layer| {
             ensure(shape.buckets_of(layer) == fields.unsigned()?, UNSOUND)?;
             Ok(fields.string()?.into())
@@ -100,13 +104,17 @@ impl ModuleType for TopK {
         let pair = |low: u32, high: u32| u64::from(low) | u64::from(high) << 32;
         write_all(fields, [heap.len(), grid.width(), grid.depth()].map(|size| size as u64));
         fields.double(self.decay());
-        write_packed(fields, grid.cells().iter().map(|cell| pair(cell.fingerprint, cell.count).to_le_bytes()))?;
+        write_packed(
+            fields,
+            grid.cells().iter().map(|cell| pair(cell.fingerprint, cell.count).to_le_bytes()),
+        )?;
         let words = heap.iter().flat_map(|Leader { cell, item }| {
             let len = item.as_ref().map_or(0, |item| item.len() as u32);
             [pair(cell.fingerprint, len), self.draws().0, cell.count.into()]
         });
         write_packed(fields, words.map(u64::to_le_bytes))?;
-        heap.iter().try_for_each(|it| fields.string(&[it.item.as_deref().unwrap_or_default(), b"\0"].concat()))
+        heap.iter()
+            .try_for_each(|it| fields.string(&[it.item.as_deref().unwrap_or_default(), b"\0"].concat()))
     }
 
     fn read(fields: &mut FieldReader, _: u16) -> Result<Self> {
@@ -136,7 +144,8 @@ impl ModuleType for TDigest {
         let (means, weights) = (centroids.iter().map(|it| it.mean), centroids.iter().map(|it| it.weight));
         [compression as f64, min, max].into_iter().for_each(|number| fields.double(number));
         write_all(fields, [self.capacity(), centroids.len() as u64, 0, merges]);
-        let totals = [weights.clone().fold(0.0, |sum, weight| sum + weight), if is_merged { 0.0 } else { -0.0 }];
+        let totals =
+            [weights.clone().fold(0.0, |sum, weight| sum + weight), if is_merged { 0.0 } else { -0.0 }];
         totals.into_iter().chain(means).chain(weights).for_each(|number| fields.double(number));
         Ok(())
     }
@@ -157,7 +166,10 @@ fn write_all<const N: usize>(fields: &mut FieldWriter, numbers: [u64; N]) {
     numbers.into_iter().for_each(|number| fields.unsigned(number));
 }
 
-fn write_packed<const N: usize>(fields: &mut FieldWriter, items: impl Iterator<Item = [u8; N]>) -> io::Result<()> {
+fn write_packed<const N: usize>(
+    fields: &mut FieldWriter,
+    items: impl Iterator<Item = [u8; N]>,
+) -> io::Result<()> {
     fields.string(items.collect::<Vec<_>>().as_flattened())
 }
 

@@ -61,14 +61,18 @@ impl TDigest {
         Ok(Self::empty(compression))
     }
 
-    pub fn from_parts(Stored { compression, min, max, merges, centroids, is_merged }: Stored) -> Result<Self, Refusal> {
-        let is_sound = |it: &Centroid| (min..=max).contains(&it.mean) && it.weight >= 1.0 && it.weight.fract() == 0.0;
+    pub fn from_parts(
+        Stored { compression, min, max, merges, centroids, is_merged }: Stored,
+    ) -> Result<Self, Refusal> {
+        let is_sound =
+            |it: &Centroid| (min..=max).contains(&it.mean) && it.weight >= 1.0 && it.weight.fract() == 0.0;
         let weight = centroids.iter().fold(0.0, |sum, centroid| sum + centroid.weight);
         sound_if(compression > 0 && min.is_finite() && max.is_finite() && i64::try_from(merges).is_ok())?;
         sound_if(centroids.iter().all(is_sound) && weight < MAX_WEIGHT)?;
         sound_if(centroids.is_sorted_by_key(|centroid| centroid.mean))?;
         let merged = if is_merged { Tally { centroids: centroids.len(), weight } } else { Tally::default() };
-        let digest = Self { min, max, weight, merges, centroids, merged, ..Self::new(compression, Room::UNLIMITED)? };
+        let digest =
+            Self { min, max, weight, merges, centroids, merged, ..Self::new(compression, Room::UNLIMITED)? };
         // A digest that Redis has loaded shows nothing waiting.
         digest.distribution();
         Ok(digest)
@@ -76,7 +80,8 @@ impl TDigest {
 
     pub fn stored(&self) -> Stored {
         let Self { compression, min, max, merges, .. } = *self;
-        let centroids = if self.is_merged() { self.centroids.clone() } else { in_order(self.centroids.clone()) };
+        let centroids =
+            if self.is_merged() { self.centroids.clone() } else { in_order(self.centroids.clone()) };
         Stored { compression, min, max, merges, centroids, is_merged: self.is_merged() }
     }
 
@@ -120,7 +125,11 @@ impl TDigest {
             return false;
         }
         self.merge();
-        other.distribution().into_iter().flat_map(|it| it.centroids).for_each(|&centroid| self.push(centroid));
+        other
+            .distribution()
+            .into_iter()
+            .flat_map(|it| it.centroids)
+            .for_each(|&centroid| self.push(centroid));
         (self.min, self.max) = (self.min.min(other.min), self.max.max(other.max));
         true
     }
@@ -199,7 +208,8 @@ impl TDigest {
         let scale = self.compression as f64 / (TAU * total * total.ln());
         centroids.dedup_by(|next, current| {
             let weight = current.weight + next.weight;
-            let joins = [before / total, (before + weight) / total].iter().all(|q| weight * scale <= q * (1.0 - q));
+            let joins =
+                [before / total, (before + weight) / total].iter().all(|q| weight * scale <= q * (1.0 - q));
             if joins {
                 let mean = current.mean + (next.mean - current.mean) * next.weight / weight;
                 // The difference may overflow.
