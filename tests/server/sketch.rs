@@ -187,7 +187,7 @@ fn a_redis_gets_sketches_only_if_it_is_said_to_have_the_modules() {
     client.check("ARSET k 0 a", ":1");
 }
 
-/// Database 9 of this folder holds what `EVERY_SKETCH` made, and a document.
+/// Database 10 of this folder holds what `EVERY_SKETCH` made, and a document.
 #[test]
 fn stored_sketches_arrays_and_documents_open() {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/0.2.0");
@@ -196,7 +196,7 @@ fn stored_sketches_arrays_and_documents_open() {
         let launch = paths.fold(Launch::bare(), |launch, path| {
             launch.file(path.strip_prefix(&folder).unwrap().to_str().unwrap(), fs::read(&path).unwrap())
         });
-        let checks = format!("SELECT 9\n{HOLDS_EVERY_SKETCH}\nJSON.GET document .laps[1] -> 59.5");
+        let checks = format!("SELECT 10\n{HOLDS_EVERY_SKETCH}\nJSON.GET document .laps[1] -> 59.5");
         launch.start().client().transcript(&checks);
     }
 }

@@ -76,10 +76,9 @@ impl Bloom {
     }
 
     pub fn from_parts(layers: Vec<Layer>, items: u64, flags: u32, expansion: u32) -> Result<Self, Refusal> {
-        let sum = layers.iter().map(|layer| layer.items).try_fold(0, u64::checked_add);
-        sound_if(!layers.is_empty() && sum == Some(items) && i64::try_from(items).is_ok())?;
         sound_if(flags == NOT_SCALING || (flags == SCALING && expansion > 0))?;
-        Ok(Self { layers: layers.into(), expansion, scales: flags == SCALING })
+        let filter = Self { layers: layers.into(), expansion, scales: flags == SCALING };
+        sound_if(!filter.layers.is_empty() && filter.items() == items).map(|()| filter)
     }
 
     #[inline]
@@ -104,7 +103,7 @@ impl Bloom {
     }
 
     pub fn items(&self) -> u64 {
-        self.layers.iter().map(|layer| layer.items).sum()
+        self.layers.iter().map(|layer| layer.items).fold(0, u64::saturating_add)
     }
 
     pub fn layers(&self) -> &[Layer] {

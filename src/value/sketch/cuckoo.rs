@@ -80,7 +80,7 @@ impl Cuckoo {
         deletions: u64,
         tables: Vec<Box<[u8]>>,
     ) -> Result<Self, Refusal> {
-        sound_if((1..=MAX_LAYERS).contains(&tables.len()) && i64::try_from(items.max(deletions)).is_ok())?;
+        sound_if((1..=MAX_LAYERS).contains(&tables.len()))?;
         sound_if(shape.bucket_size > 0 && shape.iterations > 0)?;
         sound_if(shape.expansion == 0 || shape.expansion.is_power_of_two())?;
         let mut filter = Self { shape, items, deletions, layers: Vec::with_capacity(tables.len()) };
@@ -119,7 +119,7 @@ impl Cuckoo {
         {
             self.grow(room)?;
         }
-        self.items += 1;
+        self.items = self.items.saturating_add(1);
         Ok(())
     }
 
@@ -129,7 +129,7 @@ impl Cuckoo {
         if !self.layers.iter_mut().rev().any(|layer| layer.replace(item, item.fingerprint, FREE)) {
             return false;
         }
-        (self.items, self.deletions) = (self.items.saturating_sub(1), self.deletions + 1);
+        (self.items, self.deletions) = (self.items.saturating_sub(1), self.deletions.saturating_add(1));
         if self.layers.len() > 1 && self.deletions > self.items / 10 {
             self.compact(false);
         }

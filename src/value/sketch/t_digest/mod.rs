@@ -67,7 +67,7 @@ impl TDigest {
         let is_sound =
             |it: &Centroid| (min..=max).contains(&it.mean) && it.weight >= 1.0 && it.weight.fract() == 0.0;
         let weight = centroids.iter().fold(0.0, |sum, centroid| sum + centroid.weight);
-        sound_if(compression > 0 && min.is_finite() && max.is_finite() && i64::try_from(merges).is_ok())?;
+        sound_if(compression > 0 && min.is_finite() && max.is_finite())?;
         sound_if(centroids.iter().all(is_sound) && weight < MAX_WEIGHT)?;
         sound_if(centroids.is_sorted_by_key(|centroid| centroid.mean))?;
         let merged = if is_merged { Tally { centroids: centroids.len(), weight } } else { Tally::default() };
@@ -106,7 +106,9 @@ impl TDigest {
             centroids: self.centroids.len() - self.merged.centroids,
             weight: self.weight - self.merged.weight,
         };
-        previewed.map_or((self.merged, waiting, self.merges), |all| (all, Tally::default(), self.merges + 1))
+        previewed.map_or((self.merged, waiting, self.merges), |all| {
+            (all, Tally::default(), self.merges.saturating_add(1))
+        })
     }
 
     pub fn can_take(&self, weight: f64) -> bool {
@@ -166,7 +168,7 @@ impl TDigest {
             let centroids = std::mem::take(&mut self.centroids);
             self.centroids = self.preview.take().unwrap_or_else(|| self.merged_from(centroids));
             self.merged = Tally { centroids: self.centroids.len(), weight: self.weight };
-            self.merges += 1;
+            self.merges = self.merges.saturating_add(1);
         }
     }
 
