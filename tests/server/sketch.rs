@@ -22,7 +22,7 @@ const EVERY_SKETCH: &str = "
 
 const HOLDS_EVERY_SKETCH: &str = "
     BF.MEXISTS bloom a f g      -> [:1 :1 :0]
-    CF.COUNT cuckoo a           -> :2
+    CF.MEXISTS cuckoo a e       -> [:1 :1]
     CMS.QUERY counts a          -> [:7]
     TOPK.LIST top WITHCOUNT     -> [a :9 b :5]
     TDIGEST.BYRANK digest 0 1 2 -> [1 2 3]
@@ -36,7 +36,7 @@ fn filters_grow_or_say_that_they_are_full() {
         BF.RESERVE b 0.1 10                                 -> -ERR item exists
         BF.INSERT grows CAPACITY 2 ERROR 0.001 ITEMS a b c  -> [:1 :1 :1]
         BF.INFO grows FILTERS                               -> [:2]
-        CF.RESERVE c 4 EXPANSION 0
+        CF.RESERVE c 64 EXPANSION 0
         CF.INSERT c ITEMS a a a a a                         -> [:1 :1 :1 :1 :-1]
         CF.ADD c a                                          -> -Filter is full
         CF.DEL c a                                          -> :1

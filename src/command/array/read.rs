@@ -107,12 +107,12 @@ fn scan(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn last_items(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
-    if args.len() > 3 {
-        return Err(CommandError::Arity(args.name));
-    }
     let (key, count) = (args.key()?, args.integer_in(.., "invalid COUNT")?);
     if count <= 0 {
         return Ok(reply.with(|out| out.array(0)));
+    }
+    if args.len() > 1 {
+        return Err(CommandError::Arity(args.name));
     }
     let is_newest_first = args.eat("REV");
     args.finish()?;
