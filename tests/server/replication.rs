@@ -231,9 +231,9 @@ fn a_command_that_cannot_be_applied_stops_the_link() {
     let replica = Server::start();
     let mut link = accept_replica(&replica);
     link.send_raw(snapshot_with("SET a 1"));
-    link.send_raw([encode(&["ARSET", "k", "0", "v"]), encode(&["SET", "after", "1"])].concat());
+    link.send_raw([encode(&["VREM", "k", "v"]), encode(&["SET", "after", "1"])].concat());
     wait_until("the stop", || replica.log().contains("Replication has stopped"));
-    assert!(replica.client().info("master_link_stopped_by").contains("ARSET"));
+    assert!(replica.client().info("master_link_stopped_by").contains("VREM"));
     replica.client().check("KEYS *", "[a]");
 }
 
