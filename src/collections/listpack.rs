@@ -1,7 +1,7 @@
 //! Byte strings packed one after another in a single allocation, for collections small enough to search in full.
 //!
 //! ```text
-//! | count: 4 | length | bytes | length | bytes | ...
+//! | mark and count: 4 | length | bytes | length | bytes | ...
 //! ```
 //! A length is one byte, or the byte 255 and four more.
 
@@ -10,6 +10,7 @@ use std::ops::Range;
 use super::simd::prefetch_slice;
 
 const HEADER: usize = size_of::<u32>();
+const MARK: u32 = 1 << 31;
 const LONG: u8 = u8::MAX;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -18,7 +19,27 @@ pub struct Listpack(Box<[u8]>);
 impl Listpack {
     #[inline]
     pub fn len(&self) -> usize {
-        self.0.first_chunk().map_or(0, |&count| u32::from_ne_bytes(count) as usize)
+        (self.header() & !MARK) as usize
+    }
+
+    /// A bit that means what the owner wants it to, and outlasts every `splice`.
+    #[inline]
+    pub fn is_marked(&self) -> bool {
+        self.header() & MARK != 0
+    }
+
+    /// The pack must have had an entry.
+    pub fn mark(&mut self) {
+        self.set_header(self.header() | MARK);
+    }
+
+    #[inline]
+    fn header(&self) -> u32 {
+        self.0.first_chunk().map_or(0, |&header| u32::from_ne_bytes(header))
+    }
+
+    fn set_header(&mut self, header: u32) {
+        self.0[..HEADER].copy_from_slice(&header.to_ne_bytes());
     }
 
     #[inline]
@@ -48,7 +69,7 @@ impl Listpack {
 
     #[inline]
     pub fn iter_from(&self, offset: usize) -> Entries<'_> {
-        Entries { bytes: &self.0, offset }
+        Entries::at(&self.0, offset)
     }
 
     pub fn push(&mut self, entries: &[&[u8]]) {
@@ -57,18 +78,25 @@ impl Listpack {
 
     /// Replaces the `removed` entries that lie between two offsets with `entries`.
     pub fn splice(&mut self, span: Range<usize>, removed: usize, entries: &[&[u8]]) {
-        let (count, old_end) = (self.len() - removed + entries.len(), self.end());
-        let added: usize = entries.iter().map(|entry| framed_len(entry)).sum();
-        let new_end = old_end - span.len() + added;
-        let mut bytes = std::mem::take(&mut self.0).into_vec();
-        bytes.reserve_exact(new_end.saturating_sub(bytes.len()));
-        bytes.resize(new_end.max(old_end), 0);
-        bytes.copy_within(span.end..old_end, span.start + added);
-        bytes.truncate(new_end);
-        bytes[..HEADER].copy_from_slice(&(count as u32).to_ne_bytes());
-        entries.iter().fold(span.start, |offset, entry| write_entry(&mut bytes, offset, entry));
-        self.0 = bytes.into_boxed_slice();
+        let header = self.header() - removed as u32 + entries.len() as u32;
+        let room = resize_span(&mut self.0, span, entries.iter().map(|entry| framed_len(entry)).sum());
+        entries.iter().fold(0, |offset, entry| write_entry(room, offset, entry));
+        self.set_header(header);
     }
+}
+
+/// Makes a span of an exact allocation `len` bytes long, and returns it to be written. It may start past the end.
+#[inline]
+pub fn resize_span(exact: &mut Box<[u8]>, span: Range<usize>, len: usize) -> &mut [u8] {
+    let old_end = exact.len().max(span.end);
+    let new_end = old_end - span.len() + len;
+    let mut bytes = std::mem::take(exact).into_vec();
+    bytes.reserve_exact(new_end.saturating_sub(bytes.len()));
+    bytes.resize(new_end.max(old_end), 0);
+    bytes.copy_within(span.end..old_end, span.start + len);
+    bytes.truncate(new_end);
+    *exact = bytes.into_boxed_slice();
+    &mut exact[span.start..][..len]
 }
 
 impl<E: AsRef<[u8]>> FromIterator<E> for Listpack {
@@ -86,12 +114,14 @@ impl<E: AsRef<[u8]>> FromIterator<E> for Listpack {
     }
 }
 
-fn framed_len(entry: &[u8]) -> usize {
+#[inline]
+pub fn framed_len(entry: &[u8]) -> usize {
     entry.len() + if entry.len() < LONG.into() { 1 } else { 1 + size_of::<u32>() }
 }
 
 /// Returns the offset past the entry.
-fn write_entry(bytes: &mut [u8], offset: usize, entry: &[u8]) -> usize {
+#[inline]
+pub fn write_entry(bytes: &mut [u8], offset: usize, entry: &[u8]) -> usize {
     let end = offset + framed_len(entry);
     let (length, content) = bytes[offset..end].split_at_mut(end - offset - entry.len());
     length[0] = entry.len().min(LONG.into()) as u8;
@@ -108,7 +138,26 @@ pub struct Entries<'a> {
     offset: usize,
 }
 
-impl Entries<'_> {
+impl<'a> Entries<'a> {
+    /// The entries that `write_entry` has put in `bytes` from `offset` on.
+    #[inline]
+    pub fn at(bytes: &'a [u8], offset: usize) -> Self {
+        Self { bytes, offset }
+    }
+
+    #[inline(always)]
+    pub fn next_with_span(&mut self) -> Option<(&'a [u8], Range<usize>)> {
+        let start = self.offset;
+        Some((self.next()?, start..self.offset))
+    }
+
+    /// Takes bytes that were stored without their length.
+    #[inline(always)]
+    pub fn next_unframed(&mut self, len: usize) -> &'a [u8] {
+        self.offset += len;
+        &self.bytes[self.offset - len..self.offset]
+    }
+
     /// Where the next entry starts, for `splice`.
     #[inline]
     pub fn offset(&self) -> usize {

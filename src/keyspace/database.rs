@@ -9,6 +9,7 @@ use rand::{Rng, RngExt};
 
 use super::Key;
 use super::entry::{Entry, Head, KeyLayout, LONGEST_EMBEDDED, can_embed};
+use super::tally::Tally;
 use super::usage::Usage;
 
 use crate::collections::{Handle, Table};
@@ -22,10 +23,11 @@ pub struct Database {
     table: Table<KeyLayout>,
     /// For each page, a time before which none of its keys is due.
     earliest_ms: Vec<i64>,
-    volatile_len: usize,
+    /// The keys that have a deadline.
+    volatile: Tally,
     deadline_sum_ms: i128,
     /// The keys whose members expire, by the next member's deadline.
-    pub(super) member_deadlines: BTreeSet<(i64, Box<[u8]>)>,
+    pub(super) member_deadlines: BTreeSet<(i64, Handle)>,
     /// The keys whose values want compacting.
     pub(super) sparse: BTreeSet<Box<[u8]>>,
 }
@@ -61,7 +63,7 @@ impl Database {
 
     /// How many keys have a deadline.
     pub fn volatile_len(&self) -> usize {
-        self.volatile_len
+        self.volatile.total()
     }
 
     /// How many keys have members with a deadline.
@@ -70,7 +72,7 @@ impl Database {
     }
 
     pub fn mean_deadline_ms(&self) -> Option<i64> {
-        self.deadline_sum_ms.checked_div(self.volatile_len as i128).map(|mean| mean as i64)
+        self.deadline_sum_ms.checked_div(self.volatile_len() as i128).map(|mean| mean as i64)
     }
 
     pub fn hole_bytes(&self) -> usize {
@@ -183,16 +185,11 @@ impl Database {
         self.table.random(rng).map(|handle| self.entry(handle))
     }
 
-    /// A key with a deadline, drawn fairly enough for eviction.
+    /// An exactly uniform draw among the keys with a deadline.
     pub(super) fn random_volatile(&self, rng: &mut impl Rng) -> Option<Entry<'_>> {
-        if self.volatile_len == 0 {
-            return None;
-        }
-        let (start, slot) = (rng.random_range(0..self.pages()), rng.random::<u32>() as usize);
-        let pages = (start..self.pages()).chain(0..start).filter(|&page| self.earliest_ms[page] != NEVER);
-        let mut entries =
-            pages.filter_map(|page| Some(self.entry(self.table.slab().handle_near(page, slot)?)));
-        entries.find(|entry| entry.deadline_ms().is_some())
+        let total = Some(self.volatile_len()).filter(|&total| total > 0)?;
+        let (page, nth) = self.volatile.locate(rng.random_range(0..total));
+        self.table.slab().nth_in(page, nth).map(|handle| self.entry(handle))
     }
 
     /// Stores a string at a key whose entry, if it has one, is `old`. Returns a displaced attached value.
@@ -208,7 +205,7 @@ impl Database {
         if !can_embed(key.bytes, string) {
             return self.put_attached(old, key, Value::String(string.to_vec()), deadline_ms, usage).1;
         }
-        let displaced = old.and_then(|handle| self.detach(handle, key));
+        let displaced = old.and_then(|handle| self.detach(handle));
         self.write(old, key, Some(string), deadline_ms, usage);
         displaced
     }
@@ -237,9 +234,9 @@ impl Database {
         deadline_ms: Option<i64>,
         usage: Usage,
     ) -> (Handle, Option<Value>) {
-        let displaced = old.and_then(|handle| self.detach(handle, key));
+        let displaced = old.and_then(|handle| self.detach(handle));
         let handle = self.write(old, key, None, deadline_ms, usage);
-        self.reschedule(key, None, value.as_ref().next_member_deadline_ms());
+        self.reschedule(handle, None, value.as_ref().next_member_deadline_ms());
         self.table.attach(handle, value);
         (handle, displaced)
     }
@@ -253,13 +250,16 @@ impl Database {
             }
             _ => None,
         };
-        self.write(Some(handle), key, embedded, deadline_ms, entry.usage());
+        let scheduled_ms = entry.value().next_member_deadline_ms();
+        let moved = self.write(Some(handle), key, embedded, deadline_ms, entry.usage());
+        self.reschedule(handle, scheduled_ms, None);
+        self.reschedule(moved, None, scheduled_ms);
     }
 
     /// Returns the attached value.
     #[inline]
     pub(super) fn remove(&mut self, handle: Handle, key: Key) -> Option<Value> {
-        let attached = self.detach(handle, key);
+        let attached = self.detach(handle);
         self.forget_deadline(handle);
         self.table.remove(handle, key.hash);
         attached
@@ -267,12 +267,12 @@ impl Database {
 
     /// Follows a change in when the next member of a key expires.
     #[inline]
-    pub(super) fn reschedule(&mut self, key: Key, from_ms: Option<i64>, to_ms: Option<i64>) {
+    pub(super) fn reschedule(&mut self, handle: Handle, from_ms: Option<i64>, to_ms: Option<i64>) {
         if from_ms != to_ms {
             if let Some(from_ms) = from_ms {
-                self.member_deadlines.remove(&(from_ms, key.bytes.into()));
+                self.member_deadlines.remove(&(from_ms, handle));
             }
-            self.member_deadlines.extend(to_ms.map(|to_ms| (to_ms, key.bytes.into())));
+            self.member_deadlines.extend(to_ms.map(|to_ms| (to_ms, handle)));
         }
     }
 
@@ -310,9 +310,17 @@ impl Database {
     }
 
     pub(super) fn compact(&mut self, budget: usize) -> bool {
-        self.table.compact(budget, |slab, _, to| {
-            let moved = Entry { record: slab.get(to), attached: None };
-            note_deadline(&mut self.earliest_ms, to, moved.deadline_ms());
+        self.table.compact(budget, |slab, from, to| {
+            let moved = Entry { record: slab.get(to), attached: slab.attached(to) };
+            if let Some(deadline_ms) = moved.deadline_ms() {
+                self.volatile.add(from.page(), -1);
+                self.volatile.add(to.page(), 1);
+                note_deadline(&mut self.earliest_ms, to, deadline_ms);
+            }
+            if let Some(scheduled_ms) = moved.value().next_member_deadline_ms() {
+                self.member_deadlines.remove(&(scheduled_ms, from));
+                self.member_deadlines.insert((scheduled_ms, to));
+            }
         })
     }
 
@@ -334,32 +342,32 @@ impl Database {
             }
             None => self.table.insert(key.hash, head.kind, &parts),
         };
-        self.volatile_len += usize::from(deadline_ms.is_some());
-        self.deadline_sum_ms += i128::from(deadline_ms.unwrap_or(0));
-        note_deadline(&mut self.earliest_ms, handle, deadline_ms);
+        if let Some(deadline_ms) = deadline_ms {
+            self.volatile.add(handle.page(), 1);
+            self.deadline_sum_ms += i128::from(deadline_ms);
+            note_deadline(&mut self.earliest_ms, handle, deadline_ms);
+        }
         handle
     }
 
     #[inline]
-    fn detach(&mut self, handle: Handle, key: Key) -> Option<Value> {
+    fn detach(&mut self, handle: Handle) -> Option<Value> {
         let value = self.table.detach(handle)?;
-        self.reschedule(key, value.as_ref().next_member_deadline_ms(), None);
+        self.reschedule(handle, value.as_ref().next_member_deadline_ms(), None);
         Some(value)
     }
 
     #[inline]
     fn forget_deadline(&mut self, handle: Handle) {
         if let Some(deadline_ms) = self.entry(handle).deadline_ms() {
-            self.volatile_len -= 1;
+            self.volatile.add(handle.page(), -1);
             self.deadline_sum_ms -= i128::from(deadline_ms);
         }
     }
 }
 
 #[inline]
-fn note_deadline(earliest_ms: &mut Vec<i64>, handle: Handle, deadline_ms: Option<i64>) {
-    if let Some(deadline_ms) = deadline_ms {
-        earliest_ms.resize(earliest_ms.len().max(handle.page() + 1), NEVER);
-        earliest_ms[handle.page()] = earliest_ms[handle.page()].min(deadline_ms.min(NEVER - 1));
-    }
+fn note_deadline(earliest_ms: &mut Vec<i64>, handle: Handle, deadline_ms: i64) {
+    earliest_ms.resize(earliest_ms.len().max(handle.page() + 1), NEVER);
+    earliest_ms[handle.page()] = earliest_ms[handle.page()].min(deadline_ms.min(NEVER - 1));
 }

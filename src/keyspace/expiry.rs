@@ -4,13 +4,15 @@
 use super::effects::Event;
 use super::{Key, Keyspace, OnExpired, ReadCtx};
 use crate::collections::Handle;
-use crate::value::deadlines::MemberExpiry;
+use crate::value::deadlines::{Deadlines, MemberExpiry};
 use crate::value::{Type, Value};
 
 /// How many members one step of the sweep removes or moves.
 const STEP_MEMBERS: usize = 256;
 /// How many expired members a command may meet. Removing more would hold other clients up.
 const MOST_MET: usize = 1024;
+/// The same for each of the many keys that a scan comes across.
+const MOST_GLIMPSED: usize = 16;
 
 /// Where the sweep has got to.
 #[derive(Default)]
@@ -33,10 +35,10 @@ impl ReadCtx<'_> {
         let (db, now_ms, config) = (self.db, self.now_ms(), self.config);
         match (self.on_expired, self.entry(handle).is_expired(now_ms)) {
             (OnExpired::Keep, _) if self.needs_no_hidden => {}
-            (OnExpired::Keep, _) => self.rearrange(handle, key, |members| members.unhide(None, config)),
+            (OnExpired::Keep, _) => self.rearrange(handle, |members| members.unhide(None, config)),
             (OnExpired::Hide, true) => return None,
             (OnExpired::Hide, false) => {
-                self.rearrange(handle, key, |members| members.hide_expired(now_ms));
+                self.rearrange(handle, |members| members.hide_expired(now_ms));
                 self.entry(handle).value().collection().filter(|members| !members.is_empty())?;
             }
             (OnExpired::Remove, true) => {
@@ -64,7 +66,7 @@ impl ReadCtx<'_> {
     fn unhide_only(&mut self, key: Key, names: &mut dyn Iterator<Item = &[u8]>) {
         if let Some(handle) = self.keyspace.databases[self.db].find(key) {
             let (names, config) = (Vec::from_iter(names), self.config);
-            self.rearrange(handle, key, |members| members.unhide(Some(&names), config));
+            self.rearrange(handle, |members| members.unhide(Some(&names), config));
             self.needs_no_hidden = true;
         }
     }
@@ -72,7 +74,7 @@ impl ReadCtx<'_> {
     /// Whether a member of any of these keys has a TTL.
     pub fn has_member_ttls(&self, keys: &[Key]) -> bool {
         let database = &self.keyspace.databases[self.db];
-        let has_ttls = |&key| database.get(key).is_some_and(|entry| entry.value().deadlines().is_some());
+        let has_ttls = |&key| database.get(key).and_then(|entry| entry.value().next_member_deadline_ms()).is_some();
         database.volatile_members_len() > 0 && keys.iter().any(has_ttls)
     }
 
@@ -80,20 +82,34 @@ impl ReadCtx<'_> {
     /// true. The command is then to wait while others have their turn.
     pub fn reduce_backlog(&mut self, key: Key, words: usize) -> bool {
         // Each wait costs a new parse of the request, so a long one gets a long step.
-        let (db, now_ms, most) = (self.db, self.now_ms(), MOST_MET + words);
+        let (db, most) = (self.db, MOST_MET + words);
         let Some(handle) = self.keyspace.databases[db].find(key) else { return false };
-        let entry = self.entry(handle);
-        let backlog =
-            entry.value().deadlines().map_or(0, |all| all.hidden_len() + all.count_due(now_ms, most));
-        let is_long = backlog >= most && self.on_expired == OnExpired::Remove && !entry.is_expired(now_ms);
+        let is_long = self.on_expired == OnExpired::Remove && self.has_backlog(handle, most);
         if is_long {
             self.keyspace.expire_members(db, handle, key, most);
         }
         is_long
     }
 
+    /// Finds a key for a command that wants none of its members, and so leaves a backlog of them to the sweep.
+    pub(super) fn glimpse(&mut self, key: Key) -> Option<Handle> {
+        let handle = self.keyspace.databases[self.db].find(key)?;
+        if self.has_backlog(handle, MOST_GLIMPSED) {
+            return self.is_visible(self.entry(handle)).then_some(handle);
+        }
+        self.find(key)
+    }
+
+    /// Whether a key that has not expired itself has at least `least` members that have.
+    fn has_backlog(&self, handle: Handle, least: usize) -> bool {
+        let (entry, now_ms) = (self.entry(handle), self.now_ms());
+        let hidden = entry.value().deadlines().map_or(0, Deadlines::hidden_len);
+        entry.value().expiring().is_some_and(|members| hidden + members.count_due(now_ms, least) >= least)
+            && !entry.is_expired(now_ms)
+    }
+
     /// Hides members or brings them back, which is no change that anyone hears of.
-    fn rearrange(&mut self, handle: Handle, key: Key, rearrange: impl FnOnce(&mut dyn MemberExpiry)) {
+    fn rearrange(&mut self, handle: Handle, rearrange: impl FnOnce(&mut dyn MemberExpiry)) {
         let database = &mut self.keyspace.databases[self.db];
         let Some(value) = database.attached_mut(handle) else { return };
         let scheduled_ms = value.as_ref().next_member_deadline_ms();
@@ -101,7 +117,7 @@ impl ReadCtx<'_> {
             rearrange(members);
         }
         let next_ms = value.as_ref().next_member_deadline_ms();
-        database.reschedule(key, scheduled_ms, next_ms);
+        database.reschedule(handle, scheduled_ms, next_ms);
     }
 }
 
@@ -175,9 +191,9 @@ impl Keyspace {
     fn expire_next_members(&mut self, db: usize) -> bool {
         let database = &self.databases[db];
         let due = database.member_deadlines.first().filter(|(deadline_ms, _)| *deadline_ms <= self.now_ms());
-        let Some(name) = due.map(|(_, name)| name.clone()) else { return false };
+        let Some(&(_, handle)) = due else { return false };
+        let name = database.entry(handle).key().to_vec();
         let key = Key::new(&name);
-        let Some(handle) = database.find(key) else { return false };
         if database.entry(handle).is_expired(self.now_ms()) {
             self.expire_key(db, handle, key);
         } else {

@@ -15,6 +15,7 @@ pub mod memory;
 mod read;
 mod reclaim;
 mod scope;
+mod tally;
 mod usage;
 mod wait;
 mod write;
@@ -41,6 +42,7 @@ pub use write::{Expiry, WriteCtx};
 use crate::collections::Hashed;
 use crate::config::Config;
 use crate::time::Time;
+use crate::value::hash::forget_shared_names;
 
 pub type Key<'a> = Hashed<'a>;
 
@@ -79,6 +81,8 @@ pub struct Keyspace {
 
 impl Keyspace {
     pub fn new(config: &Config, time: Rc<Time>, mut rng: StdRng, reclaimer: Option<Sender<Garbage>>) -> Self {
+        // Or a seeded run would depend on what its thread did before.
+        forget_shared_names();
         Self {
             databases: Database::all_empty(config),
             time,

@@ -175,7 +175,9 @@ impl<'a> ReadCtx<'a> {
             false => visit(entry),
         });
         for key in doubtful {
-            self.peek(Key::new(&key)).map(&mut visit);
+            if let Some(handle) = self.glimpse(Key::new(&key)) {
+ visit(self.entry(handle));
+}
         }
         next
     }
@@ -186,14 +188,14 @@ impl<'a> ReadCtx<'a> {
         for draw in 1..=DRAWS {
             let key: Box<[u8]> =
                 self.keyspace.databases[self.db].random(&mut self.keyspace.rng)?.key().into();
-            if self.find(Key::new(&key)).is_some() || (draw == DRAWS && self.on_expired == OnExpired::Hide) {
+            if self.glimpse(Key::new(&key)).is_some() || (draw == DRAWS && self.on_expired == OnExpired::Hide) {
                 return Some(key);
             }
         }
         self.entries().next().map(|entry| entry.key().into())
     }
 
-    fn is_visible(&self, entry: Entry) -> bool {
+    pub(super) fn is_visible(&self, entry: Entry) -> bool {
         let now_ms = self.now_ms();
         let has_no_members = || entry.value().expiring().is_some_and(|all| all.has_all_expired(now_ms));
         self.on_expired == OnExpired::Keep

@@ -13,6 +13,7 @@ use super::usage::Usage;
 use super::{Database, Key, Keyspace};
 use crate::collections::Handle;
 use crate::resp::CommandError;
+use crate::value::hash::forget_shared_names;
 use crate::value::{Readable, Type, Typed, Value};
 
 /// The deadline of a key that gets a new value.
@@ -184,6 +185,7 @@ impl WriteCtx<'_> {
                 effects.reclaimer.discard_all(old.len(), old);
             }
         }
+        forget_shared_names();
         effects.mark_changed();
         effects.announce(Change::Flushed(dbs));
     }
@@ -314,7 +316,7 @@ impl Keyspace {
         let Some(collection) = value.collection() else { return true };
         let (is_spent, is_sparse, next_ms) =
             (value.is_spent(), collection.is_sparse(), value.next_member_deadline_ms());
-        database.reschedule(key, scheduled_ms, next_ms);
+        database.reschedule(handle, scheduled_ms, next_ms);
         if is_spent {
             self.drop_entry(db, handle, key);
             self.effects.tell(db, key.bytes, Event::DEL, false);

@@ -1,24 +1,12 @@
 //! The steps of a lookup that hashes and sets have in common.
 
-use std::ops::Range;
-
 use crate::collections::simd::prefetch_slice;
-use crate::collections::{Layout, Listpack, Table};
+use crate::collections::{Layout, Table};
 use crate::value::PrefetchHint;
 
-/// Finds the group of `N` entries that starts with `name`. Returns the group's span and its last entry.
-#[inline]
-pub fn find_group<'a, const N: usize>(pack: &'a Listpack, name: &[u8]) -> Option<(Range<usize>, &'a [u8])> {
-    let mut entries = pack.iter();
-    loop {
-        let start = entries.offset();
-        let first = entries.next()?;
-        let last = if N > 1 { entries.nth(N - 2)? } else { first };
-        if is_same_name(first, name) {
-            return Some((start..entries.offset(), last));
-        }
-    }
-}
+/// Redis moves to a table for one long element. Up to this size, a table's own needs would be felt, so a few such
+/// elements stay packed, and only the name of the encoding changes.
+pub const MOST_OVERSIZED_BYTES: usize = 16 << 10;
 
 /// Names tend to share a prefix, so the last byte rules most out without a call to compare.
 #[inline(always)]

@@ -1,6 +1,7 @@
 //! Records packed in pages behind 32-bit handles.
 //!
-//! A page holds records of one kind and one size, so a short record carries neither a header nor padding.
+//! A page holds records of one kind and one size, so a short record carries neither a header nor padding. Only a small
+//! slab with many sizes rounds them, since a page of its own would cost a rare size more.
 //! Holes are reused first, and `compact` gives back those that stay.
 
 mod page;
@@ -15,6 +16,9 @@ use super::simd::{prefetch, prefetch_at, set_bits};
 
 const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
 const RECENT_CLASSES: usize = 4;
+/// A slab affords a few partial pages, and one more for each so many bytes that it holds.
+const FEW_PAGES: usize = 6;
+const BYTES_A_PARTIAL_PAGE: usize = 4 << 10;
 
 /// How many slabs have nearly run out of page numbers.
 static CROWDED: AtomicUsize = AtomicUsize::new(0);
@@ -167,9 +171,14 @@ impl<T> Slab<T> {
     /// Stores the concatenation of `parts`.
     #[inline]
     pub fn insert(&mut self, kind: u8, parts: &[&[u8]]) -> Handle {
-        let class = Class::of(kind, parts.iter().map(|part| part.len()).sum());
-        let number = self.page_with_room(class);
+        let number = self.page_for(kind, parts.iter().map(|part| part.len()).sum());
+        self.insert_in(number, parts)
+    }
+
+    #[inline]
+    fn insert_in(&mut self, number: usize, parts: &[&[u8]]) -> Handle {
         let page = &mut self.pages[number];
+        let class = page.class;
         if page.len < page.slots {
             self.hole_bytes -= class.stride();
         }
@@ -186,11 +195,13 @@ impl<T> Slab<T> {
     #[inline]
     pub fn replace(&mut self, handle: Handle, kind: u8, parts: &[&[u8]]) -> Handle {
         let page = &mut self.pages[handle.page()];
-        if page.class == Class::of(kind, parts.iter().map(|part| part.len()).sum()) {
+        let len = parts.iter().map(|part| part.len()).sum();
+        if page.class == Class::of(kind, len) || page.class == Class::rough(kind, len) {
             page.write(handle.slot(), parts);
             return handle;
         }
-        self.move_out(handle, kind, parts)
+        let number = self.page_for(kind, len);
+        self.move_to(number, handle, parts)
     }
 
     #[inline]
@@ -256,14 +267,8 @@ impl<T> Slab<T> {
         words.flat_map(move |(word, &bits)| set_bits(bits).map(move |bit| Handle::new(page, word * 64 + bit)))
     }
 
-    /// The first record of a page at or after a slot, counted round the page.
-    pub fn handle_near(&self, page: usize, slot: usize) -> Option<Handle> {
-        let slots = usize::from(self.pages[page].slots);
-        let start = slot.checked_rem(slots)?;
-        (start..slots)
-            .chain(0..start)
-            .map(|slot| Handle::new(page, slot))
-            .find(|&handle| self.is_live(handle))
+    pub fn nth_in(&self, page: usize, nth: usize) -> Option<Handle> {
+        self.pages[page].nth_live_slot(nth).map(|slot| Handle::new(page, slot))
     }
 
     /// Moves up to `budget` records from the last pages of their class into the holes of the first, and
@@ -275,7 +280,8 @@ impl<T> Slab<T> {
             let page = &self.pages[number];
             let class = page.class;
             let last_slot = page.last_live_slot().expect("an empty page is retired");
-            if self.partial_pages.first_of(class) == Some(number) && last_slot < page.len.into() {
+            let first = self.partial_pages.first_of(class).unwrap_or(number);
+            if first == number && last_slot < page.len.into() {
                 self.hole_bytes -= self.pages[number].trim();
                 class_bound = class.number();
                 continue;
@@ -286,30 +292,41 @@ impl<T> Slab<T> {
             budget -= 1;
             let from = Handle::new(number, last_slot);
             self.get(from).bytes.clone_into(&mut bytes);
+            let to = self.move_to(first, from, &[&bytes]);
             self.recent = [u32::MAX; RECENT_CLASSES];
-            let to = self.move_out(from, class.kind, &[&bytes]);
             moved(self, from, to);
         }
         false
     }
 
-    fn move_out(&mut self, from: Handle, kind: u8, parts: &[&[u8]]) -> Handle {
-        let to = self.insert(kind, parts);
+    fn move_to(&mut self, number: usize, from: Handle, parts: &[&[u8]]) -> Handle {
+        let to = self.insert_in(number, parts);
         if let Some(attached) = self.remove(from) {
             self.attach(to, attached);
         }
         to
     }
 
+    /// A page with room for such a record.
     #[inline]
-    fn page_with_room(&mut self, class: Class) -> usize {
+    fn page_for(&mut self, kind: u8, len: usize) -> usize {
+        let class = Class::of(kind, len);
         let place = place_of(class);
         let has_room = |page: &Page<T>| page.class == class && (1..page.most_slots).contains(&page.len);
         if !self.pages.get(self.recent[place] as usize).is_some_and(has_room) {
-            self.recent[place] =
-                self.partial_pages.first_of(class).unwrap_or_else(|| self.open_page(class)) as u32;
+            let number = self.partial_pages.first_of(class);
+            self.recent[place] = number.unwrap_or_else(|| self.page_for_new(class, len)) as u32;
         }
         self.recent[place] as usize
+    }
+
+    /// For a class that has no room.
+    fn page_for_new(&mut self, class: Class, len: usize) -> usize {
+        if self.partial_pages.len() < FEW_PAGES + self.live_bytes / BYTES_A_PARTIAL_PAGE {
+            return self.open_page(class);
+        }
+        let rough = Class::rough(class.kind, len);
+        self.partial_pages.first_of(rough).unwrap_or_else(|| self.open_page(rough))
     }
 
     fn open_page(&mut self, class: Class) -> usize {

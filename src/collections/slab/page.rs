@@ -1,24 +1,47 @@
 //! One page of a slab: slots of one size, a bit for each that is in use, and what is attached to them.
 
+use crate::collections::simd::set_bits;
+
 const PAGE_BYTES: usize = 64 << 10;
 pub const SLOT_BITS: u32 = 12;
-/// Longer records share a page with others of about their size, and end in their length.
+/// Longer records share a page with others of about their size, unless each fills one.
 const LONGEST_EXACT: usize = 64;
-const LENGTH_BYTES: usize = size_of::<u32>();
+const LONGEST_FRAMED: usize = PAGE_BYTES / 2;
+const LENGTH_BYTES: usize = size_of::<u16>();
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Class {
     stride: u32,
     pub kind: u8,
+    /// Whether a record may be shorter than its slot, which then ends in its length.
+    is_framed: bool,
 }
 
 impl Class {
     #[inline]
     pub fn of(kind: u8, len: usize) -> Self {
+        if len <= LONGEST_EXACT { Self::exact(kind, len) } else { Self::framed(kind, len, 16, 1) }
+    }
+
+    /// One of far fewer classes, for a slab that is too small to afford a page for each length.
+    #[inline]
+    pub fn rough(kind: u8, len: usize) -> Self {
+        Self::framed(kind, len, 4, 16)
+    }
+
+    #[inline]
+    fn exact(kind: u8, len: usize) -> Self {
+        Self { stride: len as u32, kind, is_framed: false }
+    }
+
+    #[inline]
+    fn framed(kind: u8, len: usize, steps_a_doubling: usize, least_step: usize) -> Self {
+        if len > LONGEST_FRAMED {
+            return Self::exact(kind, len);
+        }
         let framed = len + LENGTH_BYTES;
-        let stride =
-            if len <= LONGEST_EXACT { len } else { framed.next_multiple_of(1 << (framed.ilog2() - 4)) };
-        Self { stride: stride as u32, kind }
+        let step = ((1 << framed.ilog2()) / steps_a_doubling).max(least_step);
+        Self { stride: framed.next_multiple_of(step) as u32, kind, is_framed: true }
     }
 
     #[inline(always)]
@@ -26,10 +49,10 @@ impl Class {
         self.stride as usize
     }
 
-    /// One to each class, in 40 bits.
+    /// One to each class, in 41 bits.
     #[inline]
     pub fn number(self) -> u64 {
-        u64::from(self.stride) << u8::BITS | u64::from(self.kind)
+        (u64::from(self.stride) << 1 | u64::from(self.is_framed)) << u8::BITS | u64::from(self.kind)
     }
 
     fn slots_a_page(self) -> usize {
@@ -71,11 +94,11 @@ impl<T> Page<T> {
     #[inline(always)]
     pub fn span(&self, slot: usize) -> std::ops::Range<usize> {
         let (stride, start) = (self.class.stride(), slot * self.class.stride());
-        if stride <= LONGEST_EXACT {
+        if !self.class.is_framed {
             return start..start + stride;
         }
-        let length = self.bytes[..start + stride].last_chunk().expect("a long record ends in its length");
-        start..start + u32::from_ne_bytes(*length) as usize
+        let length = self.bytes[..start + stride].last_chunk().expect("a framed slot ends in its length");
+        start..start + usize::from(u16::from_ne_bytes(*length))
     }
 
     #[inline]
@@ -86,8 +109,8 @@ impl<T> Page<T> {
             room[len..][..part.len()].copy_from_slice(part);
             len += part.len();
         }
-        if stride > LONGEST_EXACT {
-            room[stride - LENGTH_BYTES..].copy_from_slice(&(len as u32).to_ne_bytes());
+        if self.class.is_framed {
+            room[stride - LENGTH_BYTES..].copy_from_slice(&(len as u16).to_ne_bytes());
         }
     }
 
@@ -120,6 +143,16 @@ impl<T> Page<T> {
         self.live.resize(slot / 64 + 1, 0);
         self.slots += 1;
         slot
+    }
+
+    pub fn nth_live_slot(&self, mut nth: usize) -> Option<usize> {
+        for (word, &bits) in self.live.iter().enumerate() {
+            match nth.checked_sub(bits.count_ones() as usize) {
+                Some(rest) => nth = rest,
+                None => return set_bits(bits).nth(nth).map(|bit| word * 64 + bit),
+            }
+        }
+        None
     }
 
     pub fn last_live_slot(&self) -> Option<usize> {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeSet;
 
-use super::page::Class;
+use super::page::{Class, SLOT_BITS};
 
 /// A queue's pages come and go at each push and pop, so an entry is one number: the class, then the page.
 #[derive(Clone, Default)]
 pub struct PartialPages(BTreeSet<u64>);
 
-const PAGE_BITS: u32 = 24;
+const PAGE_BITS: u32 = u32::BITS - SLOT_BITS;
 
 fn entry(class: Class, page: usize) -> u64 {
     class.number() << PAGE_BITS | page as u64

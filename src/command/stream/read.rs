@@ -280,7 +280,8 @@ fn write_idle(out: &mut Writer, visit: &mut Visit, min_idle_ms: i64, count: usiz
 /// The pending entries, longest idle first. The first is still in the stream.
 fn by_age(visit: &mut Visit) -> impl Iterator<Item = (Id, Delivery)> {
     let entries = visit.entries;
-    visit.group.pending_by_age(|id| entries.get(id).is_some())
+    let floor = if entries.is_empty() { entries.last_id() } else { entries.first_id() };
+    visit.group.pending_by_age(floor, |id| entries.get(id).is_some())
 }
 
 /// The earliest time at which an entry can have been idle for long enough.

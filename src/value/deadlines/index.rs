@@ -1,20 +1,34 @@
-//! Deadlines by member and by time, in O(log n). Both forms store `| deadline: 8 | name |`.
+//! Deadlines by member and by time, in O(log n).
 
 use std::ops::Range;
 
 use super::Expired;
 use super::hidden::Hidden;
-use super::schedule::Schedule;
-use crate::collections::{Hashed, Listpack};
+use super::schedule::{HeapPlace, Schedule};
+use crate::collections::{Hashed, Layout, Listpack, Record};
 use crate::value::PrefetchHint;
-use crate::value::lookup::is_same_name;
+use crate::value::lookup::{is_same_name, prefetch_table};
 
 /// Packed deadlines are searched one by one, which would be felt beside the one probe of a large collection.
 const MOST_PACKED: usize = 32;
 /// A collection this small is searched one by one itself, and an index would be larger than it is.
 const MOST_MEMBERS_UNINDEXED: usize = 128;
 const LONGEST_PACKED_NAME: usize = 128;
-pub(super) const DEADLINE_BYTES: usize = size_of::<i64>();
+const DEADLINE_BYTES: usize = size_of::<i64>();
+/// Records moved for each removal while the index is sparse. More than one, so that compaction catches up.
+const COMPACTION_PACE: usize = 4;
+
+#[derive(Clone)]
+struct NameOnly;
+
+impl Layout for NameOnly {
+    type Attached = HeapPlace;
+
+    #[inline]
+    fn name(record: Record<'_>) -> &[u8] {
+        record.bytes
+    }
+}
 
 #[derive(Clone, Default)]
 pub struct Deadlines {
@@ -25,9 +39,9 @@ pub struct Deadlines {
 
 #[derive(Clone)]
 enum Form {
-    /// Earliest first.
+    /// Each as `| deadline: 8 | name |`, earliest first.
     Packed(Listpack),
-    Indexed(Box<Schedule>),
+    Indexed(Box<Schedule<NameOnly>>),
 }
 
 impl Default for Form {
@@ -46,18 +60,17 @@ impl Deadlines {
     }
 
     pub fn get(&self, name: &[u8]) -> Option<i64> {
-        let (deadline_ms, _) = match &self.form {
-            Form::Packed(pack) => pack.iter().map(decode).find(|&(_, found)| is_same_name(found, name))?,
-            Form::Indexed(index) => decode(index.get(Hashed::new(name))?),
-        };
-        Some(deadline_ms)
+        match &self.form {
+            Form::Packed(pack) => Some(pack.iter().map(decode).find(|&(_, found)| is_same_name(found, name))?.0),
+            Form::Indexed(index) => index.deadline_ms(index.find(Hashed::new(name))?),
+        }
     }
 
     /// The next deadline, and whose it is.
     pub fn earliest(&self) -> Option<(i64, &[u8])> {
         match &self.form {
             Form::Packed(pack) => pack.iter().next().map(decode),
-            Form::Indexed(index) => index.earliest().map(decode),
+            Form::Indexed(index) => index.earliest().map(|(at_ms, handle)| (at_ms, index.get(handle).bytes)),
         }
     }
 
@@ -67,15 +80,25 @@ impl Deadlines {
             Form::Packed(pack) => (Some(pack), None),
             Form::Indexed(index) => (None, Some(index)),
         };
-        let records = index.into_iter().flat_map(|index| index.iter());
-        pack.into_iter().flat_map(Listpack::iter).chain(records).map(decode)
+        let records = index.into_iter().flat_map(|index| {
+            index.iter().filter_map(|(handle, record)| Some((index.deadline_ms(handle)?, record.bytes)))
+        });
+        pack.into_iter().flat_map(Listpack::iter).map(decode).chain(records)
     }
 
     /// How many deadlines are `now_ms` or earlier, counting no further than `most`.
     pub fn count_due(&self, now_ms: i64, most: usize) -> usize {
         match &self.form {
             Form::Packed(_) => self.iter().take_while(|&(at_ms, _)| at_ms <= now_ms).take(most).count(),
-            Form::Indexed(index) => index.count_due(0, now_ms, most),
+            Form::Indexed(index) => index.count_due(now_ms, most),
+        }
+    }
+
+    /// As `Schedule::are_all_due`.
+    pub(super) fn are_all_due(&self, now_ms: i64, count: usize) -> bool {
+        match &self.form {
+            Form::Packed(_) => self.count_due(now_ms, count) == count,
+            Form::Indexed(index) => index.are_all_due(now_ms, count),
         }
     }
 
@@ -103,7 +126,7 @@ impl Deadlines {
         match &self.form {
             Form::Packed(pack) if step == 0 => pack.prefetch(),
             Form::Packed(_) => {}
-            Form::Indexed(index) => return index.prefetch(hint, step),
+            Form::Indexed(index) => return prefetch_table(index, hint, step),
         }
         false
     }
@@ -122,13 +145,13 @@ impl Deadlines {
                 pack.splice(offset..offset, 0, &[entry]);
             }
             Form::Packed(pack) => {
-                let mut index = Box::<Schedule>::default();
+                let mut index = Box::new(Schedule::with_capacity(pack.len() + 1));
                 for (deadline_ms, name) in pack.iter().map(decode).chain([(deadline_ms, name)]) {
-                    index.insert(Hashed::new(name), deadline_ms);
+                    insert_indexed(&mut index, name, deadline_ms);
                 }
                 self.form = Form::Indexed(index);
             }
-            Form::Indexed(index) => index.insert(Hashed::new(name), deadline_ms),
+            Form::Indexed(index) => insert_indexed(index, name, deadline_ms),
         }
     }
 
@@ -137,14 +160,24 @@ impl Deadlines {
         match &mut self.form {
             Form::Packed(pack) => remove_packed(pack, name),
             Form::Indexed(index) => {
-                let was_there = index.remove(Hashed::new(name));
-                if index.earliest().is_none() {
+                let name = Hashed::new(name);
+                let Some(handle) = index.find(name) else { return false };
+                index.remove(handle, name.hash);
+                if index.is_empty() {
                     self.form = Form::default();
+                } else if index.is_sparse() {
+                    index.compact(COMPACTION_PACE);
                 }
-                was_there
+                true
             }
         }
     }
+}
+
+fn insert_indexed(index: &mut Schedule<NameOnly>, name: &[u8], deadline_ms: i64) {
+    let name = Hashed::new(name);
+    let handle = index.find(name).unwrap_or_else(|| index.insert(name.hash, 0, &[name.bytes]));
+    index.set_deadline(handle, deadline_ms);
 }
 
 fn decode(entry: &[u8]) -> (i64, &[u8]) {

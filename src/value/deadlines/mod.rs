@@ -1,7 +1,7 @@
 //! Expiry of single members, for hashes, sets and sorted sets alike.
 //!
-//! Deadlines lie beside a collection and refer to members by name. So they survive any change of
-//! encoding, and a collection that has none carries no trace of them.
+//! `Deadlines` lie beside a collection and refer to members by name. So they survive any change of encoding, and a
+//! collection that has none carries no trace of them. A hash has room for them among its fields instead.
 
 mod hidden;
 mod index;
@@ -13,12 +13,13 @@ use std::ops::{Deref, DerefMut};
 use std::{iter, mem};
 
 pub use index::Deadlines;
+pub(super) use schedule::{HeapPlace, Schedule};
 
 use super::Collection;
 use crate::config::Config;
 
 /// Redis holds a member's deadline in 48 bits, which last until the year 10889.
-const LATEST_DEADLINE_MS: i64 = (1 << 48) - 1;
+pub(super) const LATEST_DEADLINE_MS: i64 = (1 << 48) - 1;
 
 /// A member whose deadline has come.
 pub struct Expired {
@@ -30,6 +31,7 @@ pub struct Expired {
 
 /// A collection whose members can expire.
 pub trait MemberExpiry: Collection {
+    /// Those that lie beside it, which a hash's do not. The other methods answer for every type.
     fn deadlines(&self) -> Option<&Deadlines>;
 
     /// Makes room for deadlines on first use.
@@ -70,9 +72,19 @@ pub trait MemberExpiry: Collection {
         self.deadlines()?.earliest().map(|(deadline_ms, _)| deadline_ms)
     }
 
+    /// The member that `next_deadline_ms` belongs to.
+    fn next_to_expire(&self) -> Option<&[u8]> {
+        self.deadlines()?.earliest().map(|(_, name)| name)
+    }
+
+    /// How many deadlines are `now_ms` or earlier, counting no further than `most`.
+    fn count_due(&self, now_ms: i64, most: usize) -> usize {
+        self.deadlines().map_or(0, |deadlines| deadlines.count_due(now_ms, most))
+    }
+
     /// Whether no member is left at `now_ms`.
     fn has_all_expired(&self, now_ms: i64) -> bool {
-        self.deadlines().is_some_and(|deadlines| deadlines.count_due(now_ms, self.len()) == self.len())
+        self.deadlines().is_some_and(|deadlines| deadlines.are_all_due(now_ms, self.len()))
     }
 
     /// Removes at most `limit` members that are hidden, or whose deadline is `now_ms` or earlier.
@@ -101,8 +113,8 @@ pub trait MemberExpiry: Collection {
 }
 
 fn take_due(collection: &mut (impl MemberExpiry + ?Sized), now_ms: i64) -> Option<Expired> {
-    let (deadline_ms, name) = collection.deadlines()?.earliest().filter(|&(at_ms, _)| at_ms <= now_ms)?;
-    let name = Box::from(name);
+    let deadline_ms = collection.next_deadline_ms().filter(|&at_ms| at_ms <= now_ms)?;
+    let name = Box::from(collection.next_to_expire()?);
     let payload = collection.take_member(&name).expect("only a member has a deadline");
     Some(Expired { name, payload, deadline_ms })
 }

@@ -1,12 +1,11 @@
 //! The two forms that a hash's fields take. A hash only ever moves from the first to the second.
 
-use std::ops::Range;
-
 use rand::{Rng, RngExt};
 
-use crate::collections::{Handle, Hashed, Layout, Listpack, Name, Record, Table, hash};
+use super::packed::Packed;
+use crate::collections::{Handle, Hashed, Layout, Name, Record, hash};
 use crate::config::Config;
-use crate::value::lookup::find_group;
+use crate::value::deadlines::{HeapPlace, Schedule};
 
 /// A field's name and its value.
 pub type Pair<'a> = (&'a [u8], &'a [u8]);
@@ -15,10 +14,13 @@ pub type Pair<'a> = (&'a [u8], &'a [u8]);
 const SHORT_NAME: u8 = 1;
 const LONG_NAME: u8 = 8;
 
+type Large = Schedule<NameThenValue>;
+
+#[derive(Clone)]
 pub struct NameThenValue;
 
 impl Layout for NameThenValue {
-    type Attached = ();
+    type Attached = HeapPlace;
 
     #[inline(always)]
     fn name(record: Record<'_>) -> &[u8] {
@@ -34,25 +36,24 @@ fn decode(record: Record<'_>) -> Pair<'_> {
 
 /// Stores a pair, in place of the record `old` if there is one.
 #[inline]
-fn store(table: &mut Table<NameThenValue>, old: Option<Handle>, hash: u64, (name, value): Pair) {
+fn store(table: &mut Large, old: Option<Handle>, hash: u64, (name, value): Pair) -> Handle {
     let kind = if name.len() <= u8::MAX.into() { SHORT_NAME } else { LONG_NAME };
     let parts = [&(name.len() as u64).to_le_bytes()[..kind.into()], name, value];
     match old {
         Some(old) => table.replace(old, hash, kind, &parts),
         None => table.insert(hash, kind, &parts),
-    };
+    }
 }
 
 #[derive(Clone)]
 pub enum Fields {
-    /// Names and values by turns, oldest first.
-    Packed(Listpack),
-    Large(Box<Table<NameThenValue>>),
+    Packed(Packed),
+    Large(Box<Large>),
 }
 
 impl Default for Fields {
     fn default() -> Self {
-        Self::Packed(Listpack::default())
+        Self::Packed(Packed::default())
     }
 }
 
@@ -60,25 +61,25 @@ impl Fields {
     #[inline]
     pub fn len(&self) -> usize {
         match self {
-            Self::Packed(pack) => pack.len() / 2,
+            Self::Packed(pack) => pack.len(),
             Self::Large(table) => table.len(),
         }
     }
 
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Pair<'_>> {
-        let (mut entries, table) = match self {
+        let (pairs, table) = match self {
             Self::Packed(pack) => (Some(pack.iter()), None),
             Self::Large(table) => (None, Some(table)),
         };
-        std::iter::from_fn(move || entries.as_mut().and_then(|entries| entries.next().zip(entries.next())))
+        (pairs.into_iter().flatten())
             .chain(table.into_iter().flat_map(|table| table.iter()).map(|(_, record)| decode(record)))
     }
 
     #[inline]
     pub fn get<'a>(&self, name: impl Name<'a>) -> Option<&[u8]> {
         match self {
-            Self::Packed(pack) => find_group::<2>(pack, name.bytes()).map(|(_, value)| value),
+            Self::Packed(pack) => pack.find(name.bytes()).map(|place| pack.value(&place)),
             Self::Large(table) => Some(decode(table.get(table.find(name.hashed())?)).1),
         }
     }
@@ -109,9 +110,13 @@ impl Fields {
     ) -> Result<V, E> {
         match self {
             Self::Packed(pack) => {
-                let (span, old) = find_group::<2>(pack, name.bytes()).unzip();
-                let value = change(old)?;
-                self.set_packed(span, (name.bytes(), value.as_ref()), config);
+                let old = pack.find(name.bytes());
+                let value = change(old.as_ref().map(|place| pack.value(place)))?;
+                let pair = (name.bytes(), value.as_ref());
+                if !pack.set(old, pair, config) {
+                    let (table, hashed) = (self.make_large(1), name.hashed());
+                    store(table, table.find(hashed), hashed.hash, pair);
+                }
                 Ok(value)
             }
             Self::Large(table) => {
@@ -124,40 +129,29 @@ impl Fields {
         }
     }
 
-    /// Writes a pair over `span`, or else at the end, and leaves the packed form if it does not fit.
-    #[inline]
-    fn set_packed(&mut self, span: Option<Range<usize>>, (name, value): Pair, config: &Config) {
-        let fits = name.len().max(value.len()) <= config.hash_max_listpack_value
-            && self.len() + usize::from(span.is_none()) <= config.hash_max_listpack_entries;
-        match (&mut *self, span) {
-            (Self::Packed(pack), Some(span)) if fits => pack.splice(span, 2, &[name, value]),
-            (Self::Packed(pack), None) if fits => pack.push(&[name, value]),
-            _ => {
-                let (table, hashed) = (self.make_large(1), Hashed::new(name));
-                store(table, table.find(hashed), hashed.hash, (name, value));
-            }
-        }
-    }
-
     /// Moves to the large form, if it is not there yet, with room for `additional` fields.
-    pub fn make_large(&mut self, additional: usize) -> &mut Table<NameThenValue> {
-        if let Self::Large(table) = self {
-            return table;
+    pub fn make_large(&mut self, additional: usize) -> &mut Large {
+        let pack = match self {
+            Self::Packed(pack) => pack,
+            Self::Large(table) => return table,
+        };
+        let mut table = Large::with_capacity(pack.len() + additional);
+        let handles = Vec::from_iter(pack.iter().map(|pair| store(&mut table, None, hash(pair.0), pair)));
+        for (deadline_ms, position) in pack.deadlines() {
+            table.set_deadline(handles[usize::from(position)], deadline_ms);
         }
-        let mut table = Table::with_capacity(self.len() + additional);
-        self.iter().for_each(|pair| store(&mut table, None, hash(pair.0), pair));
         *self = Self::Large(Box::new(table));
         self.make_large(additional)
     }
 
-    /// Removes a field, and returns what `read` makes of its value.
+    /// Removes a field with its deadline, and returns what `read` makes of its value.
     #[inline]
     pub fn remove<'a, T>(&mut self, name: impl Name<'a>, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
         match self {
             Self::Packed(pack) => {
-                let (span, answer) =
-                    find_group::<2>(pack, name.bytes()).map(|(span, value)| (span, read(value)))?;
-                pack.splice(span, 2, &[]);
+                let place = pack.find(name.bytes())?;
+                let answer = read(pack.value(&place));
+                pack.remove(name.bytes(), place);
                 Some(answer)
             }
             Self::Large(table) => {
@@ -184,5 +178,59 @@ impl Fields {
             return 0;
         };
         table.scan(cursor, count, |handle| visit(decode(table.get(handle))))
+    }
+
+    /// Every field with its deadline.
+    pub fn iter_timed(&self) -> impl Iterator<Item = (Pair<'_>, Option<i64>)> {
+        let (pack, table) = match self {
+            Self::Packed(pack) => (Some(pack), None),
+            Self::Large(table) => (None, Some(table)),
+        };
+        let packed = pack.map(|pack| pack.iter().zip((0..u16::MAX).map(|position| pack.deadline_ms(position))));
+        let large = table.map(|table| table.iter().map(|(handle, it)| (decode(it), table.deadline_ms(handle))));
+        packed.into_iter().flatten().chain(large.into_iter().flatten())
+    }
+
+    pub fn deadline_ms(&self, name: &[u8]) -> Option<i64> {
+        match self {
+            Self::Packed(pack) => pack.deadline_ms(pack.find(name)?.position),
+            Self::Large(table) => table.deadline_ms(table.find(Hashed::new(name))?),
+        }
+    }
+
+    /// Sets or clears the deadline of a field. Returns whether that did anything.
+    pub fn set_deadline(&mut self, name: &[u8], deadline_ms: Option<i64>) -> bool {
+        match self {
+            Self::Packed(pack) => pack.find(name).is_some_and(|place| {
+                deadline_ms.map(|at_ms| pack.set_deadline(place.position, at_ms)).is_some()
+                    || pack.clear_deadline(place.position)
+            }),
+            Self::Large(table) => table.find(Hashed::new(name)).is_some_and(|handle| {
+                deadline_ms.map(|at_ms| table.set_deadline(handle, at_ms)).is_some() || table.clear_deadline(handle)
+            }),
+        }
+    }
+
+    #[inline]
+    pub fn next_deadline_ms(&self) -> Option<i64> {
+        match self {
+            Self::Packed(pack) => Some(pack.deadlines().next()?.0),
+            Self::Large(table) => Some(table.earliest()?.0),
+        }
+    }
+
+    pub fn next_to_expire(&self) -> Option<&[u8]> {
+        let (name, _) = match self {
+            Self::Packed(pack) => pack.iter().nth(pack.deadlines().next()?.1.into())?,
+            Self::Large(table) => decode(table.get(table.earliest()?.1)),
+        };
+        Some(name)
+    }
+
+    pub fn count_due(&self, now_ms: i64, most: usize) -> usize {
+        match self {
+            Self::Packed(pack) => pack.deadlines().take_while(|&(at_ms, _)| at_ms <= now_ms).take(most).count(),
+            Self::Large(table) => table.count_due(now_ms, most),
+        }
     }
 }

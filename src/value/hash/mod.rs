@@ -1,6 +1,10 @@
 //! A map from field names to strings: one packed allocation while it is small, then a table.
+//!
+//! Either form keeps the deadlines of its fields itself, so that no name is stored twice.
 
 mod fields;
+mod names;
+mod packed;
 #[cfg(test)]
 mod tests;
 
@@ -10,17 +14,19 @@ use rand::Rng;
 
 use fields::Fields;
 pub use fields::Pair;
+pub use names::forget_shared_names;
 
-use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
+use super::deadlines::{Expiring, LATEST_DEADLINE_MS, MemberExpiry, keeps_deadlines};
 use super::lookup::prefetch_table;
 use super::{Collection, PrefetchHint};
 use crate::collections::Name;
 use crate::config::Config;
 
+/// Its `Deadlines` hold only the fields that are hidden.
 #[derive(Clone, Default)]
 pub struct Hash(Expiring<Fields>);
 
-const _: () = assert!(size_of::<Hash>() <= 24);
+const _: () = assert!(size_of::<Hash>() <= 32);
 
 impl Hash {
     /// An empty hash in the form that `fields` fields will need, as far as their number tells.
@@ -41,6 +47,11 @@ impl Hash {
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Pair<'_>> {
         self.0.iter()
+    }
+
+    /// Every field with its deadline.
+    pub fn iter_timed(&self) -> impl Iterator<Item = (Pair<'_>, Option<i64>)> {
+        self.0.iter_timed()
     }
 
     #[inline]
@@ -83,7 +94,6 @@ impl Hash {
     /// Removes a field, and returns what `read` makes of its value.
     #[inline]
     pub fn remove<'a, T>(&mut self, name: impl Name<'a>, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
-        self.clear_deadline(name.bytes());
         self.0.remove(name, read)
     }
 
@@ -106,10 +116,9 @@ impl Collection for Hash {
     }
 
     fn encoding(&self, _config: &Config) -> &'static str {
-        match (&*self.0, self.deadlines()) {
-            (Fields::Packed(_), None) => "listpack",
-            (Fields::Packed(_), Some(_)) => "listpackex",
-            (Fields::Large(_), _) => "hashtable",
+        match &*self.0 {
+            Fields::Packed(pack) => pack.encoding(),
+            Fields::Large(_) => "hashtable",
         }
     }
 
@@ -117,18 +126,17 @@ impl Collection for Hash {
         self.0.deadline_bytes()
             + match &*self.0 {
                 Fields::Packed(pack) => pack.heap_bytes(),
-                Fields::Large(table) => size_of_val(&**table) + table.heap_bytes(),
+                Fields::Large(table) => table.heap_bytes(),
             }
     }
 
     #[inline]
     fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool {
-        let has_more = self.deadlines().is_some_and(|deadlines| deadlines.prefetch(hint, step));
         match &*self.0 {
             Fields::Packed(pack) => pack.prefetch(),
             Fields::Large(table) => return prefetch_table(table, hint, step),
         }
-        has_more
+        false
     }
 
     #[inline]
@@ -138,7 +146,7 @@ impl Collection for Hash {
 
     fn compact(&mut self, budget: usize) -> bool {
         let Fields::Large(table) = &mut *self.0 else { return false };
-        table.compact(budget, |_, _, _| {})
+        table.compact(budget)
     }
 }
 
@@ -155,5 +163,38 @@ impl MemberExpiry for Hash {
 
     fn restore_member(&mut self, name: &[u8], value: &[u8], config: &Config) {
         self.insert(name, value, config);
+    }
+
+    fn deadline_ms(&self, name: &[u8]) -> Option<i64> {
+        self.next_deadline_ms().and_then(|_| self.0.deadline_ms(name))
+    }
+
+    fn set_deadline(&mut self, name: &[u8], deadline_ms: i64) {
+        self.0.set_deadline(name, Some(deadline_ms.min(LATEST_DEADLINE_MS)));
+    }
+
+    #[inline]
+    fn clear_deadline(&mut self, name: &[u8]) -> bool {
+        self.next_deadline_ms().is_some() && self.0.set_deadline(name, None)
+    }
+
+    #[inline]
+    fn next_deadline_ms(&self) -> Option<i64> {
+        self.0.next_deadline_ms()
+    }
+
+    fn next_to_expire(&self) -> Option<&[u8]> {
+        self.0.next_to_expire()
+    }
+
+    fn count_due(&self, now_ms: i64, most: usize) -> usize {
+        self.0.count_due(now_ms, most)
+    }
+
+    fn has_all_expired(&self, now_ms: i64) -> bool {
+        match &*self.0 {
+            Fields::Packed(pack) => self.count_due(now_ms, pack.len()) == pack.len(),
+            Fields::Large(table) => table.are_all_due(now_ms, table.len()),
+        }
     }
 }

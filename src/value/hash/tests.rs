@@ -6,12 +6,13 @@ use rand::{RngExt, SeedableRng};
 use super::Hash;
 use crate::config::Config;
 use crate::value::Collection;
+use crate::value::deadlines::MemberExpiry;
 
 #[test]
 fn edits_match_a_model() {
     let (mut rng, config) = (SmallRng::seed_from_u64(1), Config::default());
     for (universe, longest, encoding) in
-        [(50, 64, "listpack"), (1500, 9, "hashtable"), (300, 400, "hashtable")]
+        [(50, 64, "listpack"), (1500, 9, "hashtable"), (300, 400, "hashtable"), (20, 400, "hashtable")]
     {
         let (mut hash, mut model) = (Hash::default(), BTreeMap::<Vec<u8>, Vec<u8>>::new());
         for step in 0..6000 {
@@ -31,4 +32,61 @@ fn edits_match_a_model() {
         assert!(pairs.into_iter().eq(model.iter().map(|(name, value)| (&**name, &**value))));
         assert_eq!((hash.len(), hash.encoding(&config)), (model.len(), encoding));
     }
+}
+
+#[test]
+fn hashes_with_like_names_match_their_models() {
+    let (mut rng, config) = (SmallRng::seed_from_u64(2), Config::default());
+    for round in 0..300 {
+        let (mut hash, mut model) = (Hash::default(), Vec::<(Vec<u8>, Vec<u8>, Option<i64>)>::new());
+        for step in 0..40 {
+            let name = vec![b'a' + rng.random_range(0..3 + round as u8 % 3)];
+            let value = vec![step; if rng.random_ratio(1, 10) { 300 * (round % 2) } else { round % 7 }];
+            match (rng.random_range(0..5), model.iter().position(|(other, ..)| *other == name)) {
+                (0, Some(at)) => assert_eq!(hash.remove(&name, <[u8]>::to_vec), Some(model.remove(at).1)),
+                (1 | 2, Some(at)) => hash.set_deadline(&name, *model[at].2.insert(rng.random_range(0..4))),
+                (_, Some(at)) => {
+                    assert!(!hash.overwrite(&name, &value, &config));
+                    model[at].1 = value;
+                }
+                (_, None) => {
+                    assert!(hash.insert(&name, &value, &config));
+                    model.push((name, value, None));
+                }
+            }
+            assert!(hash.iter_timed().eq(model.iter().map(|(name, value, at_ms)| ((&**name, &**value), *at_ms))));
+            assert_eq!(hash.next_deadline_ms(), model.iter().filter_map(|field| field.2).min());
+        }
+    }
+}
+
+#[test]
+fn a_record_stores_only_its_values_and_deadlines() {
+    let record = || {
+        let mut hash = Hash::default();
+        ["name", "role", "seen"].iter().for_each(|name| _ = hash.insert(name, b"12345", &Config::default()));
+        hash.set_deadline(b"seen", 1);
+        hash
+    };
+    let sizes = Vec::from_iter((0..5).map(|_| record().heap_bytes()));
+    assert_eq!((sizes[0], sizes[4]), (3 * (5 + 6) + 8, 3 * 5 + 8));
+}
+
+#[test]
+fn deadlines_follow_fields_into_a_table_and_through_its_moves() {
+    let (mut hash, config) = (Hash::default(), Config::default());
+    for n in 0..3000 {
+        hash.insert(&n.to_string(), b"value", &config);
+        hash.set_deadline(n.to_string().as_bytes(), n);
+    }
+    for n in 0..3000 {
+        match n % 4 {
+            0 => _ = hash.overwrite(&n.to_string(), &vec![0; n % 90], &config),
+            1 => {}
+            _ => _ = hash.remove(&n.to_string(), |_| ()),
+        }
+    }
+    while hash.compact(7) {}
+    let expired = hash.remove_expired(3000, usize::MAX).into_iter().map(|field| field.name.into_vec());
+    assert!(expired.eq((0..3000).filter(|n| n % 4 < 2).map(|n| n.to_string().into_bytes())));
 }

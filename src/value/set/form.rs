@@ -9,7 +9,7 @@ use super::{AsMember, Member};
 use crate::collections::Listpack;
 use crate::collections::intset::IntSet;
 use crate::config::Config;
-use crate::value::lookup::find_group;
+use crate::value::lookup::{MOST_OVERSIZED_BYTES, is_same_name};
 
 /// How many members stay packed when `set-max-listpack-entries` is 0, and that form is called a hashtable.
 const MOST_PACKED_BY_DEFAULT: usize = 128;
@@ -17,6 +17,7 @@ const MOST_PACKED_BY_DEFAULT: usize = 128;
 #[derive(Clone)]
 pub enum Form {
     Integers(IntSet),
+    /// Marked once it has held a member that is too long for `set-max-listpack-value`.
     Packed(Listpack),
     Large(Box<Large>),
 }
@@ -39,8 +40,35 @@ fn most_packed(config: &Config) -> usize {
     }
 }
 
-fn is_packable(member: Member, config: &Config) -> bool {
-    member.with_text(<[u8]>::len) <= config.set_max_listpack_value
+fn text_len(member: Member) -> usize {
+    member.with_text(<[u8]>::len)
+}
+
+fn pack_all(members: &[Member], config: &Config) -> Option<Listpack> {
+    let lengths = Some(members.iter().copied().map(text_len)).filter(|all| all.len() <= most_packed(config))?;
+    let is_oversized = lengths.clone().any(|len| len > config.set_max_listpack_value);
+    if is_oversized && lengths.sum::<usize>() > MOST_OVERSIZED_BYTES {
+        return None;
+    }
+    let mut pack: Listpack = members.iter().map(|member| member.to_text()).collect();
+    if is_oversized {
+        pack.mark();
+    }
+    Some(pack)
+}
+
+/// Returns false, and adds nothing, if the member takes a table.
+#[inline]
+fn push_packed(pack: &mut Listpack, text: &[u8], config: &Config) -> bool {
+    let is_oversized = pack.is_marked() || text.len() > config.set_max_listpack_value;
+    if pack.len() >= most_packed(config) || (is_oversized && pack.end() + text.len() > MOST_OVERSIZED_BYTES) {
+        return false;
+    }
+    pack.push(&[text]);
+    if is_oversized {
+        pack.mark();
+    }
+    true
 }
 
 impl Form {
@@ -51,8 +79,8 @@ impl Form {
         {
             return Self::Integers(integers);
         }
-        if members.len() <= most_packed(config) && members.iter().all(|&member| is_packable(member, config)) {
-            return Self::Packed(members.iter().map(|member| member.to_text()).collect());
+        if let Some(pack) = pack_all(members, config) {
+            return Self::Packed(pack);
         }
         let mut large = Large::with_capacity(members.len());
         large.extend_new(members.iter().copied());
@@ -119,11 +147,10 @@ impl Form {
                 }
             },
             Self::Packed(pack) if find_packed(pack, member).is_some() => false,
-            Self::Packed(pack) if pack.len() < most_packed(config) && is_packable(member, config) => {
-                member.with_text(|text| pack.push(&[text]));
-                true
+            Self::Packed(pack) => {
+                member.with_text(|text| push_packed(pack, text, config))
+                    || self.make_large(1).insert(Probe::of(&name))
             }
-            Self::Packed(_) => self.make_large(1).insert(Probe::of(&name)),
         }
     }
 
@@ -174,5 +201,8 @@ impl Form {
 
 #[inline]
 fn find_packed(pack: &Listpack, member: Member) -> Option<Range<usize>> {
-    member.with_text(|text| find_group::<1>(pack, text)).map(|(span, _)| span)
+    let mut entries = pack.iter();
+    member.with_text(|text| {
+        std::iter::from_fn(|| entries.next_with_span()).find(|(found, _)| is_same_name(found, text))
+    }).map(|(_, span)| span)
 }

@@ -91,6 +91,14 @@ fn an_integer_in_a_table_takes_the_bytes_that_it_needs() {
     assert!((extra - 3.0).abs() < 0.5, "seven bytes against four, not {extra}");
 }
 
+#[test]
+fn a_long_member_changes_the_encoding_for_good_but_takes_no_table() {
+    let (mut set, config, long) = (Set::default(), Config::default(), [b'x'; 65]);
+    set.insert_all([&b"short"[..], &long].into_iter(), &config);
+    assert!(set.heap_bytes() < 80 && set.remove(&long[..]));
+    assert_eq!(set.encoding(&config), "hashtable");
+}
+
 impl Set {
     pub fn from_integers(values: std::ops::Range<i64>, config: &Config) -> Self {
         let mut set = Self::default();

@@ -1,7 +1,9 @@
 //! A consumer group: how far it has read, and who holds each entry that is not yet acknowledged.
 //!
-//! The pending list is ordered by id, and each consumer keeps its own ids. Only XREADGROUP's CLAIM wants
-//! them by age, so that third order is built when it is first asked for and other groups never pay for it.
+//! The pending list is ordered by id, and each consumer keeps its own ids. XREADGROUP's CLAIM wants them by age. For
+//! first deliveries that is the order of ids too, so only the others lie in a third list, and the two are merged.
+
+use std::num::NonZeroU32;
 
 use indexmap::IndexMap;
 
@@ -16,14 +18,27 @@ pub struct Group {
     /// How many entries the stream had ever been given by `last_delivered_id`, if that is known.
     pub entries_read: Option<u64>,
     consumers: IndexMap<Box<[u8]>, Consumer>,
+    /// For each `ConsumerIndex`, where its consumer is in `consumers`.
+    positions: Vec<u32>,
+    vacant: Vec<ConsumerIndex>,
     pending: SortedMap<Id, Delivery>,
-    by_age: Option<Box<SortedMap<Age, Id>>>,
+    out_of_order: Option<Box<SortedMap<Age, Id>>>,
+    /// No delivery in order that can be claimed has a lower id.
+    in_order_from: Id,
+    /// The id and time that the next delivery has to follow to be in order.
+    in_order_until: (Id, i64),
     turns: u64,
 }
 
-/// A consumer's place in its group, valid until a consumer is removed.
+/// A consumer's number in its group, valid until that consumer is removed.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ConsumerIndex(u32);
+pub struct ConsumerIndex(NonZeroU32);
+
+impl ConsumerIndex {
+    fn offset(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
 
 #[derive(Clone)]
 pub struct Consumer {
@@ -31,6 +46,7 @@ pub struct Consumer {
     pub seen_ms: i64,
     /// When it last got some.
     pub active_ms: Option<i64>,
+    index: ConsumerIndex,
     pending: SortedMap<Id, ()>,
 }
 
@@ -49,7 +65,11 @@ pub struct Delivery {
     pub count: u64,
     /// Orders the deliveries of one millisecond.
     turn: u64,
+    /// Among the deliveries that have this set, a higher id is a later delivery.
+    is_in_order: bool,
 }
+
+const _: () = assert!(size_of::<Delivery>() == 32);
 
 /// Released entries come first, then the longest idle.
 type Age = (Option<i64>, u64);
@@ -118,19 +138,19 @@ impl Group {
     }
 
     pub fn find_consumer(&self, name: &[u8]) -> Option<ConsumerIndex> {
-        self.consumers.get_index_of(name).map(|index| ConsumerIndex(index as u32))
+        self.consumers.get(name).map(|consumer| consumer.index)
     }
 
     pub fn consumer(&self, index: ConsumerIndex) -> &Consumer {
-        &self.consumers[index.0 as usize]
+        &self.consumers[self.positions[index.offset()] as usize]
     }
 
     pub fn consumer_mut(&mut self, index: ConsumerIndex) -> &mut Consumer {
-        &mut self.consumers[index.0 as usize]
+        &mut self.consumers[self.positions[index.offset()] as usize]
     }
 
     pub fn owner_name(&self, delivery: &Delivery) -> Option<&[u8]> {
-        self.consumers.get_index(delivery.owner?.0 as usize).map(|(name, _)| &**name)
+        self.consumers.get_index(self.positions[delivery.owner?.offset()] as usize).map(|(name, _)| &**name)
     }
 
     /// Notes that a consumer was seen, adding it if need be. Also returns whether it is new.
@@ -139,26 +159,29 @@ impl Group {
             self.consumer_mut(index).seen_ms = now_ms;
             return (index, false);
         }
-        let consumer = Consumer { seen_ms: now_ms, active_ms: None, pending: SortedMap::default() };
+        let index = self.vacant.pop().unwrap_or_else(|| {
+            self.positions.push(0);
+            ConsumerIndex(NonZeroU32::MIN.saturating_add(self.consumers.len() as u32))
+        });
+        let consumer = Consumer { seen_ms: now_ms, active_ms: None, index, pending: SortedMap::default() };
         if self.consumers.is_empty() {
             // Many groups have no second one.
             self.consumers.reserve_exact(1);
         }
-        (ConsumerIndex(self.consumers.insert_full(name.into(), consumer).0 as u32), true)
+        self.positions[index.offset()] = self.consumers.insert_full(name.into(), consumer).0 as u32;
+        (index, true)
     }
 
     /// Removes a consumer with its pending entries, and returns how many those were.
     pub fn remove_consumer(&mut self, name: &[u8]) -> Option<usize> {
-        let index = self.find_consumer(name)?;
-        let ids = std::mem::take(&mut self.consumer_mut(index).pending);
+        let ids = std::mem::take(&mut self.consumers.get_mut(name)?.pending);
         for &(id, ()) in ids.iter() {
             self.acknowledge(id);
         }
-        self.consumers.swap_remove_index(index.0 as usize);
-        if let Some((_, moved)) = self.consumers.get_index(index.0 as usize) {
-            for (id, ()) in moved.pending.iter() {
-                self.pending.get_mut(id).expect(LISTED).owner = Some(index);
-            }
+        let (position, _, removed) = self.consumers.swap_remove_full(name)?;
+        self.vacant.push(removed.index);
+        if let Some((_, moved)) = self.consumers.get_index(position) {
+            self.positions[moved.index.offset()] = position as u32;
         }
         Some(ids.len())
     }
@@ -183,17 +206,36 @@ impl Group {
 
     /// The pending entries in the order in which they are claimed. Those at the front that have left the
     /// stream can never be, so they leave this order, and no later call has to step over them.
+    /// The stream has nothing below `floor`.
     pub fn pending_by_age(
         &mut self,
+        floor: Id,
         is_in_stream: impl Fn(Id) -> bool,
     ) -> impl Iterator<Item = (Id, Delivery)> {
-        let pending = &self.pending;
-        let build = || Box::new(pending.iter().map(|(id, delivery)| (delivery.age(), *id)).collect());
-        let by_age = self.by_age.get_or_insert_with(build);
-        let gone: Vec<Age> =
-            by_age.iter().take_while(|(_, id)| !is_in_stream(*id)).map(|&(age, _)| age).collect();
-        gone.iter().for_each(|age| _ = by_age.remove(age));
-        by_age.iter().map(|(_, id)| (*id, *pending.get(id).expect(LISTED)))
+        self.in_order_from = self.in_order_from.max(floor);
+        self.skip_to_first_in_order(&is_in_stream);
+        if let Some(by_age) = &mut self.out_of_order {
+            let gone: Vec<Age> =
+                by_age.iter().take_while(|(_, id)| !is_in_stream(*id)).map(|&(age, _)| age).collect();
+            gone.iter().for_each(|age| _ = by_age.remove(age));
+        }
+        let mut in_order = self.in_order().peekable();
+        let others = self.out_of_order.iter().flat_map(|by_age| by_age.iter());
+        let mut others = others.map(|&(_, id)| (id, self.delivery(id).expect(LISTED))).peekable();
+        std::iter::from_fn(move || {
+            let is_older = |(_, other): &(Id, Delivery)| in_order.peek().is_none_or(|(_, next)| other.age() < next.age());
+            others.next_if(is_older).or_else(|| in_order.next())
+        })
+    }
+
+    fn in_order(&self) -> impl Iterator<Item = (Id, Delivery)> {
+        self.pending_from(self.in_order_from).filter(|(_, delivery)| delivery.is_in_order)
+    }
+
+    fn skip_to_first_in_order(&mut self, is_wanted: impl Fn(Id) -> bool) {
+        let first = self.in_order().map(|(id, _)| id).find(|&id| is_wanted(id));
+        let last = self.pending_from(self.in_order_from).next_back().map(|(id, _)| id);
+        self.in_order_from = first.or(last.and_then(Id::successor)).unwrap_or(self.in_order_from);
     }
 
     /// How many pending entries have no owner.
@@ -210,12 +252,20 @@ impl Group {
 
     /// Makes an entry pending with `owner`. Returns whether it was pending before.
     pub fn assign(&mut self, id: Id, owner: ConsumerIndex, time_ms: i64, count: u64) -> bool {
-        self.put(id, Delivery { owner: Some(owner), time_ms, count, turn: self.turns })
+        if self.pending.len() == 0 {
+            (self.in_order_from, self.in_order_until) = Default::default();
+        }
+        let (last_id, last_ms) = self.in_order_until;
+        let is_in_order = id > last_id && id >= self.in_order_from && time_ms >= last_ms;
+        if is_in_order {
+            self.in_order_until = (id, time_ms);
+        }
+        self.put(id, Delivery { owner: Some(owner), time_ms, count, turn: self.turns, is_in_order })
     }
 
     /// Makes an entry pending with no owner. Returns whether it was pending before.
     pub fn release(&mut self, id: Id, count: u64) -> bool {
-        self.put(id, Delivery { owner: None, time_ms: 0, count, turn: self.turns })
+        self.put(id, Delivery { owner: None, time_ms: 0, count, turn: self.turns, is_in_order: false })
     }
 
     /// Returns whether the entry was pending.
@@ -229,8 +279,9 @@ impl Group {
         if let Some(owner) = delivery.owner {
             self.consumer_mut(owner).pending.insert(id, ());
         }
-        if let Some(by_age) = &mut self.by_age {
-            by_age.insert(delivery.age(), id);
+        if !delivery.is_in_order {
+            self.out_of_order.get_or_insert_default().insert(delivery.age(), id);
+            self.skip_to_first_in_order(|_| true);
         }
         was_pending
     }
@@ -239,7 +290,7 @@ impl Group {
         if let Some(owner) = delivery.owner {
             self.consumer_mut(owner).pending.remove(&id);
         }
-        if let Some(by_age) = &mut self.by_age {
+        if let Some(by_age) = self.out_of_order.as_mut().filter(|_| !delivery.is_in_order) {
             by_age.remove(&delivery.age());
         }
     }
@@ -250,6 +301,6 @@ impl Group {
         });
         consumers.sum::<usize>()
             + self.pending.heap_bytes()
-            + self.by_age.as_deref().map_or(0, SortedMap::heap_bytes)
+            + self.out_of_order.as_deref().map_or(0, SortedMap::heap_bytes)
     }
 }

@@ -168,7 +168,8 @@ fn pending_lists_match_a_model() {
         let mut group = Group::default();
         let mut model = PendingModel::new();
         for step in 0..300 {
-            let (id, name) = (Id::new(rng.random_range(0..30), 0), [rng.random_range(0..5)]);
+            // Ids and times both drift upwards, so that some deliveries are in order.
+            let (id, name) = (Id::new(step / 2 + rng.random_range(0..8), 0), [rng.random_range(0..5)]);
             let len_before = model.len();
             if rng.random_ratio(1, 20) {
                 model.retain(|(_, owner)| owner.is_none_or(|(owner, _)| owner != name));
@@ -183,22 +184,23 @@ fn pending_lists_match_a_model() {
                     assert_eq!(group.release(id, 1), was_pending);
                     model.push((id, None));
                 }
-                time_ms => {
+                delay_ms => {
+                    let time_ms = delay_ms + step as i64 / 3;
                     let (owner, _) = group.see_consumer(&name, 0);
                     assert_eq!(group.assign(id, owner, time_ms, 1), was_pending);
                     model.push((id, Some((name, time_ms))));
                 }
             }
-            check_pending(&mut group, model.clone(), step > 100);
+            check_pending(&mut group, model.clone());
         }
     }
 }
 
-fn check_pending(group: &mut Group, mut model: PendingModel, by_age: bool) {
+fn check_pending(group: &mut Group, mut model: PendingModel) {
     model.sort_by_key(|(_, owner)| owner.map(|(_, time_ms)| time_ms));
     let released: Vec<_> = model.iter().filter(|(_, owner)| owner.is_none()).map(|&(id, _)| id).collect();
     assert_eq!((group.released_len(), group.released()), (released.len(), released));
-    assert!(!by_age || group.pending_by_age(|_| true).map(|(id, _)| id).eq(model.iter().map(|&(id, _)| id)));
+    assert!(group.pending_by_age(Id::MIN, |_| true).map(|(id, _)| id).eq(model.iter().map(|&(id, _)| id)));
     model.sort();
     for (name, consumer) in group.consumers() {
         let owned = model.iter().filter(|(_, owner)| owner.is_some_and(|(owner, _)| owner == name));
@@ -213,7 +215,7 @@ fn a_claim_steps_over_a_deleted_entry_only_once() {
     let (owner, _) = group.see_consumer(b"c", 0);
     (1..=100).for_each(|ms| _ = group.assign(Id::new(ms, 0), owner, 0, 1));
     let mut first =
-        |is_in_stream: fn(Id) -> bool| group.pending_by_age(is_in_stream).next().map(|(id, _)| id.ms);
+        |is_in_stream: fn(Id) -> bool| group.pending_by_age(Id::MIN, is_in_stream).next().map(|(id, _)| id.ms);
     assert_eq!(first(|id| id.ms > 90), Some(91));
     assert_eq!(first(|_| true), Some(91));
     assert_eq!(group.pending_len(), 100);

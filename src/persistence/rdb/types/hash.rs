@@ -29,10 +29,10 @@ pub fn write(output: &mut Output, hash: &Hash) -> io::Result<()> {
         output.time_ms(earliest_ms);
     }
     output.count(hash.len());
-    hash.iter().try_for_each(|(name, value)| {
+    hash.iter_timed().try_for_each(|((name, value), deadline_ms)| {
         if let Some(earliest_ms) = earliest_ms {
             output.length(
-                hash.deadline_ms(name).map_or(0, |deadline_ms| deadline_ms.abs_diff(earliest_ms) + 1),
+                deadline_ms.map_or(0, |deadline_ms| deadline_ms.abs_diff(earliest_ms) + 1),
             );
         }
         output.string(name)?;
