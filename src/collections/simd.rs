@@ -1,6 +1,9 @@
-//! The work on cache lines and words that the tables lean on. Its instructions are in every x86-64.
+//! The work on cache lines and words that the tables lean on. Its instructions are in every x86-64, or in
+//! every aarch64.
 #![allow(unsafe_code)]
 
+#[cfg(target_arch = "aarch64")]
+use std::arch::aarch64 as arch;
 #[cfg(target_arch = "x86_64")]
 use std::arch::x86_64 as arch;
 
@@ -20,7 +23,12 @@ pub fn prefetch_at(address: *const u8) {
     unsafe {
         arch::_mm_prefetch::<{ arch::_MM_HINT_T0 }>(address.cast());
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch never faults, and changes no register and no memory.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     let _ = address;
 }
 
@@ -41,7 +49,16 @@ pub fn equal_bytes(bytes: &[u8; 16], wanted: u8) -> u16 {
         let bytes = arch::_mm_loadu_si128(bytes.as_ptr().cast());
         arch::_mm_movemask_epi8(arch::_mm_cmpeq_epi8(bytes, arch::_mm_set1_epi8(wanted as i8))) as u16
     }
-    #[cfg(not(target_arch = "x86_64"))]
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: each load reads exactly 16 borrowed bytes, and NEON is part of aarch64.
+    unsafe {
+        // NEON cannot gather a bit from each lane, so each keeps its own bit, and each half is summed.
+        const BITS: [u8; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128];
+        let equal = arch::vceqq_u8(arch::vld1q_u8(bytes.as_ptr()), arch::vdupq_n_u8(wanted));
+        let bits = arch::vandq_u8(equal, arch::vld1q_u8(BITS.as_ptr()));
+        u16::from_le_bytes([arch::vaddv_u8(arch::vget_low_u8(bits)), arch::vaddv_u8(arch::vget_high_u8(bits))])
+    }
+    #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     bytes.iter().rev().fold(0, |bits, &byte| bits << 1 | u16::from(byte == wanted))
 }
 
@@ -84,4 +101,13 @@ pub fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
         bits &= bits.wrapping_sub(1);
         position
     })
+}
+
+#[test]
+fn every_pattern_of_equal_bytes_is_found() {
+    for pattern in 0..=u16::MAX {
+        let bytes = std::array::from_fn(|at| if pattern >> at & 1 == 1 { 0x80 } else { at as u8 });
+        prefetch(&bytes);
+        assert_eq!(equal_bytes(&bytes, 0x80), pattern);
+    }
 }

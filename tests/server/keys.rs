@@ -117,6 +117,19 @@ fn each_policy_evicts_only_what_it_may() {
 }
 
 #[test]
+fn keys_of_a_rare_size_are_evicted_no_sooner_than_the_rest() {
+    let server = Server::with(&["--maxmemory-policy", "volatile-random"]);
+    let mut client = server.client();
+    client.pipeline((0..8000).map(|i| format!("SET usual{i:04} {i:0200} EX 1000")));
+    client.pipeline((1..=60).map(|i| format!("SET rare{i} {} EX 1000", "x".repeat(i))));
+    let limit = client.info_number("used_memory") - 200_000;
+    client.run(&format!("CONFIG SET maxmemory {limit}"));
+    client.wait_for("SET probe 1", "+OK");
+    let kept = (1..=60).filter(|i| client.call(&format!("TYPE rare{i}")).text() == "string").count();
+    assert!(client.info_number("evicted_keys") > 0 && kept > 30, "{kept}");
+}
+
+#[test]
 fn without_eviction_a_full_server_refuses_only_growth() {
     transcript(
         "SET a 1

@@ -299,6 +299,35 @@ fn others_are_served_while_a_command_waits_out_a_mass_expiry() {
 }
 
 #[test]
+fn a_scan_leaves_a_backlog_of_expired_members_to_the_sweep() {
+    for dialect in DIALECTS {
+        let server = Server::with(&["--enable-debug-command", "yes"]);
+        let mut client = server.client();
+        client.run(&dialect.spell("$ADD k lasting"));
+        fill_expiring(&mut client, &dialect, 600);
+        client.check("SCAN 0", "[0 [k]]");
+        client.check("RANDOMKEY", "k");
+        assert_eq!(client.info("expired_subkeys"), "0");
+        client.run("DEL k");
+        fill_expiring(&mut client, &dialect, 600);
+        client.check("SCAN 0", "[0 []]");
+    }
+}
+
+#[test]
+fn members_still_expire_once_their_key_has_moved() {
+    let server = Server::with(&["--enable-debug-command", "yes"]);
+    let mut client = server.client();
+    client.run("DEBUG SET-ACTIVE-EXPIRE 0");
+    client.pipeline((0..3000).map(|n| format!("HSETEX k{n:04} EX 9000 FIELDS 1 f v")));
+    client.pipeline((0..3000).map(|n| format!("EXPIRE k{n:04} 9000")));
+    client.pipeline((0..3000).filter(|n| n % 10 > 0).map(|n| format!("DEL k{n:04}")));
+    client.run("DEBUG SET-ACTIVE-EXPIRE 1");
+    client.pipeline((0..3000).step_by(10).map(|n| format!("HPEXPIRE k{n:04} 300 FIELDS 1 f")));
+    client.wait_for("DBSIZE", ":0");
+}
+
+#[test]
 fn a_pause_hides_expired_members_until_they_may_go() {
     for dialect in DIALECTS {
         let server = Server::with(&["--enable-debug-command", "yes"]);
