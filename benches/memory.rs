@@ -24,7 +24,19 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 const COUNTS: [usize; 10] = [1, 5, 32, 128, 129, 512, 513, 2000, 20_000, 1_000_000];
 const LENGTHS: [Length; 11] = {
     use Length::{Digits, Fixed, UpTo};
-    [Digits(10), Fixed(1), Fixed(16), Fixed(64), Fixed(65), Fixed(300), Fixed(1000), Fixed(4096), UpTo(64), UpTo(300), UpTo(4096)]
+    [
+        Digits(10),
+        Fixed(1),
+        Fixed(16),
+        Fixed(64),
+        Fixed(65),
+        Fixed(300),
+        Fixed(1000),
+        Fixed(4096),
+        UpTo(64),
+        UpTo(300),
+        UpTo(4096),
+    ]
 };
 /// A cell has as many keys as make about this much data, and is left out if one key is far larger.
 const CELL_BYTES: usize = 1 << 20;
@@ -73,7 +85,10 @@ impl Length {
     fn draw(self, rng: &mut SmallRng) -> Vec<u8> {
         let len = match self {
             Self::Digits(digits) => {
-                return rng.random_range(10_u64.pow(digits - 1)..2 * 10_u64.pow(digits - 1)).to_string().into();
+                return rng
+                    .random_range(10_u64.pow(digits - 1)..2 * 10_u64.pow(digits - 1))
+                    .to_string()
+                    .into();
             }
             Self::Fixed(len) => len,
             Self::UpTo(most) => rng.random_range(1..=most),
@@ -99,7 +114,9 @@ impl fmt::Display for Cell {
 
 impl Cell {
     fn all() -> impl Iterator<Item = Self> {
-        let of_kind = |kind| COUNTS.into_iter().flat_map(move |count| LENGTHS.map(|length| Self { kind, count, length }));
+        let of_kind = |kind| {
+            COUNTS.into_iter().flat_map(move |count| LENGTHS.map(|length| Self { kind, count, length }))
+        };
         KINDS.into_iter().flat_map(of_kind).filter(|cell| match (cell.kind, cell.length) {
             (Kind::String | Kind::ExpiringString, _) => cell.count == 1,
             // There are only so many distinct members of one byte.
@@ -113,8 +130,10 @@ impl Cell {
     }
 
     fn commands(self) -> impl Iterator<Item = Cmd> {
-        let (mut rng, step) = (SmallRng::seed_from_u64(1), if self.kind == Kind::Stream { 1 } else { ELEMENTS_A_COMMAND });
-        let starts = (0..self.keys()).flat_map(move |key| (0..self.count).step_by(step).map(move |start| (key, start)));
+        let (mut rng, step) =
+            (SmallRng::seed_from_u64(1), if self.kind == Kind::Stream { 1 } else { ELEMENTS_A_COMMAND });
+        let starts = (0..self.keys())
+            .flat_map(move |key| (0..self.count).step_by(step).map(move |start| (key, start)));
         starts.map(move |(key, start)| self.command(key, start..self.count.min(start + step), &mut rng))
     }
 
@@ -127,7 +146,9 @@ impl Cell {
             Kind::SortedSet => format!("ZADD key:{key}"),
             Kind::Stream => format!("XADD key:{key} * field"),
             Kind::Record | Kind::Map => format!("HSET key:{key}"),
-            Kind::ExpiringRecord | Kind::ExpiringMap => format!("HSETEX key:{key} EX 86400 FIELDS {}", elements.len()),
+            Kind::ExpiringRecord | Kind::ExpiringMap => {
+                format!("HSETEX key:{key} EX 86400 FIELDS {}", elements.len())
+            }
         };
         let mut command = Cmd::new();
         head.split(' ').for_each(|word| _ = command.arg(word));
@@ -153,17 +174,28 @@ struct Server {
 
 impl Server {
     fn start(path: &Path) -> Result<Self> {
-        let (dir, port) = (TempDir::new()?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port());
+        let (dir, port) =
+            (TempDir::new()?, TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port());
         let client = redis::Client::open(("127.0.0.1", port))?;
         let mut command = Command::new(path);
-        command.args(["--bind", "127.0.0.1", "--port", &port.to_string(), "--save", "", "--appendonly", "no"]);
+        command.args([
+            "--bind",
+            "127.0.0.1",
+            "--port",
+            &port.to_string(),
+            "--save",
+            "",
+            "--appendonly",
+            "no",
+        ]);
         command.args(["--slowlog-log-slower-than", "-1", "--dir"]).arg(dir.path());
         let process = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         Ok(Self { process, client, _dir: dir })
     }
 
     fn connect(&self) -> Result<Connection> {
-        let attempt = |_| self.client.get_connection().inspect_err(|_| thread::sleep(Duration::from_millis(10))).ok();
+        let attempt =
+            |_| self.client.get_connection().inspect_err(|_| thread::sleep(Duration::from_millis(10))).ok();
         Ok((0..500).find_map(attempt).ok_or("a server does not answer")?)
     }
 
@@ -212,12 +244,16 @@ fn measure(cell: Cell, servers: &[Server]) -> Result<(f64, String)> {
 fn main() -> Result<ExitCode> {
     let path = || value_parser!(PathBuf);
     let arguments = clap::Command::new("memory")
-        .about("Prints the bytes for each element, in each peer and in Zest, and the ratio to the better peer.")
+        .about(
+            "Prints the bytes for each element, in each peer and in Zest, and the ratio to the better peer.",
+        )
         .args([
             arg!(--peer <PATH> ... "A redis-server or a valkey-server").value_parser(path()).required(true),
             arg!(--zest <PATH>).value_parser(path()).default_value(env!("CARGO_BIN_EXE_zest-server")),
-            arg!(--only <TEXT> ... "Only the cells with this in their name, such as Set/129/").default_value(""),
-            arg!(--most <COUNT> "Only the cells with no more elements a key").value_parser(value_parser!(usize)),
+            arg!(--only <TEXT> ... "Only the cells with this in their name, such as Set/129/")
+                .default_value(""),
+            arg!(--most <COUNT> "Only the cells with no more elements a key")
+                .value_parser(value_parser!(usize)),
             // Cargo passes this to every bench.
             arg!(--bench).hide(true),
         ])
@@ -226,7 +262,11 @@ fn main() -> Result<ExitCode> {
     let servers = paths.map(|path| Server::start(path)).collect::<Result<Vec<_>>>()?;
     let is_wanted = |cell: &Cell| {
         arguments.get_one("most").is_none_or(|&most| cell.count <= most)
-            && arguments.get_many::<String>("only").into_iter().flatten().any(|text| cell.to_string().contains(text))
+            && arguments
+                .get_many::<String>("only")
+                .into_iter()
+                .flatten()
+                .any(|text| cell.to_string().contains(text))
     };
     let mut lines = Vec::new();
     for cell in Cell::all().filter(is_wanted) {

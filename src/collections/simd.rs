@@ -56,7 +56,10 @@ pub fn equal_bytes(bytes: &[u8; 16], wanted: u8) -> u16 {
         const BITS: [u8; 16] = [1, 2, 4, 8, 16, 32, 64, 128, 1, 2, 4, 8, 16, 32, 64, 128];
         let equal = arch::vceqq_u8(arch::vld1q_u8(bytes.as_ptr()), arch::vdupq_n_u8(wanted));
         let bits = arch::vandq_u8(equal, arch::vld1q_u8(BITS.as_ptr()));
-        u16::from_le_bytes([arch::vaddv_u8(arch::vget_low_u8(bits)), arch::vaddv_u8(arch::vget_high_u8(bits))])
+        u16::from_le_bytes([
+            arch::vaddv_u8(arch::vget_low_u8(bits)),
+            arch::vaddv_u8(arch::vget_high_u8(bits)),
+        ])
     }
     #[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
     bytes.iter().rev().fold(0, |bits, &byte| bits << 1 | u16::from(byte == wanted))

@@ -74,7 +74,8 @@ impl ReadCtx<'_> {
     /// Whether a member of any of these keys has a TTL.
     pub fn has_member_ttls(&self, keys: &[Key]) -> bool {
         let database = &self.keyspace.databases[self.db];
-        let has_ttls = |&key| database.get(key).and_then(|entry| entry.value().next_member_deadline_ms()).is_some();
+        let has_ttls =
+            |&key| database.get(key).and_then(|entry| entry.value().next_member_deadline_ms()).is_some();
         database.volatile_members_len() > 0 && keys.iter().any(has_ttls)
     }
 

@@ -176,8 +176,8 @@ impl<'a> ReadCtx<'a> {
         });
         for key in doubtful {
             if let Some(handle) = self.glimpse(Key::new(&key)) {
- visit(self.entry(handle));
-}
+                visit(self.entry(handle));
+            }
         }
         next
     }
@@ -188,7 +188,8 @@ impl<'a> ReadCtx<'a> {
         for draw in 1..=DRAWS {
             let key: Box<[u8]> =
                 self.keyspace.databases[self.db].random(&mut self.keyspace.rng)?.key().into();
-            if self.glimpse(Key::new(&key)).is_some() || (draw == DRAWS && self.on_expired == OnExpired::Hide) {
+            if self.glimpse(Key::new(&key)).is_some() || (draw == DRAWS && self.on_expired == OnExpired::Hide)
+            {
                 return Some(key);
             }
         }

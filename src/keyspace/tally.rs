@@ -48,6 +48,7 @@ fn each_key_is_located_once() {
     let (mut tally, pages) = (Tally::default(), [0, 1, 63, 64, 4095, 4096, 900_000]);
     pages.iter().for_each(|&page| tally.add(page, 3));
     tally.add(63, -3);
-    let expected = pages.into_iter().filter(|&page| page != 63).flat_map(|page| (0..3).map(move |nth| (page, nth)));
+    let expected =
+        pages.into_iter().filter(|&page| page != 63).flat_map(|page| (0..3).map(move |nth| (page, nth)));
     assert!((0..tally.total()).map(|nth| tally.locate(nth)).eq(expected));
 }

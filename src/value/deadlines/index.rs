@@ -61,7 +61,9 @@ impl Deadlines {
 
     pub fn get(&self, name: &[u8]) -> Option<i64> {
         match &self.form {
-            Form::Packed(pack) => Some(pack.iter().map(decode).find(|&(_, found)| is_same_name(found, name))?.0),
+            Form::Packed(pack) => {
+                Some(pack.iter().map(decode).find(|&(_, found)| is_same_name(found, name))?.0)
+            }
             Form::Indexed(index) => index.deadline_ms(index.find(Hashed::new(name))?),
         }
     }

@@ -56,7 +56,8 @@ impl<L: Layout<Attached = HeapPlace>> Schedule<L> {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let timers = self.by_time.capacity() * size_of::<Timer>() + self.by_time.len() * size_of::<HeapPlace>();
+        let timers =
+            self.by_time.capacity() * size_of::<Timer>() + self.by_time.len() * size_of::<HeapPlace>();
         size_of::<Self>() + self.table.heap_bytes() + timers
     }
 
@@ -108,7 +109,9 @@ impl<L: Layout<Attached = HeapPlace>> Schedule<L> {
 
     /// Whether there are `count` deadlines, and all have come. The latest are among the last in the heap.
     pub fn are_all_due(&self, now_ms: i64, count: usize) -> bool {
-        self.by_time.len() == count && (self.latest_ms <= now_ms || self.by_time.iter().rev().all(|timer| timer.deadline_ms <= now_ms))
+        self.by_time.len() == count
+            && (self.latest_ms <= now_ms
+                || self.by_time.iter().rev().all(|timer| timer.deadline_ms <= now_ms))
     }
 
     pub fn set_deadline(&mut self, handle: Handle, deadline_ms: i64) {
@@ -146,7 +149,8 @@ impl<L: Layout<Attached = HeapPlace>> Schedule<L> {
         if most == 0 || self.by_time.get(place).is_none_or(|timer| timer.deadline_ms > now_ms) {
             return 0;
         }
-        (1..=FANOUT).fold(1, |count, nth| count + self.count_due_from(FANOUT * place + nth, now_ms, most - count))
+        (1..=FANOUT)
+            .fold(1, |count, nth| count + self.count_due_from(FANOUT * place + nth, now_ms, most - count))
     }
 
     /// Fills a `hole` in the heap with `timer`, which rises or sinks to where it belongs.

@@ -29,7 +29,7 @@ fn expiry_matches_a_model<C: MemberExpiry + Default>(payload: &[u8]) {
                 _ => {
                     let due = model.values().flatten().filter(|&&at_ms| at_ms <= now_ms).count();
                     assert_eq!(collection.count_due(now_ms, 3), due.min(3));
- assert!(model.is_empty() || collection.has_all_expired(now_ms) == (due == model.len()));
+                    assert!(model.is_empty() || collection.has_all_expired(now_ms) == (due == model.len()));
                     collection.hide_expired(now_ms);
                     assert_eq!(collection.len(), model.len() - due);
                     collection.unhide((now_ms % 2 == 0).then_some(&[&name[..]][..]), &config);

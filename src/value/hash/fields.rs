@@ -186,8 +186,10 @@ impl Fields {
             Self::Packed(pack) => (Some(pack), None),
             Self::Large(table) => (None, Some(table)),
         };
-        let packed = pack.map(|pack| pack.iter().zip((0..u16::MAX).map(|position| pack.deadline_ms(position))));
-        let large = table.map(|table| table.iter().map(|(handle, it)| (decode(it), table.deadline_ms(handle))));
+        let packed =
+            pack.map(|pack| pack.iter().zip((0..u16::MAX).map(|position| pack.deadline_ms(position))));
+        let large =
+            table.map(|table| table.iter().map(|(handle, it)| (decode(it), table.deadline_ms(handle))));
         packed.into_iter().flatten().chain(large.into_iter().flatten())
     }
 
@@ -206,7 +208,8 @@ impl Fields {
                     || pack.clear_deadline(place.position)
             }),
             Self::Large(table) => table.find(Hashed::new(name)).is_some_and(|handle| {
-                deadline_ms.map(|at_ms| table.set_deadline(handle, at_ms)).is_some() || table.clear_deadline(handle)
+                deadline_ms.map(|at_ms| table.set_deadline(handle, at_ms)).is_some()
+                    || table.clear_deadline(handle)
             }),
         }
     }
@@ -229,7 +232,9 @@ impl Fields {
 
     pub fn count_due(&self, now_ms: i64, most: usize) -> usize {
         match self {
-            Self::Packed(pack) => pack.deadlines().take_while(|&(at_ms, _)| at_ms <= now_ms).take(most).count(),
+            Self::Packed(pack) => {
+                pack.deadlines().take_while(|&(at_ms, _)| at_ms <= now_ms).take(most).count()
+            }
             Self::Large(table) => table.count_due(now_ms, most),
         }
     }

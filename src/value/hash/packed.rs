@@ -99,7 +99,12 @@ impl Packed {
             let start = pairs.own.offset();
             let value_len = pairs.next_value()?.len();
             if is_same_name(found, name) {
-                return Some(Place { position, name: name_span, value: start..pairs.own.offset(), value_len });
+                return Some(Place {
+                    position,
+                    name: name_span,
+                    value: start..pairs.own.offset(),
+                    value_len,
+                });
             }
             position += 1;
         }
@@ -116,7 +121,8 @@ impl Packed {
         if name.len().max(value.len()) > config.hash_max_listpack_value {
             self.encoding = Encoding::Hashtable;
         }
-        let fits = self.len() + usize::from(old.is_none()) <= config.hash_max_listpack_entries.min(u16::MAX.into())
+        let fits = self.len() + usize::from(old.is_none())
+            <= config.hash_max_listpack_entries.min(u16::MAX.into())
             && (self.encoding != Encoding::Hashtable
                 || self.bytes.len() + old.as_ref().map_or(name.len(), |_| 0) + value.len()
                     <= MOST_OVERSIZED_BYTES + old.as_ref().map_or(0, |old| old.value_len));
@@ -141,7 +147,8 @@ impl Packed {
         } else if self.width.is_some_and(|width| usize::from(width) != value.len()) {
             self.unfold(true);
         }
-        if let Some(names) = self.shared.as_deref().map(|names| &names[..]).or((self.len == 0).then_some(&[])) {
+        if let Some(names) = self.shared.as_deref().map(|names| &names[..]).or((self.len == 0).then_some(&[]))
+        {
             match names::spliced(names, names.len()..names.len(), Some(name)) {
                 None => self.unfold(false),
                 shared => self.shared = shared,
@@ -183,7 +190,8 @@ impl Packed {
 
     /// Gives each value its length, and unless it `keeps_sharing` its name too.
     fn unfold(&mut self, keeps_sharing: bool) {
-        let entries = || self.iter().flat_map(|(name, value)| [name, value].into_iter().skip(keeps_sharing.into()));
+        let entries =
+            || self.iter().flat_map(|(name, value)| [name, value].into_iter().skip(keeps_sharing.into()));
         let start = self.timer_bytes();
         let mut bytes = vec![0; start + entries().map(framed_len).sum::<usize>()];
         bytes[..start].copy_from_slice(&self.bytes[..start]);

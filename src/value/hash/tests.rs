@@ -54,7 +54,9 @@ fn hashes_with_like_names_match_their_models() {
                     model.push((name, value, None));
                 }
             }
-            assert!(hash.iter_timed().eq(model.iter().map(|(name, value, at_ms)| ((&**name, &**value), *at_ms))));
+            assert!(
+                hash.iter_timed().eq(model.iter().map(|(name, value, at_ms)| ((&**name, &**value), *at_ms)))
+            );
             assert_eq!(hash.next_deadline_ms(), model.iter().filter_map(|field| field.2).min());
         }
     }

@@ -45,7 +45,8 @@ fn text_len(member: Member) -> usize {
 }
 
 fn pack_all(members: &[Member], config: &Config) -> Option<Listpack> {
-    let lengths = Some(members.iter().copied().map(text_len)).filter(|all| all.len() <= most_packed(config))?;
+    let lengths =
+        Some(members.iter().copied().map(text_len)).filter(|all| all.len() <= most_packed(config))?;
     let is_oversized = lengths.clone().any(|len| len > config.set_max_listpack_value);
     if is_oversized && lengths.sum::<usize>() > MOST_OVERSIZED_BYTES {
         return None;
@@ -202,7 +203,9 @@ impl Form {
 #[inline]
 fn find_packed(pack: &Listpack, member: Member) -> Option<Range<usize>> {
     let mut entries = pack.iter();
-    member.with_text(|text| {
-        std::iter::from_fn(|| entries.next_with_span()).find(|(found, _)| is_same_name(found, text))
-    }).map(|(_, span)| span)
+    member
+        .with_text(|text| {
+            std::iter::from_fn(|| entries.next_with_span()).find(|(found, _)| is_same_name(found, text))
+        })
+        .map(|(_, span)| span)
 }

@@ -160,7 +160,9 @@ impl Collection for Set {
     fn encoding(&self, config: &Config) -> &'static str {
         match self.form() {
             Form::Integers(_) => "intset",
-            Form::Packed(pack) if !pack.is_marked() && pack.len() <= config.set_max_listpack_entries => "listpack",
+            Form::Packed(pack) if !pack.is_marked() && pack.len() <= config.set_max_listpack_entries => {
+                "listpack"
+            }
             _ => "hashtable",
         }
     }

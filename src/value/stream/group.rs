@@ -223,7 +223,9 @@ impl Group {
         let others = self.out_of_order.iter().flat_map(|by_age| by_age.iter());
         let mut others = others.map(|&(_, id)| (id, self.delivery(id).expect(LISTED))).peekable();
         std::iter::from_fn(move || {
-            let is_older = |(_, other): &(Id, Delivery)| in_order.peek().is_none_or(|(_, next)| other.age() < next.age());
+            let is_older = |(_, other): &(Id, Delivery)| {
+                in_order.peek().is_none_or(|(_, next)| other.age() < next.age())
+            };
             others.next_if(is_older).or_else(|| in_order.next())
         })
     }

@@ -214,8 +214,9 @@ fn a_claim_steps_over_a_deleted_entry_only_once() {
     let mut group = Group::default();
     let (owner, _) = group.see_consumer(b"c", 0);
     (1..=100).for_each(|ms| _ = group.assign(Id::new(ms, 0), owner, 0, 1));
-    let mut first =
-        |is_in_stream: fn(Id) -> bool| group.pending_by_age(Id::MIN, is_in_stream).next().map(|(id, _)| id.ms);
+    let mut first = |is_in_stream: fn(Id) -> bool| {
+        group.pending_by_age(Id::MIN, is_in_stream).next().map(|(id, _)| id.ms)
+    };
     assert_eq!(first(|id| id.ms > 90), Some(91));
     assert_eq!(first(|_| true), Some(91));
     assert_eq!(group.pending_len(), 100);

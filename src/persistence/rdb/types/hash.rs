@@ -31,9 +31,7 @@ pub fn write(output: &mut Output, hash: &Hash) -> io::Result<()> {
     output.count(hash.len());
     hash.iter_timed().try_for_each(|((name, value), deadline_ms)| {
         if let Some(earliest_ms) = earliest_ms {
-            output.length(
-                deadline_ms.map_or(0, |deadline_ms| deadline_ms.abs_diff(earliest_ms) + 1),
-            );
+            output.length(deadline_ms.map_or(0, |deadline_ms| deadline_ms.abs_diff(earliest_ms) + 1));
         }
         output.string(name)?;
         output.string(value)
