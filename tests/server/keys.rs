@@ -122,7 +122,7 @@ fn keys_of_a_rare_size_are_evicted_no_sooner_than_the_rest() {
     let mut client = server.client();
     client.pipeline((0..8000).map(|i| format!("SET usual{i:04} {i:0200} EX 1000")));
     client.pipeline((1..=60).map(|i| format!("SET rare{i} {} EX 1000", "x".repeat(i))));
-    let limit = client.info_number("used_memory") - 200_000;
+    let limit = client.info_number("used_memory") - 300_000;
     client.run(&format!("CONFIG SET maxmemory {limit}"));
     client.wait_for("SET probe 1", "+OK");
     let kept = (1..=60).filter(|i| client.call(&format!("TYPE rare{i}")).text() == "string").count();
