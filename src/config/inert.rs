@@ -65,7 +65,6 @@ settings! {
 
         /// Zest has one way to write and to load its files.
         aof_use_rdb_preamble: bool = true, Plain;
-        aof_timestamp_enabled: bool = false, Plain;
         aof_rewrite_incremental_fsync: bool = true, Plain;
         rdb_save_incremental_fsync: bool = true, Plain;
         aof_disable_auto_gc: bool = false, Plain, HIDDEN;

@@ -194,6 +194,8 @@ settings! {
         auto_aof_rewrite_percentage: u64 = 100, Integer(0, INT);
         /// Size below which the log is not rewritten.
         auto_aof_rewrite_min_size: usize = 64 << 20, Size(0, LONG);
+        /// Note the time in the log each second, for `--check` with `--until`.
+        aof_timestamp_enabled: bool = false, Plain;
         /// Start from a log whose last command is cut short.
         aof_load_truncated: bool = true, Plain;
         /// Start from a log whose end is damaged, if that costs fewer bytes than this.

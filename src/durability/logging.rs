@@ -18,7 +18,8 @@ impl Durability {
         if self.aof.is_some() {
             self.appended_bytes += records.len() as u64;
         }
-        self.keep_aof_if(|aof| aof.write(records))?;
+        let unix_second = self.config.aof_timestamp_enabled.then(|| self.time.unix_ms() / 1000);
+        self.keep_aof_if(|aof| aof.write(records, unix_second))?;
         if self.sync_policy() == AppendFsync::Always {
             self.sync_aof()?;
         }

@@ -175,8 +175,9 @@ impl Executor {
         }
         // A call that blocks ends when it is answered.
         if wait.is_none() {
-            if let Some(took) = self.stats.end(timer, out.since(reply_start).len()) {
-                self.stats.record_slow(&self.clients[id], command, argv, took);
+            let reply_bytes = out.since(reply_start).len();
+            if let Some(took) = self.stats.end(timer, reply_bytes) {
+                self.stats.record(&self.clients[id], command, argv, took, reply_bytes);
             }
             if !self.monitors.is_empty() {
                 self.monitors.show_after(call, argv, &mut self.clients);

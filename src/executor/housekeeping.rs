@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Executor;
-use crate::keyspace::Eviction;
+use crate::keyspace::{Eviction, Keyspace};
 
 /// How long the sweep holds clients up at a time, at the least `active-expire-effort`.
 const SLICE: Duration = Duration::from_micros(400);
@@ -39,6 +39,7 @@ impl Executor {
     #[inline]
     pub fn keep_house(&mut self, is_tick: bool, round: Duration) {
         self.time.thaw();
+        self.stats.count_round(round);
         self.check_pause();
         self.clients.evict_if_grown();
         self.check_waiters();
@@ -69,12 +70,21 @@ impl Executor {
         let least = SLICE + SLICE / 4 * (self.config.active_expire_effort - 1);
         let (started_ns, slice) = (self.time.read_ns(), (round / 2).clamp(least, LONGEST_SLICE));
         let may_expire = !self.schedule.is_expiry_stopped && self.may_expire();
+        let expired =
+            |keyspace: &Keyspace| [keyspace.counters.expired_keys, keyspace.counters.expired_members];
+        let before = expired(&self.keyspace);
         while self.own_unit(|executor| executor.keyspace.sweep_step(may_expire)) {
             if self.time.since(started_ns) > slice {
+                self.stats.sweeps.cut_short += 1;
                 self.schedule.slice_soon(self.time.monotonic_ms());
                 break;
             }
         }
-        self.record_latency("expire-cycle", self.time.since(started_ns));
+        let (took, after, sweeps) =
+            (self.time.since(started_ns), expired(&self.keyspace), &mut self.stats.sweeps);
+        sweeps.keys += after[0] - before[0];
+        sweeps.members += after[1] - before[1];
+        sweeps.time += took;
+        self.record_latency("expire-cycle", took);
     }
 }

@@ -47,6 +47,7 @@ pub use input::{Flow, READ_BYTES};
 use rand::rngs::SmallRng;
 pub use requests::replay;
 pub use round::serve_round;
+pub use stats::{Hotkeys, Moment, Tally};
 
 use crate::acl::Acl;
 use crate::command::{Names, Table};
@@ -148,6 +149,10 @@ impl Executor {
 
     pub fn keyspace(&self) -> &Keyspace {
         &self.keyspace
+    }
+
+    pub fn stats_mut(&mut self) -> &mut stats::Stats {
+        &mut self.stats
     }
 
     pub fn stats(&self) -> &stats::Stats {

@@ -56,6 +56,9 @@ pub trait Platform {
     fn report_threads(&self, report: &mut Report);
 
     fn report_cpu(&self, report: &mut Report);
+
+    /// What the process has spent in the kernel, and outside it.
+    fn cpu_time(&self) -> [Duration; 2];
 }
 
 /// A connection whose reads and writes wait.

@@ -7,7 +7,7 @@ use super::commit::dataset;
 use crate::durability::{Source, Target};
 use crate::executor::{ClientId, Host, Interruption, Origin, Peer, replay};
 use crate::persistence::digest;
-use crate::persistence::rdb::{Aux, Loaded};
+use crate::persistence::rdb::{Aux, Loaded, Snapshot};
 
 impl Node {
     /// Loads the data, opens the log and takes up the node's role. Fails if the folder cannot be trusted.
@@ -27,6 +27,17 @@ impl Node {
             self.with_data(|durability, _| durability.count_expired_at_start(expired_keys));
         }
         Ok(())
+    }
+
+    /// Loads the data as a start would, or as of a Unix second, but changes no file and takes up no role.
+    pub fn check(&mut self, until_second: Option<i64>) -> Result<(), String> {
+        self.load(Source::Check { until_second }).map(drop)
+    }
+
+    /// The data alone, with no place in any log or stream.
+    pub fn write_snapshot(&mut self, sink: &mut dyn io::Write) -> io::Result<()> {
+        let (config, now_ms) = (self.config.clone(), self.time.unix_ms());
+        self.with_data(|_, data| Snapshot { aux: Vec::new(), ..data.snapshot(&config, now_ms) }.write(sink))
     }
 
     /// Returns the fields of a snapshot that holds exactly the loaded data, if there is one.

@@ -14,6 +14,7 @@
 //! tokio only says which sockets are ready. The sockets belong to `Server`, not to tasks, so that a long script
 //! or load can take turns too, while tokio cannot be re-entered.
 
+mod check;
 mod clock;
 mod config_files;
 mod dial;
@@ -38,6 +39,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
+pub use check::check;
 pub use config_files::ConfigFiles;
 use network::Server;
 use ready::Token;
@@ -57,7 +59,7 @@ pub fn run(config: Config) -> Result<(), String> {
 async fn serve(config: Config) -> Result<(), String> {
     crate::keyspace::memory::count_locally();
     let server = Rc::new(Server::listen(&config)?);
-    let mut node = Node::new(config, server.environment())?;
+    let mut node = Node::new(config, platform::environment(server.clone(), server.waker()))?;
     node.start()?;
     for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
         let mut arrivals = signal(kind).map_err(|error| error.to_string())?;

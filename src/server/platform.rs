@@ -3,6 +3,7 @@
 use std::io;
 use std::rc::Rc;
 use std::sync::{Arc, mpsc};
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 use super::clock::SystemClock;
@@ -20,22 +21,21 @@ use crate::node::{Connection, Environment, Node, Platform, ProcessMemory};
 use crate::persistence::rdb::Snapshot;
 use crate::replication::{Framing, SnapshotPipe};
 
-impl Server {
-    pub fn environment(self: &Rc<Self>) -> Environment {
-        let (reclaimer, garbage) = mpsc::channel::<Garbage>();
-        let thread = std::thread::Builder::new().name("reclaim".into());
-        Environment {
-            clock: Box::<SystemClock>::default(),
-            seed: rand::random(),
-            storage: Ports {
-                disk: Arc::new(FileSystem),
-                tasks: Rc::new(Threads(self.waker())),
-                fork: Rc::new(Processes),
-            },
-            files: Rc::new(ConfigFiles),
-            reclaimer: thread.spawn(move || garbage.into_iter().for_each(drop)).ok().map(|_| reclaimer),
-            platform: self.clone(),
-        }
+/// `waker` hears when a background task has ended.
+pub fn environment(platform: Rc<dyn Platform>, waker: Waker) -> Environment {
+    let (reclaimer, garbage) = mpsc::channel::<Garbage>();
+    let thread = std::thread::Builder::new().name("reclaim".into());
+    Environment {
+        clock: Box::<SystemClock>::default(),
+        seed: rand::random(),
+        storage: Ports {
+            disk: Arc::new(FileSystem),
+            tasks: Rc::new(Threads(waker)),
+            fork: Rc::new(Processes),
+        },
+        files: Rc::new(ConfigFiles),
+        reclaimer: thread.spawn(move || garbage.into_iter().for_each(drop)).ok().map(|_| reclaimer),
+        platform,
     }
 }
 
@@ -84,5 +84,9 @@ impl Platform for Server {
 
     fn report_cpu(&self, report: &mut Report) {
         process::report_cpu(report);
+    }
+
+    fn cpu_time(&self) -> [Duration; 2] {
+        process::cpu_seconds(false).map(Duration::from_secs_f64)
     }
 }

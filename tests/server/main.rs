@@ -11,6 +11,7 @@ mod effects;
 mod geo;
 mod hash;
 mod hostile;
+mod hotkeys;
 mod hyperloglog;
 mod json;
 mod keys;

@@ -1,5 +1,6 @@
 //! What is acknowledged survives, what is damaged is refused, and data moves between servers.
 
+mod checking;
 mod crashes;
 mod damage;
 mod keeping;

@@ -7,7 +7,7 @@ use super::Syncer;
 use crate::durability::disk::{File, Tasks};
 use crate::durability::file::write_all;
 use crate::durability::task::Background;
-use crate::persistence::aof::{Header, TRAILER};
+use crate::persistence::aof::{Header, TRAILER, timestamp};
 
 pub struct Appender {
     file: Arc<dyn File>,
@@ -19,6 +19,9 @@ pub struct Appender {
     synced: u64,
     /// The commands that the file would not take, kept for the next try.
     unwritten: Vec<u8>,
+    /// The Unix second of the commands that come now, if that is to be noted, and the last that the file has.
+    pub second: Option<i64>,
+    noted_second: Option<i64>,
     /// The background fsync, with what `written` was at its start.
     syncing: Option<(Background<io::Result<()>>, u64)>,
 }
@@ -27,7 +30,17 @@ impl Appender {
     /// The `size` bytes that `file` has already count as not fsynced.
     pub fn new(file: Arc<dyn File>, size: u64) -> Self {
         let syncer = Syncer::new(file.clone()).into();
-        Self { file, syncer, size, written: size, synced: 0, unwritten: Vec::new(), syncing: None }
+        Self {
+            file,
+            syncer,
+            size,
+            written: size,
+            synced: 0,
+            unwritten: Vec::new(),
+            second: None,
+            noted_second: None,
+            syncing: None,
+        }
     }
 
     pub fn size(&self) -> u64 {
@@ -64,10 +77,13 @@ impl Appender {
 
     fn write(&mut self, commands: &[u8]) -> io::Result<()> {
         let header = Header::of(commands);
-        let parts = [header.as_bytes(), commands, TRAILER];
+        let time =
+            self.second.filter(|_| self.second != self.noted_second).map(timestamp).unwrap_or_default();
+        let parts = [time.as_bytes(), header.as_bytes(), commands, TRAILER];
         // Leave no torn tail, which a start on a full disk could not set aside. The retry insists on this.
         write_all(&*self.file, parts).inspect_err(|_| _ = self.file.set_len(self.size))?;
         self.size += parts.iter().map(|part| part.len() as u64).sum::<u64>();
+        self.noted_second = self.second;
         self.written += commands.len() as u64;
         Ok(())
     }

@@ -115,7 +115,8 @@ impl Aof {
     }
 
     /// Fails if too much is waiting for the disk.
-    pub fn write(&mut self, records: &[u8]) -> io::Result<()> {
+    pub fn write(&mut self, records: &[u8], unix_second: Option<i64>) -> io::Result<()> {
+        self.appender.second = unix_second;
         if let Some(error) =
             self.write_error.as_ref().filter(|_| self.unwritten_bytes() > MOST_UNWRITTEN_BYTES)
         {

@@ -21,6 +21,7 @@ pub struct Replayed {
     pub end: Position,
     /// What follows that, if the settings allow it to be cut off.
     pub cut: Option<Cut>,
+    pub has_commands: bool,
 }
 
 pub struct Cut {
@@ -73,7 +74,7 @@ impl Loader {
 
     /// Applies an AOF to empty databases.
     pub(super) fn replay(&mut self, aof: &Folder, target: &mut dyn Target) -> Result<Replayed, String> {
-        let (paths, mut aux) = (aof.files(), Aux::default());
+        let (paths, mut aux, mut has_commands) = (aof.files(), Aux::default(), false);
         for (index, path) in paths.iter().enumerate() {
             let mut file = self.dir.reader(path).map_err(|error| {
                 refusal(
@@ -93,7 +94,7 @@ impl Loader {
                     Fault::Refused { offset, complaint } => self.damage(aof, index, offset, &complaint),
                 })?;
             if offset > start {
-                aux = Aux::default();
+                (aux, has_commands) = (Aux::default(), true);
             }
             if let Some(tail) = tail {
                 let (is_in_last_file, end) = (index + 1 == paths.len(), aof.position().cut(index, offset));
@@ -101,24 +102,28 @@ impl Loader {
                     .excuse(tail, size - offset, is_in_last_file)
                     .map_err(|complaint| self.damage(aof, index, offset, complaint))?;
                 let cut = Cut { path: path.clone(), offset, complaint, is_in_last_file };
-                return Ok(Replayed { aux, end, cut: Some(cut) });
+                return Ok(Replayed { aux, end, cut: Some(cut), has_commands });
             }
         }
-        Ok(Replayed { aux, end: aof.position(), cut: None })
+        Ok(Replayed { aux, end: aof.position(), cut: None, has_commands })
     }
 
     fn replay_file(&mut self, file: Reader, start: u64, target: &mut dyn Target) -> Result<End, Fault> {
         target.begin_file();
-        aof::read_commands(file, start, |commands, bytes| {
+        let mut cutoff = self.cutoff;
+        let end = aof::read_commands_until(file, start, &mut cutoff, |commands, bytes| {
             let refused = |(offset, complaint)| Fault::Refused { offset: offset as u64, complaint };
             target.replay(commands).map_err(refused)?;
             Ok(self.note_progress(bytes, target)?)
-        })
+        });
+        self.cutoff = cutoff;
+        end
     }
 
     /// Says what is wrong with a tail, as `Ok` if it may be cut off.
     fn excuse(&self, tail: Tail, bytes: u64, is_in_last_file: bool) -> Result<&'static str, &'static str> {
         match tail {
+            Tail::Later => Ok("later writes follow"),
             Tail::Torn if !is_in_last_file => {
                 Err("it ends in mid-write, though it is not the log's last file")
             }

@@ -3,6 +3,7 @@
 //! Clients are served from within a load, and they may ask `Durability` things. So a [`Loader`] stands apart from
 //! it: `begin_load` gives one, `Loader::run` fills a [`Target`], and `finish_load` takes the outcome.
 
+mod check;
 mod choice;
 mod files;
 mod start;
@@ -18,6 +19,7 @@ use super::reconfigure::warn_of_no_aof;
 use super::saves::Mark;
 use super::{DataDir, Dataset, Draft, Durability};
 use crate::config::Config;
+use crate::persistence::aof::Cutoff;
 use crate::persistence::rdb::{Aux, ExpiredKeys, Loaded};
 use crate::time::Time;
 
@@ -47,9 +49,12 @@ pub enum Source {
     Snapshot { is_current: bool },
     /// If this fails, half of it has been applied.
     Aof,
+    /// What a start would load, or the AOF up to a Unix second. No file is changed, or claimed.
+    Check { until_second: Option<i64> },
 }
 
 pub struct Loader {
+    cutoff: Cutoff,
     source: Source,
     dir: DataDir,
     config: Rc<Config>,
@@ -101,6 +106,8 @@ impl Loader {
     pub fn run(mut self, target: &mut dyn Target) -> Result<Recovered, String> {
         let found = match self.source {
             Source::Dir => self.load_dir(target)?,
+            Source::Check { until_second: None } => self.check_dir(target)?,
+            Source::Check { until_second: Some(second) } => self.load_until(second, target)?,
             Source::Snapshot { .. } => self.load_snapshot(ExpiredKeys::Keep, target)?,
             Source::Aof => {
                 let aof = Folder::read(&self.dir).map_err(|error| error.to_string())?;
@@ -125,6 +132,7 @@ impl Durability {
         let progress =
             Progress { started_unix_ms: self.time.unix_ms(), started_ms, total_bytes, loaded_bytes };
         Ok(Loader {
+            cutoff: Cutoff::at(None),
             source,
             dir: self.dir.clone(),
             config: Rc::clone(&self.config),
@@ -147,7 +155,7 @@ impl Durability {
                 self.snapshot = Fingerprint::of(&self.dir, &self.dir.snapshot);
                 self.restart_aof(None, data)
             }
-            Source::Snapshot { is_current: true } | Source::Aof => Ok(()),
+            Source::Snapshot { is_current: true } | Source::Aof | Source::Check { .. } => Ok(()),
         };
         opened
             .map_err(|error| format!("cannot write the log in {}: {error}", self.dir.aof_folder.display()))?;

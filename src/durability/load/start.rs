@@ -4,7 +4,7 @@ use tracing::{info, warn};
 
 use super::choice::{Choice, Rivals};
 use super::files::{Cut, refusal};
-use super::{Found, Loader, Target};
+use super::{Found, Loader, Source, Target};
 use crate::durability::aof::{Folder, Retirement};
 use crate::durability::aside;
 use crate::persistence::digest;
@@ -39,7 +39,7 @@ impl Loader {
         self.load_snapshot(if is_replicated { ExpiredKeys::Keep } else { ExpiredKeys::Drop }, target)
     }
 
-    fn find_aof(&self) -> Result<Option<Folder>, String> {
+    pub(super) fn find_aof(&self) -> Result<Option<Folder>, String> {
         let folder = Folder::read(&self.dir).map_err(|error| error.to_string())?;
         // It may look blank for having lost what it held, or because the writes went to another folder.
         let was_used = !folder.is_blank()
@@ -78,7 +78,7 @@ impl Loader {
         Ok(Found { aux, aof: Some(aof), was_compared: must_agree })
     }
 
-    fn check_strays(&self, aof: &Folder) -> Result<(), String> {
+    pub(super) fn check_strays(&self, aof: &Folder) -> Result<(), String> {
         if aof.is_single_file() {
             return Ok(());
         }
@@ -100,6 +100,10 @@ impl Loader {
     }
 
     fn cut(&self, Cut { path, offset, complaint, is_in_last_file }: Cut) -> Result<(), String> {
+        if self.source != Source::Dir {
+            warn!("A start would cut {} at offset {offset}, as {complaint}", path.display());
+            return if is_in_last_file { Ok(()) } else { Err(refusal(&path, complaint)) };
+        }
         let side = aside::cut_tail(&self.dir, &path, offset)
             .map_err(|error| format!("cannot cut {}: {error}", path.display()))?;
         let news = format!(

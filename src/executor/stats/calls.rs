@@ -31,6 +31,22 @@ pub struct CommandStats {
     pub failed: u64,
     /// Run times in nanoseconds, up to a second.
     pub histogram: Option<Box<Histogram<u64>>>,
+    pub slow: SlowCalls,
+}
+
+/// Those that have reached SLOWLOG's threshold.
+#[derive(Clone, Copy, Default)]
+pub struct SlowCalls {
+    pub count: u64,
+    pub total_ms: f64,
+    pub longest_ms: f64,
+}
+
+impl SlowCalls {
+    pub fn and(self, other: Self) -> Self {
+        let (count, total_ms) = (self.count + other.count, self.total_ms + other.total_ms);
+        Self { count, total_ms, longest_ms: self.longest_ms.max(other.longest_ms) }
+    }
 }
 
 /// How a call outside the sample is checked for being slow.
@@ -58,11 +74,22 @@ pub struct Calls {
     commands: Box<[CommandStats]>,
     /// Its last reading dates the start of an untimed call well enough if that proves slow.
     time: Rc<Time>,
+    /// How many calls of a command come before sampling starts. At the most, every call is timed and reported.
+    timed_calls: u64,
 }
 
 impl Calls {
     pub(super) fn new(commands: usize, time: Rc<Time>) -> Self {
-        Self { commands: vec![CommandStats::default(); commands].into(), time }
+        Self { commands: vec![CommandStats::default(); commands].into(), time, timed_calls: TIMED_CALLS }
+    }
+
+    pub(super) fn report_every_call(&mut self, is_on: bool) {
+        self.timed_calls = if is_on { u64::MAX } else { TIMED_CALLS };
+    }
+
+    pub(super) fn count_slow(&mut self, command: usize, took: Duration) {
+        let (slow, took_ms) = (&mut self.commands[command].slow, 1000.0 * took.as_secs_f64());
+        *slow = slow.and(SlowCalls { count: 1, total_ms: took_ms, longest_ms: took_ms });
     }
 
     /// `command` is an index into the command table.
@@ -70,7 +97,7 @@ impl Calls {
     pub fn begin(&mut self, command: usize, pace: Pace, config: &Config) -> Timer {
         let calls = self.commands[command].calls;
         let is_sampled = pace != Pace::Unknown
-            && calls >= TIMED_CALLS
+            && calls >= self.timed_calls
             && config.slowlog_log_slower_than.cast_unsigned() >= QUICK_US;
         if is_sampled && !calls.is_multiple_of(SAMPLE) {
             return Timer { command, start: self.time.monotonic_ns(), weight: 0, pace };
@@ -78,7 +105,7 @@ impl Calls {
         Timer { command, start: self.time.read_ns(), weight: if is_sampled { SAMPLE } else { 1 }, pace }
     }
 
-    /// Counts the call, and returns its time if SLOWLOG or LATENCY wants it. A call that blocks is not
+    /// Counts the call, and returns its time if SLOWLOG, LATENCY or HOTKEYS wants it. A call that blocks is not
     /// ended until it is served.
     #[inline]
     pub fn end(&mut self, timer: Timer, reply_bytes: usize, config: &Config) -> Option<Duration> {
@@ -101,7 +128,7 @@ impl Calls {
         }
         let is_slow = took_us >= config.slowlog_log_slower_than.cast_unsigned()
             || (1..=took_us / 1000).contains(&config.latency_monitor_threshold);
-        is_slow.then(|| Duration::from_nanos(took_ns))
+        (is_slow || self.timed_calls == u64::MAX).then(|| Duration::from_nanos(took_ns))
     }
 
     pub fn reject(&mut self, command: usize) {

@@ -3,6 +3,7 @@
 mod calls;
 mod commands;
 mod errors;
+mod hotkeys;
 mod latency;
 mod redacted;
 mod slowlog;
@@ -14,14 +15,15 @@ use std::rc::Rc;
 use std::time::Duration;
 
 pub use calls::Timer;
-use calls::{Calls, Pace};
+use calls::{Calls, Pace, SlowCalls};
 pub use commands::COMMANDS;
 use errors::Errors;
+pub use hotkeys::{Hotkeys, Moment, Tally};
 use latency::{Latency, Stalls};
 pub use redacted::Redacted;
 use slowlog::Slowlog;
-use traffic::Rates;
 pub use traffic::Traffic;
+use traffic::{Rates, Rounds, Sweeps};
 
 use super::client::{Client, Origin};
 use super::dispatch::Call;
@@ -38,13 +40,16 @@ pub struct Stats {
     rates: Rates,
     slowlog: Slowlog,
     latency: Latency,
+    hotkeys: Option<Box<Hotkeys>>,
+    rounds: Rounds,
+    pub sweeps: Sweeps,
 }
 
 impl Stats {
     pub fn new(config: Rc<Config>, time: Rc<Time>, table: Table) -> Self {
-        let (calls, (errors, rates, slowlog, latency)) =
+        let (calls, (errors, rates, slowlog, latency, hotkeys, rounds, sweeps)) =
             (Calls::new(table.len(), Rc::clone(&time)), Default::default());
-        Self { config, time, table, calls, errors, rates, slowlog, latency }
+        Self { config, time, table, calls, errors, rates, slowlog, latency, hotkeys, rounds, sweeps }
     }
 
     pub fn reconfigure(&mut self, config: Rc<Config>) {
@@ -66,7 +71,7 @@ impl Stats {
         self.calls.begin(command.id, pace, &self.config)
     }
 
-    /// Counts the call, and returns its time if that is for `record_slow`.
+    /// Counts the call, and returns its time if that is for `record`.
     #[inline(always)]
     pub fn end(&mut self, timer: Timer, reply_bytes: usize) -> Option<Duration> {
         self.calls.end(timer, reply_bytes, &self.config)
@@ -81,17 +86,27 @@ impl Stats {
         }
     }
 
-    /// Enters a call in SLOWLOG and in LATENCY, as their thresholds say.
+    /// Enters a call in HOTKEYS if that is on, and in SLOWLOG and LATENCY as their thresholds say.
     #[cold]
-    pub fn record_slow(&mut self, client: &Client, command: &Command, argv: &[&[u8]], took: Duration) {
+    pub fn record(
+        &mut self,
+        client: &Client,
+        command: &Command,
+        argv: &[&[u8]],
+        took: Duration,
+        reply_bytes: usize,
+    ) {
         if client.origin == Origin::Log {
             return;
         }
+        self.hotkeys.iter_mut().for_each(|hotkeys| hotkeys.record(command, argv, took, reply_bytes));
         self.record_latency(
             if command.flags.contains(Flags::FAST) { "fast-command" } else { "command" },
             took,
         );
-        if !command.flags.contains(Flags::SKIP_SLOWLOG) {
+        let is_slow = took.as_micros() as u64 >= self.config.slowlog_log_slower_than.cast_unsigned();
+        if is_slow && !command.flags.contains(Flags::SKIP_SLOWLOG) {
+            self.calls.count_slow(command.id, took);
             self.slowlog.record(
                 &Redacted::new(client, command, argv, self.time.unix_us()),
                 took,
@@ -104,13 +119,28 @@ impl Stats {
         self.latency.record(event, took, self.time.unix_ms() as u64, &self.config);
     }
 
+    pub fn hotkeys(&self) -> Option<&Hotkeys> {
+        self.hotkeys.as_deref()
+    }
+
+    pub fn edit_hotkeys(&mut self, edit: impl FnOnce(&mut Option<Box<Hotkeys>>)) {
+        edit(&mut self.hotkeys);
+        self.calls.report_every_call(self.hotkeys().is_some_and(|hotkeys| hotkeys.end.is_none()));
+    }
+
+    #[inline]
+    pub fn count_round(&mut self, took: Duration) {
+        self.rounds.count += 1;
+        self.rounds.time += took;
+    }
+
     pub fn tick(&mut self, traffic: &Traffic) {
-        self.rates.sample(self.time.monotonic_ms() as u64, self.calls.total(), traffic);
+        self.rates.sample(self.time.monotonic_ms() as u64, self.calls.total(), &self.rounds, traffic);
     }
 
     /// SLOWLOG and LATENCY have resets of their own.
     pub fn reset(&mut self) {
-        (self.rates, self.errors) = Default::default();
+        (self.rates, self.errors, self.rounds, self.sweeps) = Default::default();
         self.calls.reset();
     }
 
@@ -120,6 +150,27 @@ impl Stats {
         report.field("instantaneous_ops_per_sec", self.rates.commands as u64);
         report.field("instantaneous_input_kbps", format_args!("{:.2}", self.rates.input_bytes / 1024.0));
         report.field("instantaneous_output_kbps", format_args!("{:.2}", self.rates.output_bytes / 1024.0));
+        let slow =
+            self.table.iter().map(|it| self.calls.of(it.id).slow).fold(SlowCalls::default(), SlowCalls::and);
+        // The calls that a script or a transaction makes are counted already.
+        let own = self.table.iter().filter(|command| !command.runs_script() && command.name != "exec");
+        report.fields([
+            ("eventloop_cycles", self.rounds.count),
+            ("eventloop_duration_sum", self.rounds.time.as_micros() as u64),
+            ("eventloop_duration_cmd_sum", own.map(|it| self.calls.of(it.id).total_ns).sum::<u64>() / 1000),
+            ("instantaneous_eventloop_cycles_per_sec", self.rates.rounds as u64),
+            (
+                "instantaneous_eventloop_duration_usec",
+                (self.rates.round_ns / 1000.0 / self.rates.rounds).ceil() as u64,
+            ),
+            ("expired_keys_active", self.sweeps.keys),
+            ("expired_subkeys_active", self.sweeps.members),
+            ("expired_time_cap_reached_count", self.sweeps.cut_short),
+            ("expire_cycle_cpu_milliseconds", self.sweeps.time.as_millis() as u64),
+            ("slowlog_commands_count", slow.count),
+        ]);
+        report.field("slowlog_commands_time_ms_max", format_args!("{:.2}", slow.longest_ms));
+        report.field("slowlog_commands_time_ms_sum", format_args!("{:.2}", slow.total_ms));
     }
 
     pub fn report_commands(&self, report: &mut Report) {
@@ -129,11 +180,17 @@ impl Stats {
                 (stats.calls, stats.rejected, stats.failed, stats.total_ns / 1000);
             if calls + rejected + failed > 0 {
                 let mean_us = stats.total_ns as f64 / 1000.0 / calls.max(1) as f64;
+                let slow = match stats.slow {
+                    SlowCalls { count: 0, .. } => String::new(),
+                    SlowCalls { count, total_ms, longest_ms } => format!(
+                        ",slowlog_count={count},slowlog_time_ms_sum={total_ms:.2},slowlog_time_ms_max={longest_ms:.2}"
+                    ),
+                };
                 report.field(
                     format_args!("cmdstat_{}", command.name),
                     format_args!(
                         "calls={calls},usec={total_us},usec_per_call={mean_us:.2},rejected_calls={rejected},\
-                         failed_calls={failed}"
+                         failed_calls={failed}{slow}"
                     ),
                 );
             }

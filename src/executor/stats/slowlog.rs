@@ -25,9 +25,6 @@ pub struct Entry {
 impl Slowlog {
     pub(super) fn record(&mut self, request: &Redacted, took: Duration, config: &Config) {
         let took_us = took.as_micros() as u64;
-        if took_us < config.slowlog_log_slower_than.cast_unsigned() {
-            return;
-        }
         self.entries.push_front(Entry {
             id: self.next_id,
             unix_seconds: request.now_us / 1_000_000,

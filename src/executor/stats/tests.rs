@@ -60,7 +60,7 @@ fn rates_cover_only_the_recent_past() {
     let (mut rates, mut traffic) = (Rates::default(), Traffic::default());
     for tick in 0..50 {
         traffic.input_bytes += if tick < 20 { 9999 } else { 100 };
-        rates.sample(tick * 100, 0, &traffic);
+        rates.sample(tick * 100, 0, &Default::default(), &traffic);
     }
     assert_eq!(rates.input_bytes, 1000.0);
 }

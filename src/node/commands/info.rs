@@ -31,6 +31,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Stats", true, stats),
     ("Replication", true, |node, report| node.replication.report(node.executor.clients(), report)),
     ("CPU", true, |node, report| node.platform.report_cpu(report)),
+    ("Hotkeys", true, super::hotkeys::report),
     ("Modules", true, |_, report| report_modules(report)),
     ("Commandstats", false, |node, report| node.executor.stats().report_commands(report)),
     ("Errorstats", true, |node, report| node.executor.stats().report_errors(report)),

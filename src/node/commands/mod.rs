@@ -4,6 +4,7 @@ mod config;
 mod debug;
 mod flush;
 mod footprint;
+mod hotkeys;
 mod info;
 mod memory;
 mod migrate;
@@ -23,6 +24,7 @@ pub const COMMANDS: &[&[Command<Handler>]] = &[
     config::COMMANDS,
     debug::COMMANDS,
     flush::COMMANDS,
+    hotkeys::COMMANDS,
     info::COMMANDS,
     memory::COMMANDS,
     migrate::COMMANDS,

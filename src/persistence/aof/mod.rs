@@ -6,8 +6,10 @@ mod position;
 mod reader;
 #[cfg(test)]
 mod tests;
+mod timestamp;
 
 pub use checksum::{Header, TRAILER};
 pub use manifest::{Manifest, Part};
 pub use position::Position;
-pub use reader::{End, Fault, Tail, read_commands};
+pub use reader::{End, Fault, Tail, read_commands, read_commands_until};
+pub use timestamp::{Cutoff, timestamp};

@@ -5,7 +5,7 @@
 use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
-use super::Header;
+use super::{Cutoff, Header};
 
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
 const MAX_DIGITS: usize = 18;
@@ -33,14 +33,25 @@ pub enum Tail {
     /// What a crash leaves: the start of a write, or zeros, or both.
     Torn,
     Corrupt(&'static str),
+    /// Writes from after the cutoff.
+    Later,
 }
 
 /// Hands `apply` the commands from `start` on, in runs, each with the number of the file's bytes that it stands for.
 /// A write or a transaction comes whole or not at all. If `apply` refuses a command by its offset in the run,
 /// the fault gives the offset at which the file can be cut to be rid of it.
 pub fn read_commands(
+    file: impl Read + Seek,
+    start: u64,
+    apply: impl FnMut(&[u8], usize) -> Result<(), Fault>,
+) -> Result<End, Fault> {
+    read_commands_until(file, start, &mut Cutoff::at(None), apply)
+}
+
+pub fn read_commands_until(
     mut file: impl Read + Seek,
     start: u64,
+    cutoff: &mut Cutoff,
     mut apply: impl FnMut(&[u8], usize) -> Result<(), Fault>,
 ) -> Result<End, Fault> {
     let size = file.seek(SeekFrom::End(0))?;
@@ -51,7 +62,7 @@ pub fn read_commands(
     // The leftover at least doubles, so a long transaction is scanned a bounded number of times over.
     while (&mut source).take(BLOCK_BYTES.max(buffer.len()) as u64).read_to_end(&mut buffer)? > 0 {
         let mut scan = Scan::default();
-        let Err(stop) = scan.run(&buffer);
+        let Err(stop) = scan.run(&buffer, cutoff);
         apply(scan.gather(&mut buffer), scan.whole).map_err(|fault| match fault {
             Fault::Refused { offset: in_run, complaint } => {
                 Fault::Refused { offset: offset + scan.unit_at(in_run as usize) as u64, complaint }
@@ -60,8 +71,10 @@ pub fn read_commands(
         })?;
         buffer.drain(..scan.whole);
         offset += scan.whole as u64;
-        if let Stop::Corrupt(complaint) = stop {
-            return Ok(End { offset, tail: Some(Tail::Corrupt(complaint)) });
+        match stop {
+            Stop::Corrupt(complaint) => return Ok(End { offset, tail: Some(Tail::Corrupt(complaint)) }),
+            Stop::Later => return Ok(End { offset, tail: Some(Tail::Later) }),
+            Stop::Unfinished => {}
         }
     }
     Ok(End { offset, tail: (offset < size).then_some(Tail::Torn) })
@@ -93,16 +106,18 @@ struct Scan {
 
 enum Stop {
     Unfinished,
+    Later,
     Corrupt(&'static str),
 }
 
 impl Scan {
-    fn run(&mut self, bytes: &[u8]) -> Result<std::convert::Infallible, Stop> {
+    fn run(&mut self, bytes: &[u8], cutoff: &mut Cutoff) -> Result<std::convert::Infallible, Stop> {
         let (mut cursor, mut write_end, mut in_transaction) = (Cursor { bytes, at: 0 }, 0, false);
         loop {
             let start = cursor.at;
             match cursor.record()? {
                 None if start < write_end => return Err(WRONG_CHECKSUM),
+                None if cutoff.is_passed_by(&bytes[start..cursor.at]) => return Err(Stop::Later),
                 None => write_end = verify(&bytes[start..cursor.at], bytes, cursor.at)?,
                 Some(name) => {
                     let is_multi = name.eq_ignore_ascii_case(b"MULTI");

@@ -15,6 +15,7 @@ mod output;
 mod packed;
 pub mod payload;
 mod save;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod types;
@@ -22,4 +23,5 @@ mod types;
 pub use error::Error;
 pub use load::{Aux, ExpiredKeys, Loaded, holds_nothing, is_snapshot, load, read_aux, restored_usage};
 pub use save::Snapshot;
+pub use summary::Summary;
 pub use types::dialect_of;

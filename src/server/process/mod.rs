@@ -22,9 +22,9 @@ pub use memory::use_one_arena_under_rlimit;
 pub use service::{Pidfile, Supervisor};
 pub use title::erase_last_args;
 use tracing::{info, warn};
-pub use usage::{memory_usage, purge_memory, report_cpu, report_identity, used_cpu_seconds};
+pub use usage::{cpu_seconds, memory_usage, purge_memory, report_cpu, report_identity, used_cpu_seconds};
 
-use crate::config::Config;
+use crate::config::{Config, LogLevel};
 
 /// Descriptors kept for listeners, the append log, snapshots and the like.
 const RESERVED_FILES: usize = 32;
@@ -69,6 +69,13 @@ pub fn start(config: &mut Config) -> Result<(), Error> {
     memory::log_maxmemory(config);
     log_settings_without_effect(&Config::default(), config);
     Ok(())
+}
+
+/// Sets the process up for `--check`, which logs only warnings, and on standard output.
+pub fn start_check() -> Result<(), Error> {
+    let mut config = Config::default();
+    config.loglevel = LogLevel::Warning;
+    log::start(&config).inspect(|()| memory::adopt_limit())
 }
 
 /// Applies the process's share of a CONFIG SET. On an error, nothing has changed.

@@ -66,7 +66,7 @@ fn proc_bytes(path: &str, label: &str) -> Option<usize> {
 }
 
 /// Seconds in the kernel and outside it, of this process or of its finished children.
-fn cpu_seconds(of_children: bool) -> [f64; 2] {
+pub fn cpu_seconds(of_children: bool) -> [f64; 2] {
     // SAFETY: `rusage` is plain integers, for which zero is valid.
     let mut usage: libc::rusage = unsafe { mem::zeroed() };
     // SAFETY: `usage` is a live `rusage` for the call to fill.

@@ -45,6 +45,10 @@ impl Platform for Server {
     fn report_threads(&self, _: &mut Report) {}
 
     fn report_cpu(&self, _: &mut Report) {}
+
+    fn cpu_time(&self) -> [Duration; 2] {
+        Default::default()
+    }
 }
 
 /// Agrees to everything.
