@@ -1,6 +1,6 @@
 //! Places and searches.
 
-use crate::support::Server;
+use crate::support::{Server, transcript};
 
 fn with_cities(lines: &str) {
     let server = Server::start();
@@ -56,6 +56,19 @@ fn a_result_can_be_stored_even_over_its_source() {
         ZRANGE near 0 -1                                                    -> [london brussels paris]
         GEORADIUS g 0 0 1 km STORE g                                        -> :0
         EXISTS g                                                            -> :0
+        ",
+    );
+}
+
+#[test]
+fn a_polygon_holds_only_what_is_within_its_edges() {
+    transcript(
+        "
+        GEOADD p 13.36 38.11 a 15.08 37.5 b 15.9 38.9 past-the-edge 2.35 48.85 far
+        GEOSEARCH p BYPOLYGON 4 12 36 17 36 14 39 12 39 ASC WITHDIST  -> [[a 74849.9831] [b 116060.2040]]
+        GEOSEARCHSTORE all p BYPOLYGON 3 -179 -80 179 -80 0 85        -> :4
+        GEOSEARCH p BYPOLYGON 4 1 1 2 2 3 3      -> -ERR GEOSEARCH BYPOLYGON must have at least 3 vertices
+        GEOSEARCH p FROMMEMBER a BYPOLYGON 3 1 1 2 2 3 3              -> -ERR syntax error
         ",
     );
 }

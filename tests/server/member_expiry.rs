@@ -220,6 +220,9 @@ fn setting_with_an_expiry_is_all_or_nothing() {
         SADDEX s MNX MEMBERS 2 b c                  -> :0
         SADDEX s KEEPTTL MEMBERS 2 a c              -> :1
         SADDEX s MXX MEMBERS 1 b                    -> :1
+        SADDEX s MEMBERS 1 b                        -> :0
+        SADDEX s KEEPTTL MEMBERS 1 a                -> :0
+        SADDEX s EXAT 1 MEMBERS 1 z                 -> :0
         SEXPIRETIME s MEMBERS 3 a b c               -> [:4102444800 :-1 :-1]
         SADDEX s MNX MXX MEMBERS 1 a                -> -ERR Only one of MXX or MNX arguments can be specified
         SADDEX s EXAT 1 MEMBERS 4 a b c d           -> :1

@@ -7,7 +7,7 @@ use crate::keyspace::Key;
 use crate::resp::CommandError;
 use crate::text::parse_float;
 use crate::value::SortedSet;
-use crate::value::geohash::{Position, Shape};
+use crate::value::geohash::{Polygon, Position, Shape};
 use crate::value::sorted_set::Direction;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,6 +38,8 @@ enum Centre {
 pub struct Query<'a> {
     centre: Option<Centre>,
     shape: Option<Shape>,
+    /// Narrows the shape, which is then a circle around it.
+    pub polygon: Option<Polygon>,
     /// In meters.
     pub unit: f64,
     pub order: Option<Direction>,
@@ -117,6 +119,12 @@ impl<'a> Query<'a> {
                 (self.destination, self.stores_distance) = (Some(args.key()?), word.ends_with(b"DIST"));
             }
             (b"STOREDIST", _, Form::Free) if storing == Storing::Allowed => self.stores_distance = true,
+            (b"FROMMEMBER" | b"FROMLONLAT" | b"BYRADIUS" | b"BYBOX", ..) if self.polygon.is_some() => {
+                return Err(CommandError::Syntax);
+            }
+            (b"BYPOLYGON", 2.., Form::Free) if self.centre.is_none() && self.shape.is_none() => {
+                self.parse_polygon(args)?
+            }
             (b"FROMMEMBER", 1.., Form::Free) if !matches!(self.centre, Some(Centre::Given(_))) => {
                 self.parse_member(args, set)?
             }
@@ -166,6 +174,18 @@ impl<'a> Query<'a> {
         }
         self.unit = parse_unit(args)?;
         self.shape = Some(Shape::Box { width: width * self.unit, height: height * self.unit });
+        Ok(())
+    }
+
+    fn parse_polygon(&mut self, args: &mut Args) -> Result<(), CommandError> {
+        let corners = args.integer().map_err(|_| CommandError::Err("invalid number of vertices"))?;
+        if !(3..=args.len() as i64 / 2).contains(&corners) {
+            return Err(CommandError::Err("GEOSEARCH BYPOLYGON must have at least 3 vertices"));
+        }
+        let polygon = Polygon((0..corners).map(|_| parse_position(args)).collect::<Result<_, _>>()?);
+        let (centre, shape) = polygon.enclosure();
+        (self.centre, self.shape, self.unit) = (Some(Centre::Given(centre)), Some(shape), 1.0);
+        self.polygon = Some(polygon);
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! Finding the places in a circle or a box.
+//! Finding the places in a circle, a box or a polygon.
 
 use super::query::Form::{self, AroundMember, AroundPosition, Free};
 use super::query::{Query, Storing};
@@ -6,7 +6,7 @@ use super::{as_places, command, write_distance, write_position};
 use crate::command::Arity::AtLeast;
 use crate::command::effect::{self, Logged};
 use crate::command::{Access, Answer, Args, Begin, Command, Flags, KeySpec, Keyword, Run};
-use crate::keyspace::{Event, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Dialect, Event, Key, ReadCtx, WriteCtx};
 use crate::resp::{Reply, Writer};
 use crate::value::SortedSet;
 use crate::value::geohash::{Area, Position};
@@ -16,8 +16,9 @@ macro_rules! syntax {
     (free $keys:literal, $rest:literal) => {
         concat!(
             $keys,
-            " <FROMMEMBER member | FROMLONLAT longitude:double latitude:double> \
+            " <<FROMMEMBER member | FROMLONLAT longitude:double latitude:double> \
              <BYRADIUS radius:double <M | KM | FT | MI> | BYBOX width:double height:double <M | KM | FT | MI>> \
+             | BYPOLYGON numvertices:int <longitude:double latitude:double>...> \
              [ASC | DESC] [COUNT count:int [ANY]] ",
             $rest
         )
@@ -36,13 +37,13 @@ pub const COMMANDS: &[Command] = &[
     command("geosearch", AtLeast(7), Run::Read(|cx, args, reply| read(cx, args, reply, Free)))
         .docs(
             syntax!(free "key", "[WITHCOORD] [WITHDIST] [WITHHASH]"),
-            "Returns the places in a circle or a box.",
+            "Returns the places in a circle, a box or a polygon.",
         )
         .keys(&[SOURCE]),
     command("geosearchstore", AtLeast(8), Run::Write(|cx, args, reply| write(cx, args, reply, Free)))
         .docs(
             syntax!(free "destination:key source:key", "[STOREDIST]"),
-            "Stores the places in a circle or a box.",
+            "Stores the places in a circle, a box or a polygon.",
         )
         .flags(&[Flags::DENYOOM])
         .keys(&[KeySpec::at(1, Access::OVERWRITE), KeySpec::at(2, Access::READ)]),
@@ -106,13 +107,18 @@ struct Place<'a> {
 fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Vec<Place<'a>> {
     let Some((set, (centre, shape))) = set.zip(query.area()) else { return Vec::new() };
     let (area, count) = (Area::new(centre, shape), query.count.unwrap_or(usize::MAX));
+    let polygon = query.polygon.as_ref().map(|polygon| (polygon, polygon.centre()));
+    let meters_if_inside = |place| match polygon {
+        Some((polygon, centre)) => polygon.contains(place).then(|| centre.meters_to(place)),
+        None => area.meters_if_inside(place),
+    };
     let candidates = area.score_ranges().flat_map(|scores| {
         let scores = ScoreRange::between(Score::double(*scores.start()), Score::double(*scores.end()));
         set.range(set.ranks_by_score(scores), Direction::Ascending)
             .map(|(name, score)| (name, score.as_double()))
     });
     let inside = candidates
-        .filter_map(|(name, score)| Some((name, score, area.meters_if_inside(Position::of_score(score))?)));
+        .filter_map(|(name, score)| Some((name, score, meters_if_inside(Position::of_score(score))?)));
     let found = inside.take(if query.takes_any { count } else { usize::MAX }).enumerate();
     let mut places: Vec<_> =
         found.map(|(turn, (name, score, meters))| Place { name, score, meters, turn }).collect();
@@ -158,7 +164,7 @@ fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer 
     let named_first: Option<Key> = (form == Free).then(|| args.key()).transpose()?;
     let (allowance, set) = (cx.allowance(), as_places(cx.get(args.key()?)?)?);
     let query = Query::parse(args, set, form, Storing::Allowed)?;
-    let places = find(set, &query);
+    let (places, has_polygon) = (find(set, &query), query.polygon.is_some());
     let Some(destination) = named_first.or(query.destination) else {
         return Ok(reply.with(|out| write_places(out, &places, &query)));
     };
@@ -172,6 +178,9 @@ fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer 
     }
     let event = Event::sorted_set(if form == Free { "geosearchstore" } else { "georadiusstore" });
     let stored = builder.finish_valid(cx.config);
+    if has_polygon {
+        cx.relays(Dialect::Zest);
+    }
     // Servers may round distances and break ties differently.
     effect::store(cx, destination, stored, event, Logged::Result);
     Ok(replied)

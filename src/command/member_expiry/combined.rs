@@ -140,10 +140,17 @@ fn saddex(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, options) = (args.key()?, SADDEX.parse::<Set>(args, cx)?);
     let names = options.list.iter().copied();
     prepare::<Set>(cx, key, names.clone(), options.expiry)?;
-    let mut is_met = false;
+    let mut is_changed = false;
     cx.upsert(key, |set: &mut Set, scope| {
-        is_met = meets_requirement(set, &options, names.clone());
-        if !is_met {
+        let change = options.expiry.or((!options.has_alternative).then_some(Change::Persist));
+        let would_change = |name| match change {
+            Some(Change::Remove) => set.has_member(name),
+            Some(Change::Persist) => !set.has_member(name) || set.deadline_ms(name).is_some(),
+            Some(_) => true,
+            None => !set.has_member(name),
+        };
+        is_changed = meets_requirement(set, &options, names.clone()) && names.clone().any(would_change);
+        if !is_changed {
             return Ok(Edit::Unchanged(()));
         }
         if options.expiry != Some(Change::Remove) {
@@ -151,8 +158,7 @@ fn saddex(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
             scope.log_as("SADD", |record| _ = record.arg(key.bytes).args(options.list));
             scope.record(Event::set("sadd"));
         }
-        let change = options.expiry.or((!options.has_alternative).then_some(Change::Persist));
         Ok(change.map_or(Edit::Unchanged(()), |change| change.apply(set, scope, key, names, |_, _| true)))
     })?;
-    Ok(reply.flag(is_met))
+    Ok(reply.flag(is_changed))
 }

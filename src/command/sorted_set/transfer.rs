@@ -151,7 +151,7 @@ fn zmove(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         Pop::one(end(&mut args)?)
     };
     if args.eat("COUNT") {
-        pop.count = Some(args.count()?);
+        pop.count = Some(positive_count(&mut args)?);
     }
     args.finish()?;
     if route.is_open(cx)? { route.carry_popped(cx, reply, pop) } else { Ok(reply.null_array()) }

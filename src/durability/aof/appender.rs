@@ -77,9 +77,9 @@ impl Appender {
 
     fn write(&mut self, commands: &[u8]) -> io::Result<()> {
         let header = Header::of(commands);
-        let time =
-            self.second.filter(|_| self.second != self.noted_second).map(timestamp).unwrap_or_default();
-        let parts = [time.as_bytes(), header.as_bytes(), commands, TRAILER];
+        let new_second = self.second.filter(|_| self.second != self.noted_second);
+        let dated = new_second.map(|second| [timestamp(second).as_bytes(), header.as_bytes()].concat());
+        let parts = [dated.as_deref().unwrap_or(header.as_bytes()), commands, TRAILER];
         // Leave no torn tail, which a start on a full disk could not set aside. The retry insists on this.
         write_all(&*self.file, parts).inspect_err(|_| _ = self.file.set_len(self.size))?;
         self.size += parts.iter().map(|part| part.len() as u64).sum::<u64>();

@@ -4,12 +4,14 @@
 //! Clients see the scores and the last digits of the coordinates, so the arithmetic keeps Redis's order.
 
 mod area;
+mod polygon;
 #[cfg(test)]
 mod tests;
 
 use std::f64::consts::PI;
 
 pub use area::{Area, Shape};
+pub use polygon::Polygon;
 
 const GRID_BITS: u32 = 26;
 const EARTH_RADIUS_METERS: f64 = 6_372_797.560_856;

@@ -82,7 +82,7 @@ fn moves_members() {
         ZADD to 99 a 0 e
         ZMOVE from to MIN                              -> [[a 1]]
         ZMOVE from to BYSCORE (1 3                     -> [[b 2] [c 3]]
-        ZMOVE from to MAX COUNT 0                      -> nil-array
+        ZMOVE from to MAX COUNT 0                      -> -ERR count should be greater than 0
         ZMOVE from from MAX                            -> nil-array
         BZMOVE from to MAX 0 COUNT 0                   -> -ERR count should be greater than 0
         ZMOVEMEMBER from to NX MEMBERS 4 x e f f       -> [[f 6]]
