@@ -3,12 +3,13 @@
 //! ```text
 //!   server ── inputs, time ──▶ node ─┬─ executor ── command, acl, script ── keyspace ── value
 //!          ◀───── outputs ────       ├─ durability ── persistence
-//!                                    └─ replication
+//!                                    └─ replication, cluster
 //! ```
 //! Only `server` touches tokio, sockets, threads, files or clocks. The public modules are so only for the
 //! program, and for its tests, benchmarks and fuzzers.
 
 pub mod acl;
+pub mod cluster;
 pub mod collections;
 pub mod command;
 pub mod config;

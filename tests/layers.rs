@@ -3,7 +3,7 @@
 use std::fs;
 
 /// Each may import only from those before it.
-const LAYERS: [&str; 16] = [
+const LAYERS: [&str; 17] = [
     "time",
     "collections",
     "text",
@@ -18,6 +18,7 @@ const LAYERS: [&str; 16] = [
     "executor",
     "durability",
     "replication",
+    "cluster",
     "node",
     "server",
 ];

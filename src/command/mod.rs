@@ -33,7 +33,7 @@ mod table;
 pub use args::{Args, Keyword};
 pub use entry::{Answer, Arity, Categories, Command, Flags, Group, Nested, Run, handled_by};
 pub use key_spec::{Access, Begin, Find, KeySpec};
-pub use keys::{database, is_async};
+pub use keys::{database, is_async, outside_cluster};
 pub use names::Names;
 pub use report::{Report, human};
 pub use scan::glob_unless_star;

@@ -249,8 +249,8 @@ settings! {
         min_replicas_max_lag or "min-slaves-max-lag": u64 = 10, Integer(0, INT);
 
         // Cluster
-        /// Zest has no cluster mode.
-        cluster_enabled: bool = false, Plain, IMMUTABLE, UNSUPPORTED;
+        /// Run as a node of Redis Cluster.
+        cluster_enabled: bool = false, Plain, IMMUTABLE;
         /// Name of the file in dir in which a node keeps what it knows of its cluster.
         cluster_config_file: String = "nodes.conf".into(), Plain, IMMUTABLE;
         /// TCP port of the cluster bus; 0 is the clients' port plus 10000.

@@ -75,7 +75,10 @@ fn a_mistake_names_its_line_but_no_password() {
         ("requirepass=secret", "'requirepass=': no such setting"),
         ("requirepass top secret", "'requirepass': wrong number of arguments"),
         ("requirepass \"secret", "'requirepass': unbalanced quotes"),
-        ("cluster-enabled yes", "'cluster-enabled': \"yes\": not supported. Zest has no cluster mode."),
+        (
+            "socket-mark-id 1",
+            "'socket-mark-id': \"1\": not supported. Zest leaves the marks and source addresses of its sockets to the kernel.",
+        ),
         ("loadmodule a.so", "'loadmodule': not supported. Zest has no modules."),
     ] {
         assert_eq!(mistake(load(format!("timeout 0\n{line}"))), format!("test.conf line 2: {message}"));

@@ -143,6 +143,9 @@ impl Executor {
         #[expect(clippy::manual_contains, reason = "`contains` is not inlined")]
         let is_cached = self.admission.cache.iter().any(|&flags| flags == Some(command.flags));
         if is_cached && command.is_about_keys() && !self.is_short_of_memory() {
+            if self.routes.is_some() && self.clients[id].origin == Origin::User {
+                self.check_route(id, command, command.flags, argv, caller)?;
+            }
             return Ok(Verdict::Run(command));
         }
         let (verdict, cache) = (self.apply_rules(id, command, argv, caller), self.admission.cache);
@@ -175,6 +178,9 @@ impl Executor {
         match self.clients[id].origin {
             Origin::User => {
                 self.check_rights(id, command, flags, argv, caller)?;
+                if self.routes.is_some() {
+                    self.check_route(id, command, flags, argv, caller)?;
+                }
                 self.check_state(id, command, flags, caller)?;
             }
             Origin::Primary if memory::spare_bytes() == 0 && !caller.is_nested() => {

@@ -2,6 +2,7 @@
 
 use super::holds::Holds;
 use super::input::Input;
+use super::routing::ClientRouting;
 use super::transaction::{Transaction, Watched};
 use super::waiters::Blocked;
 use super::{pubsub, tracking};
@@ -83,6 +84,7 @@ pub struct Client {
     pub(super) is_monitor: bool,
     pub(super) no_evict: bool,
     pub(super) no_touch: bool,
+    pub(super) routing: ClientRouting,
     pub(super) reply_mode: ReplyMode,
     pub(super) closing: Option<Closing>,
     pub(super) fault: Option<Box<Fault>>,

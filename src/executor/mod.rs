@@ -27,6 +27,7 @@ mod pubsub;
 mod requests;
 mod resolve;
 mod round;
+mod routing;
 mod scripts;
 mod stats;
 mod tracking;
@@ -40,13 +41,15 @@ pub use admission::{Conditions, Interruption};
 pub use arrivals::{Arrivals, serve_arrivals};
 pub use client::{Client, Closing, Fault, IoThread, Origin, Peer};
 pub use clients::{ClientId, Clients};
-pub use commands::report_modules;
+pub use commands::{NO_CLUSTER, report_modules};
 pub use dispatch::{Call, Caller, Host};
 pub use handler::{Handler, Lent, Session, commands};
 pub use input::{Flow, READ_BYTES};
+pub use pubsub::Published;
 use rand::rngs::SmallRng;
 pub use requests::replay;
 pub use round::serve_round;
+pub use routing::{Endpoint, Routes};
 pub use stats::{Hotkeys, Moment, Tally};
 
 use crate::acl::Acl;
@@ -71,6 +74,8 @@ pub struct Executor {
     admission: admission::Admission,
     schedule: housekeeping::Schedule,
     round: round::Round,
+    /// Only in a cluster.
+    routes: Option<Box<Routes>>,
     // Those who observe keys or commands.
     waiters: waiters::Waiters,
     watchers: key_queues::KeyQueues,
@@ -110,6 +115,7 @@ impl Executor {
             admission: admission::Admission::new(&config),
             schedule: Default::default(),
             round: Default::default(),
+            routes: None,
             waiters: Default::default(),
             watchers: Default::default(),
             pubsub: Default::default(),

@@ -206,9 +206,12 @@ impl Executor {
         if command.is_some_and(|command| command.name == "exec") {
             self.clients[id].transaction = None;
             self.unwatch(id);
-            let reason = error.to_string();
-            let reason = reason.strip_prefix("ERR ").unwrap_or(&reason);
-            error = CommandError::text(format_args!("EXECABORT Transaction discarded because of: {reason}"));
+            if !matches!(error, CommandError::Redirection(_)) {
+                let reason = error.to_string();
+                let reason = reason.strip_prefix("ERR ").unwrap_or(&reason);
+                error =
+                    CommandError::text(format_args!("EXECABORT Transaction discarded because of: {reason}"));
+            }
         } else if let Some(transaction) = &mut self.clients[id].transaction {
             transaction.is_doomed = true;
         }

@@ -15,7 +15,7 @@ use super::key_queues::{KeyQueues, Queue};
 use super::requests::with_output;
 use super::resolve::Request;
 use super::unit::unit;
-use crate::command::{Args, Command};
+use crate::command::{Args, Command, Flags};
 use crate::keyspace::{Change, Key, Wait};
 use crate::resp::{CommandError, Writer};
 use crate::time::Time;
@@ -55,6 +55,11 @@ pub struct Waiters {
 }
 
 impl Blocked {
+    /// A key that it waits for, and the flags of its command.
+    pub fn first_key(&self) -> Option<(&[u8], Flags)> {
+        Some((self.wait.keys.first()?, self.command.flags))
+    }
+
     pub fn wakes_on_loss(&self) -> bool {
         self.wait.wakes_on_loss
     }

@@ -9,6 +9,7 @@ use rand::{Rng, RngExt};
 
 use super::Key;
 use super::entry::{Entry, Head, KeyLayout, LONGEST_EMBEDDED, can_embed};
+use super::slots::{Slot, SlotIndex};
 use super::tally::Tally;
 use super::usage::Usage;
 
@@ -30,17 +31,37 @@ pub struct Database {
     pub(super) member_deadlines: BTreeSet<(i64, Handle)>,
     /// The keys whose values want compacting.
     pub(super) sparse: BTreeSet<Box<[u8]>>,
+    /// Only in a cluster.
+    slots: Option<SlotIndex>,
 }
 
 impl Database {
     pub fn all_empty(config: &Config) -> Vec<Self> {
-        std::iter::repeat_with(Self::default).take(config.databases).collect()
+        std::iter::repeat_with(|| Self::empty(config.cluster_enabled)).take(config.databases).collect()
+    }
+
+    fn empty(has_slots: bool) -> Self {
+        Self { slots: has_slots.then(SlotIndex::default), ..Self::default() }
+    }
+
+    /// Leaves an empty database of the same kind.
+    pub(super) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::empty(self.slots.is_some()))
+    }
+
+    pub fn count_in_slot(&self, slot: Slot) -> usize {
+        self.slots.as_ref().map_or(0, |slots| slots.get(slot).len())
+    }
+
+    /// Expired or not.
+    pub fn keys_in_slot(&self, slot: Slot) -> impl Iterator<Item = &[u8]> {
+        self.slots.iter().flat_map(move |slots| slots.get(slot)).map(|&handle| self.entry(handle).key())
     }
 
     /// Sizes an empty database for the keys that a snapshot announces.
     pub fn reserve(&mut self, keys: usize) {
         if self.is_empty() {
-            *self = Self { table: Table::with_capacity(keys), ..Self::default() };
+            *self = Self { table: Table::with_capacity(keys), ..Self::empty(self.slots.is_some()) };
         }
     }
 
@@ -262,6 +283,7 @@ impl Database {
         let attached = self.detach(handle);
         self.forget_deadline(handle);
         self.table.remove(handle, key.hash);
+        note_slot(&mut self.slots, key.bytes, Some(handle), None);
         attached
     }
 
@@ -312,6 +334,7 @@ impl Database {
     pub(super) fn compact(&mut self, budget: usize) -> bool {
         self.table.compact(budget, |slab, from, to| {
             let moved = Entry { record: slab.get(to), attached: slab.attached(to) };
+            note_slot(&mut self.slots, moved.key(), Some(from), Some(to));
             if let Some(deadline_ms) = moved.deadline_ms() {
                 self.volatile.add(from.page(), -1);
                 self.volatile.add(to.page(), 1);
@@ -347,6 +370,7 @@ impl Database {
             self.deadline_sum_ms += i128::from(deadline_ms);
             note_deadline(&mut self.earliest_ms, handle, deadline_ms);
         }
+        note_slot(&mut self.slots, key.bytes, old, Some(handle));
         handle
     }
 
@@ -363,6 +387,13 @@ impl Database {
             self.volatile.add(handle.page(), -1);
             self.deadline_sum_ms -= i128::from(deadline_ms);
         }
+    }
+}
+
+#[inline(always)]
+fn note_slot(slots: &mut Option<SlotIndex>, key: &[u8], from: Option<Handle>, to: Option<Handle>) {
+    if let Some(slots) = slots {
+        slots.note(key, from, to);
     }
 }
 

@@ -179,7 +179,7 @@ impl WriteCtx<'_> {
 
     pub fn flush(&mut self, dbs: Range<usize>, in_background: bool) {
         let Keyspace { databases, effects, .. } = self.0.keyspace;
-        for old in databases[dbs.clone()].iter_mut().map(std::mem::take) {
+        for old in databases[dbs.clone()].iter_mut().map(Database::take) {
             effects.changes_made += old.len() as u64;
             if in_background && !old.is_empty() {
                 effects.reclaimer.discard_all(old.len(), old);

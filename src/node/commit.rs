@@ -57,7 +57,9 @@ impl Node {
             is_link_down: replication.is_link_down(),
             lacks_replicas: replication.lacks_replicas(),
             lacks_quorum: replication.lacks_quorum(),
-            are_writes_held: replication.is_failing_over() || self.lifecycle.is_stopping(),
+            are_writes_held: replication.is_failing_over()
+                || self.lifecycle.is_stopping()
+                || self.membership.as_ref().is_some_and(|it| it.cluster.holds_writes()),
             is_forked: durability.is_forked() || replication.is_transferring(),
             log_buffer_bytes: durability.buffered_bytes(),
             replica_buffer_bytes: replication.replica_buffer_bytes(clients),
@@ -101,9 +103,12 @@ impl Node {
                         "UNBLOCKED force unblock from blocking operation, instance state changed (master -> replica?)",
                     ));
                 }
-                let mut config = Config::clone(&self.config);
-                config.replicaof = primary;
-                self.share_config(Rc::new(config));
+                // A cluster keeps its roles in a file of its own.
+                if self.membership.is_none() {
+                    let mut config = Config::clone(&self.config);
+                    config.replicaof = primary;
+                    self.share_config(Rc::new(config));
+                }
             }
         }
     }

@@ -9,6 +9,7 @@ mod commit;
 mod environment;
 mod inputs;
 mod load;
+mod membership;
 mod shutdown;
 mod step;
 mod table;
@@ -35,6 +36,7 @@ pub struct Node {
     executor: Executor,
     durability: Durability,
     replication: Replication,
+    membership: Option<Box<membership::Membership>>,
     platform: Rc<dyn Platform>,
     files: Rc<dyn Files>,
     run: commands::Run,
@@ -46,8 +48,11 @@ pub struct Node {
 
 impl Node {
     /// A node with no data, which `start` then loads. Fails with a one-line cause.
-    pub fn new(config: Config, environment: Environment) -> Result<Self, String> {
+    pub fn new(mut config: Config, environment: Environment) -> Result<Self, String> {
         let Environment { clock, seed, storage, files, reclaimer, platform } = environment;
+        if config.cluster_enabled {
+            config.databases = 1;
+        }
         let (config, time, mut rng) = (Rc::new(config), Rc::new(Time::new(clock)), StdRng::from_seed(seed));
         let keyspace = Keyspace::new(&config, time.clone(), StdRng::from_rng(&mut rng), reclaimer);
         let acl = Acl::new(config.clone(), time.clone(), table(), files.clone(), StdRng::from_rng(&mut rng))?;
@@ -63,6 +68,7 @@ impl Node {
             durability: Durability::new(config.clone(), time.clone(), storage),
             replication: Replication::new(config.clone(), time.clone(), StdRng::from_rng(&mut rng)),
             run: commands::Run::new(hex::encode(rng.random::<[u8; 20]>()), &time, memory::used_bytes()),
+            membership: membership::Membership::read(&config, &time, &*files, &mut rng)?,
             migration_targets: Default::default(),
             lifecycle: Default::default(),
             schedule: Default::default(),
@@ -88,6 +94,9 @@ impl Node {
 
     /// Adopts the settings of a CONFIG SET. On `Err`, the old ones stay in effect.
     fn reconfigure(&mut self, mut new: Config) -> Result<(), String> {
+        if new.cluster_enabled {
+            crate::cluster::check_settings(&new)?;
+        }
         self.platform.reconfigure(&self.config, &mut new)?;
         let new = Rc::new(new);
         if let Err(reason) = self.with_data(|durability, data| durability.reconfigure(new.clone(), data)) {
@@ -102,6 +111,7 @@ impl Node {
     fn share_config(&mut self, config: Rc<Config>) {
         self.executor.reconfigure(config.clone());
         self.replication.reconfigure(config.clone());
+        self.cluster().into_iter().for_each(|cluster| cluster.reconfigure(config.clone()));
         self.config = config;
     }
 }

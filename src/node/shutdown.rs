@@ -110,9 +110,17 @@ impl Node {
 
     /// Ends the server, with nothing more stored.
     pub(super) fn exit(&mut self) {
+        self.end_with(Output::Exit);
+    }
+
+    pub(super) fn fail(&mut self) {
+        self.end_with(Output::Fail);
+    }
+
+    fn end_with(&mut self, output: Output) {
         self.lifecycle = Lifecycle::Stopped;
         self.executor.clients_mut().close_all();
-        self.outputs.push(Output::Exit);
+        self.outputs.push(output);
     }
 
     fn shut_down(&mut self, new_flags: ShutdownFlags) {

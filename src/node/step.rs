@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Node;
 use super::commit::dataset;
+use crate::cluster::Order;
 use crate::durability::Durability;
 use crate::executor::{Arrivals, ClientId, Closing, serve_arrivals, serve_round};
 use crate::replication::{SnapshotForm, SyncRequest};
@@ -20,6 +21,10 @@ pub enum Output {
     StopConnecting,
     /// The data is stored, and nothing more will run.
     Exit,
+    /// The server cannot go on, and the log says why.
+    Fail,
+    /// For the sockets of the cluster bus, which deal with `Node::cluster`.
+    Bus(Order),
 }
 
 #[derive(Default)]
@@ -49,6 +54,9 @@ impl Node {
         self.commit();
         self.report_changes();
         if is_at_rest {
+            if self.membership.is_some() {
+                self.advance_cluster();
+            }
             self.advance_parts(is_tick);
         }
         let unconfirmed = self.replication.review_quorum(self.executor.clients_mut());
@@ -89,7 +97,10 @@ impl Node {
     #[inline]
     pub fn next_step_ms(&self) -> Option<i64> {
         let has_work = self.executor.clients().have_work() || self.is_in_round();
-        (!has_work).then(|| self.executor.next_alarm_ms().unwrap_or(i64::MAX).min(self.schedule.tick_ms))
+        let cluster_ms = self.membership.as_ref().map_or(i64::MAX, |it| it.cluster.next_tick_ms());
+        (!has_work).then(|| {
+            self.executor.next_alarm_ms().unwrap_or(i64::MAX).min(self.schedule.tick_ms).min(cluster_ms)
+        })
     }
 
     fn take_tick(&mut self) -> bool {

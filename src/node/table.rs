@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use super::{Node, commands};
+use crate::cluster;
 use crate::command::{Answer, Args, Table, handled_by};
 use crate::durability;
 use crate::executor::{self, Call, ClientId, Executor, Host, Interruption, Lent};
@@ -14,6 +15,7 @@ enum Handler {
     Executor(executor::Handler),
     Durability(durability::Handler),
     Replication(Lent<Replication>),
+    Cluster(cluster::Handler),
     /// For a command that concerns several parts.
     Node(commands::Handler),
 }
@@ -23,6 +25,7 @@ static JOINED: LazyLock<(Table, Vec<Option<Handler>>)> = LazyLock::new(|| {
         handled_by(&[&executor::commands()], Handler::Executor),
         handled_by(&[durability::COMMANDS], Handler::Durability),
         handled_by(&[replication::COMMANDS], Handler::Replication),
+        handled_by(cluster::COMMANDS, Handler::Cluster),
         handled_by(commands::COMMANDS, Handler::Node),
     ];
     Table::join(all.concat())
@@ -54,6 +57,7 @@ impl Host for Node {
             Handler::Replication(handler) => {
                 handler(&mut self.replication, &mut self.executor.session(call), args, reply)
             }
+            Handler::Cluster(handler) => self.run_on_cluster(handler, call, args, reply),
             Handler::Node(handler) => handler(self, call, args, reply),
         };
         self.align_parts();

@@ -5,7 +5,7 @@ use super::acks::NO_LOCAL_LOG;
 use super::failover::Failover;
 use super::replicas::{Announced, ZEST_CAPABILITY};
 use crate::command::Arity::{AtLeast, Exactly};
-use crate::command::{Answer, Args, Categories, Command, Flags, Group, Keyword, Run};
+use crate::command::{Answer, Args, Categories, Command, Flags, Group, Keyword, Run, outside_cluster};
 use crate::config::Primary;
 use crate::executor::{Lent, Origin, Session};
 use crate::resp::{CommandError, Reply};
@@ -55,6 +55,7 @@ pub const COMMANDS: &[Command<Handler>] = &[
 ];
 
 fn replicaof(replication: &mut Replication, session: &mut Session, mut args: Args, reply: Reply) -> Answer {
+    outside_cluster(session.config, "REPLICAOF not allowed in cluster mode.")?;
     if replication.is_failing_over() {
         return Err(CommandError::Err("REPLICAOF not allowed while failing over."));
     }
@@ -91,6 +92,7 @@ fn host(args: &mut Args) -> Result<String, CommandError> {
 fn psync(replication: &mut Replication, session: &mut Session, mut args: Args, reply: Reply) -> Answer {
     let (replication_id, next_byte) = (args.bytes()?, args.integer()?);
     if args.eat("FAILOVER") {
+        outside_cluster(session.config, "PSYNC FAILOVER not allowed in cluster mode.")?;
         replication.take_over(replication_id, session.clients)?;
     }
     replication.add_replica(session.id, Some((replication_id, next_byte)), session.clients)?;
@@ -159,6 +161,10 @@ fn role(replication: &mut Replication, _: &mut Session, _: Args, reply: Reply) -
 }
 
 fn failover(replication: &mut Replication, session: &mut Session, mut args: Args, reply: Reply) -> Answer {
+    outside_cluster(
+        session.config,
+        "FAILOVER not allowed in cluster mode. Use CLUSTER FAILOVER command instead.",
+    )?;
     if args.len() == 1 && args.eat("ABORT") {
         if !replication.is_failing_over() {
             return Err(CommandError::Err("No failover in progress."));

@@ -99,7 +99,7 @@ impl Replication {
         }
         if let Some(primary) = self.config.replicaof.clone() {
             self.follow(primary, clients);
-        } else if self.stream.backlog.is_some() {
+        } else if self.is_streaming() {
             // Writes after the snapshot may have reached replicas, and then been lost here.
             self.branch();
         }

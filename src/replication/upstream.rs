@@ -57,6 +57,20 @@ impl Replication {
             Some(Upstream { primary, link, down_since_ms: None, acked_ms: 0, unapplied: Vec::new() });
     }
 
+    /// For a cluster, which decides who follows whom.
+    pub fn set_primary(&mut self, primary: Option<Primary>, clients: &mut Clients) {
+        match primary {
+            Some(primary) => self.follow(primary, clients),
+            None => self.promote(clients),
+        }
+    }
+
+    /// When a replica last had a working link to its primary, if ever.
+    pub fn in_touch_ms(&self, clients: &Clients) -> Option<i64> {
+        let upstream = self.upstream.as_ref()?;
+        upstream.client().map(|id| clients[id].last_heard_ms()).or(upstream.down_since_ms)
+    }
+
     /// Makes a replica a primary.
     pub(super) fn promote(&mut self, clients: &mut Clients) {
         if self.is_replica() {

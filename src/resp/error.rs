@@ -25,6 +25,9 @@ pub enum CommandError {
     /// An `ERR` that one family has to itself.
     #[error("ERR {0}")]
     Err(&'static str),
+    /// The whole text of why a node of a cluster does not take a request.
+    #[error("{0}")]
+    Redirection(Box<str>),
     /// A whole text, its code included.
     #[error("{0}")]
     Text(Box<str>),

@@ -27,10 +27,13 @@ pub struct Listener {
 impl Listener {
     /// Listens on `port` and `tls-port` at every `bind` address.
     pub fn on_tcp(config: &Config, waker: &Waker) -> Result<Vec<Self>, String> {
+        Self::on_ports(&[(config.port, false), (config.tls_port, true)], config, waker)
+    }
+
+    /// Each port comes with whether it is for TLS.
+    pub fn on_ports(ports: &[(u16, bool)], config: &Config, waker: &Waker) -> Result<Vec<Self>, String> {
         let mut listeners = Vec::new();
-        for (port, is_tls) in
-            [(config.port, false), (config.tls_port, true)].into_iter().filter(|&(port, _)| port != 0)
-        {
+        for &(port, is_tls) in ports.iter().filter(|&&(port, _)| port != 0) {
             for address in &config.bind {
                 let host = address.host();
                 match bind_tcp(&host, port).and_then(|socket| Self::new(socket, is_tls, None, config, waker))

@@ -14,6 +14,7 @@
 //! tokio only says which sockets are ready. The sockets belong to `Server`, not to tasks, so that a long script
 //! or load can take turns too, while tokio cannot be re-entered.
 
+mod bus;
 mod check;
 mod clock;
 mod config_files;

@@ -8,6 +8,7 @@ use std::time::Instant;
 use socket2::Socket;
 use tracing::{debug, info, warn};
 
+use super::bus::{self, Bus};
 use super::dial::{Answered, Dial, Progress};
 use super::listener::{Listener, prepare};
 use super::process::{MemoryKeeper, Pidfile, Supervisor};
@@ -17,6 +18,7 @@ use super::threads::{Remote, Threads};
 use super::tls;
 use super::transport::{Detached, Transport};
 use super::turn::Scratch;
+use crate::cluster::bus_port;
 use crate::config::{Config, TlsAuthClientsUser};
 use crate::executor::ClientId;
 use crate::node::Node;
@@ -48,6 +50,7 @@ pub struct Server {
     pub(super) memory_keeper: RefCell<MemoryKeeper>,
     pub(super) accept_again_ms: Cell<Option<i64>>,
     pub(super) dial: RefCell<Option<Dial>>,
+    pub(super) bus: RefCell<Bus>,
     listeners: RefCell<Vec<Listener>>,
     listener_waker: Waker,
     pub(super) tls: RefCell<tls::Configs>,
@@ -76,6 +79,7 @@ impl Server {
             memory_keeper: RefCell::default(),
             accept_again_ms: Cell::new(None),
             dial: RefCell::default(),
+            bus: Bus::listen(config, &ready)?.into(),
             listeners: listeners.into(),
             listener_waker,
             tls: tls.into(),
@@ -97,12 +101,12 @@ impl Server {
     }
 
     /// Leaves the data to the system to free, which is much quicker.
-    pub fn exit(&self, config: &Config) -> ! {
+    pub fn exit(&self, config: &Config, status: i32) -> ! {
         Supervisor::of(config).stopping();
         self.threads.borrow_mut().stop();
         drop((self.listeners.take(), self.pidfile.take()));
         info!("Zest has shut down");
-        std::process::exit(0)
+        std::process::exit(status)
     }
 
     pub(super) fn accept(&self, node: &mut Node) {
@@ -189,12 +193,19 @@ impl Server {
     ) -> Result<(), String> {
         // Reading the files again is also how a renewed certificate is taken up.
         let tls = tls_config(new)?;
+        let bus_tls = bus::Tls::of(new)?;
+        if new.cluster_enabled
+            && (&old.bind, bus_port(old), old.tls_cluster) != (&new.bind, bus_port(new), new.tls_cluster)
+        {
+            return Err("the cluster bus takes a new bind, port or tls-cluster only at a restart".into());
+        }
         let has_moved = (old.port, old.tls_port, &old.bind) != (new.port, new.tls_port, &new.bind);
         if has_moved {
             self.listen_again(old, new)?;
         }
         then(new).inspect_err(|_| _ = has_moved.then(|| self.listen_again(new, old)))?;
         self.tls.replace(tls);
+        self.bus.borrow_mut().renew(bus_tls);
         Ok(())
     }
 

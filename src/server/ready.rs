@@ -5,6 +5,7 @@ use std::task::{Poll, Wake, Waker};
 
 use tokio::signal::unix::SignalKind;
 
+use crate::cluster::LinkId;
 use crate::executor::ClientId;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -13,6 +14,8 @@ pub enum Token {
     /// The I/O thread with this index has posted some.
     News(usize),
     Listeners,
+    Link(LinkId),
+    BusListeners,
     /// Another thread has finished something.
     Thread,
     Signal(SignalKind),

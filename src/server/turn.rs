@@ -2,10 +2,12 @@
 
 use tokio::signal::unix::SignalKind;
 
+use super::bus::Bus;
 use super::dial::Dial;
 use super::network::{Connection, Local, Server};
 use super::ready::Token;
 use super::threads::{Event, News};
+use crate::cluster::Cluster;
 use crate::executor::{ClientId, Flow};
 use crate::node::{Node, Output};
 
@@ -35,6 +37,8 @@ impl Server {
                 Token::Connection(id) if self.threads.borrow().is_active() && self.hand_over(id, node) => {}
                 Token::Connection(id) => self.read_ready(id, node, &mut scratch.read),
                 Token::News(thread) => self.hear_from_thread(thread, node, &mut scratch.news),
+                Token::Link(id) => self.on_bus(node, |bus, cluster| bus.read(id, cluster, &mut scratch.read)),
+                Token::BusListeners => self.on_bus(node, Bus::accept),
                 Token::Listeners => has_callers = true,
                 Token::Thread => self.hear_from_primary(node),
                 Token::Signal(kind) => node.signal(kind == SignalKind::interrupt()),
@@ -47,6 +51,12 @@ impl Server {
         }
         self.scratch.set(scratch);
         self.threads.borrow_mut().end_turn(started_ns, node);
+    }
+
+    fn on_bus(&self, node: &mut Node, work: impl FnOnce(&mut Bus, &mut Cluster)) {
+        if let Some(cluster) = node.cluster() {
+            work(&mut self.bus.borrow_mut(), cluster);
+        }
     }
 
     /// A turn from within a script or a load. tokio is not running, so every socket is tried.
@@ -153,7 +163,9 @@ impl Server {
                         _ = self.dial.replace(Some(Dial::start(*request, self.waker())))
                     }
                     Output::StopConnecting => _ = self.dial.take(),
-                    Output::Exit => self.exit(node.config()),
+                    Output::Exit => self.exit(node.config(), 0),
+                    Output::Fail => self.exit(node.config(), 1),
+                    Output::Bus(order) => self.on_bus(node, |bus, cluster| bus.carry_out(order, cluster)),
                 }
             }
             self.threads.borrow_mut().post_orders();

@@ -193,7 +193,7 @@ fn memory_usage_follows_the_size_of_a_value() {
 }
 
 #[test]
-fn debug_is_off_by_default_and_cluster_mode_always() {
+fn debug_and_cluster_mode_are_off_by_default() {
     transcript(
         "
         DEBUG SLEEP 0  -> -ERR DEBUG command not allowed...

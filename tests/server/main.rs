@@ -4,6 +4,7 @@ mod acl;
 mod admin;
 mod array;
 mod bitmap;
+mod cluster;
 mod config;
 mod connection;
 mod differential;

@@ -195,3 +195,15 @@ fn a_certificate_logs_its_user_in_if_that_is_on() {
     assert_eq!(["leaf", "bare"].map(|name| migrates(&serve_as(&files, name, &[]).0, port)), [true, false]);
     assert_eq!(admin.info("acl_access_denied_tls_cert"), "1");
 }
+
+#[test]
+fn nodes_of_a_cluster_meet_over_tls() {
+    let authority = Authority::new();
+    let [(first, _), (second, port)] = [(); 2].map(|()| {
+        let port = free_port();
+        (crate::cluster::Node::start(authority.launch(port, &["--tls-cluster", "yes"])), port)
+    });
+    first.meet(&second, port);
+    let nodes = first.server.client().run("CLUSTER NODES").text();
+    assert!(nodes.contains(&format!("127.0.0.1:{}@", second.server.port())), "{nodes}");
+}

@@ -9,6 +9,7 @@
 //! `ZEST_SEEDS=0..1000` tries a range, for no longer than `ZEST_SECONDS` if that is set.
 
 mod chance;
+mod cluster;
 #[allow(dead_code)]
 #[path = "../server/support/notation.rs"]
 mod notation;

@@ -24,7 +24,16 @@ const DANGEROUS: &[Categories] = &[Categories::KEYSPACE, Categories::DANGEROUS];
 const INDEXES: std::ops::RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
 
 pub fn database(args: &mut Args, config: &Config) -> Result<usize, CommandError> {
-    existing(args.integer_between(*INDEXES.start(), *INDEXES.end())?, config)
+    let index = args.integer_between(*INDEXES.start(), *INDEXES.end())?;
+    if index != 0 && args.name == "select" {
+        outside_cluster(config, "SELECT is not allowed in cluster mode")?;
+    }
+    existing(index, config)
+}
+
+/// A cluster has one database, and chooses its own primaries.
+pub fn outside_cluster(config: &Config, refusal: &'static str) -> Result<(), CommandError> {
+    if config.cluster_enabled { Err(CommandError::Err(refusal)) } else { Ok(()) }
 }
 
 fn existing(index: i64, config: &Config) -> Result<usize, CommandError> {
@@ -39,6 +48,7 @@ fn dbsize(cx: &mut ReadCtx, _: Args, reply: Reply) -> Answer {
 }
 
 fn swapdb(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    outside_cluster(cx.config, "SWAPDB is not allowed in cluster mode")?;
     let first = args.integer_in(INDEXES, "invalid first DB index")?;
     let second = args.integer_in(INDEXES, "invalid second DB index")?;
     let (first, second) = (existing(first, cx.config)?, existing(second, cx.config)?);

@@ -2,6 +2,7 @@
 
 use super::databases::database;
 use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::outside_cluster;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::{Entry, Event, Key, WriteCtx};
 use crate::resp::{CommandError, Reply};
@@ -59,6 +60,7 @@ fn renamenx(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn move_key(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
+    outside_cluster(cx.config, "MOVE is not allowed in cluster mode")?;
     let (key, db) = (args.key()?, database(&mut args, cx.config)?);
     if db == cx.db {
         return Err(SAME_KEY);

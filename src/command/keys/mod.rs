@@ -7,7 +7,7 @@ mod inspect;
 mod manage;
 mod payload;
 
-pub use databases::{database, is_async};
+pub use databases::{database, is_async, outside_cluster};
 
 use super::Command;
 

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::Arity::AtLeast;
 use super::effect::{self, Logged};
 use super::{Access, Answer, Args, Begin, Categories, Command, Find, Flags, Group, KeySpec, Run};
-use crate::keyspace::{Event, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Event, Key, ReadCtx, WriteCtx, slot_of};
 use crate::resp::{CommandError, Reply};
 use crate::value::list::{Element, End};
 use crate::value::sorted_set::Direction;
@@ -92,6 +92,19 @@ impl<'a> Options<'a> {
         Ok(options)
     }
 
+    /// In a cluster, a pattern may name only keys of the sorted key's slot.
+    fn check_slots(&self, key: Key) -> Result<(), CommandError> {
+        let strays = |pattern: &Pattern| pattern.names_keys() && pattern.slot() != Some(slot_of(key.bytes));
+        let option = match self.by.as_ref().is_some_and(strays) {
+            true => "BY",
+            false if self.gets.iter().any(strays) => "GET",
+            false => return Ok(()),
+        };
+        Err(CommandError::text(format_args!(
+            "ERR {option} option of SORT denied in Cluster mode when keys formed by the pattern may be in different slots."
+        )))
+    }
+
     fn window(&self, direction: Direction, len: usize) -> Range<usize> {
         direction.window(0..len, self.offset, self.count)
     }
@@ -115,6 +128,9 @@ struct Page {
 
 impl Page {
     fn of(cx: &mut ReadCtx, key: Key, options: &Options) -> Result<Self, CommandError> {
+        if cx.config.cluster_enabled {
+            options.check_slots(key)?;
+        }
         // A set's own order differs between servers, which a script or a stored result must not show.
         let must_repeat = options.destination.is_some() || !cx.can_wait;
         if !options.keeps_order || options.destination.is_some() {

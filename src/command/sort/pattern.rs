@@ -3,7 +3,7 @@
 use memchr::memchr;
 
 use super::texts::Texts;
-use crate::keyspace::{Key, ReadCtx};
+use crate::keyspace::{Key, ReadCtx, Slot, hash_tag, slot_of};
 use crate::value::ValueRef;
 
 /// How many keys are fetched together.
@@ -34,6 +34,11 @@ impl<'a> Pattern<'a> {
 
     fn field(&self) -> Option<&'a [u8]> {
         if let Self::Keys { field, .. } = self { *field } else { None }
+    }
+
+    /// The slot of all the keys that it names, if a hash tag settles that.
+    pub fn slot(&self) -> Option<Slot> {
+        if let Self::Keys { prefix, .. } = self { hash_tag(prefix).map(|_| slot_of(prefix)) } else { None }
     }
 
     pub fn names_keys(&self) -> bool {

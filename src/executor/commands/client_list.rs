@@ -139,6 +139,7 @@ fn flags(client: &Client) -> String {
         ('d', client.watched.is_disturbed),
         ('c', client.closing.is_some()),
         ('U', client.peer.is_unix),
+        ('r', client.routing.reads_from_replica),
         ('e', client.no_evict),
         ('T', client.no_touch),
     ];

@@ -103,6 +103,7 @@ fn hello(executor: &mut Executor, call: Call, mut args: Args, reply: Reply) -> A
              version at the same time",
         ));
     }
+    let mode = if executor.config.cluster_enabled { "cluster" } else { "standalone" };
     let (serial, is_replica) = (call.id.serial, executor.admission.conditions.is_replica);
     let client = &mut executor.clients[call.id];
     client.output.protocol = protocol;
@@ -117,7 +118,7 @@ fn hello(executor: &mut Executor, call: Call, mut args: Args, reply: Reply) -> A
         out.text("id");
         out.integer(serial as i64);
         let role = if is_replica { "replica" } else { "master" };
-        ["mode", "standalone", "role", role, "modules"].into_iter().for_each(|word| out.text(word));
+        ["mode", mode, "role", role, "modules"].into_iter().for_each(|word| out.text(word));
         super::modules::write_modules(out);
     }))
 }
@@ -156,6 +157,7 @@ fn quit(executor: &mut Executor, call: Call, _: Args, reply: Reply) -> Answer {
 
 fn reset(executor: &mut Executor, call: Call, _: Args, reply: Reply) -> Answer {
     executor.reset(call.id)?;
+    executor.clients[call.id].routing = Default::default();
     Ok(reply.with(|out| {
         out.protocol = Protocol::Resp2;
         out.status("RESET");

@@ -5,15 +5,23 @@ mod client;
 mod client_list;
 mod greeting;
 mod modules;
+mod routing;
 
 pub(super) use client::own;
 pub(super) use client_list::describe;
 pub use modules::report_modules;
+pub use routing::NO_CLUSTER;
 
 use super::handler::{OnClients, OnExecutor};
 use crate::command::Command;
 
-pub const ON_CLIENTS: &[&[Command<OnClients>]] =
-    &[absent::COMMANDS, client::ON_CLIENTS, client_list::ON_CLIENTS, greeting::ON_CLIENTS, modules::COMMANDS];
+pub const ON_CLIENTS: &[&[Command<OnClients>]] = &[
+    absent::COMMANDS,
+    client::ON_CLIENTS,
+    client_list::ON_CLIENTS,
+    greeting::ON_CLIENTS,
+    modules::COMMANDS,
+    routing::COMMANDS,
+];
 pub const ON_EXECUTOR: &[&[Command<OnExecutor>]] =
     &[client::ON_EXECUTOR, client_list::ON_EXECUTOR, greeting::ON_EXECUTOR];

@@ -2,6 +2,7 @@
 //!
 //! A message is encoded once: the protocols differ only in its first byte.
 
+mod cluster;
 mod commands;
 mod notifications;
 mod topics;
@@ -9,6 +10,7 @@ mod topics;
 use std::collections::BTreeSet;
 use std::mem;
 
+pub use cluster::Published;
 pub use commands::COMMANDS;
 use topics::{Audience, Topics};
 pub use topics::{Kind, Name};
@@ -27,6 +29,8 @@ const BYTES_PER_SUBSCRIPTION: usize = 320;
 pub struct PubSub {
     topics: Topics,
     encoded: Writer,
+    /// For the other nodes of a cluster.
+    outbox: Vec<Published>,
 }
 
 /// What one client listens to.
@@ -85,7 +89,7 @@ impl PubSub {
 
     /// Sends a message on a channel or a shard channel, and returns how many subscriptions it reached.
     fn publish(&mut self, kind: Kind, channel: &[u8], message: &[u8], clients: &mut Clients) -> usize {
-        let Self { topics, encoded } = self;
+        let Self { topics, encoded, .. } = self;
         let mut reached = 0;
         if let Some(audience) = topics.audience(kind, channel) {
             let label: &[u8] = if kind == Kind::Shard { b"smessage" } else { b"message" };

@@ -54,14 +54,17 @@ impl Scripts {
         }
     }
 
-    /// Code that declares its flags is admitted or refused as a whole, like a command with those flags.
-    pub fn flags_of(&self, nested: Nested, command: &Command, code: &[u8]) -> Flags {
-        let declared = match nested {
+    pub fn declared_flags(&self, nested: Nested, code: &[u8]) -> Option<script::Flags> {
+        match nested {
             Nested::Script => ScriptCache::declared_flags(code),
             Nested::CachedScript => self.cache.find(code).and_then(|script| script.flags),
             _ => self.libraries.find(code).and_then(|function| function.flags),
-        };
-        let Some(declared) = declared else {
+        }
+    }
+
+    /// Code that declares its flags is admitted or refused as a whole, like a command with those flags.
+    pub fn flags_of(&self, nested: Nested, command: &Command, code: &[u8]) -> Flags {
+        let Some(declared) = self.declared_flags(nested, code) else {
             return command.flags & (Flags::READONLY | Flags::MAY_REPLICATE);
         };
         let writes = !declared.contains(script::Flags::NO_WRITES);

@@ -42,9 +42,20 @@ impl Transaction {
         argv.iter().for_each(|word| self.bytes.extend_from_slice(word));
     }
 
-    fn run(&self, host: &mut dyn Host, id: ClientId, out: &mut Writer) {
+    fn words(&self) -> Vec<&[u8]> {
         let mut bytes = self.bytes.as_slice();
-        let words: Vec<&[u8]> = self.word_lens.iter().filter_map(|&len| bytes.split_off(..len)).collect();
+        self.word_lens.iter().filter_map(|&len| bytes.split_off(..len)).collect()
+    }
+
+    pub(super) fn visit<'a>(&'a self, mut visit: impl FnMut(&Command, &[&'a [u8]])) {
+        let mut words = self.words().into_iter();
+        self.commands
+            .iter()
+            .for_each(|&(command, _, len)| visit(command, &words.by_ref().take(len).collect::<Vec<_>>()));
+    }
+
+    fn run(&self, host: &mut dyn Host, id: ClientId, out: &mut Writer) {
+        let words = self.words();
         let mut words = words.as_slice();
         let request = |&(command, _, len): &(&'static Command, Flags, usize)| {
             Some(Request { command: Some(command), args: Args::of(command, words.split_off(..len)?) })

@@ -36,7 +36,7 @@ const SECTIONS: &[(&str, bool, Section)] = &[
     ("Commandstats", false, |node, report| node.executor.stats().report_commands(report)),
     ("Errorstats", true, |node, report| node.executor.stats().report_errors(report)),
     ("Latencystats", false, |node, report| node.executor.stats().report_latencies(report)),
-    ("Cluster", true, |_, report| report.field("cluster_enabled", 0)),
+    ("Cluster", true, |node, report| report.flag("cluster_enabled", node.config.cluster_enabled)),
     ("Keyspace", true, |node, report| node.executor.report_keyspace(report)),
 ];
 
@@ -81,7 +81,7 @@ fn server(Node { config, time, run, platform, lifecycle, .. }: &mut Node, report
     report.field("redis_version", REDIS_VERSION);
     report.field("server_name", "zest");
     report.field("zest_version", env!("CARGO_PKG_VERSION"));
-    report.field("redis_mode", "standalone");
+    report.field("redis_mode", if config.cluster_enabled { "cluster" } else { "standalone" });
     platform.report_process(config, report);
     report.field("run_id", &run.id);
     report.field("tcp_port", if config.port == 0 { config.tls_port } else { config.port });

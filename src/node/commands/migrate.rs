@@ -148,7 +148,8 @@ fn write_restore(cx: &mut WriteCtx, key: Key, options: &Options, requests: &mut 
     let Some(entry) = cx.peek(key) else { return false };
     let ttl_ms = entry.deadline_ms().map_or(0, |deadline_ms| (deadline_ms - now_ms).max(1)).to_string();
     let arguments = [key.bytes, ttl_ms.as_bytes(), &payload::of_value(entry.value(), config), b"REPLACE"];
-    write_request(requests, "RESTORE", &arguments[..3 + usize::from(options.replaces)]);
+    let name = if config.cluster_enabled { "RESTORE-ASKING" } else { "RESTORE" };
+    write_request(requests, name, &arguments[..3 + usize::from(options.replaces)]);
     true
 }
 

@@ -2,7 +2,7 @@
 
 mod background;
 mod client;
-mod clock;
+pub mod clock;
 mod dial;
 mod disk;
 mod file_system;

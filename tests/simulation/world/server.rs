@@ -154,7 +154,8 @@ impl Server {
                 self.dial.replace(socket.map(|socket| Dial::new(*request, socket)));
             }
             Output::StopConnecting => _ = self.dial.take(),
-            Output::Exit => self.has_exited.set(true),
+            Output::Exit | Output::Fail => self.has_exited.set(true),
+            Output::Bus(_) => unreachable!("these servers are in no cluster"),
         }
     }
 

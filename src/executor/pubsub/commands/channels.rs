@@ -5,7 +5,7 @@ use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::glob_unless_star;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec};
 use crate::executor::pubsub::Kind::{self, Channel, Pattern, Shard};
-use crate::executor::{Origin, Session};
+use crate::executor::{Origin, Published, Session};
 use crate::resp::Reply;
 
 pub const COMMANDS: &[Command<Handler>] = &[
@@ -44,8 +44,18 @@ fn publish(pubsub: &mut PubSub, session: &mut Session, mut args: Args, reply: Re
     if session.client().origin == Origin::Log {
         return Ok(reply.count(0));
     }
-    session.replicate(args);
-    Ok(reply.count(pubsub.publish(kind, args.bytes()?, args.bytes()?, session.clients)))
+    if !session.config.cluster_enabled {
+        session.replicate(args);
+    }
+    let (channel, message) = (args.bytes()?, args.bytes()?);
+    if session.config.cluster_enabled && session.client().origin == Origin::User {
+        pubsub.outbox.push(Published {
+            is_sharded: kind == Shard,
+            channel: channel.into(),
+            message: message.into(),
+        });
+    }
+    Ok(reply.count(pubsub.publish(kind, channel, message, session.clients)))
 }
 
 fn names(pubsub: &mut PubSub, _: &mut Session, args: Args, reply: Reply, kind: Kind) -> Answer {

@@ -1,0 +1,74 @@
+//! What the settings say of this node.
+
+use std::net::IpAddr;
+use std::rc::Rc;
+
+use super::Cluster;
+use super::member::{Address, Flags, is_plain_name};
+use crate::config::Config;
+
+/// How far the bus's port lies above the clients', unless it is given.
+pub(super) const BUS_PORT_OFFSET: u16 = 10_000;
+
+pub fn bus_port(config: &Config) -> Result<u16, String> {
+    let port = if config.tls_cluster { config.tls_port } else { config.port };
+    match config.cluster_port {
+        _ if port == 0 => Err("a cluster needs port, or tls-port with tls-cluster".into()),
+        0 => port.checked_add(BUS_PORT_OFFSET).ok_or("a port above 55535 needs a cluster-port".into()),
+        given => Ok(given),
+    }
+}
+
+pub fn check_settings(config: &Config) -> Result<(), String> {
+    let (ip, hostname) = (&config.cluster_announce_ip, &config.cluster_announce_hostname);
+    let is_hostname = hostname.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
+    let refusals = [
+        (config.replicaof.is_some(), "replicaof is not allowed in cluster mode: use CLUSTER REPLICATE"),
+        (!ip.is_empty() && ip.parse::<IpAddr>().is_err(), "cluster-announce-ip must be an IP address"),
+        (
+            !is_hostname || !is_plain_name(hostname),
+            "cluster-announce-hostname may have only letters, digits, hyphens and dots, and at most 255",
+        ),
+        (
+            !is_plain_name(&config.cluster_announce_human_nodename),
+            "cluster-announce-human-nodename must be one word, with no comma, quote or equals sign",
+        ),
+    ];
+    refusals
+        .into_iter()
+        .find(|&(holds, _)| holds)
+        .map_or(bus_port(config).map(drop), |(_, why)| Err(why.into()))
+}
+
+impl Cluster {
+    pub fn reconfigure(&mut self, config: Rc<Config>) {
+        let (old, was_announced) = (self.line_of(self.me(), None), self.announced_ip().is_some());
+        self.config = config;
+        self.member_mut(self.myself).address.ip.take_if(|_| was_announced);
+        self.describe_myself();
+        self.are_routes_stale = true;
+        if self.line_of(self.me(), None) != old {
+            self.note_change();
+            self.announce();
+        }
+    }
+
+    pub(super) fn announced_ip(&self) -> Option<IpAddr> {
+        self.config.cluster_announce_ip.parse().ok()
+    }
+
+    pub(super) fn describe_myself(&mut self) {
+        let (config, ip) = (self.config.clone(), self.announced_ip());
+        let either = |announced, own| if announced == 0 { own } else { announced };
+        let me = self.member_mut(self.myself);
+        me.address = Address {
+            ip: ip.or(me.address.ip),
+            tcp_port: either(config.cluster_announce_port, config.port),
+            tls_port: either(config.cluster_announce_tls_port, config.tls_port),
+            bus_port: either(config.cluster_announce_bus_port, bus_port(&config).unwrap_or(0)),
+        };
+        me.hostname.clone_from(&config.cluster_announce_hostname);
+        me.human_name.clone_from(&config.cluster_announce_human_nodename);
+        me.flags.set(Flags::NO_FAILOVER, config.cluster_replica_no_failover);
+    }
+}

@@ -1,0 +1,177 @@
+//! Cluster mode, on real sockets. `tests/simulation/cluster.rs` has the partitions and crashes.
+
+use std::fs;
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+
+use crate::support::{Launch, PROMPT, Server, free_port, wait_until};
+
+/// `{b}` is in slot 3300, and `{a}` in 15495.
+const HALVES: [&str; 2] = ["0 8191", "8192 16383"];
+
+pub struct Node {
+    pub server: Server,
+    bus_port: u16,
+    id: String,
+}
+
+impl Node {
+    pub fn start(launch: Launch) -> Self {
+        let bus_port = free_port();
+        let flags = ["--cluster-enabled", "yes", "--cluster-ping-interval", "100", "--cluster-port"];
+        let server = launch.flags(PROMPT).flags(&flags).flags(&[&bus_port.to_string()]).start();
+        Self { id: server.client().run("CLUSTER MYID").text(), server, bus_port }
+    }
+
+    pub fn meet(&self, other: &Self, port: u16) {
+        self.server.client().run(&format!("CLUSTER MEET 127.0.0.1 {port} {}", other.bus_port));
+        self.wait_for("CLUSTER NODES", &other.id);
+        other.wait_for("CLUSTER NODES", &self.id);
+    }
+
+    fn wait_for(&self, command: &str, text: &str) {
+        wait_until(text, || self.server.client().run(command).text().contains(text));
+    }
+
+    fn moved(&self, slot: u16) -> String {
+        format!("-MOVED {slot} 127.0.0.1:{}", self.server.port())
+    }
+}
+
+fn pair(flags: &[&str]) -> [Node; 2] {
+    let nodes = HALVES.map(|slots| {
+        let node = Node::start(Launch::bare().flags(flags));
+        node.server.client().run(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
+        node
+    });
+    nodes[0].meet(&nodes[1], nodes[1].server.port());
+    nodes.iter().for_each(|node| node.wait_for("CLUSTER INFO", "cluster_state:ok"));
+    nodes
+}
+
+#[test]
+fn requests_are_sent_to_the_node_of_their_slot() {
+    let [near, far] = pair(&["--io-threads", "2"]);
+    let moved = far.moved(15495);
+    near.server.client().transcript(&format!(
+        "
+        CLUSTER KEYSLOT 123456789      -> :12739
+        MSET {{b}}1 x {{b}}2 y         -> +OK
+        GET a                          -> {moved}
+        MGET b a                       -> -CROSSSLOT...
+        SELECT 1                       -> -ERR SELECT is not allowed in cluster mode
+        SORT b BY w*                   -> -ERR BY option of SORT denied...
+        EVAL \"return redis.call('get', 'a')\" 0 -> -ERR Script attempted to access a non local key...
+        MULTI                          -> +OK
+        GET b                          -> +QUEUED
+        GET c                          -> +QUEUED
+        EXEC                           -> -CROSSSLOT...
+        SET {{b}}1 longer EX 100       -> +OK
+        DEL {{b}}2                     -> :1
+        CLUSTER GETKEYSINSLOT 3300 9   -> [{{b}}1]
+        FLUSHALL                       -> +OK
+        SADD b m                       -> :1
+        CLUSTER COUNTKEYSINSLOT 3300   -> :1
+        "
+    ));
+    let mut listener = far.server.client();
+    listener.run("SUBSCRIBE news");
+    near.server.client().check("PUBLISH news hello", ":0");
+    listener.expect("[message news hello]");
+}
+
+#[test]
+fn a_slot_moves_with_its_keys_and_its_waiters() {
+    let [source, mut target] = pair(&[]);
+    let (mut old, mut new, mut waiter) =
+        (source.server.client(), target.server.client(), source.server.client());
+    let migrate = |key| format!("MIGRATE 127.0.0.1 {} {key} 0 5000", target.server.port());
+    old.run("MSET {b}1 x {b}2 y");
+    waiter.block("BLPOP {b}queue 0");
+    new.run(&format!("CLUSTER SETSLOT 3300 IMPORTING {}", source.id));
+    old.run(&format!("CLUSTER SETSLOT 3300 MIGRATING {}", target.id));
+    old.run(&migrate("{b}1"));
+    old.transcript("GET {b}1 -> -ASK 3300...\nGET {b}2 -> y\nMGET {b}1 {b}2 -> -TRYAGAIN...");
+    new.transcript("ASKING -> +OK\nGET {b}1 -> x\nGET {b}1 -> -MOVED 3300...");
+    old.run(&migrate("{b}2"));
+    for client in [&mut new, &mut old] {
+        client.run(&format!("CLUSTER SETSLOT 3300 NODE {}", target.id));
+    }
+    waiter.expect(&target.moved(3300));
+    target.server.restart();
+    target.server.client().wait_for("MGET {b}1 {b}2", "[x y]");
+}
+
+#[test]
+fn a_manual_failover_keeps_confirmed_writes() {
+    let ([primary, other], replica) = (pair(&[]), Node::start(Launch::bare()));
+    [&primary, &other].into_iter().for_each(|node| replica.meet(node, node.server.port()));
+    let (mut old, mut new) = (primary.server.client(), replica.server.client());
+    old.transcript("CONFIG SET min-replicas-to-ack 1 -> +OK\nINCR b -> -NOREPLICAS...");
+    new.run(&format!("CLUSTER REPLICATE {}", primary.id));
+    old.wait_for("INCR b", ":1");
+    new.check("GET b", &primary.moved(3300));
+    new.transcript("READONLY -> +OK\nGET b -> 1");
+    other.wait_for("CLUSTER NODES", "slave");
+    new.run("CLUSTER FAILOVER");
+    new.wait_for("INCR b", ":2");
+    old.wait_for("GET b", &replica.moved(3300));
+}
+
+#[test]
+fn a_damaged_nodes_file_stops_the_start_and_is_kept() {
+    let mut node = Node::start(Launch::in_memory());
+    let path = node.server.dir().join("nodes.conf");
+    let sound = fs::read_to_string(&path).unwrap();
+    let (own_line, _) = sound.split_once("vars").unwrap();
+    for damaged in [&sound[..50], own_line, &sound.replace("connected", "connected 16384"), &sound.repeat(2)]
+    {
+        fs::write(&path, damaged).unwrap();
+        assert!(node.server.try_restart(&[]).unwrap_err().contains("nodes.conf"));
+        assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
+    }
+    fs::write(&path, format!("\u{feff}{}", sound.replace('\n', "\r\n").replace(' ', "\t"))).unwrap();
+    node.server.restart();
+    assert_eq!(node.server.client().run("CLUSTER MYID").text(), node.id);
+}
+
+#[test]
+fn a_node_that_cannot_store_its_epoch_stops() {
+    let mut node = Node::start(Launch::in_memory());
+    let path = node.server.dir().join("nodes.conf");
+    fs::remove_file(&path).and_then(|()| fs::create_dir(&path)).unwrap();
+    node.server.client().send("CLUSTER BUMPEPOCH");
+    assert_eq!(node.server.wait_for_exit().code(), Some(1));
+}
+
+#[test]
+fn garbage_costs_only_its_link() {
+    let node = Node::start(Launch::in_memory());
+    let framed = |len: u32| [b"RCmb".as_slice(), &len.to_be_bytes(), &[b'f'; 2248]].concat();
+    for garbage in [b"PING\r\n".to_vec(), framed(8), framed(2256), framed(u32::MAX)] {
+        let mut link = TcpStream::connect(("127.0.0.1", node.bus_port)).unwrap();
+        link.write_all(&garbage).unwrap();
+        assert_eq!(link.read(&mut [0]).unwrap_or(0), 0);
+    }
+    node.wait_for("CLUSTER INFO", "cluster_known_nodes:1");
+}
+
+#[test]
+fn the_local_cluster_of_the_manual_starts() {
+    let base = (20_000..22_000).step_by(10).find(|base: &u16| {
+        (0..6).all(|n| {
+            [base + n, base + n + 10_000]
+                .iter()
+                .all(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok())
+        })
+    });
+    let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/local-cluster"));
+    script
+        .arg("--check")
+        .env("PORT", base.unwrap().to_string())
+        .env("ZEST_SERVER", env!("CARGO_BIN_EXE_zest-server"));
+    let output = script.stdin(Stdio::null()).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert!(String::from_utf8_lossy(&output.stdout).contains("Ready"));
+}
