@@ -21,6 +21,8 @@ impl Node {
         let bus_port = free_port();
         let flags = ["--cluster-enabled", "yes", "--cluster-ping-interval", "100", "--cluster-port"];
         let server = launch.flags(PROMPT).flags(&flags).flags(&[&bus_port.to_string()]).start();
+        // Equal epochs would still be rising when a test asks for votes.
+        server.client().run(&format!("CLUSTER SET-CONFIG-EPOCH {bus_port}"));
         Self { id: server.client().run("CLUSTER MYID").text(), server, bus_port }
     }
 
