@@ -177,7 +177,7 @@ impl Executor {
         if wait.is_none() {
             let reply_bytes = out.since(reply_start).len();
             if let Some(took) = self.stats.end(timer, reply_bytes) {
-                self.stats.record(&self.clients[id], command, argv, took, reply_bytes);
+                self.stats.record(&self.clients[id], call, argv, took, reply_bytes);
             }
             if !self.monitors.is_empty() {
                 self.monitors.show_after(call, argv, &mut self.clients);

@@ -116,6 +116,13 @@ fn a_manual_failover_keeps_confirmed_writes() {
     new.check("GET b", &primary.moved(3300));
     new.transcript("READONLY -> +OK\nGET b -> 1");
     other.wait_for("CLUSTER NODES", "slave");
+    // A request for a vote, or a vote, is lost if its link is not open yet.
+    for node in [&primary, &other, &replica] {
+        node.wait_for("CLUSTER INFO", "cluster_state:ok");
+        wait_until("every link is open", || {
+            !node.server.client().run("CLUSTER NODES").text().contains("disconnected")
+        });
+    }
     new.run("CLUSTER FAILOVER");
     new.wait_for("INCR b", ":2");
     old.wait_for("GET b", &replica.moved(3300));
@@ -139,11 +146,11 @@ fn a_damaged_nodes_file_stops_the_start_and_is_kept() {
 }
 
 #[test]
-fn a_node_that_cannot_store_its_epoch_stops() {
+fn a_node_that_cannot_store_its_state_stops() {
     let mut node = Node::start(Launch::in_memory());
     let path = node.server.dir().join("nodes.conf");
     fs::remove_file(&path).and_then(|()| fs::create_dir(&path)).unwrap();
-    node.server.client().send("CLUSTER BUMPEPOCH");
+    node.server.client().send("CLUSTER ADDSLOTS 0");
     assert_eq!(node.server.wait_for_exit().code(), Some(1));
 }
 

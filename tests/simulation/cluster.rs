@@ -214,7 +214,11 @@ impl World {
         let lines = self.machines[node].saved.lines().filter(|line| !line.starts_with("vars"));
         let agreed = |line: &str| {
             let words: Vec<_> = line.split(' ').collect();
-            [&words[..4], &words[6..7], &words[8..]].concat().join(" ").replace("myself,", "").replace(",fail?", "")
+            [&words[..4], &words[6..7], &words[8..]]
+                .concat()
+                .join(" ")
+                .replace("myself,", "")
+                .replace(",fail?", "")
         };
         lines.map(agreed).collect()
     }

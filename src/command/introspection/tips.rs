@@ -11,12 +11,13 @@ const TIPS: &[(&str, &str)] = &[
     ),
     (
         "request_policy:all_shards",
-        "dbsize flushall flushdb function|delete function|flush function|kill function|load function|restore \
+        "cluster|slot-stats \
+         dbsize flushall flushdb function|delete function|flush function|kill function|load function|restore \
          function|stats info keys memory|doctor memory|malloc-stats memory|purge memory|stats ping randomkey \
          script|exists script|kill wait waitaof",
     ),
     ("request_policy:multi_shard", "del exists mget mset msetex touch unlink"),
-    ("request_policy:special", "scan"),
+    ("request_policy:special", "hotkeys|get hotkeys|reset hotkeys|start hotkeys|stop scan"),
     (
         "response_policy:all_succeeded",
         "acl|deluser acl|save acl|setuser client|setinfo client|setname config|resetstat config|rewrite \
@@ -30,11 +31,13 @@ const TIPS: &[(&str, &str)] = &[
     (
         "response_policy:special",
         "function|stats info latency|doctor latency|graph latency|histogram latency|history latency|latest \
-         memory|doctor memory|malloc-stats memory|stats randomkey scan",
+         memory|doctor memory|malloc-stats memory|stats hotkeys|get randomkey scan",
     ),
     (
         "nondeterministic_output",
-        "client|info client|list cluster|info cluster|nodes cluster|shards cluster|slots dump \
+        "cluster|bumpepoch cluster|count-failure-reports cluster|getkeysinslot cluster|links cluster|myshardid \
+         cluster|replicas cluster|slaves cluster|slot-stats hotkeys|get \
+         client|info client|list cluster|info cluster|nodes cluster|shards cluster|slots dump \
          function|stats hpttl hrandfield hscan httl info lastsave latency|doctor \
          latency|graph latency|histogram latency|history latency|latest memory|doctor memory|malloc-stats \
          memory|stats migrate object|encoding object|freq object|idletime object|refcount pttl randomkey scan \

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::command::Command;
+use crate::executor::Call;
 
 /// A tally holds fewer keys than this, and this much of each.
 const MOST_KEYS: usize = 4096;
@@ -79,9 +79,16 @@ impl Hotkeys {
         }
     }
 
-    /// A call's cost is shared among its keys. A script or a transaction counts as the calls that it makes.
-    pub(super) fn record(&mut self, command: &Command, argv: &[&[u8]], took: Duration, reply_bytes: usize) {
-        if self.end.is_some() || command.runs_script() || command.name == "exec" {
+    /// A call's cost is shared among its keys. A script counts whole, for the keys that it declares, and a
+    /// transaction as the calls that it makes.
+    pub(super) fn record(
+        &mut self,
+        Call { command, caller, .. }: Call,
+        argv: &[&[u8]],
+        took: Duration,
+        reply_bytes: usize,
+    ) {
+        if self.end.is_some() || caller.is_script() || command.name == "exec" {
             return;
         }
         let header_bytes = |count: usize| count.checked_ilog10().unwrap_or(0) as usize + "*0\r\n".len();

@@ -91,7 +91,7 @@ impl Stats {
     pub fn record(
         &mut self,
         client: &Client,
-        command: &Command,
+        call @ Call { command, .. }: Call,
         argv: &[&[u8]],
         took: Duration,
         reply_bytes: usize,
@@ -99,7 +99,7 @@ impl Stats {
         if client.origin == Origin::Log {
             return;
         }
-        self.hotkeys.iter_mut().for_each(|hotkeys| hotkeys.record(command, argv, took, reply_bytes));
+        self.hotkeys.iter_mut().for_each(|hotkeys| hotkeys.record(call, argv, took, reply_bytes));
         self.record_latency(
             if command.flags.contains(Flags::FAST) { "fast-command" } else { "command" },
             took,

@@ -2,22 +2,20 @@
 
 use super::Handler;
 use crate::command::Arity::{AtLeast, Exactly};
-use crate::command::{Answer, Args, Command, Group, Report};
+use crate::command::{Answer, Args, Arity, Command, Flags, Group, Report, Run};
 use crate::executor::{Call, Hotkeys, Moment, Tally};
 use crate::node::Node;
 use crate::resp::{CommandError, Reply, Writer};
 
 pub const COMMANDS: &[Command<Handler>] = &[
     Command::container(Group::Server, "hotkeys", "Finds the keys that take the most time or traffic."),
-    Command::<Handler>::admin(Group::Server, "hotkeys|start", AtLeast(2), start).docs(
+    command("hotkeys|start", AtLeast(2), start).docs(
         "METRICS count:int [CPU] [NET] [COUNT keys:int] [DURATION seconds:int] [SAMPLE ratio:int]",
         "Starts tracking keys, in place of the last results.",
     ),
-    Command::<Handler>::admin(Group::Server, "hotkeys|stop", Exactly(2), stop).docs("", "Stops tracking."),
-    Command::<Handler>::admin(Group::Server, "hotkeys|get", Exactly(2), get)
-        .docs("", "Returns the results so far."),
-    Command::<Handler>::admin(Group::Server, "hotkeys|reset", Exactly(2), reset)
-        .docs("", "Drops the results."),
+    command("hotkeys|stop", Exactly(2), stop).docs("", "Stops tracking."),
+    command("hotkeys|get", Exactly(2), get).docs("", "Returns the results so far."),
+    command("hotkeys|reset", Exactly(2), reset).docs("", "Drops the results."),
 ];
 
 const LAST_SLOT: i64 = 16383;
@@ -54,6 +52,10 @@ pub fn report(node: &mut Node, report: &mut Report) {
     if let Some(hotkeys) = node.executor.stats().hotkeys() {
         report.flag("hotkeys-tracking-active", hotkeys.end.is_none());
     }
+}
+
+const fn command(name: &'static str, arity: Arity, handler: Handler) -> Command<Handler> {
+    Command::new(Group::Server, name, arity, Run::Server(handler)).flags(&[Flags::ADMIN, Flags::NOSCRIPT])
 }
 
 fn start(node: &mut Node, _: Call, mut args: Args, reply: Reply) -> Answer {

@@ -7,7 +7,8 @@ const RULES: &[(&str, &str)] = &[
     ("at", "{{near}|{near}|{near}|{near}|{near}|{65500..65600}|1844674407370955161{0..6}|{odd}}"),
     ("item", "{a|Ab|{word}|{score}|{score}|{-9..9}.{0..9}|{1020..1030+z}}"),
     ("atom", r"{a|A|y|w|[0-5]|[^a-z]|[[:digit:]]|.|\.|(w1|-)|\d}{|||*|+|?}"),
-    ("test", "{EXACT {item}|MATCH {a|1|W|.}|GLOB {w*|?|*1*|A*}|RE {|^}{1..3+{atom}}{|$}}"),
+    // No `$`, which Redis also matches before a zero byte.
+    ("test", "{EXACT {item}|MATCH {a|1|W|.}|GLOB {w*|?|*1*|A*}|RE {|^}{1..3+{atom}}}"),
 ];
 
 const COMMANDS: &str = "

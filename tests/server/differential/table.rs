@@ -33,7 +33,8 @@ fn the_manual_names_every_command_that_only_one_side_has() {
     // A name with a dot is a module's, which this Redis may be without.
     for name in ours.difference(&theirs).filter(|name| !name.contains('.')) {
         let twin = name.replacen('Z', "S", 1);
-        assert!(added.contains(&**name) || added.contains(&*twin), "{name} is added, and not listed");
+        let is_listed = name.split('|').all(|word| added.contains(word));
+        assert!(is_listed || added.contains(&*twin), "{name} is added, and not listed");
     }
 }
 
