@@ -1,5 +1,6 @@
 //! I/O threads. With `ZEST_TEST_THREADS=4`, all the other socket tests run on them too.
 
+use std::net::Shutdown;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
@@ -110,7 +111,8 @@ fn a_waiter_that_has_hung_up_on_one_thread_takes_nothing_pushed_on_another() {
         let mut waiter = server.client();
         waiter.send_raw([encode(&["PING"]), encode(&["BLPOP", &format!("list{length}"), "0"])].concat());
         waiter.expect("+PONG");
-        drop(waiter);
+        // Closing would not do: another test's child process may hold the descriptor for a moment.
+        waiter.stream().get_ref().shutdown(Shutdown::Both).unwrap();
         pusher.run(&format!("RPUSH list{length} job"));
         pusher.check("DBSIZE", &format!(":{length}"));
     }
