@@ -31,6 +31,8 @@ impl Replication {
     #[inline]
     pub fn review_quorum(&mut self, clients: &mut Clients) -> Option<u64> {
         let unconfirmed = self.quorum.unconfirmed?;
+        // Asking is what moves the stream on from 0.
+        self.acks.should_ask |= self.stream.offset == 0;
         let confirmed = self.confirmed_offset();
         let oldest_ms = match self.config.min_replicas_max_lag {
             0 => i64::MIN,
@@ -41,10 +43,11 @@ impl Replication {
         self.quorum.unconfirmed
     }
 
-    /// What a primary has loaded may end in writes that no replica got.
+    /// What a primary has loaded may end in writes that no replica got. Offset 0 would not do, as that is also what a
+    /// replica confirms whose log has nothing.
     pub(super) fn doubt_loaded_data(&mut self, has_data: bool) {
         self.quorum.has_started = true;
-        self.quorum.unconfirmed = (has_data && self.wanted_acks() > 0).then_some(self.stream.offset);
+        self.quorum.unconfirmed = (has_data && self.wanted_acks() > 0).then_some(self.stream.offset.max(1));
     }
 
     /// The data is now another primary's, so what was unconfirmed may be gone.

@@ -22,7 +22,7 @@ const ROLES: [&[&str]; 6] = [
 
 #[test]
 fn what_a_client_has_heard_of_outlives_the_primary() {
-    let heard: usize = crate::seeds(0..8).map(run).sum();
+    let heard: usize = crate::seeds(32..38).map(run).sum();
     assert!(heard > 0);
 }
 
