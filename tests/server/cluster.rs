@@ -113,12 +113,12 @@ fn a_manual_failover_keeps_confirmed_writes() {
     old.transcript("CONFIG SET min-replicas-to-ack 1 -> +OK\nINCR b -> -NOREPLICAS...");
     new.run(&format!("CLUSTER REPLICATE {}", primary.id));
     old.wait_for("INCR b", ":1");
+    replica.wait_for("CLUSTER INFO", "cluster_state:ok");
     new.check("GET b", &primary.moved(3300));
     new.transcript("READONLY -> +OK\nGET b -> 1");
     other.wait_for("CLUSTER NODES", "slave");
     // A request for a vote, or a vote, is lost if its link is not open yet.
     for node in [&primary, &other, &replica] {
-        node.wait_for("CLUSTER INFO", "cluster_state:ok");
         wait_until("every link is open", || {
             !node.server.client().run("CLUSTER NODES").text().contains("disconnected")
         });

@@ -130,6 +130,7 @@ fn a_replica_reads_the_settings_and_keeps_the_order_around_expired_members() {
     let primary = Server::with(&["--enable-debug-command", "yes", "--repl-diskless-sync-delay", "0"]);
     let (replica, mut client) = (primary.replica(Launch::in_memory()), primary.client());
     client.transcript("DEBUG SET-ACTIVE-EXPIRE 0\nZADD z TIEBREAK FIRSTLOW 1 c\nZADD z PX 1 1 b");
+    client.transcript("DEBUG SLEEP 0.005\nWAIT 1 0");
     let mut reader = replica.client();
     reader.wait_for("ZRANGE z 0 -1", "[c]");
     client.run("ZADD z 1 b 1 a");
