@@ -156,6 +156,8 @@ settings! {
         lfu_decay_time: u64 = 1, Integer(0, INT);
         /// How hard the server looks for expired keys, from 1 to 10.
         active_expire_effort: u32 = 1, Integer(1, 10);
+        /// A command that reads more memory than this runs beside other clients' commands; 0 is never.
+        long_command_threshold: usize = 2 << 20, Size(0, LONG);
         /// Make ASYNC the default of FLUSHALL and FLUSHDB.
         lazyfree_lazy_user_flush: bool = false, Plain;
         /// Milliseconds that a script may run before other clients are told BUSY.
