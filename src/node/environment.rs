@@ -42,23 +42,29 @@ pub trait Platform {
     /// For MIGRATE, which holds everything up, as a key may not change while it is on its way.
     fn connect(&self, host: &str, port: u16, timeout: Duration) -> io::Result<Box<dyn Connection>>;
 
-    /// Comes `hz` times a second.
-    fn tend_memory(&self, config: &Config, is_forked: bool);
+    /// Comes `hz` times a second. From here on, the defaults are for a node with no process to look after.
+    fn tend_memory(&self, _config: &Config, _is_forked: bool) {}
 
     /// Gives free pages back to the system now. Returns whether that worked.
-    fn purge_memory(&self) -> bool;
+    fn purge_memory(&self) -> bool {
+        false
+    }
 
-    fn memory(&self) -> ProcessMemory;
+    fn memory(&self) -> ProcessMemory {
+        ProcessMemory::default()
+    }
 
     /// Adds what identifies the process to INFO.
-    fn report_process(&self, config: &Config, report: &mut Report);
+    fn report_process(&self, _config: &Config, _report: &mut Report) {}
 
-    fn report_threads(&self, report: &mut Report);
+    fn report_threads(&self, _report: &mut Report) {}
 
-    fn report_cpu(&self, report: &mut Report);
+    fn report_cpu(&self, _report: &mut Report) {}
 
     /// What the process has spent in the kernel, and outside it.
-    fn cpu_time(&self) -> [Duration; 2];
+    fn cpu_time(&self) -> [Duration; 2] {
+        Default::default()
+    }
 }
 
 /// A connection whose reads and writes wait.

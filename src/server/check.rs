@@ -9,9 +9,8 @@ use std::task::Waker;
 use std::time::Duration;
 
 use super::platform::environment;
-use crate::command::Report;
 use crate::config::Config;
-use crate::node::{Connection, Node, Platform, ProcessMemory};
+use crate::node::{Connection, Node, Platform};
 use crate::persistence::rdb::{Snapshot, Summary};
 use crate::replication::{Framing, SnapshotPipe};
 
@@ -45,25 +44,5 @@ impl Platform for Offline {
 
     fn connect(&self, _: &str, _: u16, _: Duration) -> io::Result<Box<dyn Connection>> {
         Err(ErrorKind::Unsupported.into())
-    }
-
-    fn tend_memory(&self, _: &Config, _: bool) {}
-
-    fn purge_memory(&self) -> bool {
-        false
-    }
-
-    fn memory(&self) -> ProcessMemory {
-        ProcessMemory::default()
-    }
-
-    fn report_process(&self, _: &Config, _: &mut Report) {}
-
-    fn report_threads(&self, _: &mut Report) {}
-
-    fn report_cpu(&self, _: &mut Report) {}
-
-    fn cpu_time(&self) -> [Duration; 2] {
-        Default::default()
     }
 }

@@ -4,9 +4,8 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use zest::command::Report;
 use zest::config::{Config, Files};
-use zest::node::{Connection, Node, Platform, ProcessMemory};
+use zest::node::{Connection, Node, Platform};
 use zest::persistence::rdb::Snapshot;
 use zest::replication::{Framing, SnapshotPipe};
 
@@ -28,26 +27,6 @@ impl Platform for Server {
 
     fn connect(&self, _: &str, _: u16, _: Duration) -> io::Result<Box<dyn Connection>> {
         Ok(Box::new(MigrationTarget))
-    }
-
-    fn tend_memory(&self, _: &Config, _: bool) {}
-
-    fn purge_memory(&self) -> bool {
-        true
-    }
-
-    fn memory(&self) -> ProcessMemory {
-        ProcessMemory::default()
-    }
-
-    fn report_process(&self, _: &Config, _: &mut Report) {}
-
-    fn report_threads(&self, _: &mut Report) {}
-
-    fn report_cpu(&self, _: &mut Report) {}
-
-    fn cpu_time(&self) -> [Duration; 2] {
-        Default::default()
     }
 }
 
