@@ -5,6 +5,7 @@
 
 use super::sorted_set::record_zadd;
 use crate::keyspace::{Event, Expiry, Key, WriteCtx};
+use crate::persistence::rdb::payload;
 use crate::value::{Value, ValueRef};
 
 /// What the AOF and replicas get.
@@ -20,16 +21,27 @@ impl Logged {
     }
 }
 
-/// Replaces whatever is at `key` by a list, set or sorted set that has no TTLs.
+/// Replaces whatever is at `key` by a list, set, sorted set or hash that has no TTLs.
 pub fn store(cx: &mut WriteCtx, key: Key, result: impl Into<Value>, event: Event, logged: Logged) {
     let result = result.into();
     if logged == Logged::Result {
-        if cx.peek(key).is_some() {
-            cx.log_as("DEL", |record| _ = record.arg(key.bytes));
-        }
-        log_members(cx, key, result.as_ref());
+        log_result(cx, key, result.as_ref());
     }
     cx.store(key, result, Expiry::Never, event);
+}
+
+fn log_result(cx: &mut WriteCtx, key: Key, result: ValueRef) {
+    let exists = cx.peek(key).is_some();
+    // A DEL would end the blessing.
+    if exists && cx.is_blessed(key) && !result.is_spent() {
+        let payload = payload::of_value(result, cx.config);
+        return cx
+            .log_as("RESTORE", |record| _ = record.arg(key.bytes).integer(0).arg(&payload).arg(b"REPLACE"));
+    }
+    if exists {
+        cx.log_as("DEL", |record| _ = record.arg(key.bytes));
+    }
+    log_members(cx, key, result);
 }
 
 fn log_members(cx: &mut WriteCtx, key: Key, value: ValueRef) {
@@ -45,6 +57,9 @@ fn log_members(cx: &mut WriteCtx, key: Key, value: ValueRef) {
         }),
         ValueRef::SortedSet(set) => cx.log_as("ZADD", |record| {
             record_zadd(record, key, set.settings(), [], set.iter(set.settings().tiebreak.arrival_order()));
+        }),
+        ValueRef::Hash(hash) => cx.log_as("HSET", |record| {
+            record.arg(key.bytes).args(hash.iter().flat_map(<[&[u8]; 2]>::from));
         }),
         _ => unreachable!("no command computes a value of another type to store"),
     }

@@ -6,7 +6,7 @@ pub mod absent;
 mod args;
 mod array;
 mod bitmap;
-mod effect;
+pub mod effect;
 mod entry;
 mod geo;
 mod hash;

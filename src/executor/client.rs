@@ -1,5 +1,6 @@
 //! All that the executor knows of one connection.
 
+use super::commands::Fieldsets;
 use super::holds::Holds;
 use super::input::Input;
 use super::routing::ClientRouting;
@@ -78,6 +79,7 @@ pub struct Client {
     pub(super) tracking: tracking::ClientTracking,
     pub(super) transaction: Option<Transaction>,
     pub(super) watched: Watched,
+    pub(super) fieldsets: Fieldsets,
     pub(super) blocked: Option<Box<Blocked>>,
     pub(super) is_postponed: bool,
     pub(super) is_replica: bool,
@@ -116,6 +118,7 @@ pub struct Client {
     pub(super) last_active_ms: i64,
     pub(super) last_heard_ms: i64,
     pub(super) last_command: Option<&'static Command>,
+    pub(super) refusals_before_login: u32,
     pub(super) total_commands: u64,
     pub(super) total_input_bytes: u64,
     pub(super) total_output_bytes: u64,
@@ -176,6 +179,7 @@ impl Client {
             + self.input_heap_bytes
             + self.transaction.as_ref().map_or(0, Transaction::heap_bytes)
             + self.watched.heap_bytes
+            + self.fieldsets.heap_bytes
             + self.subscriptions.heap_bytes
             + self.tracking.heap_bytes
     }

@@ -54,6 +54,7 @@ impl Executor {
             ("keyspace_misses", keyspace.misses),
         ]);
         report.fields([
+            ("blessed_keys", self.keyspace.databases().iter().map(|it| it.blessed_len()).sum()),
             ("pubsub_channels", self.pubsub.topic_count(Kind::Channel)),
             ("pubsub_patterns", self.pubsub.topic_count(Kind::Pattern)),
             ("pubsubshard_channels", self.pubsub.topic_count(Kind::Shard)),

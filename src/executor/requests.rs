@@ -15,6 +15,9 @@ use crate::resp::{Batch, CommandError, Mark, Parser, Writer};
 /// After its commands have taken this long, a client waits for the next round.
 pub(super) const SHARE_NS: u64 = 2_000_000;
 
+/// A client that cannot log in may not go on filling the kernel's buffers with errors.
+const MOST_REFUSALS_BEFORE_LOGIN: u32 = 10_000;
+
 /// Returns how many of the batch's requests it took.
 pub(super) fn execute(host: &mut impl Host, id: ClientId, batch: &Batch, until_ns: u64) -> usize {
     let executor = host.as_mut();
@@ -217,6 +220,12 @@ impl Executor {
         }
         self.reject(id, command, &error, out);
         self.tracking.finish_request(id, &mut self.clients);
+        if !self.is_logged_in(id) {
+            self.clients[id].refusals_before_login += 1;
+            if self.clients[id].refusals_before_login == MOST_REFUSALS_BEFORE_LOGIN {
+                self.clients.drop_client(id, "it keeps sending requests without logging in");
+            }
+        }
     }
 }
 

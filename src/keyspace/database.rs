@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use rand::{Rng, RngExt};
 
 use super::Key;
+use super::blessing::Blessed;
 use super::entry::{Entry, Head, KeyLayout, LONGEST_EMBEDDED, can_embed};
 use super::slots::{Slot, SlotIndex};
 use super::tally::Tally;
@@ -31,6 +32,7 @@ pub struct Database {
     pub(super) member_deadlines: BTreeSet<(i64, Handle)>,
     /// The keys whose values want compacting.
     pub(super) sparse: BTreeSet<Box<[u8]>>,
+    pub(super) blessed: Blessed,
     /// Only in a cluster.
     slots: Option<SlotIndex>,
 }
@@ -283,6 +285,7 @@ impl Database {
         let attached = self.detach(handle);
         self.forget_deadline(handle);
         self.table.remove(handle, key.hash);
+        self.blessed.remove(key.bytes);
         note_slot(&mut self.slots, key.bytes, Some(handle), None);
         attached
     }

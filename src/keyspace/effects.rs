@@ -196,7 +196,7 @@ impl Effects {
     }
 
     #[inline]
-    fn wants_members(&self) -> bool {
+    pub(super) fn wants_members(&self) -> bool {
         let by_member = EventClasses::SUBKEYSPACE
             | EventClasses::SUBKEYEVENT
             | EventClasses::SUBKEYSPACE_ITEM

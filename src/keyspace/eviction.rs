@@ -10,6 +10,8 @@ use super::{Database, Key, Keyspace, memory};
 use crate::config::{Config, MaxmemoryPolicy as Policy};
 
 const MOST_CANDIDATES: usize = 16;
+/// How many blessed keys a sample passes over, in each database, before it gives up.
+const MOST_BLESSED_DRAWN: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Eviction {
@@ -79,8 +81,9 @@ impl Keyspace {
                 let key = Key::new(&key);
                 let Some(handle) = self.databases[db].find(key) else { continue };
                 let entry = self.databases[db].entry(handle);
-                // It may have been used, or have lost its deadline, since it was sampled.
-                let is_eligible = !is_volatile(config.maxmemory_policy) || entry.deadline_ms().is_some();
+                // It may have been used or blessed, or have lost its deadline, since it was sampled.
+                let is_eligible = (!is_volatile(config.maxmemory_policy) || entry.deadline_ms().is_some())
+                    && !self.databases[db].is_blessed(key.bytes);
                 if is_eligible
                     && rank_of(entry, self.time.recent_unix_ms(), config).is_none_or(|now| now >= rank)
                 {
@@ -101,14 +104,19 @@ impl Keyspace {
             return false;
         }
         for (db, database) in self.databases.iter().enumerate().filter(|(_, database)| !database.is_empty()) {
-            for _ in 0..config.maxmemory_samples {
+            let (mut sampled, mut blessed) = (0, 0);
+            while sampled < config.maxmemory_samples && blessed < MOST_BLESSED_DRAWN {
                 let rng = &mut self.rng;
                 let drawn =
                     if is_volatile(policy) { database.random_volatile(rng) } else { database.random(rng) };
                 let Some(entry) = drawn else { break };
+                if database.is_blessed(entry.key()) {
+                    blessed += 1;
+                    continue;
+                }
                 let rank = rank_of(entry, self.time.recent_unix_ms(), config).unwrap_or_else(|| rng.random());
                 self.candidates.offer(rank, db, entry.key());
-                found = true;
+                (sampled, found) = (sampled + 1, true);
             }
         }
         found

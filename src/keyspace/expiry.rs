@@ -161,7 +161,11 @@ impl Keyspace {
         let scheduled_ms = value.as_ref().next_member_deadline_ms();
         let Some(collection) = value.expiring_mut() else { return true };
         let expired = collection.remove_expired(now_ms, limit);
-        let names: Vec<&[u8]> = expired.iter().map(|member| &*member.name).collect();
+        let mut names: Vec<&[u8]> = expired.iter().map(|member| &*member.name).collect();
+        if self.effects.wants_members() {
+            // Subscribers see one order, whatever the encoding.
+            names.sort_unstable_by_key(|&name| (name.len(), name));
+        }
         self.counters.expired_members += names.len() as u64;
         self.effects.record_own(db, key.bytes, event, command, &names);
         self.after_edit(db, handle, key, scheduled_ms)

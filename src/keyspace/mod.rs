@@ -4,6 +4,7 @@
 //! or eviction, ends in `Effects`, from where the log, WATCH, waiters, notifications and client caches hear
 //! of it.
 
+mod blessing;
 mod chance;
 mod database;
 mod effects;

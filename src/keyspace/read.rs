@@ -60,7 +60,7 @@ impl<'a> ReadCtx<'a> {
         if !self.is_replaying() && !self.keyspace.effects.journal.reaches(dialect) {
             return Err(CommandError::Err(match dialect {
                 Dialect::Zest => {
-                    "a replica is attached that does not support member expiry, TIEBREAK or SCORES"
+                    "a replica is attached that does not support member expiry, TIEBREAK, SCORES or BLESS"
                 }
                 Dialect::Modules => "a replica is attached that may not support JSON and sketches",
                 _ => "a replica is attached that supports only what Redis and Valkey share",

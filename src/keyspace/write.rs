@@ -129,6 +129,15 @@ impl WriteCtx<'_> {
         true
     }
 
+    /// Stands for storing a value whose deadline has passed, which counts as a key that has expired.
+    #[cold]
+    pub fn store_expired(&mut self, key: Key) {
+        self.keyspace.counters.expired_keys += 1;
+        if self.remove(key, Event::DEL) {
+            self.log_as("DEL", |record| _ = record.arg(key.bytes));
+        }
+    }
+
     /// Removes a key, and returns its value and deadline.
     pub fn take(&mut self, key: Key, event: Event) -> Option<(Value, Option<i64>)> {
         let (handle, db) = (self.find(key)?, self.db);

@@ -15,7 +15,9 @@ use crate::value::{ValueRef, hyperloglog};
 
 pub fn of_data(databases: &[Database], libraries: impl IntoIterator<Item: AsRef<[u8]>>, now_ms: i64) -> u128 {
     let keys = databases.iter().enumerate().flat_map(|(db, database)| {
-        database.iter().filter_map(move |entry| Some(of((db, of_entry(entry, now_ms)?))))
+        database.iter().filter_map(move |entry| {
+            Some(of((db, database.is_blessed(entry.key()), of_entry(entry, now_ms)?)))
+        })
     });
     unordered(keys.chain(libraries.into_iter().map(|source| of(source.as_ref())))).unwrap_or(0)
 }

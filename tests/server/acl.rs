@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use crate::support::{Client, Launch, Server, transcript};
+use crate::support::{Client, Launch, Reply, Server, transcript};
 
 /// The SHA-256 of `secret`.
 const HASH: &str = "2bb80d537b1da3e38bd30361aa855686bde0eacd7162fef6a25fe97bf527a25b";
@@ -285,4 +285,15 @@ fn a_default_user_with_its_own_password_keeps_it_beside_requirepass() {
     let server = Launch::in_memory().config("user default on >secret ~* +@all\nrequirepass other").start();
     log_in_with_only("secret", &server);
     assert!(server.log().contains("'requirepass' has no effect"));
+}
+
+#[test]
+fn a_client_that_never_logs_in_is_dropped_in_the_end() {
+    let server = Server::with(&["--requirepass", "secret"]);
+    let mut client = server.client();
+    for _ in 0..9 {
+        client.pipeline(["PING"; 1111]);
+    }
+    client.send("PING");
+    assert_eq!(client.read(), Reply::Closed);
 }

@@ -72,3 +72,13 @@ fn a_polygon_holds_only_what_is_within_its_edges() {
         ",
     );
 }
+
+#[test]
+fn a_polygon_of_many_edges_over_many_places_is_refused() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.run("GEOADD p \"1 1 m{1..20000}\"");
+    let search = format!("GEOSEARCH p BYPOLYGON 12000{}", " 0 0 3 0 0 3".repeat(4000));
+    client.check(&search, "-ERR the polygon has too many vertices for the number of members near it");
+    client.check(&search.replace(" p ", " missing "), "[]");
+}

@@ -149,6 +149,8 @@ fn several_elements_move_at_once_and_replay_the_same() {
         LMOVEM b b RIGHT LEFT COUNT 2 BULK    -> [8 7]
         LMOVEM a b LEFT LEFT COUNT 0 OBO      -> -ERR count should be greater than 0
         LMOVEM a b LEFT LEFT COUNT 1          -> -ERR syntax error
+        LMOVEM a b LEFT LEFT EXACTLY 9 BULK   -> nil-array
+        LMOVEM none b LEFT LEFT COUNT 2 OBO   -> nil-array
         SET text x
         LMOVEM a text LEFT LEFT               -> -WRONGTYPE...
         ",

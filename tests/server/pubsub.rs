@@ -130,3 +130,20 @@ fn subkey_channels_name_the_fields() {
         "#,
     );
 }
+
+#[test]
+fn expired_fields_are_named_in_one_order() {
+    let server = Server::with(&["--notify-keyspace-events", "hT", "--hash-max-listpack-entries", "0"]);
+    let mut subscriber = server.client();
+    subscriber.run("SUBSCRIBE __subkeyevent@0__:hexpired");
+    server.client().run("HSETEX h PX 1000 FIELDS 4 10 v 9 v 8 v 11 v");
+    subscriber.expect("[message __subkeyevent@0__:hexpired 1:h|1:8,1:9,2:10,2:11]");
+}
+
+#[test]
+fn a_channels_name_has_to_fit_under_maxmemory() {
+    let server = Server::with(&["--maxmemory", "5mb"]);
+    let mut client = server.client();
+    client.check(&format!("SUBSCRIBE {}", "c".repeat(5 << 20)), "-OOM...");
+    client.check("SUBSCRIBE c", "[subscribe c :1]");
+}

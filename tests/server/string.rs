@@ -165,3 +165,11 @@ fn lcs_finds_the_common_pieces() {
         "#,
     );
 }
+
+#[test]
+fn a_value_that_comes_past_its_deadline_counts_as_expired() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.transcript("SET a 1 \n SET a 2 PXAT 1 \n INCREX b PXAT 1 \n EXISTS a b -> :0");
+    assert_eq!(client.info("expired_keys"), "2");
+}

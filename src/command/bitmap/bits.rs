@@ -8,7 +8,7 @@ use crate::command::string::part::{byte_at, clamp, clamp_ordered, grow, max_len}
 use crate::command::string::plain::{SET, log_as_set};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Dialect, Edit, Event, Expiry, ReadCtx, WriteCtx};
-use crate::resp::{CommandError, Reply};
+use crate::resp::{Aggregate, CommandError, Reply};
 use crate::value::bitmap::{self, Operation};
 use crate::value::{PrefetchHint, Readable};
 
@@ -28,6 +28,12 @@ pub const COMMANDS: &[Command] = &[
         .keys(&[KeySpec::at(1, Access::READ)]),
     command("bitpos", AtLeast(3), Run::Read(bitpos))
         .docs("key bit:int [start:int [end:int [BYTE | BIT]]]", "Finds the first bit that is set, or clear.")
+        .keys(&[KeySpec::at(1, Access::READ)]),
+    command("bitrangeintarray", AtLeast(4), Run::Read(offsets))
+        .docs(
+            "key start:int end:int [BYTE | BIT] [LIMIT count:int] [ZEROS]",
+            "Returns the offsets of the bits that are set, or clear.",
+        )
         .keys(&[KeySpec::at(1, Access::READ)]),
     command("bitop", AtLeast(4), Run::Write(bitop))
         .docs(
@@ -114,6 +120,45 @@ fn bitpos(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     // With no end given, the search for a clear bit runs on into the zeros past the string.
     let past_end = (!bit && end.is_none() && !bits.is_empty()).then_some(bits.end);
     Ok(reply.integer(bitmap::position(string, bits, bit).or(past_end).map_or(-1, |offset| offset as i64)))
+}
+
+fn offsets(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
+    const MOST_OFFSETS: usize = 4_000_000;
+    let (key, start, end) = (args.key()?, args.integer()?, args.integer()?);
+    let (mut unit, mut limit, mut bit) = (8, usize::MAX, true);
+    while let Some(word) = args.keyword() {
+        match &*word {
+            b"BYTE" => unit = 8,
+            b"BIT" => unit = 1,
+            b"LIMIT" => limit = args.integer_in(0.., "LIMIT can't be negative")? as usize,
+            b"ZEROS" => bit = false,
+            _ => return Err(CommandError::Syntax),
+        }
+    }
+    let string: &[u8] = cx.get(key)?.unwrap_or_default();
+    let mut bits = in_bits(clamp_ordered(start, end, 8 * string.len() / unit), unit);
+    let mut len = 0;
+    let replied = reply.with(|out| {
+        out.counted(Aggregate::Array, |out| {
+            while len <= MOST_OFFSETS
+                && limit > 0
+                && let Some(offset) = bitmap::position(string, bits.clone(), bit)
+            {
+                out.count(offset);
+                (bits.start, len) = (offset + 1, len + 1);
+                // A page ends on a whole unit, so that the next can start after it.
+                if len == limit {
+                    bits.end = bits.start.next_multiple_of(unit);
+                }
+            }
+            len
+        })
+    });
+    if len > MOST_OFFSETS {
+        Err(CommandError::Err("more than 4000000 offsets: use LIMIT"))
+    } else {
+        Ok(replied)
+    }
 }
 
 fn bitop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {

@@ -7,7 +7,7 @@ use crate::command::Arity::AtLeast;
 use crate::command::effect::{self, Logged};
 use crate::command::{Access, Answer, Args, Begin, Command, Flags, KeySpec, Keyword, Run};
 use crate::keyspace::{Dialect, Event, Key, ReadCtx, WriteCtx};
-use crate::resp::{Reply, Writer};
+use crate::resp::{CommandError, Reply, Writer};
 use crate::value::SortedSet;
 use crate::value::geohash::{Area, Position};
 use crate::value::sorted_set::{Builder, Direction, Score, ScoreRange};
@@ -104,19 +104,27 @@ struct Place<'a> {
     turn: usize,
 }
 
-fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Vec<Place<'a>> {
-    let Some((set, (centre, shape))) = set.zip(query.area()) else { return Vec::new() };
+fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Result<Vec<Place<'a>>, CommandError> {
+    let Some((set, (centre, shape))) = set.zip(query.area()) else { return Ok(Vec::new()) };
     let (area, count) = (Area::new(centre, shape), query.count.unwrap_or(usize::MAX));
     let polygon = query.polygon.as_ref().map(|polygon| (polygon, polygon.centre()));
     let meters_if_inside = |place| match polygon {
         Some((polygon, centre)) => polygon.contains(place).then(|| centre.meters_to(place)),
         None => area.meters_if_inside(place),
     };
-    let candidates = area.score_ranges().flat_map(|scores| {
-        let scores = ScoreRange::between(Score::double(*scores.start()), Score::double(*scores.end()));
-        set.range(set.ranks_by_score(scores), Direction::Ascending)
-            .map(|(name, score)| (name, score.as_double()))
-    });
+    let ranks = || {
+        area.score_ranges().map(|scores| {
+            set.ranks_by_score(ScoreRange::between(
+                Score::double(*scores.start()),
+                Score::double(*scores.end()),
+            ))
+        })
+    };
+    if let Some((polygon, _)) = polygon {
+        check_cost(polygon.0.len(), ranks().map(|ranks| ranks.len()).sum())?;
+    }
+    let candidates = ranks().flat_map(|ranks| set.range(ranks, Direction::Ascending));
+    let candidates = candidates.map(|(name, score)| (name, score.as_double()));
     let inside = candidates
         .filter_map(|(name, score)| Some((name, score, meters_if_inside(Position::of_score(score))?)));
     let found = inside.take(if query.takes_any { count } else { usize::MAX }).enumerate();
@@ -132,7 +140,17 @@ fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Vec<Place<'a>> {
         }
         places.sort_unstable_by_key(rank);
     }
-    places
+    Ok(places)
+}
+
+/// Each place near a polygon is tested against every edge. A few edges cost no more than a distance does.
+fn check_cost(edges: usize, places: usize) -> Result<(), CommandError> {
+    const FEW_EDGES: usize = 64;
+    const MOST_TESTS: usize = 200_000_000;
+    if edges > FEW_EDGES && edges.saturating_mul(places) > MOST_TESTS {
+        return Err(CommandError::Err("the polygon has too many vertices for the number of members near it"));
+    }
+    Ok(())
 }
 
 fn write_places(out: &mut Writer, places: &[Place], query: &Query) {
@@ -157,14 +175,15 @@ fn write_places(out: &mut Writer, places: &[Place], query: &Query) {
 fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
     let set = as_places(cx.get(args.key()?)?)?;
     let query = Query::parse(args, set, form, Storing::Refused)?;
-    Ok(reply.with(|out| write_places(out, &find(set, &query), &query)))
+    let places = find(set, &query)?;
+    Ok(reply.with(|out| write_places(out, &places, &query)))
 }
 
 fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
     let named_first: Option<Key> = (form == Free).then(|| args.key()).transpose()?;
     let (allowance, set) = (cx.allowance(), as_places(cx.get(args.key()?)?)?);
     let query = Query::parse(args, set, form, Storing::Allowed)?;
-    let (places, has_polygon) = (find(set, &query), query.polygon.is_some());
+    let (places, has_polygon) = (find(set, &query)?, query.polygon.is_some());
     let Some(destination) = named_first.or(query.destination) else {
         return Ok(reply.with(|out| write_places(out, &places, &query)));
     };

@@ -78,8 +78,12 @@ fn carry(cx: &mut WriteCtx, from: Key, db: usize, to: Key, [left, arrived]: [Eve
     if cx.peek(from).is_some() {
         cx.in_database(db, |cx| cx.notify(to, Event::NEW));
     }
+    let is_blessed = cx.is_blessed(from);
     let Some((value, deadline_ms)) = cx.take(from, left) else { return false };
-    cx.in_database(db, |cx| cx.install(to, value, deadline_ms.into(), arrived));
+    cx.in_database(db, |cx| {
+        cx.install(to, value, deadline_ms.into(), arrived);
+        cx.set_blessed(to, is_blessed);
+    });
     true
 }
 
@@ -101,10 +105,11 @@ fn copy(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let Some(value) = cx.value(from).filter(|_| is_free).map(ValueRef::to_value) else {
         return Ok(reply.flag(false));
     };
-    let deadline_ms = cx.peek(from).and_then(Entry::deadline_ms);
+    let (deadline_ms, is_blessed) = (cx.peek(from).and_then(Entry::deadline_ms), cx.is_blessed(from));
     cx.in_database(db, |cx| {
         cx.notify(to, Event::NEW);
         cx.install(to, value, deadline_ms.into(), Event::generic("copy_to"));
+        cx.set_blessed(to, is_blessed);
     });
     Ok(reply.flag(true))
 }

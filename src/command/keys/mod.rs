@@ -1,5 +1,6 @@
 //! Commands on keys of any type, and on whole databases.
 
+mod bless;
 mod databases;
 pub mod deadline;
 pub mod expire;
@@ -11,5 +12,11 @@ pub use databases::{database, is_async, outside_cluster};
 
 use super::Command;
 
-pub const COMMANDS: &[&[Command]] =
-    &[databases::COMMANDS, expire::COMMANDS, inspect::COMMANDS, manage::COMMANDS, payload::COMMANDS];
+pub const COMMANDS: &[&[Command]] = &[
+    bless::COMMANDS,
+    databases::COMMANDS,
+    expire::COMMANDS,
+    inspect::COMMANDS,
+    manage::COMMANDS,
+    payload::COMMANDS,
+];

@@ -86,9 +86,7 @@ fn restore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let deadline_ms =
         (ttl_ms > 0).then(|| ttl_ms.saturating_add(if options.is_absolute { 0 } else { now_ms }));
     if deadline_ms.is_some_and(|deadline_ms| cx.is_past(deadline_ms)) {
-        if cx.remove(key, Event::DEL) {
-            cx.log_as("DEL", |log| _ = log.arg(key.bytes));
-        }
+        cx.store_expired(key);
         return Ok(reply.ok());
     }
     cx.log_as("RESTORE", |log| {

@@ -1,5 +1,7 @@
 //! XREAD and XREADGROUP: what is new in several streams, waiting for it if need be.
 
+use std::cell::Cell;
+
 use super::range::{write_entry, write_id_and_fields};
 use super::visit::Visit;
 use super::{GroupName, ids};
@@ -13,15 +15,16 @@ use crate::value::stream::{Delivery, Entries, Id, Stream, StreamEntry};
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Stream, "xread", AtLeast(4), Run::Read(xread))
         .docs(
-            "[COUNT count:int] [BLOCK milliseconds:int] STREAMS key... id...",
+            "[COUNT count:int] [MAXCOUNT maxcount:int] [MAXSIZE maxsize:int] [BLOCK milliseconds:int] \
+             STREAMS key... id...",
             "Returns the entries after given ids, and can wait for some.",
         )
         .flags(&[Flags::BLOCKING, Flags::MOVABLEKEYS])
         .keys(&[streams_from(1)]),
     Command::new(Group::Stream, "xreadgroup", AtLeast(7), Run::Write(xreadgroup))
         .docs(
-            "GROUP group consumer [COUNT count:int] [BLOCK milliseconds:int] [CLAIM min-idle-time:int] \
-             [NOACK] STREAMS key... id...",
+            "GROUP group consumer [COUNT count:int] [MAXCOUNT maxcount:int] [MAXSIZE maxsize:int] \
+             [BLOCK milliseconds:int] [CLAIM min-idle-time:int] [NOACK] STREAMS key... id...",
             "Delivers a group's entries to a consumer, and can wait for some.",
         )
         .flags(&[Flags::BLOCKING, Flags::MOVABLEKEYS])
@@ -43,9 +46,37 @@ fn keys_of_request(argv: &[&[u8]]) -> Vec<(usize, Access)> {
     (argv.len() - 2 * count..).take(count).map(|position| (position, Access::READ)).collect()
 }
 
+/// MAXCOUNT and MAXSIZE, which hold for all the streams together.
+#[derive(Default)]
+struct Budget {
+    most_entries: Option<usize>,
+    most_bytes: Option<usize>,
+    /// What has been written so far.
+    entries: Cell<usize>,
+    bytes: Cell<usize>,
+}
+
+impl Budget {
+    fn is_spent(&self) -> bool {
+        let has_reached =
+            |most: Option<usize>, spent: &Cell<usize>| most.is_some_and(|most| spent.get() >= most);
+        has_reached(self.most_entries, &self.entries) || has_reached(self.most_bytes, &self.bytes)
+    }
+
+    /// Has `write` write an entry, unless the budget is spent. So the last entry may pass MAXSIZE.
+    fn spend(&self, out: &mut Writer, write: impl FnOnce(&mut Writer)) -> Option<()> {
+        let start = (!self.is_spent()).then(|| out.mark())?;
+        write(out);
+        self.entries.update(|entries| entries + 1);
+        self.bytes.update(|bytes| bytes + out.since(start).len());
+        Some(())
+    }
+}
+
 #[derive(Default)]
 struct Request<'a> {
     count: usize,
+    budget: Option<Budget>,
     blocks: bool,
     timeout_ms: Option<i64>,
     /// The names of the group and the consumer.
@@ -65,6 +96,14 @@ impl<'a> Request<'a> {
             match (&*word, args.len()) {
                 (b"STREAMS", 1..) => break,
                 (b"COUNT", 1..) => request.count = count_or_all(args.integer()?),
+                (b"MAXCOUNT", 1..) => {
+                    let most = args.integer_in(1.., "MAXCOUNT must be a positive integer")?;
+                    request.budget.get_or_insert_default().most_entries = Some(most as usize);
+                }
+                (b"MAXSIZE", 1..) => {
+                    let most = args.integer_in(1.., "MAXSIZE must be a positive integer")?;
+                    request.budget.get_or_insert_default().most_bytes = Some(most as usize);
+                }
                 (b"BLOCK", 1..) => (request.blocks, request.timeout_ms) = (true, args.timeout_in_ms()?),
                 (b"CLAIM", 1..) | (b"GROUP", 2..) | (b"NOACK", _) if !is_for_group => {
                     return Err(CommandError::text(format_args!(
@@ -90,12 +129,32 @@ impl<'a> Request<'a> {
                 if is_for_group { "ID or '>'" } else { "ID, '+', or '$'" }
             )));
         }
+        if let Some(most) = request.budget.as_ref().and_then(|budget| budget.most_entries) {
+            if (most + 1..usize::MAX).contains(&request.count) {
+                return Err(CommandError::Err("MAXCOUNT must be greater than or equal to COUNT"));
+            }
+            request.count = request.count.min(most);
+        }
         (request.keys, request.ids) = args.rest().split_at(args.len() / 2);
         Ok(request)
     }
 
     fn streams(&self) -> impl Iterator<Item = (Key<'a>, &'a [u8])> {
         self.keys.iter().zip(self.ids).map(|(key, &id)| (Key::new(key), id))
+    }
+
+    /// Has `write` write entries for as long as COUNT and the budget allow, and counts them.
+    fn write_entries<T>(
+        &self,
+        out: &mut Writer,
+        entries: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Writer, T),
+    ) -> usize {
+        let entries = entries.into_iter().take(self.count);
+        match &self.budget {
+            None => entries.map(|entry| write(out, entry)).count(),
+            Some(budget) => entries.map_while(|entry| budget.spend(out, |out| write(out, entry))).count(),
+        }
     }
 
     /// Answers with the streams for which `write` writes entries and returns true. Returns whether any did.
@@ -146,8 +205,7 @@ fn xread(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
         let outcome = request.write_streams(out, |out, key, id| {
             let entries = cx.get::<Stream>(key)?.map(Stream::entries);
             let (after, Some(entries)) = (last_seen_id(id, entries)?, entries) else { return Ok(false) };
-            let unseen = entries.after(after).take(request.count);
-            Ok(write_some(out, |out| unseen.map(|entry| write_entry(out, entry)).count()))
+            Ok(write_some(out, |out| request.write_entries(out, entries.after(after), write_entry)))
         });
         outcome.map(|any| is_served = any)
     })?;
@@ -190,12 +248,15 @@ fn xreadgroup(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
     let (mut is_served, mut retry_at_ms) = (false, None);
     let replied = reply.try_with(|out| {
         let outcome = request.write_streams(out, |out, key, id| {
+            if request.budget.as_ref().is_some_and(Budget::is_spent) {
+                return Ok(false);
+            }
             let history_start = history_start(id)?;
             let any = cx.update(key, |stream: &mut Stream, scope| {
                 let group = GroupName { key: key.bytes, name };
                 let mut visit = Visit::begin(stream, scope, group, consumer).ok_or_else(|| missing(key))?;
                 let any = write_some(out, |out| match history_start {
-                    Some(start) => write_history(out, &mut visit, start, request.count),
+                    Some(start) => write_history(out, &mut visit, start, &request),
                     None => write_new(out, &mut visit, &request),
                 });
                 if let Some(min_idle_ms) = request.min_idle_ms.filter(|_| !any) {
@@ -229,10 +290,10 @@ fn history_start(text: &[u8]) -> Result<Option<Id>, CommandError> {
     }
 }
 
-fn write_history(out: &mut Writer, visit: &mut Visit, start: Id, count: usize) -> usize {
+fn write_history(out: &mut Writer, visit: &mut Visit, start: Id, request: &Request) -> usize {
     let own: Vec<_> =
-        visit.group.pending_of(visit.group.consumer(visit.consumer), start).take(count).collect();
-    for &(id, delivery) in &own {
+        visit.group.pending_of(visit.group.consumer(visit.consumer), start).take(request.count).collect();
+    request.write_entries(out, own, |out, (id, delivery)| {
         if let Some(entry) = visit.entries.get(id) {
             write_entry(out, entry);
             visit.redeliver(id, delivery.next_count());
@@ -241,17 +302,15 @@ fn write_history(out: &mut Writer, visit: &mut Visit, start: Id, count: usize) -
             out.bulk(&id.text());
             out.null_array();
         }
-    }
-    own.len()
+    })
 }
 
 /// Delivers what CLAIM allows, and then what the group has not read.
 fn write_new(out: &mut Writer, visit: &mut Visit, request: &Request) -> usize {
-    let claimed =
-        request.min_idle_ms.map_or(0, |min_idle_ms| write_idle(out, visit, min_idle_ms, request.count));
+    let claimed = request.min_idle_ms.map_or(0, |min_idle_ms| write_idle(out, visit, min_idle_ms, request));
     let entries = visit.entries;
     let unread = entries.after(visit.group.last_delivered_id).take(request.count - claimed);
-    let delivered = unread.map(|entry| {
+    let delivered = request.write_entries(out, unread, |out, entry| {
         visit.group.advance(entry.id, entries);
         if !request.needs_no_ack {
             visit.deliver(entry.id, 1);
@@ -261,20 +320,19 @@ fn write_new(out: &mut Writer, visit: &mut Visit, request: &Request) -> usize {
             None => write_entry(out, entry),
         }
     });
-    claimed + delivered.count()
+    claimed + delivered
 }
 
-fn write_idle(out: &mut Writer, visit: &mut Visit, min_idle_ms: i64, count: usize) -> usize {
+fn write_idle(out: &mut Writer, visit: &mut Visit, min_idle_ms: i64, request: &Request) -> usize {
     let now_ms = visit.now_ms;
     let entries = visit.entries;
     let idle = by_age(visit).take_while(|(_, delivery)| delivery.idle_ms(now_ms) >= min_idle_ms);
     let idle: Vec<_> =
-        idle.filter_map(|(id, delivery)| Some((entries.get(id)?, delivery))).take(count).collect();
-    for &(entry, delivery) in &idle {
+        idle.filter_map(|(id, delivery)| Some((entries.get(id)?, delivery))).take(request.count).collect();
+    request.write_entries(out, idle, |out, (entry, delivery)| {
         write_with_history(out, entry, delivery.idle_ms(now_ms), delivery.count);
         visit.deliver(entry.id, delivery.next_count());
-    }
-    idle.len()
+    })
 }
 
 /// The pending entries, longest idle first. The first is still in the stream.

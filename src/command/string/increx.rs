@@ -2,7 +2,7 @@
 
 use super::counter::{INCREMENTED, INCREMENTED_BY_FLOAT, counter, current_float, current_integer};
 use super::options::Lifetime;
-use super::plain::{delete, has_deadline, log_as_set};
+use super::plain::{has_deadline, log_as_set};
 use crate::command::Arity::AtLeast;
 use crate::command::{Answer, Args, Command};
 use crate::keyspace::{Event, Expiry, Key, WriteCtx};
@@ -205,8 +205,7 @@ fn add<N: Number>(cx: &mut WriteCtx, key: Key, increment: N, options: &Options, 
 
 fn revise(cx: &mut WriteCtx, key: Key, text: &[u8], expiry: Expiry, event: Event) {
     if matches!(expiry, Expiry::AtMs(deadline_ms) if cx.is_past(deadline_ms)) {
-        delete(cx, key);
-        return;
+        return cx.store_expired(key);
     }
     cx.revise_string(key, text, event);
     match expiry {

@@ -127,8 +127,7 @@ fn keys_of_set(argv: &[&[u8]]) -> Vec<(usize, Access)> {
 #[inline]
 fn store(cx: &mut WriteCtx, key: Key, value: &[u8], expiry: Expiry) {
     if matches!(expiry, Expiry::AtMs(deadline_ms) if cx.is_past(deadline_ms)) {
-        delete(cx, key);
-        return;
+        return cx.store_expired(key);
     }
     cx.set_string(key, value, expiry, SET);
     if let Expiry::AtMs(_) = expiry {

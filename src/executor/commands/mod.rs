@@ -3,12 +3,14 @@
 mod absent;
 mod client;
 mod client_list;
+mod fieldsets;
 mod greeting;
 mod modules;
 mod routing;
 
 pub(super) use client::own;
 pub(super) use client_list::describe;
+pub(super) use fieldsets::Fieldsets;
 pub use modules::report_modules;
 pub use routing::NO_CLUSTER;
 
@@ -24,4 +26,4 @@ pub const ON_CLIENTS: &[&[Command<OnClients>]] = &[
     routing::COMMANDS,
 ];
 pub const ON_EXECUTOR: &[&[Command<OnExecutor>]] =
-    &[client::ON_EXECUTOR, client_list::ON_EXECUTOR, greeting::ON_EXECUTOR];
+    &[client::ON_EXECUTOR, client_list::ON_EXECUTOR, fieldsets::COMMANDS, greeting::ON_EXECUTOR];

@@ -4,6 +4,8 @@ use crc_fast::{CrcAlgorithm, Digest};
 
 /// The field of a snapshot that names the version of Zest that wrote it.
 pub const OWN_VERSION: &str = "zest-ver";
+/// A field that blesses the key after it. Redis's own record for that would close the file to all but its latest.
+pub const BLESSING: &str = "zest-no-evict";
 
 pub fn checksum_of(bytes: &[u8]) -> u64 {
     crc_fast::checksum(CrcAlgorithm::Crc64Redis, bytes)

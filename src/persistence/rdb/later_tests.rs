@@ -40,7 +40,7 @@ fn hashes_take_their_names_from_templates() {
     for records in [
         &[&template[..], b"\x20\x01h\x07\x013\x014"][..],
         &[template, b"\x1e\x01h", values],
-        &[b"\xf1\x1f\x01h\x01\x02\x011\x012\x013\x014"],
+        &[b"\x1f\x01h\x01\x02\x011\x012\x013\x014"],
         &[b"\x1d\x01h\x00", &listpack(&[1, 2]), values],
     ] {
         assert_same(&file(b"REDIS0015", records), &[b"\x04\x01h\x02\x011\x013\x012\x014"]);
@@ -55,6 +55,13 @@ fn members_of_sets_keep_their_deadlines() {
     let own: &[&[u8]] = &[b"\xa0\x01s\x02\x011\x012\x01", earliest, b"\x012"];
     assert_same(&file(b"REDIS0017", &[b"\x22\x01s", earliest, &listpack(&[1, 0, 2, 100])]), own);
     assert_same(&file(b"REDIS0017", &[b"\x23\x01s", earliest, b"\x02\x00\x011\x01\x012"]), own);
+}
+
+#[test]
+fn a_key_stays_exempt_from_eviction() {
+    let later = file(b"REDIS0017", &[b"\xf1\x00\x01a\x01v\x00\x01b\x01v"]);
+    assert_same(&later, &[b"\xfa\x0dzest-no-evict\x00\x00\x01a\x01v\x00\x01b\x01v"]);
+    assert_eq!([b"a", b"b"].map(|key| read(&later).unwrap().databases[0].is_blessed(key)), [true, false]);
 }
 
 #[test]

@@ -3,11 +3,9 @@
 use std::io::Read;
 use std::str::FromStr;
 
-use tracing::warn;
-
 use super::compressed;
 use super::error::{Error, Result};
-use super::format::{OWN_VERSION, Version, kind, opcode};
+use super::format::{BLESSING, OWN_VERSION, Version, kind, opcode};
 use super::input::Input;
 use super::types::{self, Templates};
 use crate::config::Config;
@@ -127,7 +125,6 @@ fn read<'a>(mut input: Input<'a>, expired: ExpiredKeys, now_ms: i64, config: &'a
         loaded,
         db: 0,
         templates: Templates::default(),
-        unevictable_keys: 0,
         names: Vec::new(),
         waiting: Vec::new(),
     };
@@ -152,6 +149,7 @@ struct Preface {
     deadline_ms: Option<i64>,
     idle_seconds: Option<i64>,
     frequency: Option<u8>,
+    is_blessed: bool,
 }
 
 struct Loader<'a> {
@@ -163,7 +161,6 @@ struct Loader<'a> {
     loaded: Loaded,
     db: usize,
     templates: Templates,
-    unevictable_keys: u64,
     /// The keys that are read but not yet added, with their names laid end to end.
     names: Vec<u8>,
     waiting: Vec<(std::ops::Range<usize>, Value, Preface)>,
@@ -182,11 +179,15 @@ impl Loader<'_> {
                     self.loaded.databases[self.db].reserve(input.room_for(keys, 4));
                 }
                 opcode::SLOT_SIZES => _ = (input.length()?, input.length()?, input.length()?),
-                opcode::AUX => self.loaded.aux.read_one(input)?,
+                opcode::AUX => {
+                    self.loaded.aux.read_one(input)?;
+                    preface.is_blessed |=
+                        self.loaded.aux.0.pop_if(|(name, _)| name == BLESSING.as_bytes()).is_some();
+                }
                 opcode::LIBRARY => self.loaded.libraries.push(input.string()?.to_vec()),
                 opcode::MODULE_DATA => types::skip_module_data(input)?,
                 opcode::HASH_TEMPLATE if !self.version.is_valkeys() => self.templates.define(input)?,
-                opcode::NO_EVICTION if !self.version.is_valkeys() => self.unevictable_keys += 1,
+                opcode::NO_EVICTION if !self.version.is_valkeys() => preface.is_blessed = true,
                 opcode::DEADLINE_MS => preface.deadline_ms = Some(input.time_ms()?),
                 opcode::DEADLINE_SECONDS => {
                     preface.deadline_ms = Some(1000 * i64::from(i32::from_le_bytes(input.array()?)));
@@ -239,6 +240,7 @@ impl Loader<'_> {
             if !database.load(key, value, preface.deadline_ms, usage) {
                 return Err(in_key(key.bytes, Error::Damaged("it is there twice")));
             }
+            database.set_blessed(key, preface.is_blessed, self.config);
             self.loaded.keys += 1;
         }
         self.names.clear();
@@ -247,9 +249,6 @@ impl Loader<'_> {
 
     fn finish(&mut self) -> Result<()> {
         self.add_waiting()?;
-        if self.unevictable_keys > 0 {
-            warn!("{} keys were exempt from eviction, and in Zest none is", self.unevictable_keys);
-        }
         if self.version < Version::CHECKSUMS {
             return Ok(());
         }

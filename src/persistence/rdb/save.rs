@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use super::format::{OWN_VERSION, Version, checksum, opcode};
+use super::format::{BLESSING, OWN_VERSION, Version, checksum, opcode};
 use super::output::Output;
 use super::types;
 use crate::config::{Config, MaxmemoryPolicy};
@@ -30,9 +30,7 @@ impl Snapshot<'_> {
         let mut output = Output::to(sink, &mut digest, self.config.rdbcompression);
         output.bytes(format!("REDIS{:04}", self.version().0).as_bytes())?;
         for (name, value) in self.own_aux().iter().chain(&self.aux) {
-            output.byte(opcode::AUX);
-            output.string(name.as_bytes())?;
-            output.string(value.as_bytes())?;
+            write_aux(&mut output, name, value)?;
         }
         write_libraries(&mut output, &self.libraries)?;
         for (index, database) in self.databases.iter().enumerate().filter(|(_, it)| !it.is_empty()) {
@@ -41,7 +39,12 @@ impl Snapshot<'_> {
             output.byte(opcode::DATABASE_SIZES);
             output.count(database.len());
             output.count(database.volatile_len());
-            database.iter().try_for_each(|entry| self.write_key(&mut output, entry).map(|()| after_key()))?;
+            database.iter().try_for_each(|entry| {
+                if database.is_blessed(entry.key()) {
+                    write_aux(&mut output, BLESSING, "")?;
+                }
+                self.write_key(&mut output, entry).map(|()| after_key())
+            })?;
         }
         output.byte(opcode::END);
         let mut rest = output.into_rest();
@@ -80,6 +83,12 @@ impl Snapshot<'_> {
         output.string(entry.key())?;
         types::write(output, value)
     }
+}
+
+fn write_aux(output: &mut Output, name: &str, value: &str) -> io::Result<()> {
+    output.byte(opcode::AUX);
+    output.string(name.as_bytes())?;
+    output.string(value.as_bytes())
 }
 
 pub fn write_libraries(output: &mut Output, sources: impl IntoIterator<Item: AsRef<[u8]>>) -> io::Result<()> {

@@ -2,6 +2,9 @@
 //!
 //! Asking the kernel for huge pages up front would round the memory up, and let it fill the gaps that
 //! compaction has given back. Joining only what is full costs no memory at all.
+//!
+//! Where pages are larger than 4 KiB, as on some ARM kernels, no range counts as full and nothing is joined. Their huge
+//! pages are 32 MiB or more, and their small ones already spare most walks.
 #![allow(unsafe_code)]
 
 use std::ops::Range;

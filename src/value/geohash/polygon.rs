@@ -33,9 +33,9 @@ impl Polygon {
     /// Whether a ray to the east crosses an odd number of edges.
     pub fn contains(&self, place: Position) -> bool {
         let is_crossed = |(from, to): &(&Position, &Position)| {
-            let share = (place.latitude - from.latitude) / (to.latitude - from.latitude);
+            let share = || (place.latitude - from.latitude) / (to.latitude - from.latitude);
             (from.latitude > place.latitude) != (to.latitude > place.latitude)
-                && place.longitude < from.longitude + share * (to.longitude - from.longitude)
+                && place.longitude < from.longitude + share() * (to.longitude - from.longitude)
         };
         self.0.iter().zip(self.0.iter().cycle().skip(1)).filter(is_crossed).count() % 2 == 1
     }

@@ -11,7 +11,8 @@ use crate::chance::{one_in, pick, within};
 use crate::world::{Request, request};
 
 /// Beside the commands on keys, and those that write.
-const OTHERS: &[&str] = &["publish", "spublish", "select", "watch", "unwatch", "function|dump", "fcall"];
+const OTHERS: &[&str] =
+    &["publish", "spublish", "select", "watch", "unwatch", "function|dump", "fcall", "himport|prepare"];
 
 /// They would soon leave no data to speak of.
 const RARE: &[&str] = &["flushall", "flushdb", "swapdb", "function|flush"];
@@ -194,6 +195,7 @@ impl Draft<'_> {
             ("bit", _) => number(0..2),
             ("value", _) if name == "setbit" => number(0..2),
             ("by" | "get", _) => pick(&["#", "t*", "h*->m1", "nosort"]).into(),
+            ("fieldset", _) => "fields".into(),
             ("function", _) => "run".into(),
             ("library", _) => "library".into(),
             ("code", _) => LIBRARY.replace("SCRIPT", SCRIPT),

@@ -3,9 +3,11 @@
 use super::{Handler, PubSub, command};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec};
+use crate::config::MaxmemoryPolicy;
 use crate::executor::client::ReplyMode;
 use crate::executor::pubsub::Kind::{self, Channel, Pattern, Shard};
 use crate::executor::{Caller, Session};
+use crate::keyspace::memory;
 use crate::resp::{CommandError, Reply, Writer};
 
 pub const COMMANDS: &[Command<Handler>] = &[
@@ -41,12 +43,23 @@ fn subscribe(pubsub: &mut PubSub, session: &mut Session, args: Args, reply: Repl
     if kind == Shard && session.caller != Caller::Client {
         return Err(CommandError::Err("SSUBSCRIBE isn't allowed for a DENY BLOCKING client"));
     }
+    check_room(session, args.rest().iter().map(|name| name.len()).sum())?;
     Ok(reply.with(|out| {
         for name in args.rest() {
             pubsub.subscribe(&mut session.clients[session.id], session.id, kind, name);
             confirm(session, args.name, kind, Some(name), out);
         }
     }))
+}
+
+/// Admission does not count the request itself, and no eviction could win back what its names take.
+fn check_room(session: &Session, bytes: usize) -> Result<(), CommandError> {
+    let unevictable_bytes = match session.config.maxmemory_policy {
+        MaxmemoryPolicy::NoEviction => memory::used_bytes().saturating_sub(session.clients.input_heap_bytes),
+        _ => session.client().subscriptions.heap_bytes,
+    };
+    let room_bytes = memory::effective_maxmemory(session.config.maxmemory).saturating_sub(unevictable_bytes);
+    if bytes > room_bytes.max(memory::SMALL_BYTES) { Err(CommandError::OutOfMemory) } else { Ok(()) }
 }
 
 fn unsubscribe(pubsub: &mut PubSub, session: &mut Session, args: Args, reply: Reply, kind: Kind) -> Answer {
