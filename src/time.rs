@@ -14,6 +14,22 @@ pub trait Clock {
     fn sleep(&self, duration: Duration);
 }
 
+struct Stopped {
+    unix_ms: i64,
+}
+
+impl Clock for Stopped {
+    fn unix_us(&self) -> i64 {
+        self.unix_ms * 1000
+    }
+
+    fn monotonic_ns(&self) -> u64 {
+        0
+    }
+
+    fn sleep(&self, _: Duration) {}
+}
+
 /// The readings of a [`Clock`] that all parts of a node share.
 ///
 /// Wall time stands still during a unit of work, from the moment that the unit first asks for it. Most
@@ -34,6 +50,11 @@ impl Time {
         let time = Self { clock, monotonic_ns, offset_us, unix_us, unix_ms, is_frozen };
         time.synchronize();
         time
+    }
+
+    /// One in which no time passes.
+    pub fn stopped_at(unix_ms: i64) -> Self {
+        Self::new(Box::new(Stopped { unix_ms }))
     }
 
     /// Reads both clocks, and so notices if the wall clock was set.

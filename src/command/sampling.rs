@@ -44,9 +44,10 @@ pub fn random_members<P: Population>(cx: &mut ReadCtx, mut args: Args, reply: Re
             None => reply.null(),
         });
     }
-    let draws = Draws::parse::<P>(args, None)?;
+    let (draws, patience) = (Draws::parse::<P>(args, None)?, cx.patience());
     let Some(population) = cx.get::<P>(key)? else { return Ok(reply.with(|out| out.array(0))) };
     let (count, len, rng) = (draws.count, population.len(), &mut rng);
+    patience.check_part(population, if draws.may_repeat { count } else { count.min(len) })?;
     reply.try_with(|out| match (draws.may_repeat, is_worth_listing(population, count)) {
         (false, _) if count >= len => draws.write::<P>(out, len, population.everyone()),
         (false, true) => {

@@ -4,7 +4,7 @@
 use super::Executor;
 use super::client::{Client, Closing, Origin};
 use super::clients::ClientId;
-use super::dispatch::Caller;
+use super::dispatch::{Call, Caller};
 use super::pause::Pause;
 use super::resolve::Request;
 use crate::command::{Command, Flags, Nested};
@@ -101,10 +101,12 @@ impl Admission {
 
 pub(super) enum Verdict {
     Run(&'static Command),
+    /// It has run as a long command, and is yet to take effect.
+    Finish(&'static Command),
     Queue(&'static Command, Flags),
-    /// Until a pause or an interruption ends.
+    /// Until a pause or an interruption ends, or for a waiter a long command.
     Postpone,
-    /// It is to be offered again in the next round.
+    /// It is to be offered again, as soon as its client may run.
     Retry,
 }
 
@@ -201,7 +203,11 @@ impl Executor {
             Verdict::Retry // Eviction may have taken this very client.
         } else if self.holds_back(client, flags) {
             Verdict::Postpone
-        } else if self.keyspace.has_due_members(client.db)
+        } else if self.long.has_claims()
+            && let Some(verdict) = self.check_claims(Call { id, command, caller }, argv)
+        {
+            verdict
+        } else if self.keyspace.has_due_members(self.clients[id].db)
             && caller == Caller::Client
             && self.expire_ahead(id, command, argv)
         {
@@ -337,7 +343,9 @@ impl Executor {
     /// Whether two requests that differ only in their keys may be admitted differently.
     #[inline(always)]
     fn do_keys_matter(&self, id: ClientId) -> bool {
-        !self.clients[id].login.is_unrestricted() || self.keyspace.has_due_members(self.clients[id].db)
+        !self.clients[id].login.is_unrestricted()
+            || self.keyspace.has_due_members(self.clients[id].db)
+            || self.long.has_claims()
     }
 
     /// Takes one step through a mass expiry of members that the request would meet, if there is one.

@@ -82,6 +82,8 @@ pub struct Client {
     pub(super) fieldsets: Fieldsets,
     pub(super) blocked: Option<Box<Blocked>>,
     pub(super) is_postponed: bool,
+    /// It is postponed for a long command, its own or another's.
+    pub(super) awaits_long: bool,
     pub(super) is_replica: bool,
     pub(super) is_monitor: bool,
     pub(super) no_evict: bool,

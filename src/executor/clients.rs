@@ -253,6 +253,14 @@ impl Clients {
         self.postponed.push(id);
     }
 
+    /// Returns whether it will run in the next round.
+    pub(super) fn set_awaits_long(&mut self, id: ClientId, awaits: bool) -> bool {
+        let Some(client) = self.get_mut(id) else { return false };
+        (client.is_postponed, client.awaits_long) = (awaits, awaits);
+        self.wake_if_ready(id);
+        self[id].is_ready
+    }
+
     #[inline]
     pub(super) fn resume_postponed(&mut self) {
         for id in std::mem::take(&mut self.postponed) {

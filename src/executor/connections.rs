@@ -1,7 +1,7 @@
 //! A client's coming and going, and the bytes that it exchanges.
 
 use super::Executor;
-use super::client::{Client, Closing, IoThread, Origin, Peer, ReplyMode};
+use super::client::{Client, Closing, IoThread, OUTPUT_BACKLOG_BYTES, Origin, Peer, ReplyMode};
 use super::clients::ClientId;
 use super::input::Flow;
 use crate::resp::{CommandError, Protocol};
@@ -111,7 +111,9 @@ impl Executor {
     pub(super) fn check_input(&mut self, id: ClientId) {
         self.clients.enforce_input_limit(id, self.is_logged_in(id));
         let client = &self.clients[id];
-        let is_waiting = !client.input.may_hold_request() || client.blocked.is_some() || client.is_postponed;
+        let is_waiting = !client.input.may_hold_request()
+            || client.blocked.is_some()
+            || (client.is_postponed && !client.awaits_long);
         if client.input.has_ended() && is_waiting {
             self.clients.close(id, Closing::AfterReply);
         }
@@ -130,9 +132,11 @@ impl Executor {
             client.last_active_ms = self.time.monotonic_ms();
         }
         client.sent_bytes += bytes;
+        // Moving half of that would hold the others up, and nothing is added to it meanwhile.
+        let is_one_large_reply = client.unsent().len() >= OUTPUT_BACKLOG_BYTES && !client.is_fed_by_others();
         if client.unsent().is_empty() {
             self.clients.reclaim_buffer(id);
-        } else if client.sent_bytes >= client.unsent().len() {
+        } else if client.sent_bytes >= client.unsent().len() * if is_one_large_reply { 32 } else { 1 } {
             client.output.bytes = client.output.bytes[std::mem::take(&mut client.sent_bytes)..].to_vec();
         }
         self.clients.wake_if_ready(id);

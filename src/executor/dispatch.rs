@@ -6,6 +6,7 @@ use super::Executor;
 use super::admission::{Interruption, Verdict};
 use super::client::{Fault, Origin};
 use super::clients::ClientId;
+use super::long::Outcome;
 use super::resolve::Request;
 use super::stats::Timer;
 use crate::command::{Answer, Args, Command, Flags, Group, Run};
@@ -143,6 +144,26 @@ impl Executor {
         self.end_call(call, args.argv(), running, failure, wait, out)
     }
 
+    /// `call_on_keys` for a command whose handler has run elsewhere since `started_ns`.
+    pub(super) fn call_with_outcome(
+        &mut self,
+        call: Call,
+        argv: &[&[u8]],
+        Outcome { reply, failure, changes, .. }: Outcome,
+        started_ns: u64,
+        out: &mut Writer,
+    ) {
+        let running =
+            Running { timer: Timer::since(call.command.id, started_ns), ..self.begin_call(call, argv, out) };
+        self.writer(call).apply(changes);
+        out.is_overrun |= reply.is_overrun;
+        match out.bytes.is_empty() {
+            true => out.bytes = reply.bytes,
+            false => out.bytes.extend(reply.bytes),
+        }
+        self.end_call(call, argv, running, failure, None, out);
+    }
+
     #[inline(always)]
     fn begin_call(&mut self, call: Call, argv: &[&[u8]], out: &Writer) -> Running {
         if !self.monitors.is_empty() {
@@ -170,6 +191,10 @@ impl Executor {
         self.keyspace.effects.finish_command(db, command.first_word, &argv[1..]);
         if let Some(error) = failure {
             out.rewind(reply_start);
+            if let CommandError::TooLong { target_db } = *error {
+                self.queue_long(call, argv, target_db);
+                return None;
+            }
             self.write_error(id, Some(command), &error, out);
             self.stats.calls.fail(command.id);
         }

@@ -42,7 +42,10 @@ impl Executor {
         self.stats.count_round(round);
         self.check_pause();
         self.clients.evict_if_grown();
+        // Waiters come between one long command and the next.
+        self.check_jobs();
         self.check_waiters();
+        self.check_turns();
         if is_tick {
             self.stats.tick(&self.clients.traffic);
             self.clients.tick();

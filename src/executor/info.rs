@@ -20,6 +20,7 @@ impl Executor {
             ("client_recent_max_input_buffer", all().map(Client::input_bytes).max().unwrap_or(0)),
             ("client_recent_max_output_buffer", all().map(|client| client.unsent().len()).max().unwrap_or(0)),
             ("blocked_clients", count(|client| client.blocked.is_some() || client.is_postponed)),
+            ("long_commands_running", self.long.job_count()),
             ("tracking_clients", self.tracking.client_count()),
             ("pubsub_clients", count(|client| !client.subscriptions.is_empty())),
             ("watching_clients", count(|client| !client.watched.is_empty())),
@@ -37,6 +38,8 @@ impl Executor {
         let (traffic, keyspace) = (&self.clients.traffic, &self.keyspace.counters);
         self.stats.report_totals(report);
         report.fields([
+            ("long_commands_started", self.long.started),
+            ("long_commands_redone", self.long.redone),
             ("total_connections_received", traffic.connections_received),
             ("rejected_connections", traffic.connections_rejected),
             ("total_net_input_bytes", traffic.input_bytes),
@@ -95,6 +98,7 @@ impl Executor {
 
     pub fn reset_stats(&mut self) {
         self.stats.reset();
+        (self.long.started, self.long.redone) = (0, 0);
         self.acl.reset_stats();
         self.keyspace.reset_stats();
         (self.clients.traffic, self.scripts.cache.evictions) = Default::default();

@@ -20,6 +20,7 @@ mod key_queues;
 mod limits;
 mod local_keys;
 mod login;
+mod long;
 mod monitors;
 mod pause;
 mod prefetch;
@@ -45,6 +46,7 @@ pub use commands::{NO_CLUSTER, report_modules};
 pub use dispatch::{Call, Caller, Host};
 pub use handler::{Handler, Lent, Session, commands};
 pub use input::{Flow, READ_BYTES};
+pub use long::{Spawn, Work};
 pub use pubsub::Published;
 use rand::rngs::SmallRng;
 pub use requests::replay;
@@ -74,6 +76,7 @@ pub struct Executor {
     admission: admission::Admission,
     schedule: housekeeping::Schedule,
     round: round::Round,
+    long: long::LongCommands,
     /// Only in a cluster.
     routes: Option<Box<Routes>>,
     // Those who observe keys or commands.
@@ -106,6 +109,7 @@ impl Executor {
         keyspace: Keyspace,
         acl: Acl,
         mut rng: SmallRng,
+        spawn: Spawn,
     ) -> Result<Self, String> {
         Ok(Self {
             names: Names::new(table, &config.rename_command)?,
@@ -115,6 +119,7 @@ impl Executor {
             admission: admission::Admission::new(&config),
             schedule: Default::default(),
             round: Default::default(),
+            long: long::LongCommands::new(spawn),
             routes: None,
             waiters: Default::default(),
             watchers: Default::default(),

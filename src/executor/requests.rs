@@ -157,12 +157,19 @@ fn take_request(host: &mut impl Host, id: ClientId, request: &Request, out: &mut
                 }
             },
         ),
+        Ok(Verdict::Finish(command)) => {
+            executor.finish_long(Call { id, command, caller: Caller::Client }, request.args, out)
+        }
         Err(_) if is_http(argv[0]) => {
             executor.clients.drop_client(id, "it sent an HTTP request, as a hostile web page might");
         }
         Err(error) => executor.refuse(id, request.command, error, out),
     }
-    host.as_mut().clients[id].total_commands += 1;
+    let client = &mut host.as_mut().clients[id];
+    if client.awaits_long {
+        return false;
+    }
+    client.total_commands += 1;
     host.as_mut().finish_reply(id, start, out);
     true
 }

@@ -47,7 +47,7 @@ pub struct Waiters {
     timeouts: Alarms,
     /// By wall time.
     retries: Alarms,
-    /// Those that were to run again during a pause.
+    /// Those that were to run again during a pause, or on a key that a long command has claimed.
     postponed: BTreeSet<(u64, ClientId)>,
     waking_on_delete: usize,
     last_ticket: u64,
@@ -220,10 +220,8 @@ impl Executor {
     /// Attends to those whose time has come.
     #[inline]
     pub(super) fn check_waiters(&mut self) {
-        while !self.is_paused()
-            && let Some((_, id)) = self.waiters.postponed.pop_first()
-        {
-            self.rerun(id);
+        if !self.waiters.postponed.is_empty() && !self.is_paused() {
+            std::mem::take(&mut self.waiters.postponed).into_iter().for_each(|(_, id)| self.rerun(id));
         }
         while let Some(&(at_ms, _, id)) = self.waiters.retries.first()
             && at_ms <= self.time.unix_ms()

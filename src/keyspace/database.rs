@@ -4,6 +4,7 @@
 //! its deadlines, so a sweep reads only the pages in which something may be due.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use rand::{Rng, RngExt};
 
@@ -168,7 +169,33 @@ impl Database {
 
     #[inline]
     pub(super) fn attached_mut(&mut self, handle: Handle) -> Option<&mut Value> {
-        self.table.attached_mut(handle)
+        self.table.attached_mut(handle).map(Value::unshare)
+    }
+
+    /// A key's value, for another thread to read. A short string is copied.
+    pub(super) fn share(&mut self, handle: Handle) -> Arc<Value> {
+        let shared = self.table.attached_mut(handle).map(Value::share);
+        shared.unwrap_or_else(|| self.entry(handle).value().to_value().into())
+    }
+
+    /// Whether `share` would give the same now.
+    pub(super) fn still_has(&self, handle: Handle, shared: &Arc<Value>) -> bool {
+        match (self.attached(handle), self.entry(handle).value(), &**shared) {
+            (Some(Value::Shared(own)), ..) => Arc::ptr_eq(own, shared),
+            (None, ValueRef::String(embedded), Value::String(copy)) => embedded == copy,
+            _ => false,
+        }
+    }
+
+    pub(super) fn stop_sharing(&mut self, key: Key) {
+        if let Some(handle) = self.find(key).filter(|&handle| !self.is_lent(handle)) {
+            self.attached_mut(handle);
+        }
+    }
+
+    /// Upkeep leaves such a value for later, since a change would copy it.
+    pub(super) fn is_lent(&self, handle: Handle) -> bool {
+        self.attached(handle).is_some_and(Value::is_lent)
     }
 
     /// Gives a short string an allocation of its own, in which it can change.
@@ -288,6 +315,14 @@ impl Database {
         self.blessed.remove(key.bytes);
         note_slot(&mut self.slots, key.bytes, Some(handle), None);
         attached
+    }
+
+    /// Removes a key, and returns its value and deadline.
+    pub(super) fn take_value(&mut self, handle: Handle, key: Key) -> (Value, Option<i64>) {
+        let entry = self.entry(handle);
+        let (embedded, deadline_ms) =
+            (entry.attached.is_none().then(|| entry.value().to_value()), entry.deadline_ms());
+        (self.remove(handle, key).or(embedded).expect("a value is attached or embedded"), deadline_ms)
     }
 
     /// Follows a change in when the next member of a key expires.

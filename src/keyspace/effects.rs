@@ -182,6 +182,14 @@ impl Effects {
         self.journal.write(Targets::REPLICAS - self.muted, db, name, arguments);
     }
 
+    /// Takes over what the running command has done in another keyspace.
+    pub(super) fn adopt(&mut self, other: Self) {
+        self.journal.adopt(other.journal);
+        self.changes_made += other.changes_made;
+        self.key_events.extend(other.key_events);
+        (self.command_changed, self.command_logged) = (other.command_changed, other.command_logged);
+    }
+
     #[inline(always)]
     pub fn finish_command(&mut self, db: usize, name: &str, arguments: &[&[u8]]) {
         if self.command_logged {

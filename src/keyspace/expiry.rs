@@ -34,6 +34,7 @@ impl ReadCtx<'_> {
     pub(super) fn handle_expired(&mut self, handle: Handle, &key: &Key) -> Option<Handle> {
         let (db, now_ms, config) = (self.db, self.now_ms(), self.config);
         match (self.on_expired, self.entry(handle).is_expired(now_ms)) {
+            (OnExpired::Ignore, _) => {}
             (OnExpired::Keep, _) if self.needs_no_hidden => {}
             (OnExpired::Keep, _) => self.rearrange(handle, |members| members.unhide(None, config)),
             (OnExpired::Hide, true) => return None,
@@ -85,7 +86,9 @@ impl ReadCtx<'_> {
         // Each wait costs a new parse of the request, so a long one gets a long step.
         let (db, most) = (self.db, MOST_MET + words);
         let Some(handle) = self.keyspace.databases[db].find(key) else { return false };
-        let is_long = self.on_expired == OnExpired::Remove && self.has_backlog(handle, most);
+        let is_long = self.on_expired == OnExpired::Remove
+            && self.has_backlog(handle, most)
+            && !self.keyspace.databases[db].is_lent(handle);
         if is_long {
             self.keyspace.expire_members(db, handle, key, most);
         }
@@ -95,7 +98,7 @@ impl ReadCtx<'_> {
     /// Finds a key for a command that wants none of its members, and so leaves a backlog of them to the sweep.
     pub(super) fn glimpse(&mut self, key: Key) -> Option<Handle> {
         let handle = self.keyspace.databases[self.db].find(key)?;
-        if self.has_backlog(handle, MOST_GLIMPSED) {
+        if self.has_backlog(handle, MOST_GLIMPSED) || self.keyspace.databases[self.db].is_lent(handle) {
             return self.is_visible(self.entry(handle)).then_some(handle);
         }
         self.find(key)
@@ -195,8 +198,9 @@ impl Keyspace {
 
     fn expire_next_members(&mut self, db: usize) -> bool {
         let database = &self.databases[db];
-        let due = database.member_deadlines.first().filter(|(deadline_ms, _)| *deadline_ms <= self.now_ms());
-        let Some(&(_, handle)) = due else { return false };
+        let mut due =
+            database.member_deadlines.iter().take_while(|(deadline_ms, _)| *deadline_ms <= self.now_ms());
+        let Some(&(_, handle)) = due.find(|&&(_, handle)| !database.is_lent(handle)) else { return false };
         let name = database.entry(handle).key().to_vec();
         let key = Key::new(&name);
         if database.entry(handle).is_expired(self.now_ms()) {
@@ -209,7 +213,10 @@ impl Keyspace {
 
     fn compact_next(&mut self, db: usize) -> bool {
         let database = &mut self.databases[db];
-        if let Some(name) = database.sparse.pop_first() {
+        let is_lent =
+            |name: &[u8]| database.find(Key::new(name)).is_some_and(|handle| database.is_lent(handle));
+        if let Some(name) = database.sparse.iter().find(|name| !is_lent(name)).cloned() {
+            database.sparse.remove(&name);
             let value = database.find(Key::new(&name)).and_then(|handle| database.attached_mut(handle));
             if value
                 .and_then(Value::collection_mut)

@@ -110,6 +110,20 @@ impl Journal {
         }
     }
 
+    /// An empty one, in which a command can stage its records for `adopt`.
+    pub(super) fn for_same_readers(&self) -> Self {
+        Self { targets: self.targets, replica_dialect: self.replica_dialect, ..Self::default() }
+    }
+
+    pub(super) fn has_same_readers(&self, other: &Self) -> bool {
+        (self.targets, self.replica_dialect) == (other.targets, other.replica_dialect)
+    }
+
+    pub(super) fn adopt(&mut self, other: Self) {
+        (self.staged, self.staged_arguments) = (other.staged, other.staged_arguments);
+        self.needs(other.dialect);
+    }
+
     /// Whether every attached replica understands `dialect`.
     pub fn reaches(&self, dialect: Dialect) -> bool {
         self.replica_dialect.is_none_or(|least| least >= dialect)

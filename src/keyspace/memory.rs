@@ -24,12 +24,17 @@ static LIMIT_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
+/// The part of that which long commands hold on other threads.
+static ASIDE_BYTES: AtomicUsize = AtomicUsize::new(0);
+
 /// How far a thread's own count may get before the others hear of it.
 const MOST_UNSHARED_BYTES: usize = 32 << 10;
 
 thread_local! {
     /// What this thread has yet to add to `USED_BYTES`, if it counts locally.
     static UNSHARED_BYTES: Cell<Option<isize>> = const { Cell::new(None) };
+    /// What this thread has added to `ASIDE_BYTES`, while it is in `count_aside`.
+    static OWN_ASIDE_BYTES: Cell<Option<isize>> = const { Cell::new(None) };
 }
 
 /// The bytes of all live allocations, as the allocator rounds them.
@@ -47,9 +52,18 @@ pub fn count_resize(old_size: usize, new_size: usize) {
     if unshared.is_some() && total.unsigned_abs() < MOST_UNSHARED_BYTES {
         UNSHARED_BYTES.set(Some(total));
     } else {
-        USED_BYTES.fetch_add(total.cast_unsigned(), Relaxed);
+        share(total);
         UNSHARED_BYTES.set(unshared.and(Some(0)));
     }
+}
+
+#[inline(never)]
+fn share(bytes: isize) {
+    if let Some(own_bytes) = OWN_ASIDE_BYTES.get() {
+        OWN_ASIDE_BYTES.set(Some(own_bytes + bytes));
+        ASIDE_BYTES.fetch_add(bytes.cast_unsigned(), Relaxed);
+    }
+    USED_BYTES.fetch_add(bytes.cast_unsigned(), Relaxed);
 }
 
 /// Keeps a thread that lives as long as the process off the cache line of the total.
@@ -60,9 +74,32 @@ pub fn count_locally() {
 /// Adds this thread's own count to the total.
 pub fn share_count() {
     if let Some(bytes) = UNSHARED_BYTES.get().filter(|&bytes| bytes != 0) {
-        USED_BYTES.fetch_add(bytes.cast_unsigned(), Relaxed);
+        share(bytes);
         UNSHARED_BYTES.set(Some(0));
     }
+}
+
+/// Memory that is among `aside_bytes` for as long as this lives.
+pub struct Aside(isize);
+
+impl Drop for Aside {
+    fn drop(&mut self) {
+        ASIDE_BYTES.fetch_sub(self.0.cast_unsigned(), Relaxed);
+    }
+}
+
+/// Tells what `work` allocates apart from the rest.
+pub fn count_aside<T>(work: impl FnOnce() -> T) -> (T, Aside) {
+    let unshared = UNSHARED_BYTES.replace(Some(0));
+    OWN_ASIDE_BYTES.set(Some(0));
+    let outcome = work();
+    share_count();
+    UNSHARED_BYTES.set(unshared);
+    (outcome, Aside(OWN_ASIDE_BYTES.take().unwrap_or(0)))
+}
+
+pub fn aside_bytes() -> usize {
+    ASIDE_BYTES.load(Relaxed).cast_signed().max(0).cast_unsigned()
 }
 
 /// Empties a buffer for its next use, and lets go of what an earlier burst has left.

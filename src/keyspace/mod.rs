@@ -12,7 +12,9 @@ mod entry;
 mod eviction;
 mod expiry;
 mod journal;
+mod loan;
 pub mod memory;
+mod patience;
 mod read;
 mod reclaim;
 mod scope;
@@ -34,6 +36,8 @@ pub use effects::{Change, Effects, Event, KeyChange};
 pub use entry::Entry;
 pub use eviction::Eviction;
 pub use journal::{Dialect, Journal, Record, Targets};
+pub use loan::{Changes, Loan, Place, Workspace};
+pub use patience::Patience;
 pub use read::ReadCtx;
 pub use reclaim::{Garbage, Reclaimer};
 pub use scope::{Edit, Scope};
@@ -57,6 +61,8 @@ pub enum OnExpired {
     Hide,
     /// A command from the log or from a primary has to meet what it met when it first ran.
     Keep,
+    /// A long command sees its keys as they were lent, with what had expired by then removed or hidden.
+    Ignore,
 }
 
 #[derive(Clone, Default)]
@@ -83,13 +89,17 @@ pub struct Keyspace {
 }
 
 impl Keyspace {
-    pub fn new(config: &Config, time: Rc<Time>, mut rng: StdRng, reclaimer: Option<Sender<Garbage>>) -> Self {
+    pub fn new(config: &Config, time: Rc<Time>, rng: StdRng, reclaimer: Option<Sender<Garbage>>) -> Self {
         // Or a seeded run would depend on what its thread did before.
         forget_shared_names();
+        Self::of(Database::all_empty(config), Effects::new(config, reclaimer), time, rng)
+    }
+
+    fn of(databases: Vec<Database>, effects: Effects, time: Rc<Time>, mut rng: StdRng) -> Self {
         Self {
-            databases: Database::all_empty(config),
+            databases,
             time,
-            effects: Effects::new(config, reclaimer),
+            effects,
             counters: Counters::default(),
             is_forked: false,
             rng: SmallRng::from_rng(&mut rng),

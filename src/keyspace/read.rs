@@ -4,7 +4,7 @@ use super::effects::Event;
 use super::entry::Entry;
 use super::memory::Allowance;
 use super::wait::Wait;
-use super::{Chance, Dialect, Key, Keyspace, OnExpired};
+use super::{Chance, Dialect, Key, Keyspace, OnExpired, Patience};
 use crate::collections::Handle;
 use crate::config::{Config, MaxmemoryPolicy};
 use crate::resp::{CommandError, Replied};
@@ -84,9 +84,15 @@ impl<'a> ReadCtx<'a> {
         if self.is_replaying() { Allowance::UNLIMITED } else { Allowance::now() }
     }
 
-    /// Fails if there is no room for a working copy of a key's value.
-    pub fn check_copy(&mut self, key: Key) -> Result<(), CommandError> {
-        self.allowance().check_derived(self.peek(key).map_or(0, Entry::memory_bytes))
+    #[inline(always)]
+    pub fn patience(&self) -> Patience {
+        Patience { most_bytes: self.config.long_command_threshold, can_wait: self.can_wait }
+    }
+
+    /// Fails if there is no room for a working copy of a key's value. Returns the size of that.
+    pub fn check_copy(&mut self, key: Key) -> Result<usize, CommandError> {
+        let bytes = self.peek(key).map_or(0, Entry::memory_bytes);
+        self.allowance().check_derived(bytes).map(|()| bytes)
     }
 
     #[inline]

@@ -141,12 +141,9 @@ impl WriteCtx<'_> {
     /// Removes a key, and returns its value and deadline.
     pub fn take(&mut self, key: Key, event: Event) -> Option<(Value, Option<i64>)> {
         let (handle, db) = (self.find(key)?, self.db);
-        let entry = self.entry(handle);
-        let (embedded, deadline_ms) =
-            (entry.attached.is_none().then(|| entry.value().to_value()), entry.deadline_ms());
-        let attached = self.keyspace.databases[db].remove(handle, key);
+        let taken = self.keyspace.databases[db].take_value(handle, key);
         self.keyspace.effects.record(db, key.bytes, event);
-        Some((attached.or(embedded)?, deadline_ms))
+        Some(taken)
     }
 
     /// Returns whether the key was there.
@@ -279,7 +276,7 @@ impl WriteCtx<'_> {
 
     /// Returns the type of the value that was at `old`.
     #[inline]
-    fn put(
+    pub(super) fn put(
         &mut self,
         old: Option<Handle>,
         expiry: Expiry,

@@ -9,6 +9,7 @@ use super::Node;
 use crate::command::Report;
 use crate::config::{Config, Files};
 use crate::durability::disk::Ports;
+use crate::executor::Spawn;
 use crate::keyspace::Garbage;
 use crate::persistence::rdb::Snapshot;
 use crate::replication::{Framing, SnapshotPipe};
@@ -24,6 +25,8 @@ pub struct Environment {
     pub files: Rc<dyn Files>,
     /// Takes large values to be dropped elsewhere.
     pub reclaimer: Option<Sender<Garbage>>,
+    /// Takes long commands to be run elsewhere.
+    pub workers: Spawn,
     pub platform: Rc<dyn Platform>,
 }
 

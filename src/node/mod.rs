@@ -49,7 +49,7 @@ pub struct Node {
 impl Node {
     /// A node with no data, which `start` then loads. Fails with a one-line cause.
     pub fn new(mut config: Config, environment: Environment) -> Result<Self, String> {
-        let Environment { clock, seed, storage, files, reclaimer, platform } = environment;
+        let Environment { clock, seed, storage, files, reclaimer, workers, platform } = environment;
         if config.cluster_enabled {
             config.databases = 1;
         }
@@ -64,6 +64,7 @@ impl Node {
                 keyspace,
                 acl,
                 SmallRng::from_rng(&mut rng),
+                workers,
             )?,
             durability: Durability::new(config.clone(), time.clone(), storage),
             replication: Replication::new(config.clone(), time.clone(), StdRng::from_rng(&mut rng)),

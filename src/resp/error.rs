@@ -22,6 +22,10 @@ pub enum CommandError {
     ExpireTime(&'static str),
     #[error("OOM command not allowed when used memory > 'maxmemory'.")]
     OutOfMemory,
+    /// No client sees this: the command is run again, on another thread. It names the database of its destination
+    /// if that is not the client's.
+    #[error("ERR the command is too long to run at once")]
+    TooLong { target_db: Option<usize> },
     /// An `ERR` that one family has to itself.
     #[error("ERR {0}")]
     Err(&'static str),

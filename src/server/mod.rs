@@ -9,6 +9,7 @@
 //!                          └── wake ──   send the replies      huge-pages   join full pages
 //!                                        accept                dial         a replica's handshake and load
 //!                                                              sync         read a child's snapshot for replicas
+//!                                                              long         run long commands
 //!                                                              (a child)    write a snapshot
 //! ```
 //! tokio only says which sockets are ready. The sockets belong to `Server`, not to tasks, so that a long script
@@ -35,6 +36,7 @@ mod threads;
 mod tls;
 mod transport;
 mod turn;
+mod workers;
 
 use std::pin::pin;
 use std::rc::Rc;

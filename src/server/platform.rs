@@ -12,7 +12,7 @@ use super::fork::Processes;
 use super::network::Server;
 use super::outbound::Line;
 use super::tasks::Threads;
-use super::{ConfigFiles, process, snapshot_pipe};
+use super::{ConfigFiles, process, snapshot_pipe, workers};
 use crate::command::Report;
 use crate::config::Config;
 use crate::durability::disk::Ports;
@@ -30,11 +30,12 @@ pub fn environment(platform: Rc<dyn Platform>, waker: Waker) -> Environment {
         seed: rand::random(),
         storage: Ports {
             disk: Arc::new(FileSystem),
-            tasks: Rc::new(Threads(waker)),
+            tasks: Rc::new(Threads(waker.clone())),
             fork: Rc::new(Processes),
         },
         files: Rc::new(ConfigFiles),
         reclaimer: thread.spawn(move || garbage.into_iter().for_each(drop)).ok().map(|_| reclaimer),
+        workers: workers::pool(waker),
         platform,
     }
 }

@@ -17,6 +17,9 @@ const READING_NS: u64 = 1_000_000;
 /// More than this would have left the processor's cache by the time that it is parsed.
 const LONGEST_READ_BYTES: usize = 256 << 10;
 
+/// A client that reads a large reply as fast as it comes gets this much a turn, so that the others have theirs.
+const LONGEST_WRITE_BYTES: usize = 2 << 20;
+
 /// Space that every turn uses, kept so that none has to allocate it.
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -186,8 +189,14 @@ impl Server {
             None => return false,
         };
         if !node.unsent(id).is_empty() || transport.is_pending() {
-            let Ok(sent) = transport.send(node.unsent(id)) else { return true };
+            let unsent = node.unsent(id);
+            let Ok(sent) = transport.send(&unsent[..unsent.len().min(LONGEST_WRITE_BYTES)]) else {
+                return true;
+            };
             node.note_sent(id, sent);
+            if sent == LONGEST_WRITE_BYTES {
+                node.note_room(id);
+            }
             threads.tally.writes += 1;
         }
         node.is_closing(id)

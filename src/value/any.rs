@@ -1,5 +1,7 @@
 //! A value of any type, owned or borrowed, and the way from there to one type.
 
+use std::sync::Arc;
+
 use super::array::Array;
 use super::collection::Collection;
 use super::deadlines::{Deadlines, MemberExpiry};
@@ -33,7 +35,11 @@ macro_rules! types {
         pub enum Type { $($name,)* }
 
         #[derive(Clone)]
-        pub enum Value { $($name($stored),)* }
+        pub enum Value {
+            $($name($stored),)*
+            /// Another thread may be reading it. It has to be unshared before it is changed.
+            Shared(Arc<Value>),
+        }
 
         #[derive(Clone, Copy)]
         pub enum ValueRef<'a> { $($name(&'a $borrowed),)* }
@@ -48,7 +54,10 @@ macro_rules! types {
         impl Value {
             #[inline]
             pub fn as_ref(&self) -> ValueRef<'_> {
-                match self { $(Self::$name(value) => ValueRef::$name(value),)* }
+                match self {
+                    $(Self::$name(value) => ValueRef::$name(value),)*
+                    Self::Shared(value) => value.as_shared_ref(),
+                }
             }
         }
 
@@ -108,10 +117,47 @@ types! {
 const _: () = assert!(size_of::<Option<Value>>() <= 32);
 
 impl Value {
+    /// Keeps the recursion out of `as_ref`, which every command inlines.
+    #[cold]
+    #[inline(never)]
+    fn as_shared_ref(&self) -> ValueRef<'_> {
+        self.as_ref()
+    }
+
+    pub fn share(&mut self) -> Arc<Self> {
+        let shared = match std::mem::replace(self, Self::String(Vec::new())) {
+            Self::Shared(shared) => shared,
+            own => Arc::new(own),
+        };
+        *self = Self::Shared(Arc::clone(&shared));
+        shared
+    }
+
+    /// Whether it would take a copy to change it.
+    pub fn is_lent(&self) -> bool {
+        matches!(self, Self::Shared(shared) if Arc::strong_count(shared) > 1)
+    }
+
+    #[inline(always)]
+    pub fn unshare(&mut self) -> &mut Self {
+        if let Self::Shared(_) = self {
+            self.take_back();
+        }
+        self
+    }
+
+    #[cold]
+    fn take_back(&mut self) {
+        *self = match std::mem::replace(self, Self::String(Vec::new())) {
+            Self::Shared(shared) => Arc::unwrap_or_clone(shared),
+            own => own,
+        };
+    }
+
     #[inline]
     pub fn collection_mut(&mut self) -> Option<&mut dyn Collection> {
         match self {
-            Self::String(_) => None,
+            Self::String(_) | Self::Shared(_) => None,
             Self::List(list) => Some(list),
             Self::Set(set) => Some(set),
             Self::SortedSet(zset) => Some(zset),
@@ -155,6 +201,7 @@ impl Value {
     pub fn heap_bytes(&self) -> usize {
         match self {
             Self::String(bytes) => bytes.capacity(),
+            Self::Shared(value) => value.heap_bytes(),
             _ => self.as_ref().collection().map_or(0, Collection::heap_bytes),
         }
     }

@@ -18,6 +18,7 @@ mod json;
 mod keys;
 mod later;
 mod list;
+mod long_commands;
 mod member_expiry;
 mod memory;
 mod moving;

@@ -10,6 +10,7 @@
 
 mod chance;
 mod cluster;
+mod long_commands;
 #[allow(dead_code)]
 #[path = "../server/support/notation.rs"]
 mod notation;

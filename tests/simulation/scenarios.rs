@@ -11,7 +11,7 @@ use crate::world::{Client, Ending, LONGEST_TASK_MS, Machine, Port, World, now_ms
 const HOUR_MS: i64 = 3_600_000;
 
 /// The first machine is the primary of the others.
-fn started(machines: Port, settings: &[(&str, &str)]) -> World {
+pub fn started(machines: Port, settings: &[(&str, &str)]) -> World {
     let mut world = World::new(0, machines);
     for machine in &mut world.machines {
         machine.set("repl-diskless-sync-delay", "0");
@@ -23,11 +23,11 @@ fn started(machines: Port, settings: &[(&str, &str)]) -> World {
     world
 }
 
-fn pass(world: &mut World, duration_ms: i64) {
+pub fn pass(world: &mut World, duration_ms: i64) {
     (0..duration_ms).for_each(|_| world.tick());
 }
 
-fn sent(world: &World, port: Port, lines: &[&str]) -> Client {
+pub fn sent(world: &World, port: Port, lines: &[&str]) -> Client {
     let mut client = world.connect(port).unwrap();
     lines.iter().for_each(|line| client.send(&request(line)));
     client
@@ -35,13 +35,13 @@ fn sent(world: &World, port: Port, lines: &[&str]) -> Client {
 
 /// The last reply, in the notation of the socket tests.
 #[track_caller]
-fn expect(world: &mut World, client: &mut Client, expected: &str) {
+pub fn expect(world: &mut World, client: &mut Client, expected: &str) {
     let reply = last_reply(world, client);
     assert!(reply.matches(&Reply::parse(expected)), "{reply} is not {expected}");
 }
 
 #[track_caller]
-fn last_reply(world: &mut World, client: &mut Client) -> Reply {
+pub fn last_reply(world: &mut World, client: &mut Client) -> Reply {
     let mut ticks = (0..20_000).map(|_| (world.tick(), client.poll()).1);
     ticks.find_map(|replies| replies?.pop()).expect("no reply")
 }
@@ -107,7 +107,7 @@ fn a_script_can_be_killed_after_the_wall_clock_is_set_back() {
 }
 
 #[track_caller]
-fn check(machine: &mut Machine, line: &str, expected: &str) {
+pub fn check(machine: &mut Machine, line: &str, expected: &str) {
     let reply = machine.ask(line).unwrap();
     assert!(reply.matches(&Reply::parse(expected)), "{line} gives {reply}, not {expected}");
 }

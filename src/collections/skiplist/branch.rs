@@ -3,8 +3,8 @@
 //! The first entry is kept exact, not merely a bound, because ties are settled by reading its record. The
 //! head of its name is kept too, which spares nearly all of those reads when many entries share a key.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use super::node::Node;
 use super::{Records, Shift, Sum, Target, bisect, prefetch_lines};
@@ -32,7 +32,7 @@ fn head_of(name: &[u8]) -> Head {
 pub struct Branch {
     len: usize,
     /// The sums under the children, as far as they are known.
-    sums: OnceCell<Box<[OnceCell<Sum>; Self::CAPACITY]>>,
+    sums: OnceLock<Box<[OnceLock<Sum>; Self::CAPACITY]>>,
     keys: [u64; Self::CAPACITY],
     spans: [u32; Self::CAPACITY],
     firsts: [Handle; Self::CAPACITY],
@@ -46,7 +46,7 @@ impl Default for Branch {
     fn default() -> Self {
         Self {
             len: 0,
-            sums: OnceCell::new(),
+            sums: OnceLock::new(),
             keys: [VACANT; Self::CAPACITY],
             firsts: Default::default(),
             spans: Default::default(),
@@ -108,7 +108,7 @@ impl Branch {
         self.spans[slot] as usize
     }
 
-    pub fn remembered_sum(&self, slot: usize) -> &OnceCell<Sum> {
+    pub fn remembered_sum(&self, slot: usize) -> &OnceLock<Sum> {
         &self.sums.get_or_init(Box::default)[slot]
     }
 

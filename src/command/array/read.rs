@@ -60,10 +60,11 @@ fn get_each(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn get_range(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, stretch) = (args.key()?, Stretch::parse(&mut args)?);
-    let (array, len) = (cx.get::<Array>(key)?, stretch.len());
+    let (patience, array, len) = (cx.patience(), cx.get::<Array>(key)?, stretch.len());
     if len > MAX_RANGE_LEN {
         return Err(CommandError::Err("range exceeds maximum of 1000000 items"));
     }
+    array.map_or(Ok(()), |array| patience.check_part(array, array.len().min(len as usize)))?;
     Ok(reply.with(|out| {
         out.array(len as usize);
         stretch.write_with_gaps(out, array);
@@ -96,7 +97,9 @@ fn scan(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
         2 => return Err(CommandError::Syntax),
         _ => return Err(CommandError::Arity(args.name)),
     };
-    let array = cx.get::<Array>(key)?;
+    let (patience, array) = (cx.patience(), cx.get::<Array>(key)?);
+    let most = limit.min(stretch.len().try_into().unwrap_or(limit));
+    array.map_or(Ok(()), |array| patience.check_part(array, array.len().min(most)))?;
     let write_all = |out: &mut Writer| {
         stretch.walk(array, limit, |index, element| {
             write_pair(out, index, element);

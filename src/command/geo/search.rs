@@ -1,12 +1,14 @@
 //! Finding the places in a circle, a box or a polygon.
 
+use smallvec::SmallVec;
+
 use super::query::Form::{self, AroundMember, AroundPosition, Free};
 use super::query::{Query, Storing};
 use super::{as_places, command, write_distance, write_position};
 use crate::command::Arity::AtLeast;
 use crate::command::effect::{self, Logged};
 use crate::command::{Access, Answer, Args, Begin, Command, Flags, KeySpec, Keyword, Run};
-use crate::keyspace::{Dialect, Event, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Dialect, Event, Key, Patience, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
 use crate::value::SortedSet;
 use crate::value::geohash::{Area, Position};
@@ -104,7 +106,11 @@ struct Place<'a> {
     turn: usize,
 }
 
-fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Result<Vec<Place<'a>>, CommandError> {
+fn find<'a>(
+    set: Option<&'a SortedSet>,
+    query: &Query,
+    patience: Patience,
+) -> Result<Vec<Place<'a>>, CommandError> {
     let Some((set, (centre, shape))) = set.zip(query.area()) else { return Ok(Vec::new()) };
     let (area, count) = (Area::new(centre, shape), query.count.unwrap_or(usize::MAX));
     let polygon = query.polygon.as_ref().map(|polygon| (polygon, polygon.centre()));
@@ -112,22 +118,21 @@ fn find<'a>(set: Option<&'a SortedSet>, query: &Query) -> Result<Vec<Place<'a>>,
         Some((polygon, centre)) => polygon.contains(place).then(|| centre.meters_to(place)),
         None => area.meters_if_inside(place),
     };
-    let ranks = || {
-        area.score_ranges().map(|scores| {
-            set.ranks_by_score(ScoreRange::between(
-                Score::double(*scores.start()),
-                Score::double(*scores.end()),
-            ))
-        })
-    };
+    let cells = area.score_ranges().map(|scores| {
+        set.ranks_by_score(ScoreRange::between(Score::double(*scores.start()), Score::double(*scores.end())))
+    });
+    let cells = SmallVec::<[_; 9]>::from_iter(cells);
+    let (near, enough) =
+        (cells.iter().map(|ranks| ranks.len()).sum(), if query.takes_any { count } else { usize::MAX });
     if let Some((polygon, _)) = polygon {
-        check_cost(polygon.0.len(), ranks().map(|ranks| ranks.len()).sum())?;
+        check_cost(polygon.0.len(), near)?;
     }
-    let candidates = ranks().flat_map(|ranks| set.range(ranks, Direction::Ascending));
+    patience.check_part(set, enough.min(near))?;
+    let candidates = cells.into_iter().flat_map(|ranks| set.range(ranks, Direction::Ascending));
     let candidates = candidates.map(|(name, score)| (name, score.as_double()));
     let inside = candidates
         .filter_map(|(name, score)| Some((name, score, meters_if_inside(Position::of_score(score))?)));
-    let found = inside.take(if query.takes_any { count } else { usize::MAX }).enumerate();
+    let found = inside.take(enough).enumerate();
     let mut places: Vec<_> =
         found.map(|(turn, (name, score, meters))| Place { name, score, meters, turn }).collect();
     if let Some(order) = query.order {
@@ -173,17 +178,17 @@ fn write_places(out: &mut Writer, places: &[Place], query: &Query) {
 }
 
 fn read(cx: &mut ReadCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
-    let set = as_places(cx.get(args.key()?)?)?;
+    let (patience, set) = (cx.patience(), as_places(cx.get(args.key()?)?)?);
     let query = Query::parse(args, set, form, Storing::Refused)?;
-    let places = find(set, &query)?;
+    let places = find(set, &query, patience)?;
     Ok(reply.with(|out| write_places(out, &places, &query)))
 }
 
 fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer {
     let named_first: Option<Key> = (form == Free).then(|| args.key()).transpose()?;
-    let (allowance, set) = (cx.allowance(), as_places(cx.get(args.key()?)?)?);
+    let (allowance, patience, set) = (cx.allowance(), cx.patience(), as_places(cx.get(args.key()?)?)?);
     let query = Query::parse(args, set, form, Storing::Allowed)?;
-    let (places, has_polygon) = (find(set, &query)?, query.polygon.is_some());
+    let (places, has_polygon) = (find(set, &query, patience)?, query.polygon.is_some());
     let Some(destination) = named_first.or(query.destination) else {
         return Ok(reply.with(|out| write_places(out, &places, &query)));
     };

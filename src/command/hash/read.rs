@@ -110,10 +110,12 @@ fn list(
     kind: Aggregate,
     write: impl Fn(&mut Writer, Pair),
 ) -> Answer {
-    let hash = cx.get::<Hash>(args.key()?)?;
+    let patience = cx.patience();
+    let Some(hash) = cx.get::<Hash>(args.key()?)? else { return Ok(reply.with(|out| out.start(kind, 0))) };
+    patience.check_part(hash, hash.len())?;
     Ok(reply.with(|out| {
-        out.start(kind, hash.map_or(0, Hash::len));
-        hash.into_iter().flat_map(Hash::iter).for_each(|pair| write(out, pair));
+        out.start(kind, hash.len());
+        hash.iter().for_each(|pair| write(out, pair));
     }))
 }
 

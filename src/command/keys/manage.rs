@@ -6,7 +6,6 @@ use crate::command::outside_cluster;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::{Entry, Event, Key, WriteCtx};
 use crate::resp::{CommandError, Reply};
-use crate::value::ValueRef;
 
 pub const COMMANDS: &[Command] = &[
     Command::new(Group::Generic, "del", AtLeast(2), Run::Write(del))
@@ -101,10 +100,10 @@ fn copy(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         return Err(SAME_KEY);
     }
     let is_free = replaces || cx.in_database(db, |cx| cx.peek(to).is_none());
-    cx.check_copy(from)?;
-    let Some(value) = cx.value(from).filter(|_| is_free).map(ValueRef::to_value) else {
-        return Ok(reply.flag(false));
-    };
+    let (bytes, patience) = (cx.check_copy(from)?, cx.patience());
+    let Some(value) = cx.value(from).filter(|_| is_free) else { return Ok(reply.flag(false)) };
+    patience.check(bytes).or(Err(CommandError::TooLong { target_db: Some(db) }))?;
+    let value = value.to_value();
     let (deadline_ms, is_blessed) = (cx.peek(from).and_then(Entry::deadline_ms), cx.is_blessed(from));
     cx.in_database(db, |cx| {
         cx.notify(to, Event::NEW);

@@ -30,8 +30,11 @@ const fn restoring(name: &'static str) -> Command {
 
 fn dump(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, config) = (args.key()?, cx.config);
-    cx.allowance().check(cx.peek(key).map_or(0, Entry::memory_bytes))?;
-    Ok(reply.bulk_or_null(cx.value(key).map(|value| payload::of_value(value, config)).as_deref()))
+    let (bytes, patience) = (cx.peek(key).map_or(0, Entry::memory_bytes), cx.patience());
+    cx.allowance().check(bytes)?;
+    let value = cx.value(key);
+    patience.check(bytes)?;
+    Ok(reply.bulk_or_null(value.map(|value| payload::of_value(value, config)).as_deref()))
 }
 
 #[derive(Default)]

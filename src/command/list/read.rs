@@ -44,9 +44,10 @@ fn lindex(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn lrange(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
-    let (key, first, last) = (args.key()?, args.integer()?, args.integer()?);
+    let (key, first, last, patience) = (args.key()?, args.integer()?, args.integer()?, cx.patience());
     let Some(list) = cx.get::<List>(key)? else { return Ok(reply.with(|out| out.array(0))) };
     let range = existing_range(first, last, list.len());
+    patience.check_part(list, range.len())?;
     Ok(reply.with(|out| {
         out.array(range.len());
         list.range(range).for_each(|element| write_element(out, element));

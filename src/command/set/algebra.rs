@@ -66,16 +66,19 @@ impl Operation {
         enough: usize,
         read: impl FnOnce(Combined) -> T,
     ) -> Result<T, CommandError> {
-        let (empty, allowance) = (Set::default(), cx.allowance());
+        let (empty, allowance, patience) = (Set::default(), cx.allowance(), cx.patience());
         let sets = cx.values(keys).into_iter().map(|value| value.map_or(Some(&empty), Set::of));
         let mut sets: Vec<&Set> = sets.collect::<Option<_>>().ok_or(CommandError::WrongType)?;
         let sizes = sets.iter().map(|set| set.heap_bytes());
-        allowance.check_derived(match self {
-            _ if enough < usize::MAX => 0,
+        let bytes = match self {
             Intersection => sizes.min().unwrap_or(0),
             Union | UnionToStore => sizes.sum(),
             Difference => sizes.take(1).sum(),
-        })?;
+        };
+        if enough == usize::MAX {
+            allowance.check_derived(bytes)?;
+        }
+        patience.check_until(bytes, enough)?;
         Ok(read(match self {
             Intersection => Combined::intersection(&mut sets, enough),
             Union => Combined::union(&mut sets, enough),

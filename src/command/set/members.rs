@@ -176,10 +176,10 @@ fn smismember(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 fn smembers(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
-    Ok(match cx.get::<Set>(args.key()?)? {
-        Some(set) => reply_with_set(reply, set.len(), set.iter()),
-        None => reply.with(|out| out.set(0)),
-    })
+    let patience = cx.patience();
+    let Some(set) = cx.get::<Set>(args.key()?)? else { return Ok(reply.with(|out| out.set(0))) };
+    patience.check_part(set, set.len())?;
+    Ok(reply_with_set(reply, set.len(), set.iter()))
 }
 
 fn sscan(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {

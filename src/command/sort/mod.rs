@@ -136,11 +136,17 @@ impl Page {
         if !options.keeps_order || options.destination.is_some() {
             cx.check_copy(key)?;
         }
-        let (source, mut elements) = (cx.value(key), Texts::default());
+        let (patience, source, mut elements) = (cx.patience(), cx.value(key), Texts::default());
         let is_set = matches!(source, Some(ValueRef::Set(_)));
         let keeps_order = options.keeps_order && !(is_set && must_repeat);
         let direction = if keeps_order && !is_set { options.direction } else { Direction::Ascending };
         let wanted = |len| if keeps_order { options.window(direction, len) } else { 0..len };
+        // No one can tell ahead which keys a pattern will name.
+        if let Some(collection) = source.and_then(ValueRef::collection)
+            && !options.by.iter().chain(&options.gets).any(Pattern::names_keys)
+        {
+            patience.check_part(collection, wanted(collection.len()).len())?;
+        }
         match source {
             None => {}
             Some(ValueRef::List(list)) => {

@@ -6,7 +6,7 @@ use super::{command, require_plain_numbers, write_members};
 use crate::command::Arity::AtLeast;
 use crate::command::effect::{self, Logged};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
-use crate::keyspace::{Dialect, Event, Key, ReadCtx, WriteCtx};
+use crate::keyspace::{Dialect, Event, Key, Patience, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::text::parse_float;
 use crate::value::sorted_set::algebra::{self, Aggregate, Operand, Presence};
@@ -73,8 +73,10 @@ struct Combination<'a> {
     aggregate: Aggregate,
     /// Whether any operand has INT64 scores.
     is_exact: bool,
-    /// Whether there is memory for the whole result.
+    /// About the size of the whole result, and whether there is memory for that.
+    bytes: usize,
     fits: Result<(), CommandError>,
+    patience: Patience,
     has_member_ttls: bool,
 }
 
@@ -89,17 +91,27 @@ impl<'a> Combination<'a> {
         };
         let keys: Vec<Key> = args.take(count as usize)?.iter().map(|key| Key::new(key)).collect();
         let has_member_ttls = cx.has_member_ttls(&keys);
-        let (allowance, values) = (cx.allowance(), cx.values(&keys));
+        let (allowance, patience, values) = (cx.allowance(), cx.patience(), cx.values(&keys));
         let sizes =
             values.iter().map(|value| value.and_then(ValueRef::collection).map_or(0, Collection::heap_bytes));
-        let fits = allowance.check_derived(match operation {
+        let bytes = match operation {
             Union => sizes.sum(),
             Intersection => sizes.min().unwrap_or(0),
             Difference => sizes.take(1).sum(),
-        });
+        };
+        let fits = allowance.check_derived(bytes);
         let operands = values.into_iter().map(operand).collect::<Result<Vec<_>, _>>()?;
         let is_exact = operands.iter().any(|operand| operand.score_kind() == ScoreKind::Int64);
-        Ok(Self { operation, operands, aggregate: Aggregate::Sum, is_exact, fits, has_member_ttls })
+        Ok(Self {
+            operation,
+            operands,
+            aggregate: Aggregate::Sum,
+            is_exact,
+            bytes,
+            fits,
+            patience,
+            has_member_ttls,
+        })
     }
 
     /// Takes WEIGHTS or AGGREGATE, and fails on anything else.
@@ -138,12 +150,14 @@ impl<'a> Combination<'a> {
             // An exact result fails for any member that does not fit, on the page or not.
             _ => return self.compute(),
         };
+        self.patience.check_until(self.bytes, wanted)?;
         algebra::leaders(&mut self.operands, self.aggregate, presence, direction, wanted)
             .map_or_else(|| self.compute(), Ok)
     }
 
     fn compute(mut self) -> Result<Builder, CommandError> {
         self.fits?;
+        self.patience.check(self.bytes)?;
         let (operands, aggregate) = (&mut self.operands, self.aggregate);
         let result = match (self.operation, self.is_exact) {
             (Union, false) => Ok(algebra::union(operands, aggregate)),
@@ -196,11 +210,13 @@ fn store(cx: &mut WriteCtx, mut args: Args, reply: Reply, operation: Operation) 
 }
 
 fn zintercard(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
-    let mut operands = Combination::new(cx, &mut args, Intersection)?.operands;
+    let Combination { mut operands, bytes, patience, .. } = Combination::new(cx, &mut args, Intersection)?;
     let mut limit = 0;
     while args.eat("LIMIT") {
         limit = args.integer_in(0.., "LIMIT can't be negative")? as usize;
     }
     args.finish()?;
-    Ok(reply.count(algebra::intersection_len(&mut operands, if limit == 0 { usize::MAX } else { limit })))
+    let enough = if limit == 0 { usize::MAX } else { limit };
+    patience.check_until(bytes, enough)?;
+    Ok(reply.count(algebra::intersection_len(&mut operands, enough)))
 }

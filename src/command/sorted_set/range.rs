@@ -149,8 +149,10 @@ fn read(
     direction: Option<Direction>,
 ) -> Answer {
     let (key, query) = (args.key()?, Query::parse(&mut args, by, direction)?);
+    let patience = cx.patience();
     let Some(set) = cx.get::<SortedSet>(key)? else { return Ok(reply.with(|out| out.array(0))) };
     let ranks = query.ranks(set)?;
+    patience.check_part(set, ranks.len())?;
     Ok(reply.with(|out| match query.with_ranks {
         true => write_ranked(out, set, ranks, query.ties, query.direction),
         false => write_members(out, set.range(ranks, query.direction), query.with_scores),
@@ -163,11 +165,12 @@ fn zrangestore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     if let Selection::Scores(_) = query.selection {
         require_plain_numbers(cx, bounds)?;
     }
-    let (config, allowance) = (cx.config, cx.allowance());
+    let (config, allowance, patience) = (cx.config, cx.allowance(), cx.patience());
     let set = cx.get::<SortedSet>(source)?;
     let selected = set.map(|set| query.ranks(set).map(|ranks| (set, ranks))).transpose()?;
     if let Some((set, ranks)) = &selected {
         allowance.check_derived(set.heap_bytes() / set.len().max(1) * ranks.len())?;
+        patience.check_part(*set, ranks.len())?;
     }
     let copy = selected.map(|(set, ranks)| set.slice(ranks, config)).unwrap_or_default();
     // Among unequal scores, what lies between two names depends on the layout, which a replay may not share.

@@ -34,7 +34,10 @@ fn xrange<const REVERSED: bool>(cx: &mut ReadCtx, mut args: Args, reply: Reply) 
         count = args.integer()?.max(0) as usize;
     }
     args.finish()?;
-    let entries = cx.get::<Stream>(key)?.map(Stream::entries);
+    let (patience, entries) = (cx.patience(), cx.get::<Stream>(key)?.map(Stream::entries));
+    if let Some(entries) = entries {
+        patience.check_elements(count.min(entries.len()), || entries.bytes_in(&range, count))?;
+    }
     Ok(reply.with(|out| match entries {
         None => out.array(0),
         Some(_) if count == 0 => out.null_array(),

@@ -70,6 +70,13 @@ pub struct Timer {
     pace: Pace,
 }
 
+impl Timer {
+    /// For a call that began at a reading of the monotonic clock.
+    pub fn since(command: usize, start: u64) -> Self {
+        Self { command, start, weight: 1, pace: Pace::Unknown }
+    }
+}
+
 pub struct Calls {
     commands: Box<[CommandStats]>,
     /// Its last reading dates the start of an untimed call well enough if that proves slow.

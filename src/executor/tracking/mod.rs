@@ -87,7 +87,7 @@ impl ClientTracking {
         if self.mode == Mode::Off { -1 } else { self.redirect.map_or(0, |target| target.serial as i64) }
     }
 
-    fn tracks_reads(&self) -> bool {
+    pub fn tracks_reads(&self) -> bool {
         matches!(self.mode, Mode::AllReads | Mode::OptIn | Mode::OptOut)
     }
 
@@ -143,7 +143,8 @@ impl Tracking {
     pub fn finish_request(&mut self, id: ClientId, clients: &mut Clients) {
         let client = &mut clients[id];
         let was_client_command = client.last_command.is_some_and(|command| command.first_word == "client");
-        client.tracking.has_exception &= was_client_command || client.transaction.is_some();
+        client.tracking.has_exception &=
+            was_client_command || client.transaction.is_some() || client.awaits_long;
         self.limit_tracked_keys(clients);
     }
 

@@ -1,7 +1,7 @@
 //! The order of a large sorted set's members, and of its distinct scores.
 
-use std::cell::OnceCell;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use crate::collections::skiplist::{KeyedHandle, Records, Skiplist, Target};
 use crate::collections::{Handle, Slab};
@@ -10,12 +10,12 @@ use crate::collections::{Handle, Slab};
 pub struct Order {
     members: Skiplist,
     /// One member for each distinct score. Built when a dense rank is first asked for, and kept up from then on.
-    tiers: OnceCell<Box<Skiplist>>,
+    tiers: OnceLock<Box<Skiplist>>,
 }
 
 impl Order {
     pub fn from_sorted(entries: &[KeyedHandle], records: &Slab) -> Self {
-        Self { members: Skiplist::from_sorted(entries, records), tiers: OnceCell::new() }
+        Self { members: Skiplist::from_sorted(entries, records), tiers: OnceLock::new() }
     }
 
     #[inline]

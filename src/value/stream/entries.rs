@@ -90,6 +90,18 @@ impl Entries {
         entries.skip_while(move |entry| entry.id > end).take_while(move |entry| entry.id >= start)
     }
 
+    /// The memory of the blocks that hold `count` of the entries in `ids`.
+    pub fn bytes_in(&self, ids: &RangeInclusive<Id>, count: usize) -> usize {
+        let (mut len, mut bytes) = (0, 0);
+        for (&base, block) in self.blocks.range(..=*ids.end()).rev() {
+            (len, bytes) = (len + block.len(), bytes + block.capacity());
+            if len >= count || base <= *ids.start() {
+                break;
+            }
+        }
+        bytes
+    }
+
     /// The entries past `id`, oldest first. A reader that has caught up pays for no search.
     pub fn after(&self, id: Id) -> impl Iterator<Item = StreamEntry<'_>> {
         let start = id.successor().filter(|&start| start <= self.last_id);

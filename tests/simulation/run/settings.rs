@@ -23,6 +23,7 @@ const CHOICES: &[(&str, &[&str])] = &[
     ("repl-timeout", &["3"]),
     ("shutdown-timeout", &["0", "1"]),
     ("maxmemory", &["0", "1mb"]),
+    ("long-command-threshold", &["1", "1", "100", "2mb"]),
     ("notify-keyspace-events", &["", "KEA"]),
     ("hash-max-listpack-entries", &["2", "128"]),
     ("set-max-listpack-entries", &["2", "128"]),

@@ -77,8 +77,8 @@ impl Workload {
                     role.hear(&replies, &mut self.ledger, &mut self.generator);
                 }
                 if let Role::Waiter(Some(waiter)) = role {
-                    waiter
-                        .check(world[*port].node().filter(|_| client.is_kept_waiting() && !are_writes_held));
+                    let is_held_back = are_writes_held || world[*port].may_have_claims();
+                    waiter.check(world[*port].node().filter(|_| client.is_kept_waiting() && !is_held_back));
                 }
             }
             connection.take_if(|(_, client)| client.is_closed || one_in(3000));

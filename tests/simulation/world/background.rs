@@ -65,6 +65,33 @@ impl port::Task for Task {
     }
 }
 
+/// The threads of long commands.
+#[derive(Default)]
+pub struct Workers {
+    tasks: RefCell<Vec<(i64, Work)>>,
+    /// While this is set, none of them gets anywhere.
+    pub are_stalled: Cell<bool>,
+    /// When one was last at work.
+    pub busy_ms: Cell<Option<i64>>,
+}
+
+impl Workers {
+    pub fn start(&self, work: Work) {
+        self.busy_ms.set(Some(now_ms()));
+        self.tasks.borrow_mut().push((now_ms() + within(0..=pick(&[2, 20, 60])), work));
+    }
+
+    /// Returns whether any was due by then.
+    pub fn run_until(&self, until_ms: i64) -> bool {
+        let mut tasks = self.tasks.borrow_mut();
+        if !tasks.is_empty() {
+            self.busy_ms.set(Some(now_ms()));
+        }
+        let due = tasks.extract_if(.., |(due_ms, _)| *due_ms <= until_ms && !self.are_stalled.get());
+        due.map(|(_, work)| work()).count() > 0
+    }
+}
+
 /// It has written its file at once, but is slow to say so.
 struct Child {
     id: u32,

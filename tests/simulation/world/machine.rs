@@ -85,13 +85,15 @@ impl Machine {
         let _span = info_span!("start", self.port).entered();
         (self.started_ms, self.disk.state().has_failed) = (now_ms(), false);
         let server = Rc::new(Server::new(self.port, self.network.clone(), self.disk.clone()));
-        let (tasks, fork) = (server.background.clone(), server.background.clone());
+        let (tasks, fork, workers) =
+            (server.background.clone(), server.background.clone(), server.workers.clone());
         let environment = Environment {
             clock: Box::new(self.clock.clone()),
             seed: std::array::from_fn(|_| within(0..=u8::MAX)),
             storage: zest::durability::disk::Ports { disk: Arc::new(self.disk.clone()), tasks, fork },
             files: Rc::new(NoFiles),
             reclaimer: None,
+            workers: Box::new(move |work| workers.start(work)),
             platform: server.clone(),
         };
         let mut node = Node::new(self.config.clone(), environment)?;
@@ -104,14 +106,26 @@ impl Machine {
     }
 
     pub fn turn(&mut self) {
+        self.turn_until(now_ms());
+    }
+
+    fn turn_until(&mut self, until_ms: i64) {
         if let Some(Process { node, server, .. }) = &mut self.process {
-            info_span!("node", self.port).in_scope(|| server.turn(node));
+            info_span!("node", self.port).in_scope(|| server.turn(node, until_ms));
             self.notice_end();
         }
     }
 
     pub fn node(&self) -> Option<&Node> {
         self.process.as_ref().map(|process| &process.node)
+    }
+
+    /// Whether a long command may have claimed keys in the last few steps.
+    pub fn may_have_claims(&self) -> bool {
+        self.process
+            .as_ref()
+            .and_then(|it| it.server.workers.busy_ms.get())
+            .is_some_and(|ms| now_ms() - ms < 10)
     }
 
     /// Whether its log is sure to have taken every change since the start.
@@ -158,8 +172,9 @@ impl Machine {
     /// Runs a command that does not wait, while the rest of the world stands still. None if there is no process.
     pub fn ask(&mut self, line: &str) -> Option<Reply> {
         self.process.as_mut()?.console.send(&request(line));
-        for _ in 0..100 {
-            self.turn();
+        for turn in 0..100 {
+            // By now it must be waiting for a long command.
+            self.turn_until(if turn < 10 { now_ms() } else { i64::MAX });
             if let Some(mut replies) = self.process.as_mut()?.console.poll() {
                 return replies.pop();
             }

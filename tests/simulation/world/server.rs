@@ -10,7 +10,7 @@ use zest::executor::{Arrivals, ClientId, Flow, Peer};
 use zest::keyspace::memory;
 use zest::node::{Node, Output};
 
-use super::background::Background;
+use super::background::{Background, Workers};
 use super::clock::{self, now_ms};
 use super::dial::{Dial, Progress};
 use super::disk::Disk;
@@ -22,6 +22,7 @@ pub struct Server {
     network: Network,
     disk: Disk,
     pub background: Rc<Background>,
+    pub workers: Rc<Workers>,
     connections: RefCell<BTreeMap<ClientId, Connection>>,
     dial: RefCell<Option<Dial>>,
     /// Memory that is in use beside the data.
@@ -42,12 +43,16 @@ struct Connection {
 impl Server {
     pub fn new(port: Port, network: Network, disk: Disk) -> Self {
         let background = Background::new(disk.clone()).into();
-        let (connections, dial, ballast_bytes, has_exited) = Default::default();
-        Self { port, network, disk, background, connections, dial, ballast_bytes, has_exited }
+        let (workers, connections, dial, ballast_bytes, has_exited) = Default::default();
+        Self { port, network, disk, background, workers, connections, dial, ballast_bytes, has_exited }
     }
 
-    pub fn turn(&self, node: &mut Node) {
-        let has_news = self.background.run_due_tasks() | self.hear_from_primary(node) | self.receive(node);
+    /// The long commands that are due by `until_ms` end first.
+    pub fn turn(&self, node: &mut Node, until_ms: i64) {
+        let has_news = self.background.run_due_tasks()
+            | self.workers.run_until(until_ms)
+            | self.hear_from_primary(node)
+            | self.receive(node);
         if has_news || node.next_step_ms().is_none_or(|step_ms| step_ms <= now_ms()) {
             self.step(node);
         }
