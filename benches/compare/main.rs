@@ -3,6 +3,7 @@
 //! ```text
 //! cargo bench --bench compare -- --redis PATH --valkey PATH            # workloads.txt
 //! cargo bench --bench compare -- --redis PATH --valkey PATH --sweep    # sweep/: every data command
+//! cargo bench --bench compare -- --cluster [--redis PATH]              # cluster.txt
 //! ```
 //! It needs Linux, for `taskset` and `/proc`, and an otherwise idle machine.
 
@@ -36,10 +37,11 @@ fn arguments() -> ArgMatches {
     let about =
         "Measures Zest beside Redis and Valkey. A ratio above 1 means that Zest beats the better peer.";
     let command = clap::Command::new("compare").about(about).args([
-        arg!(--redis <PATH> "A redis-server").value_parser(path()).required_unless_present("valkey"),
+        arg!(--redis <PATH> "A redis-server").value_parser(path()).required_unless_present_any(["valkey", "cluster"]),
         arg!(--valkey <PATH> "A valkey-server").value_parser(path()),
         arg!(--zest <PATH> "Another zest-server than the one just built").value_parser(path()),
         arg!(--sweep "Time every data command, briefly, and rank the rows"),
+        arg!(--cluster "Run each server as a cluster of one. With no peer, Zest's rival is a standalone Zest"),
         arg!(--plan <FILE> "Rows of your own, in the form of workloads.txt").value_parser(path()),
         arg!(--only <GLOB> ... "Only the rows with this in their name, such as speed/z"),
         arg!(--depth <N> "Requests in flight on a connection; 1 is unpipelined")
@@ -68,12 +70,17 @@ fn bench(arguments: &ArgMatches) -> Bench {
     let zest = path("zest").unwrap_or(env!("CARGO_BIN_EXE_zest-server").into());
     let core = arguments.get_one::<String>("server-core").unwrap();
     let threads = *arguments.get_one::<i64>("threads").unwrap() as usize;
-    let paths = [("Redis", path("redis")), ("Valkey", path("valkey")), ("Zest", Some(zest))];
-    let program =
-        |(name, path): (_, Option<_>)| Some(Program { name, path: path?, cores: core.clone(), threads });
+    let is_node = arguments.get_flag("cluster");
+    let program = |name, path, is_node| Program { name, path, cores: core.clone(), threads, is_node };
+    let peers = [("Redis", path("redis")), ("Valkey", path("valkey"))].into_iter();
+    let mut programs: Vec<_> = peers.filter_map(|(name, path)| Some(program(name, path?, is_node))).collect();
+    if programs.is_empty() {
+        programs.push(program("Standalone", zest.clone(), false));
+    }
+    programs.push(program("Zest", zest, is_node));
     let (seconds, rounds) = if arguments.get_flag("sweep") { (0.03, 3) } else { (0.6, 5) };
     Bench {
-        programs: paths.into_iter().filter_map(program).collect(),
+        programs,
         round: Duration::from_secs_f64(*arguments.get_one("seconds").unwrap_or(&seconds)),
         rounds: *arguments.get_one::<i64>("rounds").unwrap_or(&rounds) as usize,
         depth: *arguments.get_one::<i64>("depth").unwrap() as usize,
@@ -85,6 +92,7 @@ fn sections(arguments: &ArgMatches) -> Result<Vec<Section>> {
     let mut sections = match arguments.get_one::<PathBuf>("plan") {
         Some(path) => plan::parse(&fs::read_to_string(path)?)?,
         None if arguments.get_flag("sweep") => plan::parse(sweep::PLAN)?,
+        None if arguments.get_flag("cluster") => plan::parse(include_str!("cluster.txt"))?,
         None => plan::parse(include_str!("workloads.txt"))?,
     };
     if let Some(patterns) = arguments.get_many::<String>("only") {

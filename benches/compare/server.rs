@@ -10,7 +10,7 @@ use redis::FromRedisValue;
 use tempfile::TempDir;
 
 use crate::Result;
-use crate::link::Endpoints;
+use crate::link::{Endpoints, free_port};
 use crate::load::{Load, Outcome};
 use crate::template::{Generator, Template};
 
@@ -21,6 +21,8 @@ pub struct Program {
     /// A list, as `taskset` takes it.
     pub cores: String,
     pub threads: usize,
+    /// It is the one node of a cluster.
+    pub is_node: bool,
 }
 
 impl Program {
@@ -58,9 +60,17 @@ impl Server {
         command.args(["--save", "", "--appendonly", if is_logged { "yes" } else { "no" }]);
         command.args(["--io-threads", &program.threads.to_string()]);
         command.args(["--auto-aof-rewrite-percentage", "0", "--repl-diskless-sync-delay", "0"]);
+        if program.is_node {
+            command.args(["--cluster-enabled", "yes", "--cluster-port", &free_port()?.to_string()]);
+        }
         let process = command.stdout(log.try_clone()?).stderr(log).spawn()?;
         let mut server = Self { program: program.clone(), endpoints, command, process, dir, runs: 0 };
-        server.wait_until_ready().map(|()| server)
+        server.wait_until_ready()?;
+        if program.is_node {
+            server.call::<()>(&["CLUSTER", "ADDSLOTSRANGE", "0", "16383"])?;
+            server.wait_until(|server| server.call::<bool>(&["EXISTS", "any"]).is_ok())?;
+        }
+        Ok(server)
     }
 
     /// Shuts it down, and returns how long it then takes to serve again.

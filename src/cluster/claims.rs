@@ -6,9 +6,8 @@ use tracing::{info, warn};
 use super::links::LinkId;
 use super::member::{Flags, Id, Member};
 use super::message::{Body, Header};
-use super::slots::Slots;
-use super::{Action, Cluster, LAST_EPOCH};
-use crate::keyspace::{Database, SLOTS, Slot};
+use super::{Cluster, LAST_EPOCH};
+use crate::keyspace::{Database, Slot, Slots};
 
 impl Cluster {
     pub(super) fn owner_of(&self, slot: Slot) -> Option<&Member> {
@@ -80,8 +79,8 @@ impl Cluster {
         self.assign(&won, Some(claimant));
         if is_all_lost && (is_failover || self.config.cluster_allow_replica_migration) {
             self.follow(claimant);
-        } else if !self.is_replica() {
-            self.actions.extend(lost.iter().map(Action::RemoveKeys));
+        } else {
+            self.trim(&lost);
         }
     }
 
@@ -138,28 +137,33 @@ impl Cluster {
         self.make_replica(self.myself, Some(primary));
         self.member_mut(self.myself).shard = self.members[&primary].shard;
         (self.migrating, self.importing, self.election, self.handover) = Default::default();
+        self.migrations.trim.cancel();
         self.progress.in_touch_ms = None;
         self.announce();
     }
 
-    /// Makes loaded keys reachable: a primary takes their slot if it is free, and else marks it as being imported.
+    /// Deals with loaded keys as Redis does: a primary takes their slot if it is free, and trims them if it is another's.
     pub fn account_for(&mut self, keys: &Database) {
         if self.is_replica() {
             return;
         }
-        let held: Slots = (0..SLOTS as Slot).filter(|&slot| keys.count_in_slot(slot) > 0).collect();
-        let mut free = Slots::default();
-        for slot in held.without(&self.me().slots).without(&self.importing.keys().copied().collect()).iter() {
-            match self.owner_of(slot).map(|owner| owner.id) {
-                Some(owner) => {
-                    warn!(
-                        "There are keys here of slot {slot}, which node {owner} has. Run redis-cli --cluster fix"
-                    );
-                    self.importing.insert(slot, owner);
-                }
-                None => _ = free.insert(slot),
-            }
-        }
+        let strays = keys.slots_in_use().without(&self.served_slots());
+        let free = self.free_among(&strays);
         self.assign(&free, Some(self.myself));
+        if free != strays {
+            warn!("Removing the keys of slots that other nodes have: {}", strays.without(&free));
+            self.trim(&strays.without(&free));
+        }
+    }
+
+    /// Those of its shard, and those that come key by key.
+    pub(super) fn served_slots(&self) -> Slots {
+        let mut slots: Slots = self.importing.keys().copied().collect();
+        slots.add(&self.head_of(self.me()).slots);
+        slots
+    }
+
+    pub(super) fn free_among(&self, slots: &Slots) -> Slots {
+        self.members.values().fold(slots.clone(), |free, member| free.without(&member.slots))
     }
 }

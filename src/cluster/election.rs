@@ -42,10 +42,6 @@ enum Stage {
 }
 
 impl Cluster {
-    pub fn holds_writes(&self) -> bool {
-        self.heir().is_some()
-    }
-
     fn stage(&self) -> Option<Stage> {
         self.handover.as_ref().map(|handover| handover.stage)
     }
@@ -70,7 +66,8 @@ impl Cluster {
 
     /// The writes are held for longer than the replica may try, so that it cannot win after they have resumed.
     pub(super) fn start_handing_over(&mut self, heir: Id) {
-        if self.members[&heir].primary == Some(self.myself) {
+        let is_settled = !self.progress.is_busy && !self.migrations.holds_writes();
+        if self.members[&heir].primary == Some(self.myself) && is_settled {
             info!("Holding writes for a manual failover to node {heir}");
             let deadline_ms = self.now_ms() + 2 * HANDOVER_MS;
             self.handover = Some(Handover { deadline_ms, stage: Stage::HoldingWrites(heir) });
@@ -156,6 +153,7 @@ impl Cluster {
         let slots = self.head_of(self.me()).slots.clone();
         self.make_primary(self.myself);
         self.assign(&slots, Some(self.myself));
+        self.trim_inherited();
         (self.election, self.handover) = (None, None);
         self.review_health();
         self.announce();

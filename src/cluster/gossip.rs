@@ -97,12 +97,16 @@ impl Cluster {
             hostname: self.me().hostname.clone(),
             human_name: self.me().human_name.clone(),
             shard: Some(self.head_of(self.me()).shard),
+            secret: Some(self.secret),
             forgotten: self.forgotten.iter().map(|(&id, &until_ms)| (id, seconds_left(until_ms))).collect(),
         }
     }
 
     pub(super) fn take_gossip(&mut self, sender: Id, gossip: Gossip) {
-        let Gossip { rumours, hostname, human_name, shard, forgotten } = gossip;
+        let Gossip { rumours, hostname, human_name, shard, secret, forgotten } = gossip;
+        if let Some(secret) = secret.filter(|&secret| secret < self.secret) {
+            (self.secret, self.are_routes_stale) = (secret, true);
+        }
         let member = self.member_mut(sender);
         let shard = shard.unwrap_or(member.shard);
         if (&member.hostname, &member.human_name, member.shard) != (&hostname, &human_name, shard) {

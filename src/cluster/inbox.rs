@@ -13,7 +13,8 @@ impl Cluster {
         match (ends, &body) {
             (Some(ends), Body::Ping(_) | Body::Meet(_)) => {
                 self.take_greeting(ends, &header, matches!(body, Body::Meet(_)));
-                let gossip = self.gossip();
+                let mut gossip = self.gossip();
+                gossip.secret.take_if(|_| !self.knows(sender));
                 self.send_on(&[link], Body::Pong(gossip));
             }
             (None, Body::Pong(_)) if !self.take_answer(link, &header) => return,

@@ -1,4 +1,5 @@
 //! The links of the bus. A node opens one to each other node, sends on that, and answers pings where they came.
+//! The connections of an import, which go to another node's port for clients, are carried in the same way.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem::take;
@@ -22,6 +23,8 @@ pub struct LinkId(u64);
 pub enum Order {
     /// Connect. A failure is told by `Cluster::close_link`.
     Open(LinkId, SocketAddr),
+    /// The same, as a replica would connect.
+    OpenToSource(LinkId, SocketAddr),
     /// Send what the connection takes of `Cluster::unsent`, and say how much with `Cluster::note_sent`.
     Send(LinkId),
     Close(LinkId),
@@ -39,10 +42,13 @@ pub(super) struct Link {
     pub ends: Option<Ends>,
     pub member: Option<Id>,
     pub created_ms: i64,
-    /// When its last whole message came.
-    heard_ms: i64,
+    /// When its last whole message came, or anything at all from a source.
+    pub heard_ms: i64,
     has_sent: bool,
-    input: Vec<u8>,
+    /// Such a link outlives its connection, until the import has read all.
+    is_to_source: bool,
+    pub has_ended: bool,
+    pub input: Vec<u8>,
     pub output: VecDeque<u8>,
 }
 
@@ -58,16 +64,45 @@ pub(super) struct Links {
     pub sent: [u64; KINDS.len()],
     pub received: [u64; KINDS.len()],
     pub overflows: u64,
+    /// For DEBUG: messages of this kind are not taken.
+    pub dropped_kind: Option<usize>,
 }
 
 impl Links {
     fn add(&mut self, ends: Option<Ends>, member: Option<Id>, now_ms: i64) -> LinkId {
         self.last_id += 1;
-        let (id, input, output) = (LinkId(self.last_id), Vec::new(), VecDeque::new());
+        let (id, (has_sent, is_to_source, has_ended, input, output)) =
+            (LinkId(self.last_id), Default::default());
+        let (created_ms, heard_ms) = (now_ms, now_ms);
         let link =
-            Link { ends, member, created_ms: now_ms, heard_ms: now_ms, has_sent: false, input, output };
+            Link { ends, member, created_ms, heard_ms, has_sent, is_to_source, has_ended, input, output };
         self.all.insert(id, link);
         id
+    }
+
+    pub fn open_to_source(&mut self, address: SocketAddr, now_ms: i64) -> LinkId {
+        let id = self.add(None, None, now_ms);
+        self.all.entry(id).and_modify(|link| link.is_to_source = true);
+        self.orders.push(Order::OpenToSource(id, address));
+        id
+    }
+
+    pub fn write(&mut self, id: LinkId, bytes: &[u8]) {
+        self.all.entry(id).and_modify(|link| link.output.extend(bytes));
+        self.unflushed.insert(id);
+    }
+
+    pub fn input_mut(&mut self, id: LinkId) -> &mut Vec<u8> {
+        &mut self.all.get_mut(&id).expect("the link is open").input
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.unflushed.is_empty() && self.unread.is_empty() && self.orders.is_empty()
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let links = self.all.values().filter(|link| !link.is_to_source);
+        links.map(|link| size_of::<Link>() + link.input.capacity() + link.output.capacity()).sum()
     }
 
     pub fn to(&self, member: Id) -> Option<LinkId> {
@@ -102,7 +137,7 @@ impl Links {
         self.close_where(|_, link| link.member == Some(member));
     }
 
-    fn close_where(&mut self, holds: impl Fn(LinkId, &Link) -> bool) {
+    pub fn close_where(&mut self, holds: impl Fn(LinkId, &Link) -> bool) {
         let ids: Vec<_> = self.all.iter().filter(|(id, link)| holds(**id, link)).map(|(id, _)| *id).collect();
         ids.into_iter().for_each(|id| self.close(id));
     }
@@ -116,8 +151,13 @@ impl Cluster {
     /// Has `read` append what has come on a link. An `Order::Send` follows, in case the link has room again.
     pub fn receive(&mut self, id: LinkId, read: impl FnOnce(&mut Vec<u8>)) {
         if let Some(link) = self.links.all.get_mut(&id) {
+            let before = link.input.len();
             read(&mut link.input);
-            self.links.unread.insert(id);
+            if !link.is_to_source {
+                self.links.unread.insert(id);
+            } else if link.input.len() > before {
+                link.heard_ms = self.time.monotonic_ms();
+            }
             self.links.unflushed.insert(id);
         }
     }
@@ -138,7 +178,18 @@ impl Cluster {
     }
 
     pub fn close_link(&mut self, id: LinkId) {
-        self.links.close(id);
+        match self.links.all.get_mut(&id) {
+            Some(link) if link.is_to_source => {
+                link.has_ended = true;
+                self.links.orders.push(Order::Close(id));
+            }
+            _ => self.links.close(id),
+        }
+    }
+
+    /// Those that are to be read even within a script or a load.
+    pub fn bus_links(&self) -> Vec<LinkId> {
+        self.links.all.iter().filter(|(_, link)| !link.is_to_source).map(|(&id, _)| id).collect()
     }
 
     pub fn take_orders(&mut self) -> impl Iterator<Item = Order> + use<> {
@@ -192,12 +243,13 @@ impl Cluster {
             offset: self.progress.offset,
             slots: head.slots.clone(),
             is_down: !self.health.is_up,
-            is_paused: self.holds_writes(),
+            is_paused: self.heir().is_some(),
             is_forced: self.is_taking_over(),
         }
     }
 
-    pub(super) fn read_links(&mut self) {
+    /// The part of `advance` that may be done within a script or a load, so that the node is not taken for dead.
+    pub fn read_links(&mut self) {
         for id in take(&mut self.links.unread) {
             let Some(mut input) = self.links.all.get_mut(&id).map(|link| take(&mut link.input)) else {
                 continue;
@@ -230,7 +282,9 @@ impl Cluster {
             let Some(bytes) = rest.split_off(..len) else { break };
             let message = Message::decode(bytes, self.config.tls_cluster)?;
             self.links.received[message.body.kind()] += 1;
-            self.take_message(id, message);
+            if self.links.dropped_kind != Some(message.body.kind()) {
+                self.take_message(id, message);
+            }
         }
         Some(input.len() - rest.len())
     }
@@ -241,7 +295,7 @@ impl Cluster {
         let is_stuck = |member: &Member| member.silence_ms(now_ms) > timeout_ms / 2;
         self.links.close_where(|_, link| match link.member.and_then(|id| members.get(&id)) {
             Some(member) => link.ends.is_none() && now_ms - link.created_ms > timeout_ms && is_stuck(member),
-            None => now_ms - link.heard_ms > 2 * timeout_ms.max(1000),
+            None => !link.is_to_source && now_ms - link.heard_ms > 2 * timeout_ms.max(1000),
         });
         for id in self.ids_where(|member| !member.is(Flags::MYSELF) && self.links.to(member.id).is_none()) {
             if let Address { ip: Some(ip), bus_port, .. } = self.members[&id].address {

@@ -7,11 +7,11 @@ use std::net::IpAddr;
 use bitflags::bitflags;
 use rand::{Rng, RngExt};
 
-use super::slots::Slots;
 use crate::config::{Config, EndpointType};
 use crate::executor::Endpoint;
+use crate::keyspace::Slots;
 
-/// Forty letters and digits, which name a node or a shard.
+/// Forty letters and digits, which name a node, a shard or a migration, or are the secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Id([u8; Id::BYTES]);
 

@@ -10,8 +10,8 @@
 use std::net::IpAddr;
 
 use super::member::{Address, Flags, Id, is_plain_name};
-use super::slots::Slots;
 use crate::executor::Published;
+use crate::keyspace::Slots;
 
 const SIGNATURE: &[u8] = b"RCmb";
 const VERSION: u16 = 1;
@@ -89,6 +89,7 @@ pub struct Gossip {
     pub hostname: String,
     pub human_name: String,
     pub shard: Option<Id>,
+    pub secret: Option<Id>,
     /// Each with the seconds for which it is to stay so.
     pub forgotten: Vec<(Id, u64)>,
 }
@@ -242,6 +243,7 @@ impl Gossip {
                 self.forgotten.iter().map(|(id, seconds)| (2, [id.bytes(), &seconds.to_be_bytes()].concat())),
             )
             .chain(self.shard.map(|shard| (3, shard.bytes().to_vec())))
+            .chain(self.secret.map(|secret| (4, secret.bytes().to_vec())))
             .collect();
         for (kind, content) in &extensions {
             let len = content.len().next_multiple_of(8);
@@ -335,6 +337,7 @@ impl<'a> Reader<'a> {
                 1 => gossip.human_name = content.name(),
                 2 => gossip.forgotten.push((content.id()?, content.u64()?)),
                 3 => gossip.shard = content.id(),
+                4 => gossip.secret = content.id(),
                 _ => {}
             }
         }

@@ -13,23 +13,24 @@ mod inbox;
 mod links;
 mod member;
 pub mod message;
+mod migration;
 mod nodes_file;
 mod routes;
 mod settings;
-mod slots;
 
 use std::collections::BTreeMap;
 use std::mem::take;
 use std::rc::Rc;
 
-pub use commands::{COMMANDS, Context, Handler};
+pub use commands::{COMMANDS, Context, Handler, Sender};
 pub use links::{Ends, LinkId, Order};
 use member::{Address, Flags, Id, Member};
-use rand::rngs::SmallRng;
+pub use migration::{Position, Surroundings, write_slots};
+use rand::rngs::StdRng;
 pub use settings::{bus_port, check_settings};
 
 use crate::config::{Config, Primary};
-use crate::executor::Published;
+use crate::executor::{ClientId, Closing, Published};
 use crate::keyspace::Slot;
 use crate::time::Time;
 
@@ -40,8 +41,10 @@ const LAST_EPOCH: u64 = i64::MAX as u64;
 pub struct Cluster {
     config: Rc<Config>,
     time: Rc<Time>,
-    rng: SmallRng,
+    rng: StdRng,
     myself: Id,
+    /// What nodes log in to each other with. All take up the lowest that they hear of.
+    secret: Id,
     /// With this node.
     members: BTreeMap<Id, Member>,
     /// Until when gossip may not bring each back.
@@ -51,6 +54,7 @@ pub struct Cluster {
     /// Slots on the move, each with the node at the other end.
     migrating: BTreeMap<Slot, Id>,
     importing: BTreeMap<Slot, Id>,
+    migrations: migration::Migrations,
     links: links::Links,
     health: health::Health,
     election: Option<election::Election>,
@@ -69,28 +73,31 @@ pub struct Progress {
     pub offset: u64,
     /// When a replica was last in touch with its primary, if ever.
     pub in_touch_ms: Option<i64>,
+    /// A script or a load is under way, so the offset is not to be relied on.
+    pub is_busy: bool,
 }
 
 /// What the cluster asks of the data and the clients.
 pub enum Action {
     Deliver(Published),
-    /// Another node has the slot now.
-    RemoveKeys(Slot),
+    Disconnect(ClientId, Closing),
     RemoveAllKeys,
 }
 
 impl Cluster {
     /// Goes on from the text of `nodes.conf`, or starts alone if that is empty.
-    pub fn new(config: Rc<Config>, time: Rc<Time>, mut rng: SmallRng, saved: &[u8]) -> Result<Self, String> {
+    pub fn new(config: Rc<Config>, time: Rc<Time>, mut rng: StdRng, saved: &[u8]) -> Result<Self, String> {
         let (myself, now_ms) = (Id::random(&mut rng), time.monotonic_ms());
         let mut cluster = Self {
             myself,
+            secret: Id::random(&mut rng),
             members: BTreeMap::new(),
             forgotten: BTreeMap::new(),
             current_epoch: 0,
             last_vote_epoch: 0,
             migrating: BTreeMap::new(),
             importing: BTreeMap::new(),
+            migrations: migration::Migrations::default(),
             links: links::Links::default(),
             health: health::Health::default(),
             election: None,
@@ -136,7 +143,30 @@ impl Cluster {
 
     /// The monotonic time by which to `advance` again.
     pub fn next_tick_ms(&self) -> i64 {
-        self.tick_ms
+        let has_backlog = self.migrations.import.as_ref().is_some_and(|import| import.has_backlog);
+        if has_backlog { 0 } else { self.migrations.trim.due_ms().unwrap_or(i64::MAX).min(self.tick_ms) }
+    }
+
+    /// Whether there is nothing to `advance` or to take, as after most steps.
+    #[inline]
+    pub fn is_idle(&self) -> bool {
+        self.now_ms() < self.tick_ms
+            && self.links.is_idle()
+            && self.migrations.is_idle()
+            && self.handover.is_none()
+            && self.actions.is_empty()
+            && !(self.is_unsaved || self.are_routes_stale)
+    }
+
+    /// For a manual failover, or at the end of a migration.
+    #[inline]
+    pub fn holds_writes(&self) -> bool {
+        self.heir().is_some() || self.migrations.holds_writes()
+    }
+
+    /// How many connections the bus has.
+    pub fn link_count(&self) -> usize {
+        self.links.all.len()
     }
 
     pub fn take_actions(&mut self) -> Vec<Action> {

@@ -2,7 +2,7 @@
 
 use super::Cluster;
 use crate::executor::Routes;
-use crate::keyspace::SLOTS;
+use crate::keyspace::{SLOTS, Slots};
 
 impl Cluster {
     /// The routes, if they have changed.
@@ -18,6 +18,7 @@ impl Cluster {
         for (index, member) in (0..).zip(self.members.values()) {
             member.slots.iter().for_each(|slot| owners[usize::from(slot)] = Some(index));
         }
+        let trimmed = self.migrations.trim.slots.clone().unwrap_or_default();
         Some(Routes {
             endpoints: self.members.values().map(|member| member.endpoint(&self.config)).collect(),
             owners,
@@ -25,6 +26,11 @@ impl Cluster {
             head: index(&self.head_of(self.me()).id),
             migrating: self.migrating.iter().map(|(&slot, target)| (slot, index(target))).collect(),
             importing: self.importing.keys().copied().collect(),
+            foreign: Slots::all().without(&self.served_slots().without(&trimmed)),
+            trimmed,
+            arriving: self.migrations.import.as_ref().map(|it| it.slots.clone()).unwrap_or_default(),
+            leaving: self.migrations.export.as_ref().map(|it| (it.slots.clone(), it.dialect)),
+            secret: self.secret.bytes().into(),
             is_up: self.health.is_up,
         })
     }

@@ -23,6 +23,7 @@ mod sampling;
 mod scan;
 mod set;
 mod sketch;
+mod slots;
 pub mod sort;
 mod sorted_set;
 mod stream;

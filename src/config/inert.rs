@@ -168,12 +168,7 @@ settings! {
         cluster_slot_migration_log_max_len: i64 = 1000, Integer(0, LONG);
         slot_migration_max_failover_repl_bytes: i64 = 0, Integer(-1, LONG);
 
-        /// Zest counts only the keys of a slot, and moves slots only by MIGRATE.
+        /// Zest does not count the requests that a cluster would refuse.
         cluster_compatibility_sample_ratio: i64 = 0, Integer(0, 100);
-        cluster_slot_stats_enabled: Vec<String> = vec!["no".into()], Words, WORDS;
-        cluster_slot_migration_handoff_max_lag_bytes: usize = 1 << 20, Size(0, LONG);
-        cluster_slot_migration_write_pause_timeout: i64 = 10_000, Integer(0, LONG);
-        cluster_slot_migration_sync_buffer_drain_timeout: i64 = 60_000, Integer(0, LONG), HIDDEN;
-        cluster_slot_migration_max_archived_tasks: i64 = 32, Integer(1, INT), HIDDEN;
     }
 }

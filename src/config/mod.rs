@@ -27,4 +27,4 @@ pub use files::Files;
 pub use flags::secret_args;
 pub use setting::{Setting, Traits};
 pub use table::Config;
-pub use values::{IoThreads, OutputLimit, Primary, Rename, SaveRule, ShutdownFlags, UserLine};
+pub use values::{IoThreads, OutputLimit, Primary, Rename, SaveRule, ShutdownFlags, SlotStats, UserLine};

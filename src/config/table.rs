@@ -12,7 +12,7 @@ use super::inert::Inert;
 use super::setting::settings;
 use super::values::{
     BindAddress, ByClass, ClientMemoryLimit, HostAndPort, IoThreads, OutputLimits, Primary, Rename, SaveRule,
-    ShutdownFlags, UserLine,
+    ShutdownFlags, SlotStats, UserLine,
 };
 
 settings! {
@@ -291,6 +291,16 @@ settings! {
         cluster_announce_human_nodename: String = String::new(), Plain;
         /// What redirections name a node by: ip, hostname or unknown-endpoint.
         cluster_preferred_endpoint_type: EndpointType = EndpointType::Ip, Plain;
+        /// What CLUSTER SLOT-STATS gives besides key-count: yes, no, or any of cpu, net and mem.
+        cluster_slot_stats_enabled: SlotStats = SlotStats::empty(), Plain, WORDS;
+        /// Bytes of writes by which a migration's target may lag when its source holds writes for the handoff.
+        cluster_slot_migration_handoff_max_lag_bytes: usize = 1 << 20, Size(0, LONG);
+        /// Milliseconds for which a migration's source holds writes before it gives up.
+        cluster_slot_migration_write_pause_timeout: i64 = 10_000, Integer(0, LONG);
+        /// Milliseconds that a migration's target gets to catch up with the writes.
+        cluster_slot_migration_sync_buffer_drain_timeout: i64 = 60_000, Integer(0, LONG), HIDDEN;
+        /// Ended migrations that CLUSTER MIGRATION STATUS shows.
+        cluster_slot_migration_max_archived_tasks: usize = 32, Integer(1, INT), HIDDEN;
 
         // Monitoring
 

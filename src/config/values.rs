@@ -262,6 +262,33 @@ impl Value for ShutdownFlags {
     }
 }
 
+bitflags! {
+    /// What CLUSTER SLOT-STATS gives besides the count of keys.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct SlotStats: u8 {
+        const CPU = 1;
+        const NET = 1 << 1;
+        const MEM = 1 << 2;
+    }
+}
+
+impl Value for SlotStats {
+    fn parse(text: &[u8]) -> Result<Self, Invalid> {
+        const NAMES: &[&str] = &["no", "yes", "cpu", "net", "mem"];
+        let flag =
+            |word| Ok([Self::empty(), Self::all(), Self::CPU, Self::NET, Self::MEM][choose(word, NAMES)?]);
+        text.split(|&byte| byte == b' ').map(flag).collect()
+    }
+
+    fn render(&self) -> Vec<u8> {
+        match self.iter_names().map(|(name, _)| name.to_ascii_lowercase()).collect::<Vec<_>>() {
+            names if names.is_empty() => "no".into(),
+            _ if self.is_all() => "yes".into(),
+            names => names.join(" ").into_bytes(),
+        }
+    }
+}
+
 /// A percentile: the only fraction among the settings.
 impl Value for f64 {
     fn parse(text: &[u8]) -> Result<Self, Invalid> {

@@ -145,7 +145,7 @@ impl Executor {
         #[expect(clippy::manual_contains, reason = "`contains` is not inlined")]
         let is_cached = self.admission.cache.iter().any(|&flags| flags == Some(command.flags));
         if is_cached && command.is_about_keys() && !self.is_short_of_memory() {
-            if self.routes.is_some() && self.clients[id].origin == Origin::User {
+            if self.router.is_some() && self.clients[id].origin == Origin::User {
                 self.check_route(id, command, command.flags, argv, caller)?;
             }
             return Ok(Verdict::Run(command));
@@ -180,7 +180,7 @@ impl Executor {
         match self.clients[id].origin {
             Origin::User => {
                 self.check_rights(id, command, flags, argv, caller)?;
-                if self.routes.is_some() {
+                if self.router.is_some() {
                     self.check_route(id, command, flags, argv, caller)?;
                 }
                 self.check_state(id, command, flags, caller)?;
@@ -207,9 +207,10 @@ impl Executor {
             && let Some(verdict) = self.check_claims(Call { id, command, caller }, argv)
         {
             verdict
-        } else if self.keyspace.has_due_members(self.clients[id].db)
+        } else if (self.keyspace.has_due_members(self.clients[id].db)
             && caller == Caller::Client
-            && self.expire_ahead(id, command, argv)
+            && self.expire_ahead(id, command, argv))
+            || (self.router.is_some() && command.name == "trimslots" && self.trim_ahead(id, argv))
         {
             Verdict::Retry
         } else if self.clients[id].transaction.is_some() && !flags.contains(Flags::UNQUEUED) {

@@ -9,7 +9,7 @@ use super::pubsub::{self, PubSub};
 use super::scripts::{self, Scripts};
 use super::stats::{self, Stats};
 use super::tracking::{self, Tracking};
-use super::{Executor, commands as connection, transaction};
+use super::{Executor, commands as connection, transaction, trimming};
 use crate::acl;
 use crate::command::{Answer, Args, Command, handled_by, introspection};
 use crate::config::Config;
@@ -51,7 +51,7 @@ pub fn commands() -> Vec<Command<Handler>> {
         handled_by(&[tracking::COMMANDS], Kind::Tracking),
         handled_by(scripts::COMMANDS, Kind::Scripts),
         handled_by(connection::ON_EXECUTOR, Kind::Executor),
-        handled_by(&[transaction::COMMANDS], Kind::Executor),
+        handled_by(&[transaction::COMMANDS, trimming::COMMANDS], Kind::Executor),
         handled_by(&[transaction::EXEC, scripts::CALLS], Kind::Host),
     ];
     handled_by(&[&all.concat()], Handler)

@@ -22,7 +22,7 @@ impl Clients {
     pub(super) fn request_limits(&self, id: ClientId, is_logged_in: bool) -> Limits {
         let bulk_len = match self[id].origin {
             Origin::User => self.config.proto_max_bulk_len.min(LONGEST_ARGUMENT),
-            Origin::Primary | Origin::Log => u32::MAX as usize,
+            Origin::Primary | Origin::Log => Limits::NONE.bulk_len,
         };
         Limits { bulk_len, is_logged_in }
     }

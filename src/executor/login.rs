@@ -6,6 +6,7 @@ use super::clients::ClientId;
 use super::commands::describe;
 use super::dispatch::{Call, Caller};
 use super::pubsub::Kind;
+use super::routing::NODE_USER;
 use crate::acl::{Context, Login};
 use crate::command::Command;
 use crate::resp::CommandError;
@@ -13,7 +14,8 @@ use crate::resp::CommandError;
 impl Executor {
     #[inline]
     pub(super) fn is_logged_in(&self, id: ClientId) -> bool {
-        self.acl.is_logged_in(&self.clients[id].login) || self.clients[id].origin != Origin::User
+        let client = &self.clients[id];
+        self.acl.is_logged_in(&client.login) || client.origin != Origin::User || client.is_node()
     }
 
     /// Fails, and logs it, unless the client's user may make this request.
@@ -25,6 +27,9 @@ impl Executor {
         caller: Caller,
     ) -> Result<(), CommandError> {
         let client = &self.clients[id];
+        if client.is_node() && command.name == "cluster|syncslots" {
+            return Ok(());
+        }
         self.acl.check(&client.login, command, argv, context(client, caller), &|| describe(&self.clients, id))
     }
 
@@ -34,9 +39,13 @@ impl Executor {
         name: Option<&[u8]>,
         password: &[u8],
     ) -> Result<(), CommandError> {
+        if name == Some(NODE_USER.as_bytes()) {
+            return self.log_in_as_node(call.id, password);
+        }
         let context = context(&self.clients[call.id], call.caller);
         let describe = || describe(&self.clients, call.id);
         self.clients[call.id].login = self.acl.log_in(name, password, call.command, context, &describe)?;
+        self.clients[call.id].routing.is_node = false;
         Ok(())
     }
 
@@ -53,7 +62,7 @@ impl Executor {
         if !self.acl.take_changed() {
             return;
         }
-        for id in self.clients.ids_where(|client| client.origin == Origin::User) {
+        for id in self.clients.ids_where(|client| client.origin == Origin::User && !client.is_node()) {
             let client = &mut self.clients[id];
             let keeps_subscriptions = |login: &Login| {
                 client

@@ -33,6 +33,7 @@ mod scripts;
 mod stats;
 mod tracking;
 mod transaction;
+mod trimming;
 mod unit;
 mod waiters;
 
@@ -51,8 +52,8 @@ pub use pubsub::Published;
 use rand::rngs::SmallRng;
 pub use requests::replay;
 pub use round::serve_round;
-pub use routing::{Endpoint, Routes};
-pub use stats::{Hotkeys, Moment, Tally};
+pub use routing::{Endpoint, NODE_USER, Routes, slot_of_request};
+pub use stats::{Cost, Hotkeys, Moment, Tally};
 
 use crate::acl::Acl;
 use crate::command::{Names, Table};
@@ -78,7 +79,8 @@ pub struct Executor {
     round: round::Round,
     long: long::LongCommands,
     /// Only in a cluster.
-    routes: Option<Box<Routes>>,
+    router: Option<Box<routing::Router>>,
+    was_flushed: bool,
     // Those who observe keys or commands.
     waiters: waiters::Waiters,
     watchers: key_queues::KeyQueues,
@@ -120,7 +122,8 @@ impl Executor {
             schedule: Default::default(),
             round: Default::default(),
             long: long::LongCommands::new(spawn),
-            routes: None,
+            router: None,
+            was_flushed: false,
             waiters: Default::default(),
             watchers: Default::default(),
             pubsub: Default::default(),

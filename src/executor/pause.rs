@@ -18,6 +18,10 @@ impl Executor {
         self.admission.pause.is_some() || self.admission.conditions.are_writes_held
     }
 
+    pub fn is_paused_by_client(&self) -> bool {
+        self.admission.pause.is_some()
+    }
+
     /// Whether a request has to wait for the end of a pause, or of an interruption that cannot refuse it.
     #[inline(always)]
     pub(super) fn holds_back(&self, client: &Client, flags: Flags) -> bool {

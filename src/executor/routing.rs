@@ -2,15 +2,21 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::client::Peer;
+use subtle::ConstantTimeEq;
+
+use super::client::{Client, Peer};
 use super::clients::ClientId;
 use super::dispatch::Caller;
 use super::{Executor, Published};
-use crate::command::{Command, Flags, Group, Nested};
+use crate::acl::Login;
+use crate::command::{Command, Flags, Group, Names, Nested};
 use crate::config::Config;
-use crate::keyspace::{Event, Key, OnExpired, ReadCtx, Slot, WriteCtx, slot_of};
+use crate::keyspace::{Dialect, Key, OnExpired, ReadCtx, Slot, Slots, WriteCtx, slot_of};
 use crate::resp::CommandError;
 use crate::script;
+
+/// The name with which a node logs in to another.
+pub const NODE_USER: &str = "internal connection";
 
 /// Who has each slot. A node is an index into `endpoints`.
 pub struct Routes {
@@ -22,7 +28,20 @@ pub struct Routes {
     /// Each with its target.
     pub migrating: BTreeMap<Slot, u32>,
     pub importing: BTreeSet<Slot>,
+    /// Those whose keys no client sees. Those that are being trimmed are among them, whoever has them.
+    pub foreign: Slots,
+    pub trimmed: Slots,
+    /// Those that move whole, by CLUSTER MIGRATION. Those that leave come with what their target understands.
+    pub arriving: Slots,
+    pub leaving: Option<(Slots, Dialect)>,
+    pub secret: Box<[u8]>,
     pub is_up: bool,
+}
+
+pub(super) struct Router {
+    pub routes: Routes,
+    /// The slots in which anything may run with no further check.
+    plain: Slots,
 }
 
 pub struct Endpoint {
@@ -35,6 +54,8 @@ pub struct Endpoint {
 #[derive(Clone, Copy, Default)]
 pub(super) struct ClientRouting {
     pub reads_from_replica: bool,
+    /// It has shown the cluster's secret, which allows CLUSTER SYNCSLOTS and nothing else.
+    pub is_node: bool,
     /// ASKING holds until the client has made this many requests.
     asks_until: u64,
     /// Whether the running script has to keep to one slot, and that slot once it is known.
@@ -46,6 +67,12 @@ impl ClientRouting {
     /// Has ASKING hold for the request after this one.
     pub fn ask_next(&mut self, requests_so_far: u64) {
         self.asks_until = requests_so_far + 2;
+    }
+}
+
+impl Client {
+    pub fn is_node(&self) -> bool {
+        self.routing.is_node
     }
 }
 
@@ -63,6 +90,7 @@ enum Detour {
     Ask(Slot, u32),
     CrossSlot,
     TryAgain,
+    Trimming,
     Unserved,
     Down,
     ReadOnly,
@@ -89,12 +117,27 @@ fn visit_keys<'a>(command: &Command, argv: &[&'a [u8]], mut visit: impl FnMut(&'
     }
 }
 
+/// That of its first key.
+pub fn slot_of_request(command: &Command, argv: &[&[u8]]) -> Option<Slot> {
+    let mut first = None;
+    if command.arity.allows(argv.len()) {
+        visit_keys(command, argv, |key| first = first.or(Some(key)));
+    }
+    first.map(slot_of)
+}
+
 impl Executor {
     /// Takes new routes, and sends away those who wait or listen in a slot that has gone.
     pub fn set_routes(&mut self, routes: Routes) {
         let is_gone = |channel: &[u8]| routes.owners[usize::from(slot_of(channel))] != Some(routes.head);
         self.pubsub.close_shard_channels(is_gone, &mut self.clients);
-        let routes = self.routes.insert(routes.into());
+        let costs = (0..).zip(&mut self.stats.slot_costs);
+        costs
+            .filter(|(slot, _)| routes.foreign.contains(*slot))
+            .for_each(|(_, cost)| *cost = Default::default());
+        self.keyspace.foreign_slots = Some(routes.foreign.clone());
+        self.keyspace.effects.journal.target_dialect = None;
+        let routes = &self.router.insert(Router { plain: routes.plain(), routes }.into()).routes;
         let mut detours = Vec::new();
         for id in self.clients.ids_where(|client| client.blocked.is_some()) {
             let Some((key, flags)) = self.clients[id].blocked.as_ref().and_then(|it| it.first_key()) else {
@@ -119,8 +162,27 @@ impl Executor {
         argv: &[&[u8]],
         caller: Caller,
     ) -> Result<(), CommandError> {
+        if let ([spec], Caller::Client, Some(router)) = (command.keys, caller, &self.router)
+            && let Some(key) = spec.lone_position().and_then(|position| argv.get(position))
+            && router.plain.contains(slot_of(key))
+            && self.clients[id].transaction.is_none()
+        {
+            return Ok(());
+        }
+        self.check_any_route(id, command, flags, argv, caller)
+    }
+
+    #[inline(never)]
+    fn check_any_route(
+        &mut self,
+        id: ClientId,
+        command: &Command,
+        flags: Flags,
+        argv: &[&[u8]],
+        caller: Caller,
+    ) -> Result<(), CommandError> {
         let (mut keys, is_exec) = (Keys::default(), command.nested == Some(Nested::Transaction));
-        let Some(routes) = self.routes.as_deref() else { return Ok(()) };
+        let Some(Router { routes, .. }) = self.router.as_deref() else { return Ok(()) };
         let client = &self.clients[id];
         match client.transaction.as_ref().filter(|_| is_exec) {
             Some(queue) => queue.visit(|command, argv| self.add_keys(&mut keys, routes, command, argv)),
@@ -139,6 +201,10 @@ impl Executor {
         } else {
             routes.check(&keys, flags, is_asking, client.routing, &self.config)
         };
+
+        let leaving = routes.leaving.as_ref().filter(|(slots, _)| slot.is_some_and(|it| slots.contains(it)));
+        self.keyspace.effects.journal.target_dialect =
+            leaving.map(|&(_, dialect)| dialect).filter(|&it| it < Dialect::Zest);
 
         let client = &mut self.clients[id];
         let is_queued = client.transaction.is_some() && !is_exec && command.name != "discard";
@@ -179,7 +245,8 @@ impl Executor {
     #[cold]
     fn redirection(&self, id: ClientId, detour: Detour) -> CommandError {
         let to = |code, slot, node: u32| {
-            let Endpoint { host, tcp_port, tls_port } = &self.routes.as_ref()?.endpoints[node as usize];
+            let Endpoint { host, tcp_port, tls_port } =
+                &self.router.as_ref()?.routes.endpoints[node as usize];
             let port = if self.clients[id].peer.is_tls(&self.config) { tls_port } else { tcp_port };
             Some(format!("{code} {slot} {host}:{port}"))
         };
@@ -188,6 +255,7 @@ impl Executor {
             Detour::Ask(slot, target) => &to("ASK", slot, target).unwrap_or_default(),
             Detour::CrossSlot => "CROSSSLOT Keys in request don't hash to the same slot",
             Detour::TryAgain => "TRYAGAIN Multiple keys request during rehashing of slot",
+            Detour::Trimming => "TRYAGAIN The slot's old keys are being removed",
             Detour::Unserved => "CLUSTERDOWN Hash slot not served",
             Detour::Down => "CLUSTERDOWN The cluster is down",
             Detour::ReadOnly => "CLUSTERDOWN The cluster is down and only accepts read commands",
@@ -205,27 +273,47 @@ impl Executor {
         self.pubsub.deliver(published, &mut self.clients);
     }
 
-    pub fn remove_keys_in_slot(&mut self, slot: Slot) {
-        let names: Vec<Box<[u8]>> = self.keyspace.databases()[0].keys_in_slot(slot).map(Box::from).collect();
-        for name in names {
-            self.own_write("DEL", &[&name], |cx| _ = cx.remove(Key::new(&name), Event::DEL));
+    pub(super) fn log_in_as_node(&mut self, id: ClientId, secret: &[u8]) -> Result<(), CommandError> {
+        let refusal =
+            CommandError::Err("Cannot authenticate as an internal connection on non-cluster instances");
+        if !bool::from(self.router.as_ref().ok_or(refusal)?.routes.secret.ct_eq(secret)) {
+            return Err(CommandError::text("WRONGPASS invalid internal password"));
         }
+        let client = &mut self.clients[id];
+        (client.login, client.routing.is_node) = (Login::default(), true);
+        Ok(())
+    }
+
+    pub fn names(&self) -> &Names {
+        &self.names
+    }
+
+    /// Whether the data has been emptied or replaced since the last call.
+    #[inline]
+    pub fn take_flushed(&mut self) -> bool {
+        std::mem::take(&mut self.was_flushed)
     }
 
     pub fn remove_all_keys(&mut self) {
-        self.own_write("FLUSHALL", &[], |cx| cx.flush(0..1, true));
-    }
-
-    /// Makes a change of the server's own accord, and logs it as this command.
-    fn own_write(&mut self, name: &str, arguments: &[&[u8]], change: impl FnOnce(&mut WriteCtx)) {
         self.own_unit(|Self { keyspace, config, .. }| {
-            change(&mut WriteCtx(ReadCtx::new(keyspace, config, 0, OnExpired::Keep)));
-            keyspace.effects.finish_command(0, name, arguments);
+            WriteCtx(ReadCtx::new(keyspace, config, 0, OnExpired::Keep)).flush(0..1, true);
+            keyspace.effects.finish_command(0, "FLUSHALL", &[]);
         });
     }
 }
 
 impl Routes {
+    /// None while slots leave for a node that lacks some commands, as each request then has to say whether it may use them.
+    fn plain(&self) -> Slots {
+        let is_lesser = self.leaving.as_ref().is_some_and(|&(_, dialect)| dialect < Dialect::Zest);
+        if !self.is_up || self.head != self.myself || is_lesser {
+            return Slots::default();
+        }
+        Slots::all()
+            .without(&self.foreign)
+            .without(&self.migrating.keys().chain(&self.importing).copied().collect())
+    }
+
     fn check(
         &self,
         keys: &Keys,
@@ -248,6 +336,10 @@ impl Routes {
             Err(Detour::Down)
         } else if !self.is_up && is_write {
             Err(Detour::ReadOnly)
+        } else if self.trimmed.contains(slot)
+            && (owner == self.myself || (is_asking && self.importing.contains(&slot)))
+        {
+            Err(Detour::Trimming)
         } else if owner == self.myself {
             match self.migrating.get(&slot).filter(|_| keys.missing > 0) {
                 Some(_) if keys.present > 0 => Err(Detour::TryAgain),
@@ -299,7 +391,7 @@ impl Detour {
             Self::TryAgain => {
                 "Unable to execute multiple keys command in script while their slot is on the move"
             }
-            Self::Unserved => "Script attempted to access a slot not served",
+            Self::Unserved | Self::Trimming => "Script attempted to access a slot not served",
             Self::Down => "Script attempted to access a key while the cluster is down",
             Self::ReadOnly => {
                 "Script attempted to execute a write command while the cluster is down and readonly"

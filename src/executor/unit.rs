@@ -64,6 +64,7 @@ impl Executor {
             Change::Key(KeyChange { event: Event::KEY_READY, .. }) => self.waiters.notice(change),
             Change::Key(KeyChange { modifies: false, .. }) => {}
             _ => {
+                self.was_flushed |= matches!(change, Change::Flushed(_));
                 self.disturb_watchers(change);
                 self.waiters.notice(change);
                 self.tracking.invalidate(change, author, &mut self.clients);

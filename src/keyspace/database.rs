@@ -8,12 +8,13 @@ use std::sync::Arc;
 
 use rand::{Rng, RngExt};
 
-use super::Key;
 use super::blessing::Blessed;
 use super::entry::{Entry, Head, KeyLayout, LONGEST_EMBEDDED, can_embed};
-use super::slots::{Slot, SlotIndex};
+use super::foreign::is_foreign;
+use super::slot_index::SlotIndex;
 use super::tally::Tally;
 use super::usage::Usage;
+use super::{Key, SLOTS, Slot, Slots, slot_of};
 
 use crate::collections::{Handle, Table};
 use crate::config::Config;
@@ -53,12 +54,34 @@ impl Database {
     }
 
     pub fn count_in_slot(&self, slot: Slot) -> usize {
-        self.slots.as_ref().map_or(0, |slots| slots.get(slot).len())
+        self.slots.as_ref().map_or(0, |slots| slots.count(slot))
+    }
+
+    pub fn count_in(&self, slots: &Slots) -> usize {
+        match &self.slots {
+            Some(index) => slots.iter().map(|slot| index.count(slot)).sum(),
+            None => self.handles_in(slots).count(),
+        }
+    }
+
+    pub fn slots_in_use(&self) -> Slots {
+        (0..SLOTS as Slot).filter(|&slot| self.count_in_slot(slot) > 0).collect()
+    }
+
+    /// A few keys of `slots`, or none, and others at the next call. Outside a cluster, all at once.
+    pub(super) fn next_in_slots(&self, slots: &Slots, cursor: &mut usize) -> Vec<Handle> {
+        self.slots
+            .as_ref()
+            .map_or_else(|| self.handles_in(slots).collect(), |it| it.next_handles(slots, cursor))
+    }
+
+    fn handles_in(&self, slots: &Slots) -> impl Iterator<Item = Handle> {
+        self.table.slab().handles().filter(|&handle| slots.contains(slot_of(self.entry(handle).key())))
     }
 
     /// Expired or not.
     pub fn keys_in_slot(&self, slot: Slot) -> impl Iterator<Item = &[u8]> {
-        self.slots.iter().flat_map(move |slots| slots.get(slot)).map(|&handle| self.entry(handle).key())
+        self.slots.iter().flat_map(move |slots| slots.handles(slot)).map(|handle| self.entry(handle).key())
     }
 
     /// Sizes an empty database for the keys that a snapshot announces.
@@ -345,6 +368,7 @@ impl Database {
         &mut self,
         page: usize,
         now_ms: i64,
+        foreign_slots: Option<&Slots>,
         mut expired: impl FnMut(Handle, Key),
     ) -> bool {
         if self.earliest_ms[page] >= now_ms {
@@ -353,7 +377,7 @@ impl Database {
         let mut earliest_ms = NEVER;
         for handle in self.table.slab().handles_in(page) {
             let entry = self.entry(handle);
-            if entry.is_expired(now_ms) {
+            if entry.is_expired(now_ms) && !is_foreign(foreign_slots, entry) {
                 let key = Key::new(entry.key());
                 self.table.prefetch_bucket(key.hash);
                 expired(handle, key);
@@ -430,7 +454,9 @@ impl Database {
 
 #[inline(always)]
 fn note_slot(slots: &mut Option<SlotIndex>, key: &[u8], from: Option<Handle>, to: Option<Handle>) {
-    if let Some(slots) = slots {
+    if let Some(slots) = slots
+        && from != to
+    {
         slots.note(key, from, to);
     }
 }

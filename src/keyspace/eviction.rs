@@ -6,12 +6,13 @@ use rand::RngExt;
 
 use super::effects::Event;
 use super::entry::Entry;
+use super::foreign::is_foreign;
 use super::{Database, Key, Keyspace, memory};
 use crate::config::{Config, MaxmemoryPolicy as Policy};
 
 const MOST_CANDIDATES: usize = 16;
-/// How many blessed keys a sample passes over, in each database, before it gives up.
-const MOST_BLESSED_DRAWN: usize = 256;
+/// How many blessed or foreign keys a sample passes over, in each database, before it gives up.
+const MOST_EXEMPT_DRAWN: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Eviction {
@@ -83,7 +84,8 @@ impl Keyspace {
                 let entry = self.databases[db].entry(handle);
                 // It may have been used or blessed, or have lost its deadline, since it was sampled.
                 let is_eligible = (!is_volatile(config.maxmemory_policy) || entry.deadline_ms().is_some())
-                    && !self.databases[db].is_blessed(key.bytes);
+                    && !self.databases[db].is_blessed(key.bytes)
+                    && !self.is_foreign(entry);
                 if is_eligible
                     && rank_of(entry, self.time.recent_unix_ms(), config).is_none_or(|now| now >= rank)
                 {
@@ -104,14 +106,14 @@ impl Keyspace {
             return false;
         }
         for (db, database) in self.databases.iter().enumerate().filter(|(_, database)| !database.is_empty()) {
-            let (mut sampled, mut blessed) = (0, 0);
-            while sampled < config.maxmemory_samples && blessed < MOST_BLESSED_DRAWN {
+            let (mut sampled, mut exempt) = (0, 0);
+            while sampled < config.maxmemory_samples && exempt < MOST_EXEMPT_DRAWN {
                 let rng = &mut self.rng;
                 let drawn =
                     if is_volatile(policy) { database.random_volatile(rng) } else { database.random(rng) };
                 let Some(entry) = drawn else { break };
-                if database.is_blessed(entry.key()) {
-                    blessed += 1;
+                if database.is_blessed(entry.key()) || is_foreign(self.foreign_slots.as_ref(), entry) {
+                    exempt += 1;
                     continue;
                 }
                 let rank = rank_of(entry, self.time.recent_unix_ms(), config).unwrap_or_else(|| rng.random());

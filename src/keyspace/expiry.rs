@@ -182,7 +182,7 @@ impl Keyspace {
         let has_pages = pages.peek().is_some();
         for page in pages {
             self.sweep.page = page + 1;
-            let was_read = database.sweep_page(page, now_ms, |handle, key| {
+            let was_read = database.sweep_page(page, now_ms, self.foreign_slots.as_ref(), |handle, key| {
                 expired.push((handle, key.hash, names.len()..names.len() + key.bytes.len()));
                 names.extend_from_slice(key.bytes);
             });
@@ -200,7 +200,8 @@ impl Keyspace {
         let database = &self.databases[db];
         let mut due =
             database.member_deadlines.iter().take_while(|(deadline_ms, _)| *deadline_ms <= self.now_ms());
-        let Some(&(_, handle)) = due.find(|&&(_, handle)| !database.is_lent(handle)) else { return false };
+        let may_expire = |handle| !database.is_lent(handle) && !self.is_foreign(database.entry(handle));
+        let Some(&(_, handle)) = due.find(|&&(_, handle)| may_expire(handle)) else { return false };
         let name = database.entry(handle).key().to_vec();
         let key = Key::new(&name);
         if database.entry(handle).is_expired(self.now_ms()) {

@@ -44,6 +44,8 @@ pub struct Journal {
     renames: Vec<Rename>,
     /// The least that a replica understands, if one is attached.
     replica_dialect: Option<Dialect>,
+    /// What the node understands to which the running command's slot is moving, if that is not all.
+    pub target_dialect: Option<Dialect>,
     /// What it takes to understand the records since the last commit.
     dialect: Dialect,
 }
@@ -117,6 +119,7 @@ impl Journal {
 
     pub(super) fn has_same_readers(&self, other: &Self) -> bool {
         (self.targets, self.replica_dialect) == (other.targets, other.replica_dialect)
+            && self.target_dialect.is_none_or(|dialect| other.dialect <= dialect)
     }
 
     pub(super) fn adopt(&mut self, other: Self) {

@@ -11,6 +11,7 @@ mod effects;
 mod entry;
 mod eviction;
 mod expiry;
+mod foreign;
 mod journal;
 mod loan;
 pub mod memory;
@@ -18,6 +19,8 @@ mod patience;
 mod read;
 mod reclaim;
 mod scope;
+mod slot_index;
+mod slot_set;
 mod slots;
 mod tally;
 mod usage;
@@ -41,6 +44,7 @@ pub use patience::Patience;
 pub use read::ReadCtx;
 pub use reclaim::{Garbage, Reclaimer};
 pub use scope::{Edit, Scope};
+pub use slot_set::Slots;
 pub use slots::{SLOTS, Slot, hash_tag, slot_of};
 pub use usage::Usage;
 pub use wait::Wait;
@@ -81,6 +85,9 @@ pub struct Keyspace {
     pub counters: Counters,
     /// Set while a forked child shares the pages, which a mere read or a compaction should not copy.
     pub is_forked: bool,
+    /// Only in a cluster: the slots that the node does not serve.
+    pub foreign_slots: Option<Slots>,
+    trim_cursor: usize,
     /// For eviction and the like. What clients draw comes from `chance`.
     rng: SmallRng,
     chance: Chance,
@@ -102,6 +109,8 @@ impl Keyspace {
             effects,
             counters: Counters::default(),
             is_forked: false,
+            foreign_slots: None,
+            trim_cursor: 0,
             rng: SmallRng::from_rng(&mut rng),
             chance: Chance::new(rng),
             sweep: expiry::Sweep::default(),

@@ -57,6 +57,12 @@ impl<'a> ReadCtx<'a> {
     /// Comes before a change that a replica needs `dialect` to follow. A user is refused while one that lacks it
     /// is attached. What a primary has done cannot be refused, so such a replica is dropped instead.
     pub fn require(&mut self, dialect: Dialect) -> Result<(), CommandError> {
+        if !self.is_replaying() && self.keyspace.effects.journal.target_dialect.is_some_and(|it| it < dialect)
+        {
+            return Err(CommandError::Err(
+                "the key's slot is on its way to a node that may not support this",
+            ));
+        }
         if !self.is_replaying() && !self.keyspace.effects.journal.reaches(dialect) {
             return Err(CommandError::Err(match dialect {
                 Dialect::Zest => {
@@ -165,11 +171,13 @@ impl<'a> ReadCtx<'a> {
 
     /// Includes expired keys that are yet to be removed.
     pub fn key_count(&self) -> usize {
-        self.keyspace.databases[self.db].len()
+        self.keyspace.key_count(self.db)
     }
 
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
-        self.keyspace.databases[self.db].iter().filter(|&entry| self.is_visible(entry))
+        self.keyspace.databases[self.db]
+            .iter()
+            .filter(|&entry| self.is_visible(entry) && !self.keyspace.is_foreign(entry))
     }
 
     /// One step of a cursor scan, as `Table::scan`.
@@ -177,6 +185,7 @@ impl<'a> ReadCtx<'a> {
         let mut doubtful: Vec<Box<[u8]>> = Vec::new();
         let time = &*self.keyspace.time;
         let next = self.keyspace.databases[self.db].scan(cursor, count, |entry| match entry.is_due(time) {
+            _ if self.keyspace.is_foreign(entry) => {}
             true => doubtful.push(entry.key().into()),
             false => visit(entry),
         });
@@ -192,8 +201,11 @@ impl<'a> ReadCtx<'a> {
     pub fn random_key(&mut self) -> Option<Box<[u8]>> {
         const DRAWS: usize = 100;
         for draw in 1..=DRAWS {
-            let key: Box<[u8]> =
-                self.keyspace.databases[self.db].random(&mut self.keyspace.rng)?.key().into();
+            let entry = self.keyspace.databases[self.db].random(&mut self.keyspace.rng)?;
+            if self.keyspace.is_foreign(entry) {
+                continue;
+            }
+            let key: Box<[u8]> = entry.key().into();
             if self.glimpse(Key::new(&key)).is_some() || (draw == DRAWS && self.on_expired == OnExpired::Hide)
             {
                 return Some(key);

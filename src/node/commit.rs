@@ -6,6 +6,7 @@
 use std::rc::Rc;
 
 use super::{Node, Output};
+use crate::cluster::Cluster;
 use crate::config::Config;
 use crate::durability::{Dataset, Durability};
 use crate::executor::{Conditions, Data};
@@ -22,7 +23,12 @@ impl Node {
             clients.release_writers(outcome.is_ok());
         }
         let (db, dialect) = (journal.stream_database(), journal.take_dialect());
-        journal.stream().drain(|records| self.replication.feed(records, db, dialect, clients));
+        journal.stream().drain(|records| {
+            self.replication.feed(records, db, dialect, clients);
+            if let Some(membership) = self.membership.as_mut().filter(|it| it.cluster.is_exporting()) {
+                membership.records.extend_from_slice(records);
+            }
+        });
         journal.trim();
     }
 
@@ -43,9 +49,10 @@ impl Node {
         self.report_changes();
         let Self { executor, durability, replication, .. } = self;
         let (journal, clients) = executor.journal();
-        let mut targets = Targets::empty();
+        let (mut targets, cluster) = (Targets::empty(), self.membership.as_ref().map(|it| &it.cluster));
+        let is_streaming = replication.is_streaming() || cluster.is_some_and(Cluster::is_exporting);
         targets.set(Targets::LOG, durability.is_logging());
-        targets.set(Targets::REPLICAS, replication.is_streaming() && !durability.is_loading());
+        targets.set(Targets::REPLICAS, is_streaming && !durability.is_loading());
         journal.set_readers(targets, replication.replica_dialect());
         if durability.take_new_file() {
             journal.log().forget_database();
@@ -59,10 +66,13 @@ impl Node {
             lacks_quorum: replication.lacks_quorum(),
             are_writes_held: replication.is_failing_over()
                 || self.lifecycle.is_stopping()
-                || self.membership.as_ref().is_some_and(|it| it.cluster.holds_writes()),
-            is_forked: durability.is_forked() || replication.is_transferring(),
+                || cluster.is_some_and(Cluster::holds_writes),
+            is_forked: durability.is_forked()
+                || replication.is_transferring()
+                || cluster.is_some_and(Cluster::is_forked),
             log_buffer_bytes: durability.buffered_bytes(),
-            replica_buffer_bytes: replication.replica_buffer_bytes(clients),
+            replica_buffer_bytes: replication.replica_buffer_bytes(clients)
+                + cluster.map_or(0, |it| it.migration_buffer_bytes(clients)),
             stream_offset: replication.offset(),
         };
         executor.set_conditions(conditions);

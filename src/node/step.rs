@@ -58,6 +58,8 @@ impl Node {
                 self.advance_cluster();
             }
             self.advance_parts(is_tick);
+        } else if self.membership.is_some() && self.executor.interruption().is_some() {
+            self.answer_cluster();
         }
         let unconfirmed = self.replication.review_quorum(self.executor.clients_mut());
         self.executor.clients_mut().take_unflushed(unconfirmed, |id, closing| {

@@ -191,7 +191,7 @@ impl Replication {
     }
 
     /// Sends replicas a command that is no effect, and so is not in the journal.
-    fn send_command(&mut self, name: &str, arguments: &[&str], clients: &mut Clients) {
+    pub fn send_command(&mut self, name: &str, arguments: &[&str], clients: &mut Clients) {
         if self.is_streaming() {
             let mut bytes = Vec::new();
             crate::resp::write_request(&mut bytes, name, arguments);

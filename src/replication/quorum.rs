@@ -70,8 +70,14 @@ impl Replication {
         if self.is_replica() { 0 } else { self.config.min_replicas_to_ack }
     }
 
+    /// The offset that enough replicas have to reach to have every write, unless they have.
+    #[inline]
+    pub fn unconfirmed_offset(&self) -> Option<u64> {
+        self.quorum.unconfirmed
+    }
+
     /// The furthest offset that enough replicas have reached.
-    fn confirmed_offset(&self) -> Option<u64> {
+    pub fn confirmed_offset(&self) -> Option<u64> {
         let wanted = self.config.min_replicas_to_ack;
         let offsets = || self.online_replicas().filter_map(|replica| replica.acked_offset);
         let is_confirmed = |&offset: &u64| offsets().filter(|&other| other >= offset).count() >= wanted;

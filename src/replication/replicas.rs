@@ -113,7 +113,13 @@ impl Replication {
 
     /// Whether a replica has yet to confirm some of the stream. Each does so once a second.
     pub fn replicas_lag(&self) -> bool {
-        self.online_replicas().any(|it| it.acknowledges && it.acked_offset.unwrap_or(0) < self.stream.offset)
+        self.least_acked_offset() < self.stream.offset
+    }
+
+    pub fn least_acked_offset(&self) -> u64 {
+        let offsets =
+            self.online_replicas().filter(|it| it.acknowledges).map(|it| it.acked_offset.unwrap_or(0));
+        offsets.min().unwrap_or(u64::MAX)
     }
 
     /// The least that a replica understands. One that waits for a snapshot may yet be refused, and does not count.

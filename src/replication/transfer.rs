@@ -9,7 +9,7 @@ use super::replicas::{Replica, Stage};
 use super::{Replication, random_id};
 use crate::config::Config;
 use crate::executor::{Clients, Closing};
-use crate::keyspace::{Database, Dialect};
+use crate::keyspace::{Database, Dialect, Slots};
 use crate::persistence::rdb::dialect_of;
 use crate::text::Quoted;
 
@@ -23,12 +23,14 @@ pub trait SnapshotPipe {
     fn poll(&mut self) -> Poll<io::Result<Option<Vec<u8>>>>;
 }
 
-/// How a replica is to tell where the snapshot ends.
+/// How another server is to tell where the snapshot ends.
 pub enum Framing {
     /// `$EOF:mark\r\n`, the snapshot, and the mark again.
     Mark(String),
     /// `$length\r\n` and the snapshot, which so has to go by way of a file.
     Length,
+    /// Just the keys of some slots, as commands in a dialect, of which the last says that it is.
+    Slots(Slots, Dialect),
 }
 
 /// Replicas that agree in this can share a snapshot.

@@ -32,6 +32,11 @@ pub struct Limits {
     pub is_logged_in: bool,
 }
 
+impl Limits {
+    /// For commands that have run before.
+    pub const NONE: Self = Self { bulk_len: u32::MAX as usize, is_logged_in: true };
+}
+
 /// Remembers how much of an unfinished request is already checked, so that one that comes in many pieces
 /// is read twice in all, not once a piece.
 #[derive(Default)]

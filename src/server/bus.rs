@@ -1,4 +1,4 @@
-//! The sockets of the cluster bus, which all stay on the executor's thread.
+//! The sockets of the cluster bus and of imports, which all stay on the executor's thread.
 
 use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
@@ -7,43 +7,43 @@ use std::sync::Arc;
 
 use rustls::{ClientConfig, ClientConnection, ServerConfig, ServerConnection};
 use socket2::{Domain, Socket, Type};
-use tracing::debug;
 
-use super::listener::Listener;
+use super::listener::{Listener, accept_some};
 use super::ready::{ReadyQueue, Token};
 use super::tls;
-use super::transport::{Detached, Transport};
+use super::transport::{Detached, LONGEST_READ_BYTES, Transport};
 use crate::cluster::{Cluster, Ends, LinkId, Order, bus_port};
-use crate::config::{Config, TlsAuthClients};
+use crate::config::Config;
 use crate::executor::Flow;
-
-const ACCEPTS_A_TURN: usize = 64;
-const LONGEST_READ_BYTES: usize = 256 << 10;
 
 #[derive(Default)]
 pub struct Bus {
     ready: ReadyQueue,
     listeners: Vec<Listener>,
     links: BTreeMap<LinkId, Transport>,
-    tls: Option<Tls>,
+    tls: Tls,
     /// An accept has failed, so the listeners will not wake the server by themselves.
     is_stalled: bool,
 }
 
-pub struct Tls(Arc<ServerConfig>, Arc<ClientConfig>);
+/// For those uses of TLS that are on.
+#[derive(Default)]
+pub struct Tls {
+    accepting: Option<Arc<ServerConfig>>,
+    dialling: Option<Arc<ClientConfig>>,
+    importing: Option<Arc<ClientConfig>>,
+}
 
 impl Tls {
-    /// Whatever clients may do, a node has to show a certificate: nothing else guards the bus.
-    pub fn of(config: &Config) -> Result<Option<Self>, String> {
-        if !(config.cluster_enabled && config.tls_cluster) {
-            return Ok(None);
-        }
-        let mut strict = config.clone();
-        strict.tls_auth_clients = TlsAuthClients::Yes;
-        let configs = tls::Configs::new(&strict).map_err(|error| error.to_string())?;
-        let (accepting, dialling) =
-            configs.accepting.zip(configs.migrating).ok_or("tls-cluster needs tls-port")?;
-        Ok(Some(Self(accepting, dialling)))
+    pub fn of(config: &Config) -> Result<Self, String> {
+        let (is_on_bus, is_on_imports) =
+            (config.cluster_enabled && config.tls_cluster, config.cluster_enabled && config.tls_replication);
+        let client = |is_on: bool| is_on.then(|| tls::client_config(config)).transpose();
+        let build = || {
+            let accepting = is_on_bus.then(|| tls::bus_config(config)).transpose()?;
+            Ok(Self { accepting, dialling: client(is_on_bus)?, importing: client(is_on_imports)? })
+        };
+        build().map_err(|error: tls::Error| error.to_string())
     }
 }
 
@@ -59,44 +59,45 @@ impl Bus {
         Ok(bus)
     }
 
-    pub fn renew(&mut self, tls: Option<Tls>) {
+    pub fn renew(&mut self, tls: Tls) {
         self.tls = tls;
     }
 
     pub fn accept(&mut self, cluster: &mut Cluster) {
-        self.is_stalled = false;
-        for index in 0..self.listeners.len() {
-            for accepted in 1..=ACCEPTS_A_TURN {
-                let outcome = self.listeners[index].accept();
-                self.is_stalled |= outcome.is_err();
-                let Ok(Some(socket)) = outcome else { break };
-                _ = self.welcome(socket, cluster).inspect_err(|error| debug!("Lost a new link: {error}"));
-                if accepted == ACCEPTS_A_TURN {
-                    self.ready.push(Token::BusListeners);
-                }
-            }
-        }
+        let (listeners, ready) = (std::mem::take(&mut self.listeners), self.ready.clone());
+        let outcome = accept_some(
+            &listeners,
+            || ready.push(Token::BusListeners),
+            |socket, _| self.welcome(socket, cluster),
+        );
+        (self.listeners, self.is_stalled) = (listeners, outcome.is_err());
+    }
+
+    /// For a turn from within a script or a load, in which no socket says that it is ready.
+    pub fn read_all(&mut self, cluster: &mut Cluster, scratch: &mut Vec<u8>) {
+        self.accept(cluster);
+        cluster.bus_links().into_iter().for_each(|id| self.read(id, cluster, scratch));
     }
 
     fn welcome(&mut self, socket: Socket, cluster: &mut Cluster) -> io::Result<()> {
         let ip = |address: socket2::SockAddr| address.as_socket().map(|it| it.ip().to_canonical());
         let (local, remote) =
             ip(socket.local_addr()?).zip(ip(socket.peer_addr()?)).ok_or(ErrorKind::InvalidInput)?;
-        let tls = self.tls.as_ref().map(|tls| ServerConnection::new(tls.0.clone()));
+        let tls = self.tls.accepting.clone().map(ServerConnection::new);
         let tls = tls.transpose().map_err(io::Error::other)?.map(Into::into);
         let id = cluster.accept_link(Ends { local, remote });
         self.adopt(id, socket, tls).inspect_err(|_| cluster.close_link(id))
     }
 
     /// Does not wait: the first write tells how it went.
-    fn dial(&mut self, id: LinkId, address: SocketAddr) -> io::Result<()> {
+    fn dial(&mut self, id: LinkId, address: SocketAddr, tls: Option<Arc<ClientConfig>>) -> io::Result<()> {
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         socket.set_nonblocking(true)?;
         match socket.connect(&address.into()) {
             Err(error) if error.raw_os_error() != Some(libc::EINPROGRESS) => return Err(error),
             _ => {}
         }
-        let tls = self.tls.as_ref().map(|tls| ClientConnection::new(tls.1.clone(), address.ip().into()));
+        let tls = tls.map(|tls| ClientConnection::new(tls, address.ip().into()));
         self.adopt(id, socket, tls.transpose().map_err(io::Error::other)?.map(Into::into))
     }
 
@@ -124,7 +125,8 @@ impl Bus {
             self.accept(cluster);
         }
         let (id, outcome) = match order {
-            Order::Open(id, address) => (id, self.dial(id, address)),
+            Order::Open(id, address) => (id, self.dial(id, address, self.tls.dialling.clone())),
+            Order::OpenToSource(id, address) => (id, self.dial(id, address, self.tls.importing.clone())),
             Order::Send(id) => (id, self.send(id, cluster)),
             Order::Close(id) => {
                 self.links.remove(&id);

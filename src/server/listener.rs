@@ -11,15 +11,17 @@ use std::task::Waker;
 use std::time::Duration;
 
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
-use tracing::info;
+use tracing::{debug, info};
 
 use super::readiness::WatchedSocket;
 use crate::config::Config;
 use crate::executor::Peer;
 
+const ACCEPTS_A_TURN: usize = 64;
+
 pub struct Listener {
     watched: WatchedSocket,
-    pub is_tls: bool,
+    is_tls: bool,
     /// A Unix socket's file, which goes with it.
     path: Option<PathBuf>,
 }
@@ -76,7 +78,7 @@ impl Listener {
     }
 
     /// None when no one is waiting, and the waker will then say when someone is.
-    pub fn accept(&self) -> io::Result<Option<Socket>> {
+    fn accept(&self) -> io::Result<Option<Socket>> {
         match self.watched.socket().accept() {
             Ok((socket, _)) => Ok(Some(socket)),
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
@@ -92,6 +94,25 @@ impl Drop for Listener {
     fn drop(&mut self) {
         _ = self.path.as_ref().map(fs::remove_file);
     }
+}
+
+/// Hands `welcome` a turn's share of those who wait, each with whether it is for TLS, and calls `again` if there may be
+/// more. After an error, such as a lack of file descriptors, a listener does not wake the server by itself.
+pub fn accept_some(
+    listeners: &[Listener],
+    again: impl Fn(),
+    mut welcome: impl FnMut(Socket, bool) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut accept = |listener: &Listener| {
+        for _ in 0..ACCEPTS_A_TURN {
+            let Some(socket) = listener.accept()? else { return Ok(()) };
+            _ = welcome(socket, listener.is_tls)
+                .inspect_err(|error| debug!("Lost a new connection: {error}"));
+        }
+        again();
+        Ok(())
+    };
+    listeners.iter().map(&mut accept).reduce(Result::and).unwrap_or(Ok(()))
 }
 
 fn bind_tcp(host: &str, port: u16) -> io::Result<Socket> {

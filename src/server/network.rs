@@ -6,11 +6,11 @@ use std::task::Waker;
 use std::time::Instant;
 
 use socket2::Socket;
-use tracing::{debug, info, warn};
+use tracing::{info, warn};
 
 use super::bus::{self, Bus};
 use super::dial::{Answered, Dial, Progress};
-use super::listener::{Listener, prepare};
+use super::listener::{Listener, accept_some, prepare};
 use super::process::{MemoryKeeper, Pidfile, Supervisor};
 use super::ready::{ReadyQueue, Token};
 use super::table::ByClient;
@@ -23,7 +23,6 @@ use crate::config::{Config, TlsAuthClientsUser};
 use crate::executor::ClientId;
 use crate::node::Node;
 
-const ACCEPTS_A_TURN: usize = 64;
 /// How long to leave the listeners alone after running out of file descriptors.
 const ACCEPT_PAUSE_MS: i64 = 100;
 
@@ -110,28 +109,10 @@ impl Server {
     }
 
     pub(super) fn accept(&self, node: &mut Node) {
-        self.accept_again_ms.set(None);
-        for listener in self.listeners.borrow().iter() {
-            for accepted in 1.. {
-                match listener.accept() {
-                    Ok(Some(socket)) => {
-                        _ = self
-                            .welcome(socket, listener.is_tls, node)
-                            .inspect_err(|error| debug!("Lost a new connection: {error}"))
-                    }
-                    Ok(None) => break,
-                    Err(error) => {
-                        warn!("Cannot accept a connection: {error}");
-                        self.accept_again_ms.set(Some(node.time().monotonic_ms() + ACCEPT_PAUSE_MS));
-                        break;
-                    }
-                }
-                if accepted == ACCEPTS_A_TURN {
-                    self.ready.push(Token::Listeners);
-                    break;
-                }
-            }
-        }
+        let (listeners, again) = (self.listeners.borrow(), || self.ready.push(Token::Listeners));
+        let outcome = accept_some(&listeners, again, |socket, is_tls| self.welcome(socket, is_tls, node));
+        let failure = outcome.inspect_err(|error| warn!("Cannot accept a connection: {error}")).err();
+        self.accept_again_ms.set(failure.map(|_| node.time().monotonic_ms() + ACCEPT_PAUSE_MS));
     }
 
     fn welcome(&self, socket: Socket, is_tls: bool, node: &mut Node) -> io::Result<()> {

@@ -1,4 +1,4 @@
-//! A snapshot for replicas: a forked child writes it into a pipe, and a thread reads that, since a pipe blocks.
+//! A snapshot for another server: a forked child writes it into a pipe, and a thread reads that, since a pipe blocks.
 #![allow(unsafe_code)]
 
 use std::fs::{self, File};
@@ -10,11 +10,13 @@ use std::task::{Poll, Waker};
 
 use super::fork::{Child, key_save_delay};
 use super::tasks::in_background;
+use crate::cluster::write_slots;
 use crate::persistence::rdb::Snapshot;
 use crate::replication::{Framing, SnapshotPipe};
 
-const PIECE_BYTES: u64 = 256 << 10;
-const PIECES_AHEAD: usize = 4;
+/// As much as a pipe holds.
+const PIECE_BYTES: usize = 64 << 10;
+const PIECES_AHEAD: usize = 16;
 
 type Piece = io::Result<Option<Vec<u8>>>;
 
@@ -31,6 +33,9 @@ pub fn start(snapshot: &Snapshot, framing: Framing, waker: Waker) -> io::Result<
     let job = || match framing {
         Framing::Mark(mark) => write_marked(snapshot, &mark, &mut writer),
         Framing::Length => write_measured(snapshot, &mut writer),
+        Framing::Slots(slots, dialect) => {
+            write_slots(snapshot, &slots, dialect, &mut writer, &key_save_delay(snapshot.config))
+        }
     };
     // SAFETY: writing a snapshot takes no lock and does not log, and the child keeps the pipe.
     let child = unsafe { Child::spawn(kept, job) }?;
@@ -85,10 +90,9 @@ fn write_measured(snapshot: &Snapshot, pipe: &mut impl Write) -> io::Result<()> 
 }
 
 fn relay(mut pipe: PipeReader, sender: SyncSender<Piece>, waker: &Waker) {
-    loop {
-        let mut piece = Vec::with_capacity(PIECE_BYTES as usize);
-        let has_read = matches!(pipe.by_ref().take(PIECE_BYTES).read_to_end(&mut piece), Ok(1..));
-        if !has_read || sender.send(Ok(Some(piece))).is_err() {
+    let mut piece = vec![0; PIECE_BYTES];
+    while let Ok(len @ 1..) = pipe.read(&mut piece) {
+        if sender.send(Ok(Some(piece[..len].to_vec()))).is_err() {
             break;
         }
         waker.wake_by_ref();

@@ -10,6 +10,9 @@ use tracing::warn;
 use super::readiness::{WatchedSocket, has_hung_up};
 use crate::executor::{Flow, READ_BYTES};
 
+/// More than this would have left the processor's cache by the time that it is parsed.
+pub const LONGEST_READ_BYTES: usize = 256 << 10;
+
 pub struct Transport {
     watched: WatchedSocket,
     tls: Option<Box<rustls::Connection>>,

@@ -7,15 +7,13 @@ use super::dial::Dial;
 use super::network::{Connection, Local, Server};
 use super::ready::Token;
 use super::threads::{Event, News};
+use super::transport::LONGEST_READ_BYTES;
 use crate::cluster::Cluster;
 use crate::executor::{ClientId, Flow};
 use crate::node::{Node, Output};
 
 /// After one connection has been read for this long, the rest waits for the next turn.
 const READING_NS: u64 = 1_000_000;
-
-/// More than this would have left the processor's cache by the time that it is parsed.
-const LONGEST_READ_BYTES: usize = 256 << 10;
 
 /// A client that reads a large reply as fast as it comes gets this much a turn, so that the others have theirs.
 const LONGEST_WRITE_BYTES: usize = 2 << 20;
@@ -71,6 +69,7 @@ impl Server {
                 self.receive(id, local, node, &mut scratch.read);
             }
         }
+        self.on_bus(node, |bus, cluster| bus.read_all(cluster, &mut scratch.read));
         (0..threads).for_each(|thread| self.hear_from_thread(thread, node, &mut scratch.news));
         self.step(node, &mut scratch.outputs);
         self.scratch.set(scratch);

@@ -53,6 +53,8 @@ fn every_write_command_is_generated_in_a_form_that_succeeds() {
     let table = zest::node::table();
     let mut missing: BTreeSet<_> =
         table.iter().filter(|it| it.flags.contains(Flags::WRITE)).map(|it| it.name).collect();
+    // Only a node of a cluster takes it.
+    missing.remove("trimslots");
     let mut client = world.connect(1).unwrap();
     while !missing.is_empty() {
         assert!(now_ms() < 200_000, "these never succeed: {missing:?}");

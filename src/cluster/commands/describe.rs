@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Context, Handler, inquiry};
+use super::{Context, Field, Handler, inquiry, text, write_map};
 use crate::cluster::Cluster;
 use crate::cluster::member::{Flags, Member};
 use crate::cluster::message::KINDS;
@@ -33,27 +33,6 @@ const fn about_node(name: &'static str, handler: Handler) -> Command<Handler> {
     inquiry(name, Exactly(3), handler).flags(&[command::Flags::ADMIN])
 }
 
-enum Field {
-    Text(String),
-    Number(u64),
-}
-
-fn text(text: impl ToString) -> Field {
-    Field::Text(text.to_string())
-}
-
-/// Writes the fields that are present.
-fn write_map<const N: usize>(out: &mut Writer, fields: [(&str, Option<Field>); N]) {
-    out.map(fields.iter().filter(|(_, field)| field.is_some()).count());
-    for (name, field) in fields.into_iter().filter_map(|(name, field)| Some((name, field?))) {
-        out.text(name);
-        match field {
-            Field::Text(text) => out.text(&text),
-            Field::Number(number) => out.integer(number as i64),
-        }
-    }
-}
-
 fn info(cluster: &mut Cluster, _: Context, _: Args, reply: Reply) -> Answer {
     let mut report = Report::default();
     report.field("cluster_state", if cluster.health.is_up { "ok" } else { "fail" });
@@ -74,6 +53,7 @@ fn info(cluster: &mut Cluster, _: Context, _: Args, reply: Reply) -> Answer {
         report.field(format_args!("cluster_stats_messages_{way}"), counts.iter().sum::<u64>());
     }
     report.field("total_cluster_links_buffer_limit_exceeded", cluster.links.overflows);
+    cluster.migrations.report(&mut report);
     Ok(reply.verbatim(report.as_str().as_bytes()))
 }
 
@@ -169,7 +149,7 @@ fn write_member(cluster: &Cluster, member: &Member, out: &mut Writer) {
         ("endpoint", Some(text(member.endpoint(&cluster.config).host))),
         ("hostname", hostname_of(member)),
         ("role", Some(text(if is_replica { "replica" } else { "master" }))),
-        ("replication-offset", Some(Field::Number(offset))),
+        ("replication-offset", Some(Field::Number(offset as i64))),
         ("health", Some(text(health))),
     ];
     write_map(out, fields);
@@ -183,10 +163,10 @@ fn links(cluster: &mut Cluster, _: Context, _: Args, reply: Reply) -> Answer {
                 let fields = [
                     ("direction", Some(text(if link.ends.is_some() { "from" } else { "to" }))),
                     ("node", link.member.map(text)),
-                    ("create-time", Some(Field::Number(cluster.to_unix_ms(Some(link.created_ms)) as u64))),
+                    ("create-time", Some(Field::Number(cluster.to_unix_ms(Some(link.created_ms))))),
                     ("events", Some(text(if link.output.is_empty() { "r" } else { "rw" }))),
-                    ("send-buffer-allocated", Some(Field::Number(link.output.capacity() as u64))),
-                    ("send-buffer-used", Some(Field::Number(link.output.len() as u64))),
+                    ("send-buffer-allocated", Some(Field::Number(link.output.capacity() as i64))),
+                    ("send-buffer-used", Some(Field::Number(link.output.len() as i64))),
                 ];
                 write_map(out, fields);
             }

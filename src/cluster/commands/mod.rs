@@ -1,24 +1,38 @@
 //! The subcommands of CLUSTER.
 
+mod debug;
 mod describe;
 mod keys;
+mod migration;
 mod nodes;
 mod slots;
 
 use super::Cluster;
 use super::member::{Id, Member};
 use crate::command::{Answer, Args, Arity, Command, Flags, Group, Run};
-use crate::keyspace::{Database, SLOTS, Slot};
-use crate::resp::{CommandError, Reply};
-use crate::text::parse_integer;
+use crate::executor::{ClientId, Cost};
+use crate::keyspace::Database;
+use crate::resp::{CommandError, Reply, Writer};
 
 pub type Handler = fn(&mut Cluster, Context, Args, Reply) -> Answer;
 
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub keys: &'a Database,
+    /// By slot, or empty if they are not counted.
+    pub costs: &'a [Cost],
     /// Whether the client is to be told the ports for TLS.
     pub is_tls: bool,
+    pub client: ClientId,
+    pub sender: Sender,
+}
+
+#[derive(Clone, Copy)]
+pub enum Sender {
+    User,
+    /// It has logged in with the cluster's secret.
+    Node,
+    Primary,
 }
 
 pub const COMMANDS: &[&[Command<Handler>]] = &[
@@ -29,6 +43,7 @@ pub const COMMANDS: &[&[Command<Handler>]] = &[
     )],
     describe::COMMANDS,
     keys::COMMANDS,
+    migration::COMMANDS,
     nodes::COMMANDS,
     slots::COMMANDS,
 ];
@@ -45,16 +60,29 @@ const fn change(name: &'static str, arity: Arity, handler: Handler) -> Command<H
     command(name, arity, handler).flags(&[Flags::ADMIN, Flags::NO_ASYNC_LOADING])
 }
 
-fn refusal(text: std::fmt::Arguments) -> CommandError {
+fn refusal(text: impl std::fmt::Display) -> CommandError {
     CommandError::text(format_args!("ERR {text}"))
 }
 
-fn as_slot(number: i64) -> Option<Slot> {
-    (0..SLOTS as i64).contains(&number).then_some(number as Slot)
+enum Field {
+    Text(String),
+    Number(i64),
 }
 
-fn slot(args: &mut Args) -> Result<Slot, CommandError> {
-    args.parsed(|text| as_slot(parse_integer(text)?), CommandError::Err("Invalid or out of range slot"))
+fn text(text: impl ToString) -> Field {
+    Field::Text(text.to_string())
+}
+
+/// Writes the fields that are present.
+fn write_map<const N: usize>(out: &mut Writer, fields: [(&str, Option<Field>); N]) {
+    out.map(fields.iter().filter(|(_, field)| field.is_some()).count());
+    for (name, field) in fields.into_iter().filter_map(|(name, field)| Some((name, field?))) {
+        out.text(name);
+        match field {
+            Field::Text(text) => out.text(&text),
+            Field::Number(number) => out.integer(number),
+        }
+    }
 }
 
 impl Cluster {

@@ -113,6 +113,7 @@ fn reset(cluster: &mut Cluster, cx: Context, mut args: Args, reply: Reply) -> An
     } else if !cx.keys.is_empty() {
         return Err(CommandError::Err("CLUSTER RESET can't be called with master nodes containing keys"));
     }
+    cluster.cancel_migration("CLUSTER RESET");
     for id in cluster.ids_where(|member| !member.is(Flags::MYSELF)) {
         cluster.remove_member(id);
     }

@@ -1,12 +1,11 @@
 //! Giving slots to nodes, and moving them.
 
-use super::{Context, Handler, change, refusal, slot};
+use super::{Context, Handler, change, refusal};
 use crate::cluster::Cluster;
 use crate::cluster::member::{Flags, Id};
-use crate::cluster::slots::Slots;
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Command};
-use crate::keyspace::Slot;
+use crate::keyspace::{Slot, Slots};
 use crate::resp::{CommandError, Reply};
 
 pub const COMMANDS: &[Command<Handler>] = &[
@@ -31,14 +30,7 @@ fn listed(cluster: &Cluster, mut args: Args, are_free: bool) -> Result<Slots, Co
         return Err(CommandError::Arity(args.name));
     }
     while !args.is_empty() {
-        let first = slot(&mut args)?;
-        let last = if are_ranges { slot(&mut args)? } else { first };
-        if first > last {
-            return Err(refusal(format_args!(
-                "start slot number {first} is greater than end slot number {last}"
-            )));
-        }
-        ranges.push(first..=last);
+        ranges.push(if are_ranges { args.slot_range()? } else { args.slot().map(|slot| slot..=slot)? });
     }
     let mut slots = Slots::default();
     for slot in ranges.into_iter().flatten() {
@@ -66,6 +58,9 @@ fn add(cluster: &mut Cluster, _: Context, args: Args, reply: Reply) -> Answer {
 fn delete(cluster: &mut Cluster, _: Context, args: Args, reply: Reply) -> Answer {
     let slots = listed(cluster, args, false)?;
     cluster.importing.retain(|&slot, _| !slots.contains(slot));
+    if cluster.migrations.task.as_ref().is_some_and(|task| !task.slots.shared_with(&slots).is_empty()) {
+        cluster.cancel_migration("slots configuration updated");
+    }
     cluster.assign(&slots, None);
     Ok(reply.ok())
 }
@@ -83,7 +78,13 @@ fn set(cluster: &mut Cluster, cx: Context, mut args: Args, reply: Reply) -> Answ
     if cluster.is_replica() {
         return Err(CommandError::Err("Please use SETSLOT only with masters."));
     }
-    let slot = slot(&mut args)?;
+    let slot = args.slot()?;
+    if cluster.migrations.task.as_ref().is_some_and(|task| task.slots.contains(slot)) {
+        return Err(refusal(format_args!(
+            "Slot {slot} is currently in an active atomic slot migration. To move it otherwise, first cancel that \
+             with CLUSTER MIGRATION CANCEL"
+        )));
+    }
     let is_mine = cluster.me().slots.contains(slot);
     match (args.keyword().as_deref().unwrap_or_default(), args.len()) {
         (b"MIGRATING", 1) if !is_mine => {

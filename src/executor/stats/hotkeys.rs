@@ -7,7 +7,9 @@ use std::time::Duration;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use crate::executor::Call;
+use super::Cost;
+use crate::command::Command;
+use crate::keyspace::{Slot, Slots};
 
 /// A tally holds fewer keys than this, and this much of each.
 const MOST_KEYS: usize = 4096;
@@ -54,15 +56,21 @@ pub struct Hotkeys {
     pub deadline_ms: Option<i64>,
     pub start: Moment,
     pub end: Option<Moment>,
-    pub all_time: Duration,
-    pub all_bytes: u64,
-    pub sampled_bytes: u64,
+    /// Only the keys of these, if any are given.
+    pub slots: Option<Slots>,
+    /// Of all calls, of those in the slots, and of those of them that were drawn.
+    pub all: Cost,
+    pub selected: Cost,
+    pub sampled: Cost,
+    /// What has gone into the tallies.
+    pub tallied_bytes: u64,
     rng: SmallRng,
 }
 
 impl Hotkeys {
     pub fn new(start: Moment) -> Self {
-        let (by_ns, by_bytes, deadline_ms, end, all_time, all_bytes, sampled_bytes) = Default::default();
+        let (by_ns, by_bytes, deadline_ms, end, slots, all, selected, sampled, tallied_bytes) =
+            Default::default();
         let rng = SmallRng::seed_from_u64(start.unix_ms.cast_unsigned());
         Self {
             by_ns,
@@ -72,36 +80,37 @@ impl Hotkeys {
             deadline_ms,
             start,
             end,
-            all_time,
-            all_bytes,
-            sampled_bytes,
+            slots,
+            all,
+            selected,
+            sampled,
+            tallied_bytes,
             rng,
         }
     }
 
-    /// A call's cost is shared among its keys. A script counts whole, for the keys that it declares, and a
-    /// transaction as the calls that it makes.
-    pub(super) fn record(
-        &mut self,
-        Call { command, caller, .. }: Call,
-        argv: &[&[u8]],
-        took: Duration,
-        reply_bytes: usize,
-    ) {
-        if self.end.is_some() || caller.is_script() || command.name == "exec" {
+    /// A call's cost is shared among its keys.
+    pub(super) fn record(&mut self, command: &Command, argv: &[&[u8]], slot: Option<Slot>, cost: Cost) {
+        if self.end.is_some() {
             return;
         }
-        let header_bytes = |count: usize| count.checked_ilog10().unwrap_or(0) as usize + "*0\r\n".len();
-        let word_bytes = argv.iter().map(|word| header_bytes(word.len()) + word.len() + "\r\n".len());
-        let bytes = (header_bytes(argv.len()) + word_bytes.sum::<usize>() + reply_bytes) as u64;
-        self.all_time += took;
-        self.all_bytes += bytes;
-        let keys = if self.rng.random_ratio(1, self.sample) { command.keys_in(argv) } else { Vec::new() };
+        self.all.add(cost);
+        if self.slots.as_ref().is_some_and(|slots| !slot.is_some_and(|slot| slots.contains(slot))) {
+            return;
+        }
+        self.selected.add(cost);
+        if !self.rng.random_ratio(1, self.sample) {
+            return;
+        }
+        self.sampled.add(cost);
+        let keys = command.keys_in(argv);
         for &(position, _) in &keys {
             let share = |whole: u64| whole / keys.len() as u64;
-            self.by_ns.iter_mut().for_each(|tally| tally.add(argv[position], share(took.as_nanos() as u64)));
-            self.by_bytes.iter_mut().for_each(|tally| tally.add(argv[position], share(bytes)));
-            self.sampled_bytes += share(bytes);
+            self.by_ns
+                .iter_mut()
+                .for_each(|tally| tally.add(argv[position], share(cost.time.as_nanos() as u64)));
+            self.by_bytes.iter_mut().for_each(|tally| tally.add(argv[position], share(cost.bytes())));
+            self.tallied_bytes += share(cost.bytes());
         }
     }
 }

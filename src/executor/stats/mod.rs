@@ -2,6 +2,7 @@
 
 mod calls;
 mod commands;
+mod cost;
 mod errors;
 mod hotkeys;
 mod latency;
@@ -17,6 +18,7 @@ use std::time::Duration;
 pub use calls::Timer;
 use calls::{Calls, Pace, SlowCalls};
 pub use commands::COMMANDS;
+pub use cost::Cost;
 use errors::Errors;
 pub use hotkeys::{Hotkeys, Moment, Tally};
 use latency::{Latency, Stalls};
@@ -27,8 +29,10 @@ use traffic::{Rates, Rounds, Sweeps};
 
 use super::client::{Client, Origin};
 use super::dispatch::Call;
+use super::slot_of_request;
 use crate::command::{Command, Flags, Report, Table};
-use crate::config::Config;
+use crate::config::{Config, SlotStats};
+use crate::keyspace::SLOTS;
 use crate::time::Time;
 
 pub struct Stats {
@@ -41,19 +45,45 @@ pub struct Stats {
     slowlog: Slowlog,
     latency: Latency,
     hotkeys: Option<Box<Hotkeys>>,
+    /// By slot, or empty unless `cluster-slot-stats-enabled` asks for them.
+    pub slot_costs: Vec<Cost>,
     rounds: Rounds,
     pub sweeps: Sweeps,
 }
 
 impl Stats {
     pub fn new(config: Rc<Config>, time: Rc<Time>, table: Table) -> Self {
-        let (calls, (errors, rates, slowlog, latency, hotkeys, rounds, sweeps)) =
+        let (calls, (errors, rates, slowlog, latency, hotkeys, slot_costs, rounds, sweeps)) =
             (Calls::new(table.len(), Rc::clone(&time)), Default::default());
-        Self { config, time, table, calls, errors, rates, slowlog, latency, hotkeys, rounds, sweeps }
+        let mut stats = Self {
+            config,
+            time,
+            table,
+            calls,
+            errors,
+            rates,
+            slowlog,
+            latency,
+            hotkeys,
+            slot_costs,
+            rounds,
+            sweeps,
+        };
+        stats.choose_calls_to_report();
+        stats
     }
 
     pub fn reconfigure(&mut self, config: Rc<Config>) {
         self.config = config;
+        self.choose_calls_to_report();
+    }
+
+    fn choose_calls_to_report(&mut self) {
+        let counts_slots = self.config.cluster_enabled
+            && self.config.cluster_slot_stats_enabled.intersects(SlotStats::CPU | SlotStats::NET);
+        self.slot_costs.resize(if counts_slots { SLOTS } else { 0 }, Cost::default());
+        self.calls
+            .report_every_call(counts_slots || self.hotkeys().is_some_and(|hotkeys| hotkeys.end.is_none()));
     }
 
     #[inline(always)]
@@ -86,7 +116,7 @@ impl Stats {
         }
     }
 
-    /// Enters a call in HOTKEYS if that is on, and in SLOWLOG and LATENCY as their thresholds say.
+    /// Enters a call in HOTKEYS and SLOT-STATS if those are on, and in SLOWLOG and LATENCY as their thresholds say.
     #[cold]
     pub fn record(
         &mut self,
@@ -99,7 +129,13 @@ impl Stats {
         if client.origin == Origin::Log {
             return;
         }
-        self.hotkeys.iter_mut().for_each(|hotkeys| hotkeys.record(call, argv, took, reply_bytes));
+        if let Some(cost) = Cost::of(call, argv, took, reply_bytes) {
+            let slot = slot_of_request(command, argv);
+            self.hotkeys.iter_mut().for_each(|hotkeys| hotkeys.record(command, argv, slot, cost));
+            slot.and_then(|slot| self.slot_costs.get_mut(usize::from(slot)))
+                .into_iter()
+                .for_each(|it| it.add(cost));
+        }
         self.record_latency(
             if command.flags.contains(Flags::FAST) { "fast-command" } else { "command" },
             took,
@@ -125,7 +161,7 @@ impl Stats {
 
     pub fn edit_hotkeys(&mut self, edit: impl FnOnce(&mut Option<Box<Hotkeys>>)) {
         edit(&mut self.hotkeys);
-        self.calls.report_every_call(self.hotkeys().is_some_and(|hotkeys| hotkeys.end.is_none()));
+        self.choose_calls_to_report();
     }
 
     #[inline]
@@ -141,6 +177,7 @@ impl Stats {
     /// SLOWLOG and LATENCY have resets of their own.
     pub fn reset(&mut self) {
         (self.rates, self.errors, self.rounds, self.sweeps) = Default::default();
+        self.slot_costs.fill(Cost::default());
         self.calls.reset();
     }
 

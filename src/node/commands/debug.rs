@@ -9,7 +9,7 @@ use crate::collections::Hashed;
 use crate::command::Arity::AtLeast;
 use crate::command::{Answer, Args, Command, Group};
 use crate::durability::{Durability, Source};
-use crate::executor::Call;
+use crate::executor::{Call, NO_CLUSTER};
 use crate::keyspace::{Event, Expiry};
 use crate::node::Node;
 use crate::persistence::digest;
@@ -26,10 +26,16 @@ const NOT_ALLOWED: &str = "DEBUG command not allowed. If the enable-debug-comman
 
 const HELP: &[&str] = &[
     "DEBUG <subcommand> [<arg> ...]. The subcommands are:",
+    "CLUSTERLINK KILL <TO | FROM | ALL> <node | ALL>",
+    "    Closes links of the cluster bus.",
     "DIGEST",
     "    Gives a fingerprint of all the data, to compare with another Zest's.",
     "DIGEST-VALUE [key]...",
     "    Gives a fingerprint of each value.",
+    "DROP-CLUSTER-PACKET-FILTER kind",
+    "    Ignores the bus's messages of one kind, or with -1 none.",
+    "INTERNAL_SECRET",
+    "    Gives a checksum of the cluster's secret.",
     "LOADAOF",
     "    Replaces the data with what the append log holds.",
     "LOG message",
@@ -50,6 +56,7 @@ fn debug(node: &mut Node, call: Call, mut args: Args, reply: Reply) -> Answer {
     if !node.config.enable_debug_command.allows(node.executor.clients()[call.id].peer().is_local) {
         return Err(CommandError::Err(NOT_ALLOWED));
     }
+    let whole = args;
     match (args.keyword().as_deref().unwrap_or_default(), args.len()) {
         (b"HELP", 0) => {
             return Ok(reply.with(|out| {
@@ -59,6 +66,9 @@ fn debug(node: &mut Node, call: Call, mut args: Args, reply: Reply) -> Answer {
         }
         (b"DIGEST", 0) => return Ok(reply.status(&hex(node.digest(node.time.unix_ms())))),
         (b"DIGEST-VALUE", _) => return digest_values(node, call, args, reply),
+        (b"CLUSTERLINK" | b"DROP-CLUSTER-PACKET-FILTER" | b"INTERNAL_SECRET", _) => {
+            return node.cluster().ok_or(NO_CLUSTER)?.debug(whole, reply);
+        }
         (b"OBJECT", 1) => return object(node, call, args, reply),
         (b"POPULATE", 1..=3) => populate(node, call, args)?,
         (b"LOG", 1) => warn!("DEBUG LOG: {}", args.bytes()?.escape_ascii()),

@@ -4,21 +4,21 @@ use super::Handler;
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Arity, Command, Flags, Group, Report, Run};
 use crate::executor::{Call, Hotkeys, Moment, Tally};
+use crate::keyspace::{SLOTS, Slots};
 use crate::node::Node;
 use crate::resp::{CommandError, Reply, Writer};
 
 pub const COMMANDS: &[Command<Handler>] = &[
     Command::container(Group::Server, "hotkeys", "Finds the keys that take the most time or traffic."),
     command("hotkeys|start", AtLeast(2), start).docs(
-        "METRICS count:int [CPU] [NET] [COUNT keys:int] [DURATION seconds:int] [SAMPLE ratio:int]",
+        "METRICS count:int [CPU] [NET] [COUNT keys:int] [DURATION seconds:int] [SAMPLE ratio:int] \
+         [SLOTS count:int slot:int...]",
         "Starts tracking keys, in place of the last results.",
     ),
     command("hotkeys|stop", Exactly(2), stop).docs("", "Stops tracking."),
     command("hotkeys|get", Exactly(2), get).docs("", "Returns the results so far."),
     command("hotkeys|reset", Exactly(2), reset).docs("", "Drops the results."),
 ];
-
-const LAST_SLOT: i64 = 16383;
 
 impl Node {
     fn moment(&self) -> Moment {
@@ -27,6 +27,10 @@ impl Node {
             monotonic_ms: self.time.monotonic_ms(),
             cpu: self.platform.cpu_time(),
         }
+    }
+
+    fn own_slots(&self) -> Slots {
+        Slots::all().without(self.keyspace().foreign_slots.as_ref().unwrap_or(&Slots::default()))
     }
 
     fn running_hotkeys(&self) -> Option<&Hotkeys> {
@@ -75,12 +79,36 @@ fn start(node: &mut Node, _: Call, mut args: Args, reply: Reply) -> Answer {
                 hotkeys.sample =
                     args.integer_in(1..=i32::MAX.into(), "SAMPLE ratio must be positive")? as u32;
             }
-            b"SLOTS" => return Err(CommandError::Err("SLOTS parameter cannot be used in non-cluster mode")),
+            b"SLOTS" if !node.config.cluster_enabled => {
+                return Err(CommandError::Err("SLOTS parameter cannot be used in non-cluster mode"));
+            }
+            b"SLOTS" if hotkeys.slots.is_some() => {
+                return Err(CommandError::Err("SLOTS parameter already specified"));
+            }
+            b"SLOTS" => hotkeys.slots = Some(parse_slots(&mut args, &node.own_slots())?),
             _ => return Err(CommandError::Syntax),
         }
     }
     node.executor.stats_mut().edit_hotkeys(|old| *old = Some(hotkeys.into()));
     Ok(reply.ok())
+}
+
+fn parse_slots(args: &mut Args, own: &Slots) -> Result<Slots, CommandError> {
+    let count = args.integer_in(1..=SLOTS as i64, "SLOTS count must be between 1 and 16384")? as usize;
+    if args.len() < count {
+        return Err(CommandError::Err("not enough slot numbers provided"));
+    }
+    let mut slots = Slots::default();
+    for _ in 0..count {
+        match args.slot()? {
+            slot if !own.contains(slot) => {
+                return Err(CommandError::text(format_args!("ERR slot {slot} not handled by this node")));
+            }
+            slot if !slots.insert(slot) => return Err(CommandError::Err("duplicate slot number")),
+            _ => {}
+        }
+    }
+    Ok(slots)
 }
 
 /// An unknown metric is passed over, as it may be a later version's.
@@ -127,9 +155,19 @@ fn get(node: &mut Node, _: Call, _: Args, reply: Reply) -> Answer {
     let (start, end) = (hotkeys.start, hotkeys.end.unwrap_or_else(|| node.moment()));
     let [system_ms, user_ms] =
         [0, 1].map(|mode| end.cpu[mode].saturating_sub(start.cpu[mode]).as_millis() as i64);
+    let has_slots = hotkeys.slots.is_some();
+    let costs = [
+        (has_slots && hotkeys.sample > 1, "sampled-commands-selected-slots", hotkeys.sampled),
+        (has_slots, "all-commands-selected-slots", hotkeys.selected),
+        (true, "all-commands-all-slots", hotkeys.all),
+    ];
+    let costs = costs.iter().filter(|(is_shown, ..)| *is_shown);
+    let times = costs.clone().map(|(_, name, cost)| (format!("{name}-us"), cost.time.as_micros() as i64));
+    let costs: Vec<_> = times
+        .chain(costs.map(|(_, name, cost)| (format!("net-bytes-{name}"), cost.bytes() as i64)))
+        .collect();
+    let ranges = hotkeys.slots.clone().unwrap_or_else(|| node.own_slots()).ranges();
     let mut totals = vec![
-        ("all-commands-all-slots-us", hotkeys.all_time.as_micros() as i64),
-        ("net-bytes-all-commands-all-slots", hotkeys.all_bytes as i64),
         ("collection-start-time-unix-ms", start.unix_ms),
         ("collection-duration-ms", end.monotonic_ms - start.monotonic_ms),
     ];
@@ -139,18 +177,22 @@ fn get(node: &mut Node, _: Call, _: Args, reply: Reply) -> Answer {
         rankings.push(("by-cpu-time-us", tally, 1000));
     }
     if let Some(tally) = &hotkeys.by_bytes {
-        totals.push(("total-net-bytes", hotkeys.sampled_bytes as i64));
+        totals.push(("total-net-bytes", hotkeys.tallied_bytes as i64));
         rankings.push(("by-net-bytes", tally, 1));
     }
     let state = [("tracking-active", hotkeys.end.is_none().into()), ("sample-ratio", hotkeys.sample.into())];
     Ok(reply.with(|out| {
         out.array(1);
-        out.map(state.len() + 1 + totals.len() + rankings.len());
+        out.map(state.len() + 1 + costs.len() + totals.len() + rankings.len());
         write_numbers(out, &state);
         out.text("selected-slots");
-        out.array(1);
-        out.array(2);
-        [0, LAST_SLOT].into_iter().for_each(|slot| out.integer(slot));
+        out.array(ranges.len());
+        for range in ranges {
+            let bounds = &[*range.start(), *range.end()][..range.len().min(2)];
+            out.array(bounds.len());
+            bounds.iter().for_each(|&slot| out.count(slot.into()));
+        }
+        write_numbers(out, &costs);
         write_numbers(out, &totals);
         for (name, tally, unit) in rankings {
             let keys = tally.heaviest(hotkeys.count).into_iter();

@@ -21,7 +21,10 @@ type Section = fn(&mut Node, &mut Report);
 /// Each section's heading, and whether a bare INFO gives it.
 const SECTIONS: &[(&str, bool, Section)] = &[
     ("Server", true, server),
-    ("Clients", true, |node, report| node.executor.report_clients(report)),
+    ("Clients", true, |node, report| {
+        node.executor.report_clients(report);
+        report.fields(node.cluster().map(|cluster| ("cluster_connections", cluster.link_count())));
+    }),
     ("Memory", true, memory),
     ("Persistence", true, |node, report| {
         let changes = node.keyspace().effects.changes_made;
@@ -137,6 +140,7 @@ fn memory(node: &mut Node, report: &mut Report) {
     report.field("mem_replication_backlog", footprint.backlog);
     report.field("mem_clients_slaves", footprint.replicas);
     report.field("mem_clients_normal", footprint.clients);
+    node.membership.iter().for_each(|it| it.cluster.report_memory(node.executor.clients(), report));
     report.field("mem_aof_buffer", footprint.log_buffer);
     report.field("mem_allocator", &process.allocator);
     report.field("lazyfree_pending_objects", reclaimer.pending_objects());

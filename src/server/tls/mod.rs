@@ -51,7 +51,9 @@ impl Configs {
     pub fn new(config: &Config) -> Result<Self, Error> {
         expected_names(config)?;
         Ok(Self {
-            accepting: (config.tls_port != 0).then(|| server_config(config)).transpose()?,
+            accepting: (config.tls_port != 0)
+                .then(|| server_config(config, client_verifier(config)?))
+                .transpose()?,
             migrating: config.tls_cluster.then(|| client_config(config)).transpose()?,
         })
     }
@@ -62,13 +64,17 @@ pub fn peer_name(connection: &rustls::Connection) -> Option<&[u8]> {
     Certificate::parse(connection.peer_certificates()?.first()?).ok()?.common_name()
 }
 
-/// For the connections that `tls-port` accepts.
-fn server_config(config: &Config) -> Result<Arc<ServerConfig>, Error> {
+/// Whatever clients may do, a node has to show a certificate, with an expected name: nothing else guards the bus.
+pub fn bus_config(config: &Config) -> Result<Arc<ServerConfig>, Error> {
+    server_config(config, Arc::new(ClientVerifier::new(authorities(config)?, true, expected_names(config)?)))
+}
+
+fn server_config(config: &Config, verifier: Arc<dyn ClientCertVerifier>) -> Result<Arc<ServerConfig>, Error> {
     let identity = server_identity(config)?;
     let mut tls = ServerConfig::builder_with_provider(provider(config)?)
         .with_protocol_versions(&versions(config)?)
         .map_err(blame("tls-protocols"))?
-        .with_client_cert_verifier(client_verifier(config)?)
+        .with_client_cert_verifier(verifier)
         .with_cert_resolver(identity);
     tls.ignore_client_order = config.tls_prefer_server_ciphers;
     tls.session_storage = sessions::storage(config);
@@ -152,7 +158,9 @@ fn authorities(config: &Config) -> Result<Authorities, Error> {
 fn client_verifier(config: &Config) -> Result<Arc<dyn ClientCertVerifier>, Error> {
     Ok(match config.tls_auth_clients {
         TlsAuthClients::No => WebPkiClientVerifier::no_client_auth(),
-        wanted => Arc::new(ClientVerifier::new(authorities(config)?, wanted == TlsAuthClients::Yes)),
+        wanted => {
+            Arc::new(ClientVerifier::new(authorities(config)?, wanted == TlsAuthClients::Yes, Vec::new()))
+        }
     })
 }
 

@@ -77,11 +77,7 @@ impl ServerCertVerifier for ServerVerifier {
             let (parsed, roots) = (ParsedCertificate::try_from(certificate)?, &self.authorities.roots);
             verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, ALL_ALGORITHMS.all)
         })?;
-        if self.names.is_empty() || self.names.iter().any(|name| has_name(certificate, name)) {
-            Ok(ServerCertVerified::assertion())
-        } else {
-            Err(Error::General("the certificate has none of the names in tls-expected-peer-name".into()))
-        }
+        check_names(certificate, &self.names).map(|()| ServerCertVerified::assertion())
     }
 
     fn verify_tls12_signature(
@@ -107,6 +103,14 @@ impl ServerCertVerifier for ServerVerifier {
     }
 }
 
+fn check_names(certificate: &CertificateDer, names: &[ServerName]) -> Result<(), Error> {
+    if names.is_empty() || names.iter().any(|name| has_name(certificate, name)) {
+        Ok(())
+    } else {
+        Err(Error::General("the certificate has none of the names in tls-expected-peer-name".into()))
+    }
+}
+
 fn has_name(bytes: &CertificateDer, name: &ServerName) -> bool {
     match Certificate::parse(bytes) {
         Ok(certificate) if !certificate.has_alternative_names() => {
@@ -121,15 +125,16 @@ pub struct ClientVerifier {
     authorities: Authorities,
     usual: Arc<dyn ClientCertVerifier>,
     is_mandatory: bool,
+    names: Vec<ServerName<'static>>,
 }
 
 impl ClientVerifier {
-    pub fn new(authorities: Authorities, is_mandatory: bool) -> Self {
+    pub fn new(authorities: Authorities, is_mandatory: bool, names: Vec<ServerName<'static>>) -> Self {
         let usual = WebPkiClientVerifier::builder_with_provider(
             authorities.roots.clone(),
             super::full_provider().into(),
         );
-        Self { usual: usual.build().expect("there is an authority"), authorities, is_mandatory }
+        Self { usual: usual.build().expect("there is an authority"), authorities, is_mandatory, names }
     }
 }
 
@@ -149,7 +154,8 @@ impl ClientCertVerifier for ClientVerifier {
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
         let usual = || self.usual.verify_client_cert(certificate, intermediates, now).map(drop);
-        self.authorities.verify(certificate, now, usual).map(|()| ClientCertVerified::assertion())
+        self.authorities.verify(certificate, now, usual)?;
+        check_names(certificate, &self.names).map(|()| ClientCertVerified::assertion())
     }
 
     fn verify_tls12_signature(

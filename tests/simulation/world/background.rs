@@ -7,6 +7,7 @@ use std::path::Path;
 use std::rc::Rc;
 use std::task::Poll;
 
+use zest::cluster::write_slots;
 use zest::durability::disk::{self as port, Fork, Tasks};
 use zest::durability::write_draft;
 use zest::persistence::rdb::Snapshot;
@@ -130,10 +131,14 @@ pub struct Pipe {
 impl Pipe {
     pub fn new(snapshot: &Snapshot, framing: Framing) -> io::Result<Self> {
         let mut bytes = Vec::new();
-        snapshot.write(&mut bytes)?;
+        match &framing {
+            Framing::Slots(slots, dialect) => write_slots(snapshot, slots, *dialect, &mut bytes, &|| {})?,
+            _ => snapshot.write(&mut bytes)?,
+        }
         let framed = match framing {
             Framing::Mark(mark) => [format!("$EOF:{mark}\r\n").into(), bytes, mark.into()].concat(),
             Framing::Length => [format!("${}\r\n", bytes.len()).into(), bytes].concat(),
+            Framing::Slots(..) => bytes,
         };
         let pieces = framed.chunks(within(framed.len() / 3..=framed.len())).map(Vec::from).collect();
         Ok(Self { pieces, due_ms: due_ms() })

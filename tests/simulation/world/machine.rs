@@ -12,8 +12,8 @@ use super::client::{Client, request};
 use super::clock::{WallClock, now_ms};
 use super::disk::Disk;
 use super::file_system::FileSystem;
-use super::network::{Network, Port};
-use super::platform::NoFiles;
+use super::network::{BUS_OFFSET, Network, Port};
+use super::platform::NodesFile;
 use super::server::Server;
 use crate::Reply;
 use crate::chance::within;
@@ -23,6 +23,7 @@ pub struct Machine {
     /// For the next start.
     pub config: Config,
     pub disk: Disk,
+    pub nodes_file: Rc<NodesFile>,
     pub clock: WallClock,
     pub process: Option<Process>,
     pub started_ms: i64,
@@ -54,6 +55,7 @@ impl Machine {
         Self {
             port,
             config,
+            nodes_file: NodesFile { disk: disk.clone(), versions: Vec::new().into() }.into(),
             disk,
             clock,
             process: None,
@@ -91,14 +93,14 @@ impl Machine {
             clock: Box::new(self.clock.clone()),
             seed: std::array::from_fn(|_| within(0..=u8::MAX)),
             storage: zest::durability::disk::Ports { disk: Arc::new(self.disk.clone()), tasks, fork },
-            files: Rc::new(NoFiles),
+            files: self.nodes_file.clone(),
             reclaimer: None,
             workers: Box::new(move |work| workers.start(work)),
             platform: server.clone(),
         };
         let mut node = Node::new(self.config.clone(), environment)?;
         node.start().or_else(|refusal| if self.disk.is_dead() { Ok(()) } else { Err(refusal) })?;
-        self.network.listen(self.port);
+        [self.port, self.port + BUS_OFFSET].into_iter().for_each(|port| self.network.listen(port));
         let console = Client::new(self.network.connect(self.port, self.port).unwrap());
         self.process = Some(Process { node, server, was_signalled: false, console });
         self.notice_end();
@@ -157,7 +159,7 @@ impl Machine {
             self.disk.state().files.lose_power();
         }
         drop(process);
-        self.network.stop_listening(self.port);
+        [self.port, self.port + BUS_OFFSET].into_iter().for_each(|port| self.network.stop_listening(port));
         (self.ending, self.disk.state().faults.changes_left) = (Some(ending), None);
     }
 

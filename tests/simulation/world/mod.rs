@@ -1,6 +1,7 @@
 //! Machines on a network, with real nodes on fake clocks and disks. It knows nothing of what is tested on it.
 
 mod background;
+mod bus;
 mod client;
 pub mod clock;
 mod dial;

@@ -16,6 +16,9 @@ pub type Port = u16;
 /// Where clients connect from.
 pub const OUTSIDE: Port = 0;
 
+/// How far the port of a machine's cluster bus lies above its own.
+pub const BUS_OFFSET: Port = 10_000;
+
 /// Clones are the same network.
 #[derive(Clone, Default)]
 pub struct Network(Rc<RefCell<State>>);
@@ -63,7 +66,8 @@ impl Network {
         let [up, down] =
             [(); 2].map(|()| Rc::new(RefCell::new(Pipe { packets: [].into(), free_bytes: window })));
         let end = |route, incoming, outgoing| Socket { network: self.clone(), route, incoming, outgoing };
-        self.0.borrow_mut().listeners.get_mut(&to)?.push(end((from, to), up.clone(), down.clone()));
+        let (port, to) = (to, to % BUS_OFFSET);
+        self.0.borrow_mut().listeners.get_mut(&port)?.push(end((from, to), up.clone(), down.clone()));
         Some(end((to, from), down, up))
     }
 

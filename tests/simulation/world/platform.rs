@@ -1,5 +1,6 @@
 //! The rest of what a node asks of its surroundings, most of which a simulation has no use for.
 
+use std::cell::RefCell;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,6 +11,7 @@ use zest::persistence::rdb::Snapshot;
 use zest::replication::{Framing, SnapshotPipe};
 
 use super::background::Pipe;
+use super::disk::Disk;
 use super::server::Server;
 
 impl Platform for Server {
@@ -55,12 +57,16 @@ impl Write for MigrationTarget {
     }
 }
 
-/// There is no file of settings or of users.
-pub struct NoFiles;
+/// There is no file of settings or of users, but only `nodes.conf`, which is on the disk as soon as it is written.
+pub struct NodesFile {
+    pub disk: Disk,
+    /// Every text that it has had.
+    pub versions: RefCell<Vec<String>>,
+}
 
-impl Files for NoFiles {
+impl Files for NodesFile {
     fn read(&self, _: &Path) -> io::Result<Vec<u8>> {
-        Err(ErrorKind::NotFound.into())
+        self.versions.borrow().last().map(|text| text.clone().into()).ok_or(ErrorKind::NotFound.into())
     }
 
     fn read_standard_input(&self) -> io::Result<Vec<u8>> {
@@ -75,7 +81,10 @@ impl Files for NoFiles {
         Ok(Vec::new())
     }
 
-    fn replace(&self, _: &Path, _: &[u8]) -> io::Result<()> {
-        Err(ErrorKind::ReadOnlyFilesystem.into())
+    fn replace(&self, _: &Path, text: &[u8]) -> io::Result<()> {
+        self.versions
+            .borrow_mut()
+            .extend((!self.disk.is_dead()).then(|| String::from_utf8_lossy(text).into()));
+        Ok(())
     }
 }

@@ -11,6 +11,7 @@ use zest::keyspace::memory;
 use zest::node::{Node, Output};
 
 use super::background::{Background, Workers};
+use super::bus::Bus;
 use super::clock::{self, now_ms};
 use super::dial::{Dial, Progress};
 use super::disk::Disk;
@@ -25,6 +26,7 @@ pub struct Server {
     pub workers: Rc<Workers>,
     connections: RefCell<BTreeMap<ClientId, Connection>>,
     dial: RefCell<Option<Dial>>,
+    bus: RefCell<Bus>,
     /// Memory that is in use beside the data.
     pub ballast_bytes: Cell<usize>,
     pub has_exited: Cell<bool>,
@@ -44,7 +46,8 @@ impl Server {
     pub fn new(port: Port, network: Network, disk: Disk) -> Self {
         let background = Background::new(disk.clone()).into();
         let (workers, connections, dial, ballast_bytes, has_exited) = Default::default();
-        Self { port, network, disk, background, workers, connections, dial, ballast_bytes, has_exited }
+        let bus = Bus::new(port, network.clone()).into();
+        Self { port, network, disk, background, workers, bus, connections, dial, ballast_bytes, has_exited }
     }
 
     /// The long commands that are due by `until_ms` end first.
@@ -67,6 +70,7 @@ impl Server {
 
     pub fn lose_power(&self) {
         self.connections.borrow().values().for_each(|connection| connection.socket.vanish());
+        self.bus.borrow().lose_power();
         self.dial.borrow().iter().for_each(|dial| dial.socket.vanish());
     }
 
@@ -81,7 +85,8 @@ impl Server {
         for socket in self.network.accept(self.port) {
             self.adopt(node.connect(peer()), socket);
         }
-        let (mut has_news, mut arrivals) = (false, Arrivals::default());
+        let mut has_news = node.cluster().is_some_and(|cluster| self.bus.borrow_mut().receive(cluster));
+        let mut arrivals = Arrivals::default();
         for (&id, connection) in &mut *self.connections.borrow_mut() {
             let Connection { socket, is_full, has_ended, is_on_thread, may_read } = connection;
             let is_readable = socket.is_readable() && !*has_ended && (*may_read || !*is_on_thread);
@@ -160,7 +165,7 @@ impl Server {
             }
             Output::StopConnecting => _ = self.dial.take(),
             Output::Exit | Output::Fail => self.has_exited.set(true),
-            Output::Bus(_) => unreachable!("these servers are in no cluster"),
+            Output::Bus(order) => self.bus.borrow_mut().carry_out(order, node.cluster().unwrap()),
         }
     }
 

@@ -1,8 +1,10 @@
 //! A set of hash slots.
 
+use std::fmt::{self, Display};
 use std::ops::RangeInclusive;
 
-use crate::keyspace::{SLOTS, Slot};
+use super::{SLOTS, Slot};
+use crate::collections::simd::set_bits;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Slots(Box<[u64; SLOTS / 64]>);
@@ -16,6 +18,10 @@ impl Default for Slots {
 impl Slots {
     pub const WIRE_BYTES: usize = SLOTS / 8;
 
+    pub fn all() -> Self {
+        Self(Box::new([u64::MAX; _]))
+    }
+
     pub fn from_wire(bytes: &[u8; Self::WIRE_BYTES]) -> Self {
         Self(Box::new(std::array::from_fn(|word| u64::from_le_bytes(bytes.as_chunks().0[word]))))
     }
@@ -24,6 +30,7 @@ impl Slots {
         self.0.iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
     }
 
+    #[inline]
     pub fn contains(&self, slot: Slot) -> bool {
         self.0[usize::from(slot) / 64] >> (slot % 64) & 1 == 1
     }
@@ -56,10 +63,7 @@ impl Slots {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Slot> {
-        let words = (0..).step_by(64).zip(&*self.0).filter(|&(_, &word)| word != 0);
-        words.flat_map(|(first, word)| {
-            (0..64).filter(move |bit| word >> bit & 1 == 1).map(move |bit| first + bit)
-        })
+        (0..).zip(&*self.0).flat_map(|(word, &bits)| set_bits(bits).map(move |bit| 64 * word + bit as Slot))
     }
 
     /// The runs of consecutive slots.
@@ -74,5 +78,13 @@ impl FromIterator<Slot> for Slots {
         let mut set = Self::default();
         slots.into_iter().for_each(|slot| _ = set.insert(slot));
         set
+    }
+}
+
+/// As in `0-99 200-200`.
+impl Display for Slots {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let ranges = self.ranges().into_iter().map(|range| format!("{}-{}", range.start(), range.end()));
+        out.write_str(&ranges.collect::<Vec<_>>().join(" "))
     }
 }

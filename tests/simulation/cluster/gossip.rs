@@ -1,20 +1,22 @@
 //! The cluster's state machine on a fake bus, with partitions, crashes and slots on the move. There is no data here:
 //! each replica has all that its primary has.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
 use std::rc::Rc;
 use std::time::Duration;
 
-use rand::rngs::SmallRng;
+use rand::rngs::{SmallRng, StdRng};
 use rand::{RngExt, SeedableRng};
-use zest::cluster::{COMMANDS, Cluster, Context, Ends, LinkId, Order, Progress};
+use zest::cluster::{COMMANDS, Cluster, Context, Ends, LinkId, Order, Progress, Sender};
 use zest::command::{Args, Run};
 use zest::config::Config;
+use zest::executor::ClientId;
 use zest::keyspace::Database;
 use zest::resp::{Reply, Writer};
 use zest::time::Time;
 
+use super::{Claims, OwnLine, are_agreed, share};
 use crate::world::clock::{self, WallClock};
 
 const FIRST_PORT: u16 = 7000;
@@ -40,41 +42,41 @@ struct World {
     machines: Vec<Machine>,
     /// From each end: the other end, and what is on its way there.
     wires: BTreeMap<End, (End, VecDeque<u8>)>,
-    /// Each range of slots that a node has ever claimed, by its epoch.
-    claims: BTreeMap<u64, BTreeSet<(usize, u16, u16)>>,
+    claims: Claims,
+    node_timeout_ms: u64,
+    sent_bytes: usize,
 }
 
 impl World {
     /// The first half of the nodes are primaries, and the rest their replicas.
-    fn new(seed: u64, shards: usize) -> Self {
+    fn new(seed: u64, shards: usize, node_timeout_ms: u64) -> Self {
         clock::reset();
         let (rng, time) = (SmallRng::seed_from_u64(seed), Time::new(Box::new(WallClock::default())).into());
-        let machines = (0..2 * shards).map(|_| Machine::default()).collect();
-        let mut world = Self { rng, time, machines, wires: BTreeMap::new(), claims: BTreeMap::new() };
-        for node in 0..2 * shards {
-            world.start(node);
-            world.ask(node, &format!("set-config-epoch {}", node + 1));
-            world.ask(node, &format!("meet 127.0.0.1 {FIRST_PORT}"));
-        }
-        for node in 0..shards {
-            world.ask(
-                node,
-                &format!("addslotsrange {} {}", 16384 * node / shards, 16384 * (node + 1) / shards - 1),
-            );
-        }
-        world.heal();
-        for node in 0..shards {
-            let id = world.id(node);
-            world.ask(shards + node, &format!("replicate {id}"));
-        }
+        let line = |node: usize, myself| {
+            let (shard, port) = (node % shards, FIRST_PORT + node as u16);
+            let (mark, (first, last)) = (if node == myself { "myself," } else { "" }, share(shard, shards));
+            let start = format!("{node:040} 127.0.0.1:{port},,shard-id={shard:040} {mark}");
+            match node == shard {
+                true => format!("{start}master - 0 0 {} connected {first}-{last}\n", shard + 1),
+                false => format!("{start}slave {shard:040} 0 0 {} connected\n", shard + 1),
+            }
+        };
+        let file = |myself| {
+            (0..2 * shards).map(|node| line(node, myself)).collect::<String>()
+                + "vars currentEpoch 0 lastVoteEpoch 0"
+        };
+        let machines =
+            (0..2 * shards).map(|node| Machine { saved: file(node), ..Machine::default() }).collect();
+        let (wires, claims, sent_bytes) = Default::default();
+        let mut world = Self { rng, time, machines, wires, claims, node_timeout_ms, sent_bytes };
         world.heal();
         world
     }
 
     fn start(&mut self, node: usize) {
         let mut config = Config::default();
-        (config.port, config.cluster_node_timeout) = (FIRST_PORT + node as u16, 1000);
-        let (rng, machine) = (SmallRng::from_rng(&mut self.rng), &mut self.machines[node]);
+        (config.port, config.cluster_node_timeout) = (FIRST_PORT + node as u16, self.node_timeout_ms);
+        let (rng, machine) = (StdRng::from_rng(&mut self.rng), &mut self.machines[node]);
         machine.cluster =
             Some(Cluster::new(config.into(), self.time.clone(), rng, machine.saved.as_bytes()).unwrap());
     }
@@ -100,37 +102,28 @@ impl World {
         let (Run::Server(handler), mut out) = (command.run, Writer::default()) else { unreachable!() };
         let (cluster, keys) = (self.machines[node].cluster.as_mut().unwrap(), &Database::default());
         let args = Args::new(command.name, &words);
-        if let Err(error) = handler(cluster, Context { keys, is_tls: false }, args, Reply::new(&mut out)) {
+        let cx = Context {
+            keys,
+            costs: &[],
+            is_tls: false,
+            client: ClientId { serial: 0, slot: 0 },
+            sender: Sender::User,
+        };
+        if let Err(error) = handler(cluster, cx, args, Reply::new(&mut out)) {
             panic!("node {node} refuses {request}: {error}");
         }
         self.save(node);
         String::from_utf8(out.bytes).unwrap()
     }
 
-    fn id(&mut self, node: usize) -> String {
-        self.ask(node, "myid").lines().nth(1).unwrap().into()
-    }
-
-    /// What a node has on its disk about itself: its primary, its epoch and its ranges of slots.
-    fn own_line(&self, node: usize) -> (&str, u64, Vec<(u16, u16)>) {
-        let line = self.machines[node].saved.lines().find(|line| line.contains("myself")).unwrap();
-        let words: Vec<_> = line.split(' ').collect();
-        let ranges = words[8..].iter().filter_map(|word| {
-            let (first, last) = word.split_once('-').unwrap_or((word, word));
-            first.parse().ok().zip(last.parse().ok())
-        });
-        (words[3], words[6].parse().unwrap(), ranges.collect())
+    fn own_line(&self, node: usize) -> OwnLine {
+        OwnLine::of(&self.machines[node].saved)
     }
 
     fn save(&mut self, node: usize) {
-        let Some(text) = self.machines[node].cluster.as_mut().and_then(Cluster::take_unsaved) else { return };
-        self.machines[node].saved = text;
-        let (_, epoch, ranges) = self.own_line(node);
-        let claims = self.claims.entry(epoch).or_default();
-        for (first, last) in ranges {
-            let rival = claims.iter().find(|claim| claim.0 != node && claim.1 <= last && first <= claim.2);
-            assert!(rival.is_none(), "in epoch {epoch}, node {node} has {first}-{last} and so has {rival:?}");
-            claims.insert((node, first, last));
+        if let Some(text) = self.machines[node].cluster.as_mut().and_then(Cluster::take_unsaved) {
+            self.claims.add(&text);
+            self.machines[node].saved = text;
         }
     }
 
@@ -147,7 +140,7 @@ impl World {
         }
         for node in 0..self.machines.len() {
             let Some(cluster) = &mut self.machines[node].cluster else { continue };
-            cluster.note_progress(Progress { offset: 1, in_touch_ms: Some(clock::now_ms()) });
+            cluster.note_progress(Progress { offset: 1, in_touch_ms: Some(clock::now_ms()), is_busy: false });
             cluster.advance();
             let orders = cluster.take_orders();
             self.save(node);
@@ -172,9 +165,11 @@ impl World {
                     (self.wires.get_mut(&(node, link)), cluster.unsent(link).len())
                 {
                     wire.extend(cluster.unsent(link));
+                    self.sent_bytes += len;
                     cluster.note_sent(link, len);
                 }
             }
+            Order::OpenToSource(..) => unreachable!("there is no data to move"),
             Order::Close(link) => self.cut((node, link)),
         }
     }
@@ -201,30 +196,13 @@ impl World {
             }
         }
         self.run_until("the cluster heals", |world| {
-            let views: BTreeSet<_> = (0..count).map(|node| world.view(node)).collect();
-            let is_sound = |view: &Vec<String>| view.len() == count && !view.concat().contains("fail");
-            views.len() == 1
-                && views.iter().all(is_sound)
-                && (0..count).all(|node| world.ask(node, "info").contains(":ok"))
+            (0..count).all(|node| world.ask(node, "info").contains(":ok"))
+                && are_agreed(&Vec::from_iter(world.machines.iter().map(|machine| machine.saved.clone())))
         });
     }
 
-    /// Each node's line as this one has it on its disk, without what is the viewer's own.
-    fn view(&self, node: usize) -> Vec<String> {
-        let lines = self.machines[node].saved.lines().filter(|line| !line.starts_with("vars"));
-        let agreed = |line: &str| {
-            let words: Vec<_> = line.split(' ').collect();
-            [&words[..4], &words[6..7], &words[8..]]
-                .concat()
-                .join(" ")
-                .replace("myself,", "")
-                .replace(",fail?", "")
-        };
-        lines.map(agreed).collect()
-    }
-
     fn nodes_where(&self, is_primary: bool) -> Vec<usize> {
-        (0..self.machines.len()).filter(|&node| (self.own_line(node).0 == "-") == is_primary).collect()
+        (0..self.machines.len()).filter(|&node| self.own_line(node).primary.is_none() == is_primary).collect()
     }
 
     fn pick(&mut self, is_primary: bool) -> usize {
@@ -233,20 +211,21 @@ impl World {
     }
 
     fn await_promotion(&mut self, replica: usize) {
-        self.run_until("the replica is promoted", |world| world.own_line(replica).0 == "-");
+        self.run_until("the replica is promoted", |world| world.own_line(replica).primary.is_none());
     }
 
     fn move_a_slot(&mut self) {
         let (source, target) = (self.pick(true), self.pick(true));
         if source != target {
-            let (slot, from, to) = (self.own_line(source).2[0].0, self.id(source), self.id(target));
+            let (slot, from, to) =
+                (*self.own_line(source).slots[0].start(), self.own_line(source).id, self.own_line(target).id);
             self.ask(target, &format!("setslot {slot} importing {from}"));
             self.ask(source, &format!("setslot {slot} migrating {to}"));
             [target, source]
                 .into_iter()
                 .for_each(|node| _ = self.ask(node, &format!("setslot {slot} node {to}")));
             self.heal();
-            assert!(self.own_line(target).2.iter().any(|&(first, last)| (first..=last).contains(&slot)));
+            assert!(self.own_line(target).has(slot));
         }
     }
 
@@ -268,7 +247,7 @@ impl World {
 #[test]
 fn the_cluster_heals_and_no_slot_has_two_owners_in_an_epoch() {
     for seed in 0..4 {
-        let mut world = World::new(seed, 3);
+        let mut world = World::new(seed, 3, 1000);
         for _ in 0..3 {
             world.wreak_havoc();
             world.heal();
@@ -279,21 +258,21 @@ fn the_cluster_heals_and_no_slot_has_two_owners_in_an_epoch() {
 
 #[test]
 fn a_replica_takes_over_after_a_crash_and_hands_back() {
-    let mut world = World::new(0, 3);
-    let slots = world.own_line(0).2;
+    let mut world = World::new(0, 3, 1000);
+    let slots = world.own_line(0).slots;
     world.crash(0);
     world.await_promotion(3);
     world.heal();
-    assert_eq!((world.own_line(3).2, world.nodes_where(true)), (slots.clone(), vec![1, 2, 3]));
+    assert_eq!((world.own_line(3).slots, world.nodes_where(true)), (slots.clone(), vec![1, 2, 3]));
     world.ask(0, "failover");
     world.await_promotion(0);
     world.heal();
-    assert_eq!((world.own_line(0).2, world.nodes_where(true)), (slots, vec![0, 1, 2]));
+    assert_eq!((world.own_line(0).slots, world.nodes_where(true)), (slots, vec![0, 1, 2]));
 }
 
 #[test]
 fn a_minority_elects_nobody() {
-    let mut world = World::new(0, 3);
+    let mut world = World::new(0, 3, 1000);
     [0, 4, 5].into_iter().for_each(|node| world.machines[node].side = true);
     world.crash(3);
     (0..600).for_each(|_| world.step());
@@ -303,10 +282,37 @@ fn a_minority_elects_nobody() {
 
 #[test]
 fn a_spare_replica_moves_to_a_primary_that_has_none() {
-    let mut world = World::new(0, 4);
-    let (rich, poor) = (world.id(0), world.id(2));
+    let mut world = World::new(0, 4, 1000);
+    let (rich, poor) = (world.own_line(0).id, Some(world.own_line(2).id));
     world.ask(5, &format!("replicate {rich}"));
     world.heal();
     world.crash(6);
-    world.run_until("a replica moves", |world| [4, 5].iter().any(|&node| world.own_line(node).0 == poor));
+    world.run_until("a replica moves", |world| {
+        [4, 5].iter().any(|&node| world.own_line(node).primary == poor)
+    });
+}
+
+/// Prints the figures of `docs/scaling.md`.
+#[test]
+#[ignore = "takes minutes unless it is optimised"]
+fn two_hundred_nodes_fail_over() {
+    let (shards, seconds) = (100, 30);
+    let mut world = World::new(0, shards, Config::default().cluster_node_timeout);
+    let mut bytes_in = |seconds| {
+        let (sent_bytes, end_ms) = (world.sent_bytes, clock::now_ms() + 1000 * seconds as i64);
+        world.run_until("the time is up", |_| clock::now_ms() >= end_ms);
+        world.sent_bytes - sent_bytes
+    };
+    let (_settling, sent_bytes) = (bytes_in(15), bytes_in(seconds));
+    println!("Each node sends {} kB a second", sent_bytes / seconds / (2 * shards) / 1000);
+    for primary in 0..3 {
+        let crashed_ms = clock::now_ms();
+        world.crash(primary);
+        world.await_promotion(shards + primary);
+        world.run_until("all serve", |world| {
+            (0..2 * shards).all(|node| node == primary || world.ask(node, "info").contains(":ok"))
+        });
+        println!("All serve again {} ms after a crash", clock::now_ms() - crashed_ms);
+        world.heal();
+    }
 }

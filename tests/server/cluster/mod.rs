@@ -1,11 +1,14 @@
-//! Cluster mode, on real sockets. `tests/simulation/cluster.rs` has the partitions and crashes.
+//! Cluster mode, on real sockets. `tests/simulation/cluster` has the partitions and crashes.
+
+mod migration;
+mod rolling;
 
 use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::process::{Command, Stdio};
 
-use crate::support::{Launch, PROMPT, Server, free_port, wait_until};
+use crate::support::{Launch, PROMPT, Reply, Server, free_port, wait_until};
 
 /// `{b}` is in slot 3300, and `{a}` in 15495.
 const HALVES: [&str; 2] = ["0 8191", "8192 16383"];
@@ -36,17 +39,41 @@ impl Node {
         wait_until(text, || self.server.client().run(command).text().contains(text));
     }
 
+    /// A new node, once it is in sync with this one.
+    fn replica(&self, launch: Launch) -> Self {
+        let replica = Self::start(launch);
+        replica.meet(self, self.server.port());
+        replica.server.client().wait_for(&format!("CLUSTER REPLICATE {}", self.id), "+OK");
+        replica.server.wait_for_link();
+        replica
+    }
+
+    /// Waits until other nodes have answered some more pings.
+    fn wait_for_pongs(&self) {
+        let count = || {
+            let info = self.server.client().run("CLUSTER INFO").text();
+            let count =
+                info.lines().find_map(|line| line.strip_prefix("cluster_stats_messages_pong_received:"));
+            count.unwrap().parse::<u64>().unwrap()
+        };
+        let before = count();
+        wait_until("pings are answered", || count() >= before + 4);
+    }
+
     fn moved(&self, slot: u16) -> String {
         format!("-MOVED {slot} 127.0.0.1:{}", self.server.port())
     }
 }
 
 fn pair(flags: &[&str]) -> [Node; 2] {
-    let nodes = HALVES.map(|slots| {
-        let node = Node::start(Launch::bare().flags(flags));
+    pair_of([(); 2].map(|()| Launch::bare().flags(flags)))
+}
+
+fn pair_of(launches: [Launch; 2]) -> [Node; 2] {
+    let nodes = launches.map(Node::start);
+    for (node, slots) in nodes.iter().zip(HALVES) {
         node.server.client().run(&format!("CLUSTER ADDSLOTSRANGE {slots}"));
-        node
-    });
+    }
     nodes[0].meet(&nodes[1], nodes[1].server.port());
     nodes.iter().for_each(|node| node.wait_for("CLUSTER INFO", "cluster_state:ok"));
     nodes
@@ -126,6 +153,51 @@ fn a_manual_failover_keeps_confirmed_writes() {
     new.run("CLUSTER FAILOVER");
     new.wait_for("INCR b", ":2");
     old.wait_for("GET b", &replica.moved(3300));
+}
+
+#[test]
+fn costs_are_counted_by_slot() {
+    let node = Node::start(Launch::in_memory().flags(&["--cluster-slot-stats-enabled", "net"]));
+    node.server.client().run("CLUSTER ADDSLOTSRANGE 0 16383");
+    node.wait_for("CLUSTER INFO", "cluster_state:ok");
+    let mut client = node.server.client();
+    client.transcript(
+        "
+        HOTKEYS START METRICS 1 NET SLOTS 2 3300 3300 -> -ERR duplicate slot number
+        HOTKEYS START METRICS 1 NET SLOTS 1 3300      -> +OK
+        SET b 1                                       -> +OK
+        GET a                                         -> nil
+        CLUSTER SLOT-STATS ORDERBY cpu-usec           -> -ERR Unrecognized sort metric for ORDERBY.
+        CLUSTER SLOT-STATS ORDERBY network-bytes-in LIMIT 1 -> [[:3300 [key-count :1 network-bytes-in :27 network-bytes-out :5]]]
+        ",
+    );
+    assert_eq!(*client.run("HOTKEYS GET").items()[0].field("by-net-bytes"), Reply::parse("[b :32]"));
+}
+
+#[test]
+fn the_bus_is_answered_during_a_script() {
+    let [busy, other] = pair(&["--busy-reply-threshold", "1"]);
+    let mut runner = busy.server.client();
+    runner.send("EVAL \"while true do end\" 0");
+    busy.server.client().wait_for("PING", "-BUSY...");
+    other.wait_for_pongs();
+    busy.server.client().run("SCRIPT KILL");
+}
+
+#[test]
+fn a_message_to_another_node_waits_for_the_write_before_it() {
+    let [near, far] = pair(&["--min-replicas-max-lag", "0"]);
+    let (replica, mut writer, mut listener) =
+        (near.replica(Launch::in_memory()), near.server.client(), far.server.client());
+    writer.run("CONFIG SET min-replicas-to-ack 1");
+    writer.wait_for("INCR b", ":1");
+    listener.run("SUBSCRIBE news");
+    replica.server.signal("STOP");
+    writer.send("EVAL \"return redis.call('publish', 'news', redis.call('incr', 'b'))\" 1 b");
+    far.wait_for_pongs();
+    listener.check("PING", "[pong \"\"]");
+    replica.server.signal("CONT");
+    listener.expect("[message news 2]");
 }
 
 #[test]
