@@ -14,10 +14,15 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::time::Duration;
 
-use libc::{F_OFD_GETLK, F_OFD_SETLK, F_RDLCK, F_UNLCK, F_WRLCK, c_int};
+use libc::{F_OFD_GETLK, F_OFD_SETLK, c_int, c_short};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::durability::disk::Claims;
+
+// The constants' own type differs between systems.
+const READ: c_short = libc::F_RDLCK as _;
+const WRITE: c_short = libc::F_WRLCK as _;
+const UNLOCK: c_short = libc::F_UNLCK as _;
 
 /// A server that was just killed may take a moment to let go.
 const ATTEMPTS: u32 = 25;
@@ -41,15 +46,15 @@ impl FolderLock {
     }
 
     /// Returns whether the range is free of others' locks, if `command` asks that.
-    fn control(&self, command: c_int, kind: c_int, bytes: Range<i64>) -> io::Result<bool> {
+    fn control(&self, command: c_int, kind: c_short, bytes: Range<i64>) -> io::Result<bool> {
         // SAFETY: `flock` is plain integers, for which zero is valid.
         let mut lock: libc::flock = unsafe { std::mem::zeroed() };
-        (lock.l_type, lock.l_start, lock.l_len) = (kind as _, bytes.start, bytes.end - bytes.start);
+        (lock.l_type, lock.l_start, lock.l_len) = (kind, bytes.start, bytes.end - bytes.start);
         // SAFETY: `lock` is a live `flock`, which is what these commands read and fill.
         if unsafe { libc::fcntl(self.folder.as_raw_fd(), command, &mut lock) } == -1 {
             return Err(io::Error::last_os_error());
         }
-        Ok(c_int::from(lock.l_type) == F_UNLCK)
+        Ok(lock.l_type == UNLOCK)
     }
 }
 
@@ -62,11 +67,11 @@ impl Claims for FolderLock {
             return Ok(());
         }
         let try_claim = || {
-            self.control(F_OFD_SETLK, F_RDLCK, own..own + 1)?;
-            if self.control(F_OFD_GETLK, F_WRLCK, rivals.clone())? {
+            self.control(F_OFD_SETLK, READ, own..own + 1)?;
+            if self.control(F_OFD_GETLK, WRITE, rivals.clone())? {
                 return Ok(true);
             }
-            self.control(F_OFD_SETLK, F_UNLCK, own..own + 1).map(|_| false)
+            self.control(F_OFD_SETLK, UNLOCK, own..own + 1).map(|_| false)
         };
         let advice = "give each server its own `dir`, or its own `dbfilename` and `appendfilename`";
         insist(try_claim, &format!("another server is using {}; {advice}", name.display()))?;

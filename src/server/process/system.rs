@@ -5,8 +5,12 @@ use std::io;
 
 /// Goes on in the background, in a session of its own. Call it before any thread is started.
 pub(super) fn daemonize() -> io::Result<()> {
+    // macOS has it too, but the `libc` crate leaves it out there.
+    unsafe extern "C" {
+        fn daemon(keeps_folder: libc::c_int, keeps_output: libc::c_int) -> libc::c_int;
+    }
     // SAFETY: `daemon` takes no pointers. The only other threads are jemalloc's, which handles forks.
-    check(unsafe { libc::daemon(1, 0) })?;
+    check(unsafe { daemon(1, 0) })?;
     // jemalloc's threads, which give freed memory back, do not outlive a fork.
     tikv_jemalloc_ctl::background_thread::write(true).ok();
     Ok(())
