@@ -2,9 +2,9 @@
 //!
 //! A rule about one has nothing to act on. Any other unknown name is refused: it may be a slip for a real one.
 
-const COMMANDS: &str = "backup client|import-source clusterscan config|info module|load \
-    module|loadex module|unload pfdebug pfselftest sflush vadd vcard vdim vemb vgetattr vinfo \
-    vismember vlinks vrandmember vrange vrem vsetattr vsim";
+const COMMANDS: &str = "acl|delrole acl|getrole acl|roles acl|setrole backup client|import-source clusterscan \
+    config|info module|load module|loadex module|unload pfdebug pfselftest sflush vadd vcard vdim vemb \
+    vgetattr vinfo vismember vlinks vrandmember vrange vrem vsetattr vsim";
 const PREFIXES: &str = "backup| _ft. ft. graph. search. timeseries. ts.";
 const CATEGORIES: &str = "graph search timeseries";
 

@@ -30,6 +30,23 @@ settings! {
         /// Scripts never get getfenv, setfenv or newproxy.
         lua_enable_deprecated_api: bool = false, Plain, IMMUTABLE, HIDDEN, UNSUPPORTED;
 
+        /// A start loads from `dir`: put the file there.
+        preload_file: String = String::new(), Plain, IMMUTABLE, UNSUPPORTED;
+
+        /// Zest has no BACKUP.
+        backupdirname: String = "backupdir".into(), Plain, IMMUTABLE;
+        backup_sealed_ttl: i64 = 0, Integer(0, LONG);
+
+        /// Small hashes always share their field names.
+        hash_min_template_entries: i64 = 0, Integer(0, LONG);
+        hash_max_template_entries: i64 = 0, Integer(0, LONG);
+        hash_rdb_load_min_template_entries: i64 = 0, Integer(0, LONG);
+        hash_rdb_load_max_template_entries: i64 = 0, Integer(0, LONG);
+        hash_rdb_load_template_disassembly_threshold: i64 = 0, Integer(0, LONG);
+
+        /// Bitmaps are always strings.
+        bitmap_default_roaring: bool = false, Plain;
+
         /// I/O threads always read, and Zest sizes its own batches.
         io_threads_do_reads: bool = false, Plain, IMMUTABLE, HIDDEN;
         lookahead: i64 = 16, Integer(1, INT);

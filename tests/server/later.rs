@@ -1,4 +1,4 @@
-//! Commands of Redis 8.10 and 8.12, which no peer here has.
+//! Commands and settings of Redis 8.10 and 8.12.
 
 use crate::support::{Launch, PROMPT, Server, transcript};
 
@@ -114,4 +114,16 @@ fn a_read_of_several_streams_keeps_to_one_budget() {
         XACK b g 1-0 2-0                                  -> :1
         ",
     );
+}
+
+#[test]
+fn later_settings_start_the_server_unless_they_choose_its_data() {
+    let config = "backupdirname copies\nhash-min-template-entries 4\nbitmap-default-roaring yes\n";
+    Launch::in_memory()
+        .config(config)
+        .start()
+        .client()
+        .check("CONFIG GET backupdirname", "[backupdirname copies]");
+    let refusal = Launch::in_memory().config("preload-file rdb:other.rdb").try_start().err().unwrap();
+    assert!(refusal.contains("preload-file"));
 }
