@@ -2,10 +2,10 @@
 
 use tracing::info;
 
+use super::Cluster;
 use super::links::{Ends, LinkId};
 use super::member::{Address, Flags, Id};
 use super::message::{Body, Header, Message};
-use super::{Action, Cluster};
 
 impl Cluster {
     pub(super) fn take_message(&mut self, link: LinkId, Message { header, body }: Message) {
@@ -35,7 +35,7 @@ impl Cluster {
                 self.take_gossip(sender, gossip);
             }
             Body::Fail(id) if self.knows(id) && id != self.myself => self.mark_failed(id),
-            Body::Publish(published) => self.actions.push(Action::Deliver(published)),
+            Body::Publish(published) => self.published.push(published),
             Body::VoteRequest => self.consider_vote(&header),
             Body::Vote => self.count_vote(&header),
             Body::Update { owner, epoch, slots } => self.take_update(owner, epoch, &slots),
@@ -47,11 +47,14 @@ impl Cluster {
     /// A ping tells both ends' addresses.
     fn take_greeting(&mut self, ends: Ends, header: &Header, is_meeting: bool) {
         let own_ip = self.me().address.ip;
-        if self.announced_ip().is_none() && (is_meeting || own_ip.is_none()) && own_ip != Some(ends.local) {
-            self.member_mut(self.myself).address.ip = Some(ends.local);
+        if self.announced_ip().is_none()
+            && (is_meeting || own_ip.is_none())
+            && own_ip != Some(ends.local.into())
+        {
+            self.member_mut(self.myself).address.ip = Some(ends.local.into());
             self.note_change();
         }
-        let address = Address { ip: header.address.ip.or(Some(ends.remote)), ..header.address };
+        let address = Address { ip: header.address.ip.or(Some(ends.remote.into())), ..header.address };
         match self.knows(header.sender) {
             true if header.sender != self.myself => self.move_member(header.sender, address),
             false if is_meeting => self.start_handshake(address, Flags::empty()),

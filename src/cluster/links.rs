@@ -3,13 +3,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::mem::take;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 
 use tracing::{debug, warn};
 
-use super::Cluster;
 use super::member::{Address, Flags, Id, Member};
 use super::message::{Body, Frame, Header, KINDS, Message, frame};
+use super::{Cluster, Host};
 use crate::executor::Published;
 
 /// Enough for gossip about ten thousand nodes. Only a member may send more, for what is published.
@@ -22,9 +22,9 @@ pub struct LinkId(u64);
 /// What the cluster asks of whoever has the sockets.
 pub enum Order {
     /// Connect. A failure is told by `Cluster::close_link`.
-    Open(LinkId, SocketAddr),
+    Open(LinkId, (Host, u16)),
     /// The same, as a replica would connect.
-    OpenToSource(LinkId, SocketAddr),
+    OpenToSource(LinkId, (Host, u16)),
     /// Send what the connection takes of `Cluster::unsent`, and say how much with `Cluster::note_sent`.
     Send(LinkId),
     Close(LinkId),
@@ -80,7 +80,7 @@ impl Links {
         id
     }
 
-    pub fn open_to_source(&mut self, address: SocketAddr, now_ms: i64) -> LinkId {
+    pub fn open_to_source(&mut self, address: (Host, u16), now_ms: i64) -> LinkId {
         let id = self.add(None, None, now_ms);
         self.all.entry(id).and_modify(|link| link.is_to_source = true);
         self.orders.push(Order::OpenToSource(id, address));
@@ -301,7 +301,7 @@ impl Cluster {
             if let Address { ip: Some(ip), bus_port, .. } = self.members[&id].address {
                 let link = self.links.add(None, Some(id), now_ms);
                 self.links.outbound.insert(id, link);
-                self.links.orders.push(Order::Open(link, SocketAddr::new(ip, bus_port)));
+                self.links.orders.push(Order::Open(link, (ip, bus_port)));
                 self.ping(id);
             }
         }

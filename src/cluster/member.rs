@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::net::IpAddr;
 
 use bitflags::bitflags;
 use rand::{Rng, RngExt};
 
+use super::Host;
 use crate::config::{Config, EndpointType};
 use crate::executor::Endpoint;
 use crate::keyspace::Slots;
@@ -62,7 +62,7 @@ bitflags! {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Address {
-    pub ip: Option<IpAddr>,
+    pub ip: Option<Host>,
     pub tcp_port: u16,
     pub tls_port: u16,
     pub bus_port: u16,

@@ -7,8 +7,7 @@
 //! ```
 //! The first port is the one for TLS if the bus itself uses TLS, and the other port is then the plain one.
 
-use std::net::IpAddr;
-
+use super::Host;
 use super::member::{Address, Flags, Id, is_plain_name};
 use crate::executor::Published;
 use crate::keyspace::Slots;
@@ -16,7 +15,6 @@ use crate::keyspace::Slots;
 const SIGNATURE: &[u8] = b"RCmb";
 const VERSION: u16 = 1;
 const HEADER_BYTES: usize = 2256;
-const IP_BYTES: usize = 46;
 const EXTENSION_HEAD_BYTES: usize = 8;
 
 const PAUSED: u8 = 1;
@@ -213,7 +211,7 @@ impl Message {
         out.extend(header.sender.bytes());
         header.slots.write(&mut out);
         write_padded(&mut out, header.primary.as_ref().map_or(&[], Id::bytes), Id::BYTES);
-        write_padded(&mut out, address.ip_text().as_bytes(), IP_BYTES);
+        write_padded(&mut out, address.ip_text().as_bytes(), Host::BYTES);
         write_padded(&mut out, &extensions.to_be_bytes(), 32);
         write_shorts(&mut out, &[address.port(!is_tls), address.bus_port, header.flags.bits()]);
         let options = u8::from(header.is_paused) * PAUSED + u8::from(header.is_forced) * FORCED;
@@ -229,7 +227,7 @@ impl Gossip {
         for Rumour { id, flags, address, ping_seconds, pong_seconds } in &self.rumours {
             out.extend(id.bytes());
             out.extend([ping_seconds, pong_seconds].map(|seconds| seconds.to_be_bytes()).as_flattened());
-            write_padded(out, address.ip_text().as_bytes(), IP_BYTES);
+            write_padded(out, address.ip_text().as_bytes(), Host::BYTES);
             write_shorts(
                 out,
                 &[address.port(is_tls), address.bus_port, flags.bits(), address.port(!is_tls), 0],
@@ -264,7 +262,7 @@ fn write_padded(out: &mut Vec<u8>, bytes: &[u8], len: usize) {
     out.resize(out.len() + len - bytes.len(), 0);
 }
 
-fn address(ip: Option<IpAddr>, ports: [u16; 2], bus_port: u16, is_tls: bool) -> Address {
+fn address(ip: Option<Host>, ports: [u16; 2], bus_port: u16, is_tls: bool) -> Address {
     Address { ip, tcp_port: ports[usize::from(is_tls)], tls_port: ports[usize::from(!is_tls)], bus_port }
 }
 
@@ -316,8 +314,8 @@ impl<'a> Reader<'a> {
         Some(self.text()).filter(|name| is_plain_name(name)).unwrap_or_default().into()
     }
 
-    fn ip(&mut self) -> Option<Option<IpAddr>> {
-        Some(Reader(self.take(IP_BYTES)?).text().parse().ok())
+    fn ip(&mut self) -> Option<Option<Host>> {
+        Some(Host::parse(Reader(self.take(Host::BYTES)?).text()))
     }
 
     fn gossip(&mut self, rumours: u16, extensions: u16, is_tls: bool) -> Option<Gossip> {

@@ -9,6 +9,7 @@ mod commands;
 mod election;
 mod gossip;
 mod health;
+mod host;
 mod inbox;
 mod links;
 mod member;
@@ -23,6 +24,7 @@ use std::mem::take;
 use std::rc::Rc;
 
 pub use commands::{COMMANDS, Context, Handler, Sender};
+pub use host::Host;
 pub use links::{Ends, LinkId, Order};
 use member::{Address, Flags, Id, Member};
 pub use migration::{Position, Surroundings, write_slots};
@@ -42,6 +44,11 @@ pub struct Cluster {
     config: Rc<Config>,
     time: Rc<Time>,
     rng: StdRng,
+    /// The bus stays there, whatever becomes of the clients' port.
+    bus_port: u16,
+    /// The Unix time at which the monotonic one was zero. It follows only real steps of the clock, so that a time
+    /// reads the same whenever it is shown.
+    origin_ms: i64,
     myself: Id,
     /// What nodes log in to each other with. All take up the lowest that they hear of.
     secret: Id,
@@ -65,6 +72,8 @@ pub struct Cluster {
     is_unsaved: bool,
     are_routes_stale: bool,
     actions: Vec<Action>,
+    /// From other nodes, for the subscribers here.
+    published: Vec<Published>,
 }
 
 /// How far replication has got.
@@ -79,7 +88,6 @@ pub struct Progress {
 
 /// What the cluster asks of the data and the clients.
 pub enum Action {
-    Deliver(Published),
     Disconnect(ClientId, Closing),
     RemoveAllKeys,
 }
@@ -89,6 +97,8 @@ impl Cluster {
     pub fn new(config: Rc<Config>, time: Rc<Time>, mut rng: StdRng, saved: &[u8]) -> Result<Self, String> {
         let (myself, now_ms) = (Id::random(&mut rng), time.monotonic_ms());
         let mut cluster = Self {
+            bus_port: bus_port(&config)?,
+            origin_ms: -time.to_monotonic_ms(0),
             myself,
             secret: Id::random(&mut rng),
             members: BTreeMap::new(),
@@ -108,6 +118,7 @@ impl Cluster {
             is_unsaved: true,
             are_routes_stale: true,
             actions: Vec::new(),
+            published: Vec::new(),
             config,
             time,
             rng,
@@ -130,6 +141,10 @@ impl Cluster {
         self.read_links();
         if self.now_ms() >= self.tick_ms {
             (self.tick_ms, self.ticks) = (self.now_ms() + TICK_MS, self.ticks + 1);
+            let origin_ms = -self.time.to_monotonic_ms(0);
+            if origin_ms.abs_diff(self.origin_ms) > TICK_MS as u64 {
+                self.origin_ms = origin_ms;
+            }
             self.expire_members();
             self.tend_links();
             self.send_pings();
@@ -173,6 +188,10 @@ impl Cluster {
         take(&mut self.actions)
     }
 
+    pub fn take_published(&mut self) -> Vec<Published> {
+        take(&mut self.published)
+    }
+
     /// The new text of `nodes.conf`, if there is one.
     pub fn take_unsaved(&mut self) -> Option<String> {
         take(&mut self.is_unsaved).then(|| self.nodes_file())
@@ -194,7 +213,7 @@ impl Cluster {
 
     /// Zero for none.
     fn to_unix_ms(&self, monotonic_ms: Option<i64>) -> i64 {
-        monotonic_ms.map_or(0, |ms| ms - self.time.to_monotonic_ms(0))
+        monotonic_ms.map_or(0, |ms| ms + self.origin_ms)
     }
 
     /// Capped at some thirty years, so that no multiple of it overflows.

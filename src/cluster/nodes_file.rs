@@ -7,7 +7,7 @@
 
 use super::member::{Address, Flags, Id, Member, is_plain_name};
 use super::settings::BUS_PORT_OFFSET;
-use super::{Cluster, LAST_EPOCH};
+use super::{Cluster, Host, LAST_EPOCH};
 use crate::keyspace::{SLOTS, Slot};
 
 const FLAG_NAMES: [(Flags, &str); 8] = [
@@ -168,7 +168,7 @@ fn load_address(member: &mut Member, text: &str, is_tls: bool) -> Option<()> {
         (None, tls_port) => (port, tls_port.unwrap_or(0)),
         (Some(tcp_port), tls_port) => (tcp_port, tls_port.unwrap_or(port)),
     };
-    let ip = if ip.is_empty() { None } else { Some(ip.parse().ok()?) };
+    let ip = if ip.is_empty() { None } else { Some(Host::parse(ip)?) };
     member.address = Address { ip, tcp_port, tls_port, bus_port };
     Some(())
 }

@@ -1,10 +1,10 @@
 //! What the settings say of this node.
 
-use std::net::IpAddr;
 use std::rc::Rc;
 
-use super::Cluster;
+use super::host::is_host_name;
 use super::member::{Address, Flags, is_plain_name};
+use super::{Cluster, Host};
 use crate::config::Config;
 
 /// How far the bus's port lies above the clients', unless it is given.
@@ -21,17 +21,20 @@ pub fn bus_port(config: &Config) -> Result<u16, String> {
 
 pub fn check_settings(config: &Config) -> Result<(), String> {
     let (ip, hostname) = (&config.cluster_announce_ip, &config.cluster_announce_hostname);
-    let is_hostname = hostname.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-.".contains(&byte));
     let refusals = [
         (config.replicaof.is_some(), "replicaof is not allowed in cluster mode: use CLUSTER REPLICATE"),
-        (!ip.is_empty() && ip.parse::<IpAddr>().is_err(), "cluster-announce-ip must be an IP address"),
         (
-            !is_hostname || !is_plain_name(hostname),
-            "cluster-announce-hostname may have only letters, digits, hyphens and dots, and at most 255",
+            !ip.is_empty() && Host::parse(ip).is_none(),
+            "cluster-announce-ip must be an IP address, or a host name of at most 45 characters",
+        ),
+        (hostname.len() > 255, "cluster-announce-hostname: Hostnames must be less than 256 characters"),
+        (
+            !is_host_name(hostname),
+            "cluster-announce-hostname: Hostnames may only contain alphanumeric characters, hyphens or dots",
         ),
         (
             !is_plain_name(&config.cluster_announce_human_nodename),
-            "cluster-announce-human-nodename must be one word, with no comma, quote or equals sign",
+            "cluster-announce-human-nodename is too long, or has an invalid character: a space, comma, quote or =",
         ),
     ];
     refusals
@@ -53,19 +56,19 @@ impl Cluster {
         }
     }
 
-    pub(super) fn announced_ip(&self) -> Option<IpAddr> {
-        self.config.cluster_announce_ip.parse().ok()
+    pub(super) fn announced_ip(&self) -> Option<Host> {
+        Host::parse(&self.config.cluster_announce_ip)
     }
 
     pub(super) fn describe_myself(&mut self) {
-        let (config, ip) = (self.config.clone(), self.announced_ip());
+        let (config, ip, bus_port) = (self.config.clone(), self.announced_ip(), self.bus_port);
         let either = |announced, own| if announced == 0 { own } else { announced };
         let me = self.member_mut(self.myself);
         me.address = Address {
             ip: ip.or(me.address.ip),
             tcp_port: either(config.cluster_announce_port, config.port),
             tls_port: either(config.cluster_announce_tls_port, config.tls_port),
-            bus_port: either(config.cluster_announce_bus_port, bus_port(&config).unwrap_or(0)),
+            bus_port: either(config.cluster_announce_bus_port, bus_port),
         };
         me.hostname.clone_from(&config.cluster_announce_hostname);
         me.human_name.clone_from(&config.cluster_announce_human_nodename);

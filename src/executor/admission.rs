@@ -145,7 +145,9 @@ impl Executor {
         #[expect(clippy::manual_contains, reason = "`contains` is not inlined")]
         let is_cached = self.admission.cache.iter().any(|&flags| flags == Some(command.flags));
         if is_cached && command.is_about_keys() && !self.is_short_of_memory() {
-            if self.router.is_some() && self.clients[id].origin == Origin::User {
+            if self.router.as_ref().is_some_and(|router| !router.is_plain(command, argv))
+                && self.clients[id].origin == Origin::User
+            {
                 self.check_route(id, command, command.flags, argv, caller)?;
             }
             return Ok(Verdict::Run(command));

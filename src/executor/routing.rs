@@ -102,6 +102,7 @@ struct Keys<'a> {
     first: Option<(&'a [u8], Slot)>,
     are_several: bool,
     are_across_slots: bool,
+    has_channel: bool,
     /// Counted only in a slot that is on the move.
     present: usize,
     missing: usize,
@@ -162,25 +163,6 @@ impl Executor {
         argv: &[&[u8]],
         caller: Caller,
     ) -> Result<(), CommandError> {
-        if let ([spec], Caller::Client, Some(router)) = (command.keys, caller, &self.router)
-            && let Some(key) = spec.lone_position().and_then(|position| argv.get(position))
-            && router.plain.contains(slot_of(key))
-            && self.clients[id].transaction.is_none()
-        {
-            return Ok(());
-        }
-        self.check_any_route(id, command, flags, argv, caller)
-    }
-
-    #[inline(never)]
-    fn check_any_route(
-        &mut self,
-        id: ClientId,
-        command: &Command,
-        flags: Flags,
-        argv: &[&[u8]],
-        caller: Caller,
-    ) -> Result<(), CommandError> {
         let (mut keys, is_exec) = (Keys::default(), command.nested == Some(Nested::Transaction));
         let Some(Router { routes, .. }) = self.router.as_deref() else { return Ok(()) };
         let client = &self.clients[id];
@@ -195,7 +177,6 @@ impl Executor {
         // EXEC was admitted for all its commands, and MIGRATE takes whichever keys are still here.
         let is_exempt =
             caller == Caller::Transaction || (slot.is_some_and(is_open) && command.name == "migrate");
-        let flags = flags | (command.flags & Flags::PUBSUB);
         let verdict = if is_exempt {
             Ok(())
         } else {
@@ -232,6 +213,7 @@ impl Executor {
                     keys.are_across_slots |= slot != first_slot;
                 }
             }
+            keys.has_channel |= command.group == Group::PubSub;
             let is_moving = routes.migrating.contains_key(&slot) || routes.importing.contains(&slot);
             if is_moving && command.group != Group::PubSub {
                 match self.keyspace.databases()[0].get(Key::new(key)) {
@@ -302,6 +284,15 @@ impl Executor {
     }
 }
 
+impl Router {
+    /// Whether `check_route` would let a command on keys run, outside a transaction. It may miss that.
+    #[inline(always)]
+    pub fn is_plain(&self, command: &Command, argv: &[&[u8]]) -> bool {
+        let position = if let [spec] = command.keys { spec.lone_position() } else { None };
+        position.and_then(|position| argv.get(position)).is_some_and(|key| self.plain.contains(slot_of(key)))
+    }
+}
+
 impl Routes {
     /// None while slots leave for a node that lacks some commands, as each request then has to say whether it may use them.
     fn plain(&self) -> Slots {
@@ -324,7 +315,7 @@ impl Routes {
     ) -> Result<(), Detour> {
         let Some((_, slot)) = keys.first else { return Ok(()) };
         let owner = self.owners[usize::from(slot)].ok_or(Detour::Unserved)?;
-        let (is_write, is_channel) = (flags.contains(Flags::WRITE), flags.contains(Flags::PUBSUB));
+        let (is_write, is_channel) = (flags.contains(Flags::WRITE), keys.has_channel);
         let is_served_when_down = if is_channel {
             config.cluster_allow_pubsubshard_when_down
         } else {

@@ -15,6 +15,8 @@ const VACANT: Slot = Slot::MAX;
 pub(super) struct SlotIndex {
     /// Present where a key has one of their handles.
     chunks: Vec<Option<Box<[Slot; CHUNK]>>>,
+    /// The last chunk to be vacated, as a queue may empty one and want another at once.
+    spare: Option<Box<[Slot; CHUNK]>>,
     slots: Box<[Summary]>,
 }
 
@@ -27,7 +29,7 @@ struct Summary {
 
 impl Default for SlotIndex {
     fn default() -> Self {
-        Self { chunks: Vec::new(), slots: vec![Summary::default(); SLOTS].into() }
+        Self { chunks: Vec::new(), spare: None, slots: vec![Summary::default(); SLOTS].into() }
     }
 }
 
@@ -78,7 +80,8 @@ impl SlotIndex {
             if self.chunks.len() <= chunk {
                 self.chunks.resize(chunk + 1, None);
             }
-            self.chunks[chunk].get_or_insert_with(|| Box::new([VACANT; CHUNK]))[to as usize % CHUNK] = slot;
+            let vacant = || self.spare.take().unwrap_or_else(|| Box::new([VACANT; CHUNK]));
+            self.chunks[chunk].get_or_insert_with(vacant)[to as usize % CHUNK] = slot;
         }
     }
 
@@ -88,7 +91,9 @@ impl SlotIndex {
         let slot = std::mem::replace(&mut labels[at], VACANT);
         self.slots[usize::from(slot)].keys -= 1;
         // A neighbour, in the same cache line, mostly spares a look at the rest.
-        chunk.take_if(|labels| labels[at ^ 1] == VACANT && **labels == [VACANT; CHUNK]);
+        if labels[at ^ 1] == VACANT && **labels == [VACANT; CHUNK] {
+            self.spare = chunk.take();
+        }
         slot
     }
 }

@@ -34,7 +34,7 @@ pub fn hash_tag(key: &[u8]) -> Option<&[u8]> {
     Some(&rest[..memchr(b'}', rest)?]).filter(|tag| !tag.is_empty())
 }
 
-#[inline]
+#[inline(never)]
 pub fn slot_of(key: &[u8]) -> Slot {
     crc_until(key, has_brace).unwrap_or_else(|| tagged_crc(key)) % SLOTS as Slot
 }

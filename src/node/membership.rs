@@ -148,7 +148,6 @@ impl Node {
         self.align_parts();
         for action in self.cluster().map(Cluster::take_actions).unwrap_or_default() {
             match action {
-                Action::Deliver(published) => self.executor.deliver_published(&published),
                 Action::Disconnect(id, closing) => self.executor.clients_mut().close(id, closing),
                 // A replica's keys are its primary's to remove.
                 Action::RemoveAllKeys if self.replication.is_replica() => {}
@@ -156,7 +155,7 @@ impl Node {
             }
         }
         self.commit();
-        self.pass_orders();
+        self.pass_messages();
     }
 
     /// Within a script or a load. The node's role and routes stay as they are until that ends.
@@ -167,11 +166,13 @@ impl Node {
         cluster.note_progress(progress);
         cluster.read_links();
         self.save_cluster();
-        self.pass_orders();
+        self.pass_messages();
     }
 
-    fn pass_orders(&mut self) {
+    /// Hands on what other nodes have published, and what they are to be sent.
+    fn pass_messages(&mut self) {
         if let Some(membership) = self.membership.as_mut().filter(|it| it.stage != Stage::Failed) {
+            membership.cluster.take_published().iter().for_each(|it| self.executor.deliver_published(it));
             self.outputs.extend(membership.cluster.take_orders().map(Output::Bus));
         }
     }

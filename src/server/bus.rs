@@ -10,9 +10,10 @@ use socket2::{Domain, Socket, Type};
 
 use super::listener::{Listener, accept_some};
 use super::ready::{ReadyQueue, Token};
+use super::resolver::Resolver;
 use super::tls;
 use super::transport::{Detached, LONGEST_READ_BYTES, Transport};
-use crate::cluster::{Cluster, Ends, LinkId, Order, bus_port};
+use crate::cluster::{Cluster, Ends, Host, LinkId, Order, bus_port};
 use crate::config::Config;
 use crate::executor::Flow;
 
@@ -21,6 +22,7 @@ pub struct Bus {
     ready: ReadyQueue,
     listeners: Vec<Listener>,
     links: BTreeMap<LinkId, Transport>,
+    resolver: Resolver,
     tls: Tls,
     /// An accept has failed, so the listeners will not wake the server by themselves.
     is_stalled: bool,
@@ -90,7 +92,13 @@ impl Bus {
     }
 
     /// Does not wait: the first write tells how it went.
-    fn dial(&mut self, id: LinkId, address: SocketAddr, tls: Option<Arc<ClientConfig>>) -> io::Result<()> {
+    fn dial(
+        &mut self,
+        id: LinkId,
+        (host, port): (Host, u16),
+        tls: Option<Arc<ClientConfig>>,
+    ) -> io::Result<()> {
+        let address = SocketAddr::new(self.resolver.ip_of(host).ok_or(ErrorKind::AddrNotAvailable)?, port);
         let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
         socket.set_nonblocking(true)?;
         match socket.connect(&address.into()) {

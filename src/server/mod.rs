@@ -29,6 +29,7 @@ mod platform;
 pub mod process;
 mod readiness;
 mod ready;
+mod resolver;
 mod snapshot_pipe;
 mod table;
 mod tasks;

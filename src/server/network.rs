@@ -18,7 +18,6 @@ use super::threads::{Remote, Threads};
 use super::tls;
 use super::transport::{Detached, Transport};
 use super::turn::Scratch;
-use crate::cluster::bus_port;
 use crate::config::{Config, TlsAuthClientsUser};
 use crate::executor::ClientId;
 use crate::node::Node;
@@ -175,10 +174,8 @@ impl Server {
         // Reading the files again is also how a renewed certificate is taken up.
         let tls = tls_config(new)?;
         let bus_tls = bus::Tls::of(new)?;
-        if new.cluster_enabled
-            && (&old.bind, bus_port(old), old.tls_cluster) != (&new.bind, bus_port(new), new.tls_cluster)
-        {
-            return Err("the cluster bus takes a new bind, port or tls-cluster only at a restart".into());
+        if new.cluster_enabled && (&old.bind, old.tls_cluster) != (&new.bind, new.tls_cluster) {
+            return Err("the cluster bus takes a new bind or tls-cluster only at a restart".into());
         }
         let has_moved = (old.port, old.tls_port, &old.bind) != (new.port, new.tls_port, &new.bind);
         if has_moved {

@@ -197,13 +197,22 @@ fn a_certificate_logs_its_user_in_if_that_is_on() {
 }
 
 #[test]
-fn nodes_of_a_cluster_meet_over_tls() {
+fn nodes_of_a_cluster_meet_and_move_slots_over_tls() {
     let authority = Authority::new();
-    let [(first, _), (second, port)] = [(); 2].map(|()| {
-        let port = free_port();
-        (crate::cluster::Node::start(authority.launch(port, &["--tls-cluster", "yes"])), port)
-    });
+    let [(first, _), (second, port), (choosy, choosy_port)] =
+        ["127.0.0.1", "127.0.0.1", "other"].map(|name| {
+            let flags =
+                ["--tls-cluster", "yes", "--tls-replication", "yes", "--tls-expected-peer-name", name];
+            let port = free_port();
+            (crate::cluster::Node::start(authority.launch(port, &flags)), port)
+        });
+    second.server.client().run("CLUSTER ADDSLOTS 0 1");
     first.meet(&second, port);
-    let nodes = first.server.client().run("CLUSTER NODES").text();
+    let (mut client, nodes) = (first.server.client(), first.server.client().run("CLUSTER NODES").text());
     assert!(nodes.contains(&format!("127.0.0.1:{}@", second.server.port())), "{nodes}");
+    client.run("CLUSTER MIGRATION IMPORT 0 0");
+    first.wait_for("CLUSTER INFO", "cluster_size:2");
+
+    client.run(&format!("CLUSTER MEET 127.0.0.1 {choosy_port} {}", choosy.bus_port));
+    wait_until("the link is refused", || choosy.server.log().contains("none of the names"));
 }

@@ -62,7 +62,7 @@ fn metrics(enabled: SlotStats, cx: Context) -> Vec<(&'static str, Vec<u64>)> {
         metrics.push(("memory-bytes", bytes));
     }
     if enabled.contains(SlotStats::CPU) {
-        metrics.push(("cpu-usec", of_costs(|cost| cost.time.as_nanos().div_ceil(1000) as u64)));
+        metrics.push(("cpu-usec", of_costs(|cost| cost.time.as_micros() as u64)));
     }
     if enabled.contains(SlotStats::NET) {
         metrics.push(("network-bytes-in", of_costs(|cost| cost.request_bytes)));

@@ -46,7 +46,7 @@ fn meet(cluster: &mut Cluster, _: Context, mut args: Args, reply: Reply) -> Answ
         return Err(refusal(format_args!("Invalid node address specified: {host}:{port}")));
     };
     let (tcp_port, tls_port) = if cluster.config.tls_cluster { (0, port) } else { (port, 0) };
-    cluster.start_handshake(Address { ip: Some(ip), tcp_port, tls_port, bus_port }, Flags::MEET);
+    cluster.start_handshake(Address { ip: Some(ip.into()), tcp_port, tls_port, bus_port }, Flags::MEET);
     Ok(reply.ok())
 }
 

@@ -1,16 +1,15 @@
 //! The target's side of a migration. What the source sends is applied as a log's commands are, a slice a step.
 
 use std::collections::VecDeque;
-use std::net::SocketAddr;
 
 use bumpalo::Bump;
 use tracing::info;
 
 use super::snapshot::GREETING;
 use super::{Surroundings, Task};
-use crate::cluster::Cluster;
 use crate::cluster::links::{LinkId, Links};
 use crate::cluster::member::Id;
+use crate::cluster::{Cluster, Host};
 use crate::command::{Flags, Names};
 use crate::executor::{NODE_USER, slot_of_request};
 use crate::keyspace::{Dialect, Slots};
@@ -35,7 +34,7 @@ pub struct Position {
 
 pub struct Import {
     pub slots: Slots,
-    address: SocketAddr,
+    address: (Host, u16),
     stream: Channel,
     phase: Phase,
     /// How many bytes of the stream have been applied.
@@ -67,7 +66,7 @@ struct Channel {
 }
 
 impl Channel {
-    fn open(cluster: &mut Cluster, address: SocketAddr, requests: &[(&[String], &'static str)]) -> Self {
+    fn open(cluster: &mut Cluster, address: (Host, u16), requests: &[(&[String], &'static str)]) -> Self {
         let mut dialogue =
             VecDeque::from([(request("AUTH", &[NODE_USER, &cluster.secret.to_string()]), "+OK")]);
         for (words, answer) in requests {
@@ -253,7 +252,7 @@ impl Cluster {
         }
         let address = self.members[&source].address;
         let Some(ip) = address.ip else { return self.fail_migration("the source has no address") };
-        let address = SocketAddr::new(ip, address.port(self.config.tls_replication));
+        let address = (ip, address.port(self.config.tls_replication));
         info!("Importing slots {slots} from node {source}");
         let mut offer = vec!["CONF".into(), "NODE-ID".into(), self.myself.to_string()];
         offer.extend(
@@ -322,6 +321,15 @@ impl Cluster {
             }
             Phase::Streaming => self.acknowledge(import),
             Phase::Asking | Phase::Snapshot(_) | Phase::TakingOver(_) => {}
+        }
+        let most_bytes = self.config.client_output_buffer_limit.replica.hard;
+        if most_bytes > 0
+            && self.links.all[&import.stream.link].input.len() - import.stream.taken > most_bytes
+            && matches!(import.phase, Phase::Snapshot(_))
+        {
+            return Err(
+                "the writes during the snapshot have passed the replicas' client-output-buffer-limit".into(),
+            );
         }
         let links: Vec<_> = import.links().map(|link| &self.links.all[&link]).collect();
         if links.iter().any(|link| link.has_ended) && !import.has_backlog {

@@ -40,6 +40,9 @@ pub fn write_slots(
     let mut sink = BufWriter::with_capacity(64 << 10, sink);
     for entry in entries() {
         write_key(&mut sink, entry, keys.is_blessed(entry.key()), config)?;
+        if config.rdb_key_save_delay > 0 {
+            sink.flush()?;
+        }
         after_key();
     }
     sink.write_all(&end).and_then(|()| sink.flush())

@@ -129,6 +129,7 @@ impl Stats {
         if client.origin == Origin::Log {
             return;
         }
+        let reply_bytes = if client.origin == Origin::User { reply_bytes } else { 0 };
         if let Some(cost) = Cost::of(call, argv, took, reply_bytes) {
             let slot = slot_of_request(command, argv);
             self.hotkeys.iter_mut().for_each(|hotkeys| hotkeys.record(command, argv, slot, cost));

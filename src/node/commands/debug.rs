@@ -5,6 +5,7 @@ use std::time::Duration;
 use tracing::warn;
 
 use super::Handler;
+use crate::cluster::Cluster;
 use crate::collections::Hashed;
 use crate::command::Arity::AtLeast;
 use crate::command::{Answer, Args, Command, Group};
@@ -56,7 +57,9 @@ fn debug(node: &mut Node, call: Call, mut args: Args, reply: Reply) -> Answer {
     if !node.config.enable_debug_command.allows(node.executor.clients()[call.id].peer().is_local) {
         return Err(CommandError::Err(NOT_ALLOWED));
     }
-    let whole = args;
+    if let Some(answer) = Cluster::debug_subcommand(&mut args) {
+        return answer(node.cluster().ok_or(NO_CLUSTER)?, args, reply);
+    }
     match (args.keyword().as_deref().unwrap_or_default(), args.len()) {
         (b"HELP", 0) => {
             return Ok(reply.with(|out| {
@@ -66,9 +69,6 @@ fn debug(node: &mut Node, call: Call, mut args: Args, reply: Reply) -> Answer {
         }
         (b"DIGEST", 0) => return Ok(reply.status(&hex(node.digest(node.time.unix_ms())))),
         (b"DIGEST-VALUE", _) => return digest_values(node, call, args, reply),
-        (b"CLUSTERLINK" | b"DROP-CLUSTER-PACKET-FILTER" | b"INTERNAL_SECRET", _) => {
-            return node.cluster().ok_or(NO_CLUSTER)?.debug(whole, reply);
-        }
         (b"OBJECT", 1) => return object(node, call, args, reply),
         (b"POPULATE", 1..=3) => populate(node, call, args)?,
         (b"LOG", 1) => warn!("DEBUG LOG: {}", args.bytes()?.escape_ascii()),

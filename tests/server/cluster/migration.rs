@@ -188,12 +188,13 @@ fn a_replica_that_takes_over_drops_an_unfinished_import() {
 }
 
 #[test]
-fn an_import_starts_again_after_its_source_has_crashed() {
-    let [mut source, target] = pair(&[]);
+fn an_import_starts_again_after_its_source_has_crashed_and_finds_it_by_name() {
+    let [mut source, target] = pair(&["--cluster-announce-ip", "localhost"]);
     start_and_stall(&source, &target);
     source.server.restart();
     target.wait_for_task("state", "completed");
     target.server.client().check("LLEN {b}list", ":200");
+    source.server.client().wait_for("GET b", &format!("-MOVED 3300 localhost:{}", target.server.port()));
 }
 
 #[test]

@@ -15,7 +15,7 @@ const HALVES: [&str; 2] = ["0 8191", "8192 16383"];
 
 pub struct Node {
     pub server: Server,
-    bus_port: u16,
+    pub bus_port: u16,
     id: String,
 }
 
@@ -35,7 +35,7 @@ impl Node {
         other.wait_for("CLUSTER NODES", &self.id);
     }
 
-    fn wait_for(&self, command: &str, text: &str) {
+    pub fn wait_for(&self, command: &str, text: &str) {
         wait_until(text, || self.server.client().run(command).text().contains(text));
     }
 
@@ -142,6 +142,7 @@ fn a_manual_failover_keeps_confirmed_writes() {
     old.wait_for("INCR b", ":1");
     replica.wait_for("CLUSTER INFO", "cluster_state:ok");
     new.check("GET b", &primary.moved(3300));
+    new.transcript("MULTI -> +OK\nSPUBLISH b hello -> +QUEUED\nEXEC -> [:0]");
     new.transcript("READONLY -> +OK\nGET b -> 1");
     other.wait_for("CLUSTER NODES", "slave");
     // A request for a vote, or a vote, is lost if its link is not open yet.

@@ -150,8 +150,8 @@ impl World {
 
     fn carry_out(&mut self, node: usize, order: Order) {
         match order {
-            Order::Open(link, address) => {
-                let (other, ip) = (usize::from(address.port() - FIRST_BUS_PORT), Ipv4Addr::LOCALHOST.into());
+            Order::Open(link, (_, port)) => {
+                let (other, ip) = (usize::from(port - FIRST_BUS_PORT), Ipv4Addr::LOCALHOST.into());
                 let Some(cluster) = &mut self.machines[other].cluster else {
                     return self.machines[node].cluster.as_mut().unwrap().close_link(link);
                 };

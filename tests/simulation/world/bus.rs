@@ -42,8 +42,8 @@ impl Bus {
 
     pub fn carry_out(&mut self, order: Order, cluster: &mut Cluster) {
         match order {
-            Order::Open(id, address) | Order::OpenToSource(id, address) => {
-                match self.network.connect(self.port, address.port()) {
+            Order::Open(id, (_, port)) | Order::OpenToSource(id, (_, port)) => {
+                match self.network.connect(self.port, port) {
                     Some(socket) => _ = self.links.insert(id, (socket, false)),
                     None => cluster.close_link(id),
                 }
