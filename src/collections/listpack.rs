@@ -3,7 +3,8 @@
 //! ```text
 //! | mark and count: 4 | length | bytes | length | bytes | ...
 //! ```
-//! A length is one byte, or the byte 255 and four more.
+//! A length is one byte, or the byte 255 and four more. Among bare `Entries` there may also be integers: one of the
+//! eight bytes below 255, and then 1 to 8 bytes.
 
 use std::ops::Range;
 
@@ -12,6 +13,7 @@ use super::simd::prefetch_slice;
 const HEADER: usize = size_of::<u32>();
 const MARK: u32 = 1 << 31;
 const LONG: u8 = u8::MAX;
+const INTEGER: u8 = LONG - size_of::<i64>() as u8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listpack(Box<[u8]>);
@@ -116,7 +118,7 @@ impl<E: AsRef<[u8]>> FromIterator<E> for Listpack {
 
 #[inline]
 pub fn framed_len(entry: &[u8]) -> usize {
-    entry.len() + if entry.len() < LONG.into() { 1 } else { 1 + size_of::<u32>() }
+    entry.len() + if entry.len() < INTEGER.into() { 1 } else { 1 + size_of::<u32>() }
 }
 
 /// Returns the offset past the entry.
@@ -124,12 +126,32 @@ pub fn framed_len(entry: &[u8]) -> usize {
 pub fn write_entry(bytes: &mut [u8], offset: usize, entry: &[u8]) -> usize {
     let end = offset + framed_len(entry);
     let (length, content) = bytes[offset..end].split_at_mut(end - offset - entry.len());
-    length[0] = entry.len().min(LONG.into()) as u8;
+    length[0] = if length.len() == 1 { entry.len() as u8 } else { LONG };
     if let Ok(long) = <&mut [u8; 4]>::try_from(&mut length[1..]) {
         *long = (entry.len() as u32).to_ne_bytes();
     }
     content.copy_from_slice(entry);
     end
+}
+
+/// Puts the sign in the lowest bit, so that a number near zero has few bytes.
+#[inline]
+fn zigzag(integer: i64) -> u64 {
+    (integer << 1 ^ integer >> 63).cast_unsigned()
+}
+
+#[inline]
+pub fn integer_len(integer: i64) -> usize {
+    2 + (zigzag(integer) | 1).ilog2() as usize / 8
+}
+
+/// Returns the offset past the integer.
+#[inline]
+pub fn write_integer(bytes: &mut [u8], offset: usize, integer: i64) -> usize {
+    let width = integer_len(integer) - 1;
+    bytes[offset] = INTEGER + width as u8 - 1;
+    bytes[offset + 1..][..width].copy_from_slice(&zigzag(integer).to_le_bytes()[..width]);
+    offset + 1 + width
 }
 
 #[derive(Clone)]
@@ -149,6 +171,16 @@ impl<'a> Entries<'a> {
     pub fn next_with_span(&mut self) -> Option<(&'a [u8], Range<usize>)> {
         let start = self.offset;
         Some((self.next()?, start..self.offset))
+    }
+
+    /// Takes the next entry if it is an integer. Where there may be one, this comes before `next`.
+    #[inline(always)]
+    pub fn next_integer(&mut self) -> Option<i64> {
+        let tag = *self.bytes.get(self.offset).filter(|tag| (INTEGER..LONG).contains(tag))?;
+        self.offset += 1;
+        let bytes = self.next_unframed(usize::from(tag - INTEGER) + 1);
+        let zigzag = bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+        Some((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
     }
 
     /// Takes bytes that were stored without their length.
@@ -195,7 +227,7 @@ mod tests {
         for step in 0..3000 {
             let start = rng.random_range(0..=model.len());
             let end = rng.random_range(start..=model.len().min(start + 3));
-            let entry = vec![step as u8; [0, 1, 9, 254, 255, 300][step % 6]];
+            let entry = vec![step as u8; [0, 1, 246, 247, 255, 300][step % 6]];
             let added = vec![&entry[..]; rng.random_range(0..3)];
             let offset = |index| {
                 let mut entries = pack.iter();

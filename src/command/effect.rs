@@ -59,7 +59,8 @@ fn log_members(cx: &mut WriteCtx, key: Key, value: ValueRef) {
             record_zadd(record, key, set.settings(), [], set.iter(set.settings().tiebreak.arrival_order()));
         }),
         ValueRef::Hash(hash) => cx.log_as("HSET", |record| {
-            record.arg(key.bytes).args(hash.iter().flat_map(<[&[u8]; 2]>::from));
+            record.arg(key.bytes);
+            hash.iter().for_each(|(name, value)| value.with_text(|value| _ = record.arg(name).arg(value)));
         }),
         _ => unreachable!("no command computes a value of another type to store"),
     }

@@ -6,10 +6,12 @@ use std::iter::from_fn;
 use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 
+use super::hash::write_value;
 use super::sorted_set::write_score;
 use super::{Answer, Args};
 use crate::keyspace::ReadCtx;
 use crate::resp::{CommandError, Reply, Writer};
+use crate::value::hash::FieldValue;
 use crate::value::set::Member;
 use crate::value::sorted_set::{Direction, Score};
 use crate::value::{Collection, Hash, Readable, Set, SortedSet};
@@ -156,19 +158,19 @@ impl Population for Set {
 }
 
 impl Population for Hash {
-    type Payload<'a> = &'a [u8];
+    type Payload<'a> = FieldValue<'a>;
     const WITH_PAYLOADS: Option<&str> = Some("WITHVALUES");
 
-    fn draw(&self, rng: &mut impl Rng) -> Option<(Member<'_>, &[u8])> {
+    fn draw(&self, rng: &mut impl Rng) -> Option<(Member<'_>, FieldValue<'_>)> {
         self.random(rng).map(named)
     }
 
-    fn everyone(&self) -> impl Iterator<Item = (Member<'_>, &[u8])> {
+    fn everyone(&self) -> impl Iterator<Item = (Member<'_>, FieldValue<'_>)> {
         self.iter().map(named)
     }
 
-    fn write_payload(value: &[u8], out: &mut Writer) {
-        out.bulk(value);
+    fn write_payload(value: FieldValue, out: &mut Writer) {
+        write_value(out, Some(value));
     }
 }
 

@@ -1,7 +1,7 @@
 //! How a key lies in its database's table.
 //!
 //! ```text
-//! | usage: 3 | key length: 1 | deadline: 8, if VOLATILE | key | string, if EMBEDDED |
+//! | usage: 3 | deadline: 8, if VOLATILE | key length: 1, if EMBEDDED | key | string, if EMBEDDED |
 //! ```
 //! Any other value is attached to the record, and the key then runs to its end.
 
@@ -14,9 +14,8 @@ use crate::value::{Value, ValueRef};
 
 const VOLATILE: u8 = 1;
 const EMBEDDED: u8 = 2;
-const KEY_LEN_AT: usize = Usage::BYTES;
-const DEADLINE_AT: usize = KEY_LEN_AT + 1;
-const LONGEST_HEAD: usize = DEADLINE_AT + size_of::<i64>();
+const DEADLINE_AT: usize = Usage::BYTES;
+const LONGEST_HEAD: usize = DEADLINE_AT + size_of::<i64>() + 1;
 pub(super) const LONGEST_EMBEDDED: usize = 256;
 
 pub(super) struct KeyLayout;
@@ -31,15 +30,17 @@ impl Layout for KeyLayout {
 }
 
 #[inline(always)]
-fn head_len(kind: u8) -> usize {
+fn key_len_at(kind: u8) -> usize {
     DEADLINE_AT + usize::from(kind & VOLATILE) * size_of::<i64>()
 }
 
 /// The key and the embedded string.
 #[inline(always)]
 fn split(record: Record<'_>) -> (&[u8], &[u8]) {
-    let body = &record.bytes[head_len(record.kind)..];
-    body.split_at(if record.kind & EMBEDDED == 0 { body.len() } else { record.bytes[KEY_LEN_AT].into() })
+    match &record.bytes[key_len_at(record.kind)..] {
+        [key_len, body @ ..] if record.kind & EMBEDDED != 0 => body.split_at((*key_len).into()),
+        key => (key, &[]),
+    }
 }
 
 #[inline]
@@ -58,14 +59,15 @@ impl Head {
     pub fn new(key: &[u8], is_embedded: bool, deadline_ms: Option<i64>, usage: Usage) -> Self {
         let mut bytes = [0; LONGEST_HEAD];
         usage.write(&mut bytes);
-        bytes[KEY_LEN_AT] = key.len() as u8;
-        bytes[DEADLINE_AT..].copy_from_slice(&deadline_ms.unwrap_or(0).to_ne_bytes());
-        Self { kind: u8::from(is_embedded) * EMBEDDED + u8::from(deadline_ms.is_some()) * VOLATILE, bytes }
+        let kind = u8::from(is_embedded) * EMBEDDED + u8::from(deadline_ms.is_some()) * VOLATILE;
+        bytes[DEADLINE_AT..LONGEST_HEAD - 1].copy_from_slice(&deadline_ms.unwrap_or(0).to_ne_bytes());
+        bytes[key_len_at(kind)] = key.len() as u8;
+        Self { kind, bytes }
     }
 
     #[inline]
     pub fn bytes(&self) -> &[u8] {
-        &self.bytes[..head_len(self.kind)]
+        &self.bytes[..key_len_at(self.kind) + usize::from(self.kind & EMBEDDED != 0)]
     }
 }
 

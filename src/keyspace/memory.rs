@@ -116,10 +116,10 @@ pub fn set_used_bytes(bytes: usize) {
     USED_BYTES.store(bytes, Relaxed);
 }
 
-/// jemalloc's size classes: steps of 16 bytes, then four to each doubling.
+/// jemalloc's size classes: 8 bytes, steps of 16 bytes, then four to each doubling.
 #[inline]
 pub fn rounded(size: usize) -> usize {
-    let step = 1 << (size | 64).ilog2().saturating_sub(2);
+    let step = if size <= 8 { 8 } else { 1 << ((size | 64).ilog2() - 2) };
     (size + step - 1) & !(step - 1)
 }
 

@@ -42,7 +42,7 @@ pub fn of_value(entry: Entry, now_ms: i64) -> Option<u128> {
         ),
         ValueRef::SortedSet(set) => of_sorted_set(set, now_ms),
         ValueRef::Hash(hash) => {
-            unordered(hash.iter().filter_map(|(name, value)| of_member(hash, name, value, now_ms)))
+            unordered(hash.iter().filter_map(|(name, value)| value.with_text(|value| of_member(hash, name, value, now_ms))))
         }
         ValueRef::Stream(stream) => of_stream(stream),
         ValueRef::Array(array) => Some(of(array)),

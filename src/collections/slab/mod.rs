@@ -17,7 +17,7 @@ use super::simd::{prefetch, prefetch_at, set_bits};
 const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
 const RECENT_CLASSES: usize = 4;
 /// A slab affords a few partial pages, and one more for each so many bytes that it holds.
-const FEW_PAGES: usize = 6;
+const FEW_PAGES: usize = 3;
 const BYTES_A_PARTIAL_PAGE: usize = 4 << 10;
 
 /// How many slabs have nearly run out of page numbers.
@@ -334,7 +334,13 @@ impl<T> Slab<T> {
         assert!(number < MOST_PAGES, "a full table takes no more records");
         match self.pages.get_mut(number) {
             Some(page) => *page = Page::new(class),
-            None => self.pages.push(Page::new(class)),
+            None => {
+                // A small slab would feel the spare room of a doubling.
+                if number == self.pages.capacity() {
+                    self.pages.reserve_exact(1 + number / 8);
+                }
+                self.pages.push(Page::new(class));
+            }
         }
         self.partial_pages.insert(class, number);
         self.note_crowding();

@@ -140,7 +140,10 @@ impl<T> Page<T> {
             self.bytes.reserve_exact(stride * left.min(1 + spare / stride));
         }
         self.bytes.resize((slot + 1) * stride, 0);
-        self.live.resize(slot / 64 + 1, 0);
+        if slot.is_multiple_of(64) {
+            self.live.reserve_exact(1);
+            self.live.push(0);
+        }
         self.slots += 1;
         slot
     }

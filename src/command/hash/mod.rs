@@ -4,5 +4,17 @@ mod read;
 mod write;
 
 use super::Command;
+use crate::resp::Writer;
+use crate::value::hash::FieldValue;
 
 pub const COMMANDS: &[&[Command]] = &[read::COMMANDS, write::COMMANDS];
+
+/// Null for a field that is absent.
+#[inline(always)]
+pub fn write_value(out: &mut Writer, value: Option<FieldValue>) {
+    match value {
+        Some(FieldValue::Text(text)) => out.bulk(text),
+        Some(FieldValue::Integer(integer)) => out.bulk_integer(integer),
+        None => out.null(),
+    }
+}

@@ -1,12 +1,13 @@
 //! Reading a hash.
 
+use super::write_value;
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::sampling::random_members;
 use crate::command::scan::Scan;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::ReadCtx;
 use crate::resp::{Aggregate, CommandError, Reply, Writer};
-use crate::value::hash::Pair;
+use crate::value::hash::{FieldValue, Pair};
 use crate::value::{Collection, Hash, PrefetchHint};
 
 pub const COMMANDS: &[Command] = &[
@@ -59,13 +60,14 @@ const fn of_field(name: &'static str, run: Run) -> Command {
 }
 
 #[inline]
-fn value_of_field<'a>(cx: &'a mut ReadCtx, mut args: Args) -> Result<Option<&'a [u8]>, CommandError> {
+fn value_of_field<'a>(cx: &'a mut ReadCtx, mut args: Args) -> Result<Option<FieldValue<'a>>, CommandError> {
     let (key, name) = (args.key()?, args.member()?);
     Ok(cx.get::<Hash>(key)?.and_then(|hash| hash.get(name)))
 }
 
 fn hget(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
-    Ok(reply.bulk_or_null(value_of_field(cx, args)?))
+    let value = value_of_field(cx, args)?;
+    Ok(reply.with(|out| write_value(out, value)))
 }
 
 fn hexists(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
@@ -73,14 +75,14 @@ fn hexists(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
 }
 
 fn hstrlen(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
-    Ok(reply.count(value_of_field(cx, args)?.map_or(0, <[u8]>::len)))
+    Ok(reply.count(value_of_field(cx, args)?.map_or(0, |value| value.with_text(<[u8]>::len))))
 }
 
 fn hmget(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let hash = cx.get::<Hash>(args.key()?)?;
     Ok(reply.with(|out| {
         out.array(args.len());
-        hash.unwrap_or(&Hash::default()).get_each(args.rest(), |value| out.bulk_or_null(value));
+        hash.unwrap_or(&Hash::default()).get_each(args.rest(), |value| write_value(out, value));
     }))
 }
 
@@ -91,7 +93,7 @@ fn hlen(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 fn hgetall(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
     list(cx, args, reply, Aggregate::Map, |out, (name, value)| {
         out.bulk(name);
-        out.bulk(value);
+        write_value(out, Some(value));
     })
 }
 
@@ -100,7 +102,7 @@ fn hkeys(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
 }
 
 fn hvals(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
-    list(cx, args, reply, Aggregate::Array, |out, (_, value)| out.bulk(value))
+    list(cx, args, reply, Aggregate::Array, |out, (_, value)| write_value(out, Some(value)))
 }
 
 fn list(
@@ -126,7 +128,7 @@ fn hscan(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     Ok(scan.reply(reply, |page| {
         hash.scan(scan.cursor, scan.count, |(name, value)| {
             if page.offer(name) && !scan.omits_values {
-                page.push(value);
+                value.with_text(|value| page.push(value));
             }
         })
     }))

@@ -5,7 +5,8 @@ use crate::command::member_expiry::log_keeping_deadlines;
 use crate::command::{Access, Answer, Args, Arity, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::{Edit, Event, WriteCtx};
 use crate::resp::{CommandError, Reply};
-use crate::text::{LongDouble, parse_integer};
+use crate::text::LongDouble;
+use crate::value::hash::FieldValue;
 use crate::value::{Hash, PrefetchHint};
 
 pub const COMMANDS: &[Command] = &[
@@ -70,7 +71,7 @@ fn hincrby(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     cx.upsert(key, |hash: &mut Hash, scope| {
         let (digits, mut sum) = (&mut itoa::Buffer::new(), 0);
         hash.update(name, scope.config, |old| {
-            let old = old.map_or(Some(0), parse_integer).ok_or("hash value is not an integer")?;
+            let old = old.map_or(Some(0), |old| old.as_integer()).ok_or("hash value is not an integer")?;
             sum = old.checked_add(increment).ok_or("increment or decrement would overflow")?;
             Ok(itoa::Buffer::format(digits, sum))
         })
@@ -89,9 +90,9 @@ fn hincrbyfloat(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     }
     cx.confine_to(key, [name.bytes]);
     cx.upsert(key, |hash: &mut Hash, scope| {
-        let add = |old: Option<&[u8]>| {
+        let add = |old: Option<FieldValue>| {
             let old =
-                old.map_or(Some(LongDouble::ZERO), LongDouble::parse).ok_or("hash value is not a float")?;
+                old.map_or(Some(LongDouble::ZERO), |old| old.with_text(LongDouble::parse)).ok_or("hash value is not a float")?;
             Ok(old.checked_add(increment).ok_or("increment would produce NaN or Infinity")?.to_string())
         };
         let sum = hash.update(name, scope.config, add).map_err(CommandError::Err)?;

@@ -3,6 +3,7 @@
 use super::Vocabulary;
 use super::change::{Change, log_keeping_deadlines, prepare};
 use super::parse::{self, Grammar, List, Options};
+use crate::command::hash::write_value as write_field_value;
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Key, WriteCtx};
@@ -85,7 +86,7 @@ fn get_and_change(
             out.array(names.len());
             let mut write_value = |hash: &Hash, name: &[u8]| {
                 let value = hash.get(name);
-                out.bulk_or_null(value);
+                write_field_value(out, value);
                 value.is_some()
             };
             let Some(change) = change else {

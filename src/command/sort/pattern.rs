@@ -5,6 +5,7 @@ use memchr::memchr;
 use super::texts::Texts;
 use crate::keyspace::{Key, ReadCtx, Slot, hash_tag, slot_of};
 use crate::value::ValueRef;
+use crate::value::hash::FieldValue;
 
 /// How many keys are fetched together.
 const BATCH: usize = 32;
@@ -74,20 +75,24 @@ pub fn look_up_all<'a>(
         }
         let mut values = cx.values(&keys).into_iter();
         for (pattern, element) in batch.drain(..) {
-            visit(match pattern {
-                Pattern::Itself => Some(element),
+            let found = match pattern {
+                Pattern::Itself => Some(element.into()),
                 Pattern::Fixed => None,
                 Pattern::Keys { field, .. } => {
                     values.next().flatten().and_then(|value| text_in(value, *field))
                 }
-            });
+            };
+            match found {
+                Some(value) => value.with_text(|text| visit(Some(text))),
+                None => visit(None),
+            }
         }
     }
 }
 
-fn text_in<'a>(value: ValueRef<'a>, field: Option<&[u8]>) -> Option<&'a [u8]> {
+fn text_in<'a>(value: ValueRef<'a>, field: Option<&[u8]>) -> Option<FieldValue<'a>> {
     match (value, field) {
-        (ValueRef::String(string), None) => Some(string),
+        (ValueRef::String(string), None) => Some(string.into()),
         (ValueRef::Hash(hash), Some(field)) => hash.get(field),
         _ => None,
     }

@@ -6,9 +6,13 @@ use super::packed::Packed;
 use crate::collections::{Handle, Hashed, Layout, Name, Record, hash};
 use crate::config::Config;
 use crate::value::deadlines::{HeapPlace, Schedule};
+use crate::value::set::Member;
+
+/// Like a set's member, it is spelled only when someone needs its text.
+pub type FieldValue<'a> = Member<'a>;
 
 /// A field's name and its value.
-pub type Pair<'a> = (&'a [u8], &'a [u8]);
+pub type Pair<'a> = (&'a [u8], FieldValue<'a>);
 
 /// Record kinds, by the size of the name's length in `| length | name | value |`.
 const SHORT_NAME: u8 = 1;
@@ -31,12 +35,13 @@ impl Layout for NameThenValue {
 #[inline(always)]
 fn decode(record: Record<'_>) -> Pair<'_> {
     let (length, pair) = record.bytes.split_at(record.kind.into());
-    pair.split_at(length.try_into().map_or(length[0].into(), u64::from_le_bytes) as usize)
+    let (name, value) = pair.split_at(length.try_into().map_or(length[0].into(), u64::from_le_bytes) as usize);
+    (name, FieldValue::Text(value))
 }
 
 /// Stores a pair, in place of the record `old` if there is one.
 #[inline]
-fn store(table: &mut Large, old: Option<Handle>, hash: u64, (name, value): Pair) -> Handle {
+fn store(table: &mut Large, old: Option<Handle>, hash: u64, name: &[u8], value: &[u8]) -> Handle {
     let kind = if name.len() <= u8::MAX.into() { SHORT_NAME } else { LONG_NAME };
     let parts = [&(name.len() as u64).to_le_bytes()[..kind.into()], name, value];
     match old {
@@ -77,7 +82,7 @@ impl Fields {
     }
 
     #[inline]
-    pub fn get<'a>(&self, name: impl Name<'a>) -> Option<&[u8]> {
+    pub fn get<'a>(&self, name: impl Name<'a>) -> Option<FieldValue<'_>> {
         match self {
             Self::Packed(pack) => pack.find(name.bytes()).map(|place| pack.value(&place)),
             Self::Large(table) => Some(decode(table.get(table.find(name.hashed())?)).1),
@@ -86,7 +91,7 @@ impl Fields {
 
     /// Visits the value of each name, overlapping their cache misses.
     #[inline]
-    pub fn get_each(&self, names: &[&[u8]], mut visit: impl FnMut(Option<&[u8]>)) {
+    pub fn get_each(&self, names: &[&[u8]], mut visit: impl FnMut(Option<FieldValue>)) {
         const WINDOW: usize = 16;
         let Self::Large(table) = self else { return names.iter().for_each(|name| visit(self.get(name))) };
         for window in names.chunks(WINDOW) {
@@ -106,16 +111,15 @@ impl Fields {
         &mut self,
         name: impl Name<'a>,
         config: &Config,
-        change: impl FnOnce(Option<&[u8]>) -> Result<V, E>,
+        change: impl FnOnce(Option<FieldValue>) -> Result<V, E>,
     ) -> Result<V, E> {
         match self {
             Self::Packed(pack) => {
                 let old = pack.find(name.bytes());
                 let value = change(old.as_ref().map(|place| pack.value(place)))?;
-                let pair = (name.bytes(), value.as_ref());
-                if !pack.set(old, pair, config) {
+                if !pack.set(old, name.bytes(), value.as_ref(), config) {
                     let (table, hashed) = (self.make_large(1), name.hashed());
-                    store(table, table.find(hashed), hashed.hash, pair);
+                    store(table, table.find(hashed), hashed.hash, name.bytes(), value.as_ref());
                 }
                 Ok(value)
             }
@@ -123,7 +127,7 @@ impl Fields {
                 let hashed = name.hashed();
                 let old = table.find(hashed);
                 let value = change(old.map(|handle| decode(table.get(handle)).1))?;
-                store(table, old, hashed.hash, (name.bytes(), value.as_ref()));
+                store(table, old, hashed.hash, name.bytes(), value.as_ref());
                 Ok(value)
             }
         }
@@ -136,7 +140,8 @@ impl Fields {
             Self::Large(table) => return table,
         };
         let mut table = Large::with_capacity(pack.len() + additional);
-        let handles = Vec::from_iter(pack.iter().map(|pair| store(&mut table, None, hash(pair.0), pair)));
+        let add = |(name, value): Pair| value.with_text(|value| store(&mut table, None, hash(name), name, value));
+        let handles = Vec::from_iter(pack.iter().map(add));
         for (deadline_ms, position) in pack.deadlines() {
             table.set_deadline(handles[usize::from(position)], deadline_ms);
         }
@@ -146,7 +151,7 @@ impl Fields {
 
     /// Removes a field with its deadline, and returns what `read` makes of its value.
     #[inline]
-    pub fn remove<'a, T>(&mut self, name: impl Name<'a>, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+    pub fn remove<'a, T>(&mut self, name: impl Name<'a>, read: impl FnOnce(FieldValue) -> T) -> Option<T> {
         match self {
             Self::Packed(pack) => {
                 let place = pack.find(name.bytes())?;

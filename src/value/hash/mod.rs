@@ -13,7 +13,7 @@ use std::convert::Infallible;
 use rand::Rng;
 
 use fields::Fields;
-pub use fields::Pair;
+pub use fields::{FieldValue, Pair};
 pub use names::forget_shared_names;
 
 use super::deadlines::{Expiring, LATEST_DEADLINE_MS, MemberExpiry, keeps_deadlines};
@@ -55,13 +55,13 @@ impl Hash {
     }
 
     #[inline]
-    pub fn get<'a>(&self, name: impl Name<'a>) -> Option<&[u8]> {
+    pub fn get<'a>(&self, name: impl Name<'a>) -> Option<FieldValue<'_>> {
         self.0.get(name)
     }
 
     /// Visits the value of each name, faster than `get` would.
     #[inline]
-    pub fn get_each(&self, names: &[&[u8]], visit: impl FnMut(Option<&[u8]>)) {
+    pub fn get_each(&self, names: &[&[u8]], visit: impl FnMut(Option<FieldValue>)) {
         self.0.get_each(names, visit);
     }
 
@@ -86,14 +86,14 @@ impl Hash {
         &mut self,
         name: impl Name<'a>,
         config: &Config,
-        change: impl FnOnce(Option<&[u8]>) -> Result<V, E>,
+        change: impl FnOnce(Option<FieldValue>) -> Result<V, E>,
     ) -> Result<V, E> {
         self.0.update(name, config, change)
     }
 
     /// Removes a field, and returns what `read` makes of its value.
     #[inline]
-    pub fn remove<'a, T>(&mut self, name: impl Name<'a>, read: impl FnOnce(&[u8]) -> T) -> Option<T> {
+    pub fn remove<'a, T>(&mut self, name: impl Name<'a>, read: impl FnOnce(FieldValue) -> T) -> Option<T> {
         self.0.remove(name, read)
     }
 
@@ -158,7 +158,7 @@ impl MemberExpiry for Hash {
     }
 
     fn take_member(&mut self, name: &[u8]) -> Option<Box<[u8]>> {
-        self.remove(name, |value| value.into())
+        self.remove(name, |value| value.to_text().into())
     }
 
     fn restore_member(&mut self, name: &[u8], value: &[u8], config: &Config) {

@@ -5,15 +5,16 @@
 //! with shared names         | timers | length | value | ...
 //! and values of one width   | timers | value | ...
 //! ```
-//! Only a field that expires has a timer. They lie earliest first.
+//! Only a field that expires has a timer. They lie earliest first. A value that spells an integer is stored as one.
 
 use std::ops::Range;
 
-use super::Pair;
 use super::names::{self, Names};
-use crate::collections::listpack::{Entries, framed_len, resize_span, write_entry};
+use super::{FieldValue, Pair};
+use crate::collections::listpack::{Entries, framed_len, integer_len, resize_span, write_entry, write_integer};
 use crate::collections::simd::prefetch_slice;
 use crate::config::Config;
+use crate::text::parse_integer;
 use crate::value::lookup::{MOST_OVERSIZED_BYTES, is_same_name};
 
 /// `| deadline: 6 | position of the field: 2 |`, big-endian, so that timers sort as they are.
@@ -27,6 +28,28 @@ fn read_timer(timer: &Timer) -> (i64, u16) {
 
 fn timer(deadline_ms: i64, position: u16) -> Timer {
     ((deadline_ms.max(0) as u64) << u16::BITS | u64::from(position)).to_be_bytes()
+}
+
+/// An integer of a digit or two would be no shorter than its text.
+#[inline(always)]
+fn as_stored(text: &[u8]) -> FieldValue<'_> {
+    Some(text).filter(|text| text.len() > 2).and_then(parse_integer).map_or(FieldValue::Text(text), FieldValue::Integer)
+}
+
+#[inline(always)]
+fn stored_len(value: FieldValue) -> usize {
+    match value {
+        FieldValue::Integer(integer) => integer_len(integer),
+        FieldValue::Text(text) => framed_len(text),
+    }
+}
+
+#[inline(always)]
+fn write_value(bytes: &mut [u8], offset: usize, value: FieldValue) -> usize {
+    match value {
+        FieldValue::Integer(integer) => write_integer(bytes, offset, integer),
+        FieldValue::Text(text) => write_entry(bytes, offset, text),
+    }
 }
 
 /// The form that Redis would have moved to by now.
@@ -55,7 +78,6 @@ pub struct Place {
     /// In the shared names, or else just before the value.
     name: Range<usize>,
     value: Range<usize>,
-    value_len: usize,
 }
 
 impl Packed {
@@ -97,13 +119,12 @@ impl Packed {
         loop {
             let (found, name_span) = pairs.next_name()?;
             let start = pairs.own.offset();
-            let value_len = pairs.next_value()?.len();
+            pairs.next_value()?;
             if is_same_name(found, name) {
                 return Some(Place {
                     position,
                     name: name_span,
                     value: start..pairs.own.offset(),
-                    value_len,
                 });
             }
             position += 1;
@@ -111,13 +132,14 @@ impl Packed {
     }
 
     #[inline]
-    pub fn value(&self, place: &Place) -> &[u8] {
-        &self.bytes[place.value.end - place.value_len..place.value.end]
+    pub fn value(&self, place: &Place) -> FieldValue<'_> {
+        let mut pairs = Pairs { shared: None, own: Entries::at(&self.bytes, place.value.start), width: self.width };
+        pairs.next_value().expect("a field has a value")
     }
 
     /// Writes a pair over `old`, or else at the end. Returns false, and writes nothing, if it takes a table.
     #[inline]
-    pub fn set(&mut self, old: Option<Place>, (name, value): Pair, config: &Config) -> bool {
+    pub fn set(&mut self, old: Option<Place>, name: &[u8], value: &[u8], config: &Config) -> bool {
         if name.len().max(value.len()) > config.hash_max_listpack_value {
             self.encoding = Encoding::Hashtable;
         }
@@ -125,25 +147,22 @@ impl Packed {
             <= config.hash_max_listpack_entries.min(u16::MAX.into())
             && (self.encoding != Encoding::Hashtable
                 || self.bytes.len() + old.as_ref().map_or(name.len(), |_| 0) + value.len()
-                    <= MOST_OVERSIZED_BYTES + old.as_ref().map_or(0, |old| old.value_len));
+                    <= MOST_OVERSIZED_BYTES + old.as_ref().map_or(0, |old| old.value.len()));
         match old {
             _ if !fits => {}
-            Some(old) if old.value_len == value.len() => {
-                self.bytes[old.value.end - value.len()..old.value.end].copy_from_slice(value);
-            }
-            Some(_) if self.width.is_some() => {
+            Some(_) if self.width.is_some_and(|width| usize::from(width) != value.len()) => {
                 self.unfold(true);
-                return self.set(self.find(name), (name, value), config);
+                return self.set(self.find(name), name, value, config);
             }
             Some(old) => self.write(old.value, None, value),
-            None => self.push((name, value)),
+            None => self.push(name, value),
         }
         fits
     }
 
-    fn push(&mut self, (name, value): Pair) {
+    fn push(&mut self, name: &[u8], value: &[u8]) {
         if self.len == 0 {
-            self.width = value.len().try_into().ok();
+            self.width = value.len().try_into().ok().filter(|_| matches!(as_stored(value), FieldValue::Text(_)));
         } else if self.width.is_some_and(|width| usize::from(width) != value.len()) {
             self.unfold(true);
         }
@@ -181,21 +200,32 @@ impl Packed {
     #[inline]
     fn write(&mut self, span: Range<usize>, name: Option<&[u8]>, value: &[u8]) {
         if self.width.is_some() {
-            return resize_span(&mut self.bytes, span, value.len()).copy_from_slice(value);
+            return self.resize(span, value.len()).copy_from_slice(value);
         }
-        let room = resize_span(&mut self.bytes, span, name.map_or(0, framed_len) + framed_len(value));
+        let value = as_stored(value);
+        let room = self.resize(span, name.map_or(0, framed_len) + stored_len(value));
         let offset = name.map_or(0, |name| write_entry(room, 0, name));
-        write_entry(room, offset, value);
+        write_value(room, offset, value);
+    }
+
+    #[inline(always)]
+    fn resize(&mut self, span: Range<usize>, len: usize) -> &mut [u8] {
+        if span.len() == len { &mut self.bytes[span] } else { resize_span(&mut self.bytes, span, len) }
     }
 
     /// Gives each value its length, and unless it `keeps_sharing` its name too.
     fn unfold(&mut self, keeps_sharing: bool) {
-        let entries =
-            || self.iter().flat_map(|(name, value)| [name, value].into_iter().skip(keeps_sharing.into()));
+        let entries = || {
+            let pairs = self.iter().map(|(name, value)| match value {
+                FieldValue::Text(text) => [FieldValue::Text(name), as_stored(text)],
+                integer => [FieldValue::Text(name), integer],
+            });
+            pairs.flat_map(|pair| pair.into_iter().skip(keeps_sharing.into()))
+        };
         let start = self.timer_bytes();
-        let mut bytes = vec![0; start + entries().map(framed_len).sum::<usize>()];
+        let mut bytes = vec![0; start + entries().map(stored_len).sum::<usize>()];
         bytes[..start].copy_from_slice(&self.bytes[..start]);
-        entries().fold(start, |offset, entry| write_entry(&mut bytes, offset, entry));
+        entries().fold(start, |offset, entry| write_value(&mut bytes, offset, entry));
         (self.bytes, self.width) = (bytes.into(), None);
         self.shared.take_if(|_| !keeps_sharing);
     }
@@ -265,10 +295,10 @@ impl<'a> Pairs<'a> {
     }
 
     #[inline(always)]
-    fn next_value(&mut self) -> Option<&'a [u8]> {
+    fn next_value(&mut self) -> Option<FieldValue<'a>> {
         match self.width {
-            Some(width) => Some(self.own.next_unframed(width.into())),
-            None => self.own.next(),
+            Some(width) => Some(FieldValue::Text(self.own.next_unframed(width.into()))),
+            None => self.own.next_integer().map(FieldValue::Integer).or_else(|| self.own.next().map(FieldValue::Text)),
         }
     }
 }

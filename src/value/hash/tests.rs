@@ -3,10 +3,14 @@ use std::collections::BTreeMap;
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
-use super::Hash;
+use super::{FieldValue, Hash};
 use crate::config::Config;
 use crate::value::Collection;
 use crate::value::deadlines::MemberExpiry;
+
+fn text(value: FieldValue) -> Vec<u8> {
+    value.to_text().into()
+}
 
 #[test]
 fn edits_match_a_model() {
@@ -19,17 +23,22 @@ fn edits_match_a_model() {
             let n = rng.random_range(0..universe);
             let name = format!("{n:x>width$}", width = n % longest).into_bytes();
             // A value that equals a name must not be taken for one.
-            let value = if step % 5 == 0 { b"x2".to_vec() } else { vec![step as u8; step % longest] };
-            assert_eq!(hash.get(&name), model.get(&name).map(Vec::as_slice));
+            let value = match step % 5 {
+                0 => b"x2".to_vec(),
+                1 => (rng.random::<i64>() >> (step % 64)).to_string().into(),
+                2 => ["-0", "007", "-9223372036854775808", "9223372036854775808"][step % 4].into(),
+                _ => vec![step as u8; step % longest],
+            };
+            assert_eq!(hash.get(&name).map(text).as_ref(), model.get(&name));
             match rng.random_range(0..if step < 4000 { 6 } else { 2 }) {
-                0 => assert_eq!(hash.remove(&name, <[u8]>::to_vec), model.remove(&name)),
+                0 => assert_eq!(hash.remove(&name, text), model.remove(&name)),
                 1 => _ = hash.compact(3),
                 _ => assert_eq!(hash.insert(&name, &value, &config), model.insert(name, value).is_none()),
             }
         }
-        let mut pairs: Vec<_> = hash.iter().collect();
+        let mut pairs: Vec<_> = hash.iter().map(|(name, value)| (name.to_vec(), text(value))).collect();
         pairs.sort();
-        assert!(pairs.into_iter().eq(model.iter().map(|(name, value)| (&**name, &**value))));
+        assert!(pairs.into_iter().eq(model.clone()));
         assert_eq!((hash.len(), hash.encoding(&config)), (model.len(), encoding));
     }
 }
@@ -41,9 +50,9 @@ fn hashes_with_like_names_match_their_models() {
         let (mut hash, mut model) = (Hash::default(), Vec::<(Vec<u8>, Vec<u8>, Option<i64>)>::new());
         for step in 0..40 {
             let name = vec![b'a' + rng.random_range(0..3 + round as u8 % 3)];
-            let value = vec![step; if rng.random_ratio(1, 10) { 300 * (round % 2) } else { round % 7 }];
+            let value = vec![b'0' + step; if rng.random_ratio(1, 10) { 300 * (round % 2) } else { round % 7 }];
             match (rng.random_range(0..5), model.iter().position(|(other, ..)| *other == name)) {
-                (0, Some(at)) => assert_eq!(hash.remove(&name, <[u8]>::to_vec), Some(model.remove(at).1)),
+                (0, Some(at)) => assert_eq!(hash.remove(&name, text), Some(model.remove(at).1)),
                 (1 | 2, Some(at)) => hash.set_deadline(&name, *model[at].2.insert(rng.random_range(0..4))),
                 (_, Some(at)) => {
                     assert!(!hash.overwrite(&name, &value, &config));
@@ -55,7 +64,7 @@ fn hashes_with_like_names_match_their_models() {
                 }
             }
             assert!(
-                hash.iter_timed().eq(model.iter().map(|(name, value, at_ms)| ((&**name, &**value), *at_ms)))
+                hash.iter_timed().map(|((name, value), at_ms)| (name.to_vec(), text(value), at_ms)).eq(model.clone())
             );
             assert_eq!(hash.next_deadline_ms(), model.iter().filter_map(|field| field.2).min());
         }
@@ -66,12 +75,19 @@ fn hashes_with_like_names_match_their_models() {
 fn a_record_stores_only_its_values_and_deadlines() {
     let record = || {
         let mut hash = Hash::default();
-        ["name", "role", "seen"].iter().for_each(|name| _ = hash.insert(name, b"12345", &Config::default()));
+        ["name", "role", "seen"].iter().for_each(|name| _ = hash.insert(name, b"abcde", &Config::default()));
         hash.set_deadline(b"seen", 1);
         hash
     };
     let sizes = Vec::from_iter((0..5).map(|_| record().heap_bytes()));
     assert_eq!((sizes[0], sizes[4]), (3 * (5 + 6) + 8, 3 * 5 + 8));
+}
+
+#[test]
+fn a_number_takes_only_the_bytes_that_it_needs() {
+    let mut hash = Hash::default();
+    hash.insert(&b"at"[..], b"1700000000", &Config::default());
+    assert_eq!(hash.heap_bytes(), (1 + 2) + (1 + 4));
 }
 
 #[test]

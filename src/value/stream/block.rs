@@ -114,7 +114,9 @@ impl Block {
         self.listpack_len += record_listpack_len(base, id, own_names.clone(), values.clone()) as u32;
         self.live += 1;
         let out = &mut self.bytes;
-        out.reserve(front_len + varint_len(front_len as u64));
+        let record_len = front_len + varint_len(front_len as u64);
+        // A record that is larger than all before it may well be the last.
+        if record_len > out.len() { out.reserve_exact(record_len) } else { out.reserve(record_len) }
         for number in [header, ms, sequence] {
             write_varint(out, number);
         }

@@ -3,10 +3,10 @@
 //! Blocks end exactly where Redis's nodes do, because an approximate trim removes whole blocks and
 //! clients can see which entries are left.
 
-use std::collections::BTreeMap;
 use std::ops::{Bound, RangeInclusive};
 
 use super::block::{Block, Verdict};
+use super::blocks::Blocks;
 use super::{Goal, Id, Pairs, StreamEntry, Trim};
 use crate::config::Config;
 
@@ -15,8 +15,8 @@ const MAX_RESERVED_BYTES: usize = 4096;
 
 #[derive(Clone, Default)]
 pub struct Entries {
-    /// By the id of the first entry that each was given. None is empty.
-    blocks: BTreeMap<Id, Block>,
+    /// None is empty.
+    blocks: Blocks,
     block_bytes: usize,
     len: usize,
     first_id: Id,
@@ -72,28 +72,28 @@ impl Entries {
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = StreamEntry<'_>> {
-        self.blocks.iter().flat_map(|(&base, block)| block.entries(base))
+        self.blocks.range(..).flat_map(|(base, block)| block.entries(base))
     }
 
     /// The entries in `ids`, oldest first.
     pub fn range(&self, ids: RangeInclusive<Id>) -> impl Iterator<Item = StreamEntry<'_>> {
         let (start, end) = ids.into_inner();
         let first_base = self.block_of(start).map_or(start, |(base, _)| base);
-        let entries = self.blocks.range(first_base..).flat_map(|(&base, block)| block.entries(base));
+        let entries = self.blocks.range(first_base..).flat_map(|(base, block)| block.entries(base));
         entries.skip_while(move |entry| entry.id < start).take_while(move |entry| entry.id <= end)
     }
 
     /// The entries in `ids`, newest first.
     pub fn range_reversed(&self, ids: RangeInclusive<Id>) -> impl Iterator<Item = StreamEntry<'_>> {
         let (start, end) = ids.into_inner();
-        let entries = self.blocks.range(..=end).rev().flat_map(|(&base, block)| block.entries(base).rev());
+        let entries = self.blocks.range(..=end).rev().flat_map(|(base, block)| block.entries(base).rev());
         entries.skip_while(move |entry| entry.id > end).take_while(move |entry| entry.id >= start)
     }
 
     /// The memory of the blocks that hold `count` of the entries in `ids`.
     pub fn bytes_in(&self, ids: &RangeInclusive<Id>, count: usize) -> usize {
         let (mut len, mut bytes) = (0, 0);
-        for (&base, block) in self.blocks.range(..=*ids.end()).rev() {
+        for (base, block) in self.blocks.range(..=*ids.end()).rev() {
             (len, bytes) = (len + block.len(), bytes + block.capacity());
             if len >= count || base <= *ids.start() {
                 break;
@@ -114,7 +114,7 @@ impl Entries {
     }
 
     fn block_of(&self, id: Id) -> Option<(Id, &Block)> {
-        self.blocks.range(..=id).next_back().map(|(&base, block)| (base, block))
+        self.blocks.range(..=id).next_back()
     }
 
     pub fn append<'a>(&mut self, id: Id, pairs: impl Pairs<'a>, config: &Config) -> Result<(), AppendError> {
@@ -128,10 +128,10 @@ impl Entries {
         }
         let mut reserved = 0;
         let open =
-            self.blocks.last_entry().map(|last| (*last.key(), last.into_mut())).and_then(|(base, block)| {
+            self.blocks.last_mut().and_then(|(base, block)| {
                 self.block_bytes -= block.capacity();
                 if has_room(block, text_len, config) {
-                    return Some((base, block));
+                    return Some((*base, block));
                 }
                 block.seal();
                 self.block_bytes += block.capacity();
@@ -140,7 +140,7 @@ impl Entries {
             });
         let (base, block) = match open {
             Some(open) => open,
-            None => (id, self.blocks.entry(id).or_insert(Block::new(pairs.clone(), reserved))),
+            None => (id, self.blocks.push(id, Block::new(pairs.clone(), reserved))),
         };
         block.push(base, id, pairs);
         self.block_bytes += block.capacity();
@@ -155,7 +155,7 @@ impl Entries {
 
     /// Returns whether the entry was there.
     pub fn delete(&mut self, id: Id) -> bool {
-        let Some((&base, block)) = self.blocks.range_mut(..=id).next_back() else { return false };
+        let Some((base, block)) = self.blocks.range_mut(..=id).next_back() else { return false };
         let removed = block.sweep(base, |other| match other.cmp(&id) {
             std::cmp::Ordering::Less => Verdict::Keep,
             std::cmp::Ordering::Equal => Verdict::Remove,
@@ -179,7 +179,8 @@ impl Entries {
     pub(super) fn trim(&mut self, trim: &Trim, mut judge: Option<&mut dyn FnMut(Id) -> Verdict>) -> usize {
         let len_before = self.len;
         let mut after = Bound::Unbounded;
-        while let Some((&base, block)) = self.blocks.range_mut((after, Bound::Unbounded)).next() {
+        loop {
+            let Some((base, block)) = self.blocks.range_mut((after, Bound::Unbounded)).next() else { break };
             let is_all_old = match trim.goal {
                 Goal::MaxLen(max_len) => self.len - block.len() >= max_len,
                 Goal::MinId(min_id) => block.last_id(base) < min_id,
@@ -219,7 +220,7 @@ impl Entries {
     }
 
     fn drop_block(&mut self, base: Id) {
-        self.block_bytes -= self.blocks.remove(&base).map_or(0, |block| block.capacity());
+        self.block_bytes -= self.blocks.remove(base).map_or(0, |block| block.capacity());
     }
 
     fn find_first_id(&mut self) {
@@ -249,7 +250,7 @@ impl Entries {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.block_bytes + super::tree_bytes::<(Id, Block)>(self.blocks.len())
+        self.block_bytes + self.blocks.heap_bytes()
     }
 }
 

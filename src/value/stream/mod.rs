@@ -2,6 +2,7 @@
 //! that wrote them. Unlike other collections it means something when empty, as it remembers its last id.
 
 mod block;
+mod blocks;
 mod entries;
 mod group;
 mod id;

@@ -10,6 +10,7 @@ use crate::persistence::rdb::packed::{Packing, integer, records};
 use crate::value::Collection;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::hash::Hash;
+use crate::value::hash::FieldValue;
 use crate::value::list::Element;
 
 #[derive(Clone, Copy)]
@@ -34,7 +35,10 @@ pub fn write(output: &mut Output, hash: &Hash) -> io::Result<()> {
             output.length(deadline_ms.map_or(0, |deadline_ms| deadline_ms.abs_diff(earliest_ms) + 1));
         }
         output.string(name)?;
-        output.string(value)
+        match value {
+            FieldValue::Integer(integer) => output.integer(integer),
+            FieldValue::Text(text) => output.string(text),
+        }
     })
 }
 
