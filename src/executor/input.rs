@@ -1,14 +1,21 @@
 //! What a client has sent and has not run. An idle client holds no buffer.
 
+use std::sync::Arc;
+
 use bumpalo::Bump;
+use memchr::memrchr;
 
 use crate::resp::{Batch, Limits, Parser, ProtocolError};
+use crate::value::{Value, ValueRef};
 
 /// What a read takes at least, if it is there.
 pub const READ_BYTES: usize = 64 << 10;
 
 /// One huge request must not leave its buffer behind.
 const KEPT_BYTES: usize = 4 << 20;
+
+/// A request of this size may be mostly one argument, which is then not worth copying.
+const LARGE_BYTES: usize = 8 << 20;
 
 /// What a read has shown of a connection.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +35,8 @@ pub(super) struct Input {
     /// What comes is the rest of a request that was refused for its size.
     is_skipping: bool,
     has_ended: bool,
+    /// An argument of the first request, with its position. An empty one stands in for it in `bytes`.
+    detached: Option<Box<(usize, Arc<Value>)>>,
 }
 
 impl Input {
@@ -42,7 +51,7 @@ impl Input {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.bytes.capacity()
+        self.bytes.capacity() + self.detached.as_ref().map_or(0, |detached| detached.1.heap_bytes())
     }
 
     #[inline]
@@ -113,6 +122,31 @@ impl Input {
         (flow, self.bytes.len() - before)
     }
 
+    /// If the buffer is mostly one argument of a whole request, makes a string of the buffer, which a key can share.
+    #[inline]
+    pub fn detach_large_argument(&mut self, limits: Limits) -> Option<&Arc<Value>> {
+        if self.len() < LARGE_BYTES { None } else { self.detach(limits) }
+    }
+
+    #[cold]
+    fn detach(&mut self, limits: Limits) -> Option<&Arc<Value>> {
+        let (input, scratch, mut argv) = (&self.bytes[self.consumed..], Bump::new(), Vec::new());
+        if self.detached.is_some() || self.is_skipping || !input.starts_with(b"*") {
+            return None;
+        }
+        self.parser.parse(input, limits, &scratch, &mut argv).ok()??;
+        let position = argv.iter().position(|word| word.len() > input.len() / 4 * 3)?;
+        let (start, len) = (self.bytes.element_offset(&argv[position][0])?, argv[position].len());
+        let header = memrchr(b'$', &self.bytes[..start])?;
+        let stand_in = [&self.bytes[self.consumed..header], b"$0\r\n", &self.bytes[start + len..]].concat();
+        let mut argument = std::mem::replace(&mut self.bytes, stand_in);
+        self.consumed = 0;
+        argument.truncate(start + len);
+        argument.drain(..start);
+        argument.shrink_to_fit();
+        Some(&self.detached.insert(Box::new((position, Value::String(argument).into()))).1)
+    }
+
     /// Offers the next batch to `execute`, which says how many requests it took. If it took all, returns what is
     /// wrong with the input that follows.
     #[inline]
@@ -125,12 +159,18 @@ impl Input {
         if self.is_skipping {
             return self.skip(limits).err();
         }
-        // Logging in lifts the limits for the very next request.
-        let most = if limits.is_logged_in { Batch::FULL } else { 1 };
-        let batch = Batch::parse(&mut self.parser, &self.bytes[self.consumed..], most, limits, scratch);
+        // Logging in lifts the limits for the very next request, and changing a string that is still shared copies it.
+        let most = if limits.is_logged_in && self.detached.is_none() { Batch::FULL } else { 1 };
+        let mut batch = Batch::parse(&mut self.parser, &self.bytes[self.consumed..], most, limits, scratch);
+        if let Some((position, value)) = self.detached.as_deref()
+            && let ValueRef::String(argument) = Value::as_ref(value)
+        {
+            batch.replace_argument(*position, argument);
+        }
         let taken = execute(&batch);
         let (is_all, error) = (taken == batch.len(), batch.error);
         self.consumed += batch.bytes_of(taken);
+        self.detached.take_if(|_| taken > 0);
         if !is_all || error.is_some() {
             self.parser = Parser::default();
         } else if self.consumed == self.bytes.len() {

@@ -65,6 +65,12 @@ fn serve(host: &mut impl Host, id: ClientId, scratch: &mut Bump) {
         }
         scratch.reset();
         let limits = executor.clients.request_limits(id, executor.is_logged_in(id));
+        // A primary's requests are passed on as they came.
+        if executor.clients[id].origin == Origin::User
+            && let Some(string) = input.detach_large_argument(limits)
+        {
+            executor.keyspace.expect_string(executor.clients[id].db, string);
+        }
         let error = input.offer(limits, scratch, |batch| execute(host, id, batch, until_ns));
         if let Some(error) = error.filter(|_| host.as_mut().clients[id].is_runnable()) {
             let error = CommandError::text(format_args!("ERR Protocol error: {error}"));

@@ -4,7 +4,7 @@
 //! its deadlines, so a sweep reads only the pages in which something may be due.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use rand::{Rng, RngExt};
 
@@ -35,6 +35,8 @@ pub struct Database {
     /// The keys whose values want compacting.
     pub(super) sparse: BTreeSet<Box<[u8]>>,
     pub(super) blessed: Blessed,
+    /// A large argument of a request that is about to run.
+    pub(super) expected: Weak<Value>,
     /// Only in a cluster.
     slots: Option<SlotIndex>,
 }
@@ -276,11 +278,16 @@ impl Database {
         usage: Usage,
     ) -> Option<Value> {
         if !can_embed(key.bytes, string) {
-            return self.put_attached(old, key, Value::String(string.to_vec()), deadline_ms, usage).1;
+            return self.put_attached(old, key, self.value_of(string), deadline_ms, usage).1;
         }
         let displaced = old.and_then(|handle| self.detach(handle));
         self.write(old, key, Some(string), deadline_ms, usage);
         displaced
+    }
+
+    fn value_of(&self, string: &[u8]) -> Value {
+        let is_same = |value: &Arc<Value>| matches!(&**value, Value::String(own) if std::ptr::eq(&own[..], string));
+        self.expected.upgrade().filter(is_same).map_or_else(|| Value::String(string.to_vec()), Value::Shared)
     }
 
     pub(super) fn put_value(

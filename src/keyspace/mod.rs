@@ -28,6 +28,7 @@ mod wait;
 mod write;
 
 use std::rc::Rc;
+use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
 use rand::SeedableRng;
@@ -53,6 +54,7 @@ pub use write::{Expiry, WriteCtx};
 use crate::collections::Hashed;
 use crate::config::Config;
 use crate::time::Time;
+use crate::value::Value;
 use crate::value::hash::forget_shared_names;
 
 pub type Key<'a> = Hashed<'a>;
@@ -126,6 +128,11 @@ impl Keyspace {
     #[inline(always)]
     fn now_ms(&self) -> i64 {
         self.time.unix_ms()
+    }
+
+    /// A key that is set to the very bytes of this string will share it, and not copy them.
+    pub fn expect_string(&mut self, db: usize, string: &Arc<Value>) {
+        self.databases[db].expected = Arc::downgrade(string);
     }
 
     pub fn reset_stats(&mut self) {

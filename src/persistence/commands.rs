@@ -43,7 +43,8 @@ fn write_entry(script: &mut Script, entry: Entry, config: &Config) -> io::Result
         }
         ValueRef::Hash(hash) => {
             script.pieces("HSET", &[], 2, hash.iter(), |out, (name, value)| {
-                [name, value].into_iter().for_each(|word| out.bulk(word));
+                out.bulk(name);
+                value.with_text(|value| out.bulk(value));
             })?;
             let timed = hash.iter_timed().filter_map(|((name, _), deadline_ms)| Some((deadline_ms?, name)));
             script.deadlines("HPEXPIREAT", "FIELDS", timed)?

@@ -59,6 +59,13 @@ impl<'a> Batch<'a> {
         self.ends.iter().map(move |&(end, _)| &self.arguments[std::mem::replace(&mut start, end)..end])
     }
 
+    /// Of the first request, if there is one.
+    pub fn replace_argument(&mut self, position: usize, argument: &'a [u8]) {
+        if let Some(old) = self.arguments.get_mut(position) {
+            *old = argument;
+        }
+    }
+
     /// One request as it came.
     pub fn raw(&self, request: usize) -> &'a [u8] {
         &self.input[self.bytes_of(request)..self.bytes_of(request + 1)]

@@ -37,7 +37,7 @@ macro_rules! types {
         #[derive(Clone)]
         pub enum Value {
             $($name($stored),)*
-            /// Another thread may be reading it. It has to be unshared before it is changed.
+            /// A long command or a request may be reading it. It has to be unshared before it is changed.
             Shared(Arc<Value>),
         }
 

@@ -2,7 +2,7 @@
 
 use redis::{Commands, ExistenceCheck, SetExpiry, SetOptions};
 
-use crate::support::{Server, transcript};
+use crate::support::{Server, encode, transcript, wait_until};
 
 #[test]
 fn a_client_library_can_take_a_lock_and_count() {
@@ -172,4 +172,26 @@ fn a_value_that_comes_past_its_deadline_counts_as_expired() {
     let mut client = server.client();
     client.transcript("SET a 1 \n SET a 2 PXAT 1 \n INCREX b PXAT 1 \n EXISTS a b -> :0");
     assert_eq!(client.info("expired_keys"), "2");
+}
+
+#[test]
+fn a_large_argument_that_takes_over_the_input_arrives_whole() {
+    let mut server = Server::start();
+    let (mut client, mut other) = (server.client(), server.client());
+    let large: Vec<u8> = b"$0\r\n*1".iter().copied().cycle().take(9 << 20).collect();
+    other.run("CLIENT PAUSE 1000000 WRITE");
+    client.send_raw(encode(&[&b"SET"[..], b"held", &large, b"EX", b"1000"]));
+    wait_until("it is held back", || other.info_number("blocked_clients") == 1);
+    other.run("CLIENT UNPAUSE");
+    client.expect("+OK");
+    client.send_raw([encode(&[&b"MSET"[..], b"large", &large, b"small", b"v"]), encode(&["APPEND", "large", "!"])].concat());
+    client.expect("+OK");
+    client.expect(&format!(":{}", large.len() + 1));
+    for _ in 0..2 {
+        let mut client = server.client();
+        assert!(client.call("GET held").bytes() == large);
+        assert!(client.call("GET large").bytes() == [&large[..], b"!"].concat());
+        client.check("GET small", "v");
+        server.restart();
+    }
 }
