@@ -176,7 +176,10 @@ impl<'a> Entries<'a> {
     /// Takes the next entry if it is an integer. Where there may be one, this comes before `next`.
     #[inline(always)]
     pub fn next_integer(&mut self) -> Option<i64> {
-        let tag = *self.bytes.get(self.offset).filter(|tag| (INTEGER..LONG).contains(tag))?;
+        let tag = *self.bytes.get(self.offset)?;
+        if tag < INTEGER || tag == LONG {
+            return None;
+        }
         self.offset += 1;
         let bytes = self.next_unframed(usize::from(tag - INTEGER) + 1);
         let zigzag = bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));

@@ -84,9 +84,12 @@ impl<'a> Entry<'a> {
         split(self.record).0
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn value(self) -> ValueRef<'a> {
-        self.attached.map_or_else(|| ValueRef::String(split(self.record).1), Value::as_ref)
+        match self.attached {
+            Some(value) => value.as_ref(),
+            None => ValueRef::String(split(self.record).1),
+        }
     }
 
     #[inline]

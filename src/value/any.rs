@@ -191,6 +191,7 @@ impl Value {
                 bytes.get(index as usize).into_iter().for_each(prefetch)
             }
             (Self::String(bytes), _) => prefetch_slice(bytes),
+            (Self::Shared(_), _) => {}
             _ => {
                 return self.as_ref().collection().is_some_and(|collection| collection.prefetch(hint, step));
             }

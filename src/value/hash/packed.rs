@@ -298,7 +298,10 @@ impl<'a> Pairs<'a> {
     fn next_value(&mut self) -> Option<FieldValue<'a>> {
         match self.width {
             Some(width) => Some(FieldValue::Text(self.own.next_unframed(width.into()))),
-            None => self.own.next_integer().map(FieldValue::Integer).or_else(|| self.own.next().map(FieldValue::Text)),
+            None => match self.own.next_integer() {
+Some(integer) => Some(FieldValue::Integer(integer)),
+None => Some(FieldValue::Text(self.own.next()?)),
+},
         }
     }
 }
