@@ -286,7 +286,8 @@ impl Database {
     }
 
     fn value_of(&self, string: &[u8]) -> Value {
-        let is_same = |value: &Arc<Value>| matches!(&**value, Value::String(own) if std::ptr::eq(&own[..], string));
+        let is_same =
+            |value: &Arc<Value>| matches!(&**value, Value::String(own) if std::ptr::eq(&own[..], string));
         self.expected.upgrade().filter(is_same).map_or_else(|| Value::String(string.to_vec()), Value::Shared)
     }
 

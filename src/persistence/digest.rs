@@ -41,9 +41,10 @@ pub fn of_value(entry: Entry, now_ms: i64) -> Option<u128> {
             set.iter().filter_map(|member| member.with_text(|name| of_member(set, name, (), now_ms))),
         ),
         ValueRef::SortedSet(set) => of_sorted_set(set, now_ms),
-        ValueRef::Hash(hash) => {
-            unordered(hash.iter().filter_map(|(name, value)| value.with_text(|value| of_member(hash, name, value, now_ms))))
-        }
+        ValueRef::Hash(hash) => unordered(
+            hash.iter()
+                .filter_map(|(name, value)| value.with_text(|value| of_member(hash, name, value, now_ms))),
+        ),
         ValueRef::Stream(stream) => of_stream(stream),
         ValueRef::Array(array) => Some(of(array)),
         ValueRef::Json(json) => Some(of(json)),

@@ -176,7 +176,7 @@ fn a_value_that_comes_past_its_deadline_counts_as_expired() {
 
 #[test]
 fn a_large_argument_that_takes_over_the_input_arrives_whole() {
-    let mut server = Server::start();
+    let mut server = Server::with(&["--appendonly", "yes"]);
     let (mut client, mut other) = (server.client(), server.client());
     let large: Vec<u8> = b"$0\r\n*1".iter().copied().cycle().take(9 << 20).collect();
     other.run("CLIENT PAUSE 1000000 WRITE");
@@ -184,7 +184,10 @@ fn a_large_argument_that_takes_over_the_input_arrives_whole() {
     wait_until("it is held back", || other.info_number("blocked_clients") == 1);
     other.run("CLIENT UNPAUSE");
     client.expect("+OK");
-    client.send_raw([encode(&[&b"MSET"[..], b"large", &large, b"small", b"v"]), encode(&["APPEND", "large", "!"])].concat());
+    client.send_raw(
+        [encode(&[&b"MSET"[..], b"large", &large, b"small", b"v"]), encode(&["APPEND", "large", "!"])]
+            .concat(),
+    );
     client.expect("+OK");
     client.expect(&format!(":{}", large.len() + 1));
     for _ in 0..2 {

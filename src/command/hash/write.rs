@@ -91,8 +91,9 @@ fn hincrbyfloat(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     cx.confine_to(key, [name.bytes]);
     cx.upsert(key, |hash: &mut Hash, scope| {
         let add = |old: Option<FieldValue>| {
-            let old =
-                old.map_or(Some(LongDouble::ZERO), |old| old.with_text(LongDouble::parse)).ok_or("hash value is not a float")?;
+            let old = old
+                .map_or(Some(LongDouble::ZERO), |old| old.with_text(LongDouble::parse))
+                .ok_or("hash value is not a float")?;
             Ok(old.checked_add(increment).ok_or("increment would produce NaN or Infinity")?.to_string())
         };
         let sum = hash.update(name, scope.config, add).map_err(CommandError::Err)?;

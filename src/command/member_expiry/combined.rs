@@ -3,8 +3,8 @@
 use super::Vocabulary;
 use super::change::{Change, log_keeping_deadlines, prepare};
 use super::parse::{self, Grammar, List, Options};
-use crate::command::hash::write_value as write_field_value;
 use crate::command::Arity::AtLeast;
+use crate::command::hash::write_value as write_field_value;
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Key, WriteCtx};
 use crate::resp::{CommandError, Reply};

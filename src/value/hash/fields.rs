@@ -35,7 +35,8 @@ impl Layout for NameThenValue {
 #[inline(always)]
 fn decode(record: Record<'_>) -> Pair<'_> {
     let (length, pair) = record.bytes.split_at(record.kind.into());
-    let (name, value) = pair.split_at(length.try_into().map_or(length[0].into(), u64::from_le_bytes) as usize);
+    let (name, value) =
+        pair.split_at(length.try_into().map_or(length[0].into(), u64::from_le_bytes) as usize);
     (name, FieldValue::Text(value))
 }
 
@@ -140,7 +141,8 @@ impl Fields {
             Self::Large(table) => return table,
         };
         let mut table = Large::with_capacity(pack.len() + additional);
-        let add = |(name, value): Pair| value.with_text(|value| store(&mut table, None, hash(name), name, value));
+        let add =
+            |(name, value): Pair| value.with_text(|value| store(&mut table, None, hash(name), name, value));
         let handles = Vec::from_iter(pack.iter().map(add));
         for (deadline_ms, position) in pack.deadlines() {
             table.set_deadline(handles[usize::from(position)], deadline_ms);

@@ -11,7 +11,9 @@ use std::ops::Range;
 
 use super::names::{self, Names};
 use super::{FieldValue, Pair};
-use crate::collections::listpack::{Entries, framed_len, integer_len, resize_span, write_entry, write_integer};
+use crate::collections::listpack::{
+    Entries, framed_len, integer_len, resize_span, write_entry, write_integer,
+};
 use crate::collections::simd::prefetch_slice;
 use crate::config::Config;
 use crate::text::parse_integer;
@@ -33,7 +35,10 @@ fn timer(deadline_ms: i64, position: u16) -> Timer {
 /// An integer of a digit or two would be no shorter than its text.
 #[inline(always)]
 fn as_stored(text: &[u8]) -> FieldValue<'_> {
-    Some(text).filter(|text| text.len() > 2).and_then(parse_integer).map_or(FieldValue::Text(text), FieldValue::Integer)
+    Some(text)
+        .filter(|text| text.len() > 2)
+        .and_then(parse_integer)
+        .map_or(FieldValue::Text(text), FieldValue::Integer)
 }
 
 #[inline(always)]
@@ -121,11 +126,7 @@ impl Packed {
             let start = pairs.own.offset();
             pairs.next_value()?;
             if is_same_name(found, name) {
-                return Some(Place {
-                    position,
-                    name: name_span,
-                    value: start..pairs.own.offset(),
-                });
+                return Some(Place { position, name: name_span, value: start..pairs.own.offset() });
             }
             position += 1;
         }
@@ -133,7 +134,8 @@ impl Packed {
 
     #[inline]
     pub fn value(&self, place: &Place) -> FieldValue<'_> {
-        let mut pairs = Pairs { shared: None, own: Entries::at(&self.bytes, place.value.start), width: self.width };
+        let mut pairs =
+            Pairs { shared: None, own: Entries::at(&self.bytes, place.value.start), width: self.width };
         pairs.next_value().expect("a field has a value")
     }
 
@@ -162,7 +164,8 @@ impl Packed {
 
     fn push(&mut self, name: &[u8], value: &[u8]) {
         if self.len == 0 {
-            self.width = value.len().try_into().ok().filter(|_| matches!(as_stored(value), FieldValue::Text(_)));
+            self.width =
+                value.len().try_into().ok().filter(|_| matches!(as_stored(value), FieldValue::Text(_)));
         } else if self.width.is_some_and(|width| usize::from(width) != value.len()) {
             self.unfold(true);
         }
@@ -299,9 +302,9 @@ impl<'a> Pairs<'a> {
         match self.width {
             Some(width) => Some(FieldValue::Text(self.own.next_unframed(width.into()))),
             None => match self.own.next_integer() {
-Some(integer) => Some(FieldValue::Integer(integer)),
-None => Some(FieldValue::Text(self.own.next()?)),
-},
+                Some(integer) => Some(FieldValue::Integer(integer)),
+                None => Some(FieldValue::Text(self.own.next()?)),
+            },
         }
     }
 }

@@ -50,7 +50,8 @@ fn hashes_with_like_names_match_their_models() {
         let (mut hash, mut model) = (Hash::default(), Vec::<(Vec<u8>, Vec<u8>, Option<i64>)>::new());
         for step in 0..40 {
             let name = vec![b'a' + rng.random_range(0..3 + round as u8 % 3)];
-            let value = vec![b'0' + step; if rng.random_ratio(1, 10) { 300 * (round % 2) } else { round % 7 }];
+            let value =
+                vec![b'0' + step; if rng.random_ratio(1, 10) { 300 * (round % 2) } else { round % 7 }];
             match (rng.random_range(0..5), model.iter().position(|(other, ..)| *other == name)) {
                 (0, Some(at)) => assert_eq!(hash.remove(&name, text), Some(model.remove(at).1)),
                 (1 | 2, Some(at)) => hash.set_deadline(&name, *model[at].2.insert(rng.random_range(0..4))),
@@ -64,7 +65,9 @@ fn hashes_with_like_names_match_their_models() {
                 }
             }
             assert!(
-                hash.iter_timed().map(|((name, value), at_ms)| (name.to_vec(), text(value), at_ms)).eq(model.clone())
+                hash.iter_timed()
+                    .map(|((name, value), at_ms)| (name.to_vec(), text(value), at_ms))
+                    .eq(model.clone())
             );
             assert_eq!(hash.next_deadline_ms(), model.iter().filter_map(|field| field.2).min());
         }

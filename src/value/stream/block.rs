@@ -116,7 +116,11 @@ impl Block {
         let out = &mut self.bytes;
         let record_len = front_len + varint_len(front_len as u64);
         // A record that is larger than all before it may well be the last.
-        if record_len > out.len() { out.reserve_exact(record_len) } else { out.reserve(record_len) }
+        if record_len > out.len() {
+            out.reserve_exact(record_len)
+        } else {
+            out.reserve(record_len)
+        }
         for number in [header, ms, sequence] {
             write_varint(out, number);
         }

@@ -25,12 +25,17 @@ impl Blocks {
 
     #[inline]
     pub fn range(&self, bases: impl RangeBounds<Id>) -> impl DoubleEndedIterator<Item = (Id, &Block)> {
-        let last = self.last.as_ref().filter(|(base, _)| bases.contains(base)).map(|(base, block)| (*base, block));
+        let last =
+            self.last.as_ref().filter(|(base, _)| bases.contains(base)).map(|(base, block)| (*base, block));
         self.earlier.range(bases).map(|(base, block)| (*base, block)).chain(last)
     }
 
-    pub fn range_mut(&mut self, bases: impl RangeBounds<Id>) -> impl DoubleEndedIterator<Item = (Id, &mut Block)> {
-        let last = self.last.as_mut().filter(|(base, _)| bases.contains(base)).map(|(base, block)| (*base, block));
+    pub fn range_mut(
+        &mut self,
+        bases: impl RangeBounds<Id>,
+    ) -> impl DoubleEndedIterator<Item = (Id, &mut Block)> {
+        let last =
+            self.last.as_mut().filter(|(base, _)| bases.contains(base)).map(|(base, block)| (*base, block));
         self.earlier.range_mut(bases).map(|(base, block)| (*base, block)).chain(last)
     }
 
@@ -46,7 +51,9 @@ impl Blocks {
     }
 
     pub fn remove(&mut self, base: Id) -> Option<Block> {
-        let Some((_, block)) = self.last.take_if(|last| last.0 == base) else { return self.earlier.remove(&base) };
+        let Some((_, block)) = self.last.take_if(|last| last.0 == base) else {
+            return self.earlier.remove(&base);
+        };
         self.last = self.earlier.pop_last();
         Some(block)
     }

@@ -127,17 +127,16 @@ impl Entries {
             return Err(AppendError::TooLarge);
         }
         let mut reserved = 0;
-        let open =
-            self.blocks.last_mut().and_then(|(base, block)| {
-                self.block_bytes -= block.capacity();
-                if has_room(block, text_len, config) {
-                    return Some((*base, block));
-                }
-                block.seal();
-                self.block_bytes += block.capacity();
-                reserved = block.capacity().min(MAX_RESERVED_BYTES);
-                None
-            });
+        let open = self.blocks.last_mut().and_then(|(base, block)| {
+            self.block_bytes -= block.capacity();
+            if has_room(block, text_len, config) {
+                return Some((*base, block));
+            }
+            block.seal();
+            self.block_bytes += block.capacity();
+            reserved = block.capacity().min(MAX_RESERVED_BYTES);
+            None
+        });
         let (base, block) = match open {
             Some(open) => open,
             None => (id, self.blocks.push(id, Block::new(pairs.clone(), reserved))),
