@@ -196,6 +196,13 @@ impl Client {
         !(self.is_running || (self.input.may_hold_request() && self.is_runnable()))
     }
 
+    /// Whether the server waits for it, not it for the server, and has not heard from it since `oldest_ms`.
+    pub(super) fn is_idle_since(&self, oldest_ms: i64) -> bool {
+        let is_waiting = self.blocked.is_some() || self.is_postponed || self.is_ready || self.is_held();
+        let may_be_silent = self.origin != Origin::User || self.is_fed_by_others();
+        self.last_active_ms.max(self.last_heard_ms) < oldest_ms && !is_waiting && !may_be_silent
+    }
+
     /// Whether its next command may run.
     #[inline]
     pub(super) fn is_runnable(&self) -> bool {

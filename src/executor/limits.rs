@@ -129,13 +129,7 @@ impl Clients {
 
     fn close_idle(&mut self) {
         let oldest_ms = self.time.monotonic_ms() - 1000 * self.config.timeout as i64;
-        let is_waiting = |client: &Client| {
-            client.origin != Origin::User
-                || client.is_fed_by_others()
-                || client.blocked.is_some()
-                || client.is_postponed
-        };
-        for id in self.ids_where(|client| client.last_active_ms < oldest_ms && !is_waiting(client)) {
+        for id in self.ids_where(|client| client.is_idle_since(oldest_ms)) {
             debug!("Closing idle client {}", id.serial);
             self.close(id, Closing::Now);
         }

@@ -161,6 +161,7 @@ impl Executor {
     pub(super) fn stop_waiting(&mut self, id: ClientId) -> Option<Box<Blocked>> {
         let (waiters, client) = (&mut self.waiters, &mut self.clients[id]);
         let mut blocked = client.blocked.take()?;
+        client.last_active_ms = self.time.monotonic_ms();
         waiters.set_retry(id, &mut blocked, None, &self.time);
         waiters.postponed.remove(&(blocked.ticket, id));
         if let Some(at_ms) = blocked.deadline_ms {

@@ -170,11 +170,18 @@ fn one_request_past_the_input_limit_is_not_run() {
 
 #[test]
 fn a_wait_does_not_count_towards_the_idle_timeout() {
-    let server = Server::with(&["--timeout", "1"]);
-    let mut client = server.client();
-    client.check("BLPOP nothing 1.3", "nil-array");
-    std::thread::sleep(std::time::Duration::from_millis(250));
-    client.check("PING", "+PONG");
+    // With so many ticks, some wait ends in the same step as a search for idle clients.
+    let server = Server::with(&["--hz", "500"]);
+    let mut waiters: Vec<_> = (0..20).map(|_| server.client()).collect();
+    for (number, waiter) in waiters.iter_mut().enumerate() {
+        waiter.send(&format!("BLPOP nothing {}", 1.3 + 0.007 * number as f64));
+        waiter.send("PING");
+    }
+    server.client().check("CONFIG SET timeout 1", "+OK");
+    for waiter in &mut waiters {
+        waiter.expect("nil-array");
+        waiter.expect("+PONG");
+    }
 }
 
 #[test]
