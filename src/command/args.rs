@@ -160,7 +160,7 @@ impl<'a> Args<'a> {
         self.parsed(parse_float, CommandError::NotFloat)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn parsed<T>(
         &mut self,
         parse: impl FnOnce(&'a [u8]) -> Option<T>,

@@ -1,7 +1,10 @@
 //! Integers in their one canonical spelling, so that a string stored as a number reads back unchanged.
 
+use crate::collections::simd::leading_word;
+
 /// This many digits always fit a `u64`.
 const MAX_DIGITS: usize = 19;
+const ZEROS: u64 = u64::from_le_bytes([b'0'; 8]);
 
 /// Reads `text` if it is exactly how an `i64` prints: no `+`, spaces, leading zeros or `-0`.
 #[inline]
@@ -14,15 +17,37 @@ pub fn parse_integer(text: &[u8]) -> Option<i64> {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn parse_digits(digits: &[u8]) -> Option<u64> {
-    if digits.len() > MAX_DIGITS {
-        return None;
+    if digits.len() > 3 {
+        return read_words(digits);
     }
     digits.iter().try_fold(0, |value, byte| {
         let digit = byte.wrapping_sub(b'0');
         (digit < 10).then(|| value * 10 + u64::from(digit))
     })
+}
+
+#[inline]
+fn read_words(digits: &[u8]) -> Option<u64> {
+    let (head, eights) = (digits.len() <= MAX_DIGITS).then_some(digits.as_rchunks())?;
+    let head = match head.len() {
+        0 => 0,
+        len => read_eight(leading_word(head) << (64 - 8 * len) | ZEROS >> (8 * len))?,
+    };
+    eights
+        .iter()
+        .try_fold(head, |value, &eight| Some(value * 100_000_000 + read_eight(u64::from_le_bytes(eight))?))
+}
+
+/// The first digit is in the lowest byte. Neighbours are joined into pairs, then fours, and then all.
+#[inline(always)]
+fn read_eight(text: u64) -> Option<u64> {
+    let ones = text ^ ZEROS;
+    let are_digits = (ones | ones.wrapping_add(0x0606_0606_0606_0606)) & 0xf0f0_f0f0_f0f0_f0f0 == 0;
+    let pairs = ones.wrapping_mul(10 << 8 | 1) >> 8 & 0x00ff_00ff_00ff_00ff;
+    let fours = pairs.wrapping_mul(100 << 16 | 1) >> 16 & 0x0000_ffff_0000_ffff;
+    are_digits.then_some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
 }
 
 /// Up to sixteen digits, worked out side by side in registers. Printing them into a buffer, and copying
@@ -71,7 +96,7 @@ fn eight_digits(number: u64) -> u64 {
 mod tests {
     use proptest::{prop_assert_eq, proptest};
 
-    use super::{Digits, parse_integer};
+    use super::{Digits, MAX_DIGITS, parse_digits, parse_integer};
 
     #[test]
     fn prints_every_group_of_digits_in_every_place() {
@@ -79,6 +104,18 @@ mod tests {
             for number in [group * 10_u64.pow(power), (group + 1) * 10_u64.pow(power) - 1] {
                 let printed = Digits::of(number).map(|digits| digits.bytes[..digits.len].to_vec());
                 assert_eq!(printed, Some(number.to_string().into_bytes()).filter(|text| text.len() <= 16));
+            }
+        }
+    }
+
+    #[test]
+    fn reads_any_digit_and_no_other_byte_in_every_place() {
+        for (len, place) in (1..=MAX_DIGITS).flat_map(|len| (0..len).map(move |place| (len, place))) {
+            for byte in 0..=u8::MAX {
+                let mut text = b"9081726354987654321"[..len].to_vec();
+                text[place] = byte;
+                let expected = byte.is_ascii_digit().then(|| str::from_utf8(&text).unwrap().parse().unwrap());
+                assert_eq!(parse_digits(&text), expected, "{}", text.escape_ascii());
             }
         }
     }
