@@ -240,11 +240,25 @@ impl<L: Layout> Table<L> {
         mut visit: impl FnMut(Handle, Option<Handle>),
     ) {
         if self.dict.joins_cheaply(&other.dict) {
-            return self.dict.join(
-                &other.dict,
-                |ours, theirs| are_twins(self.get(ours), other.get(theirs)),
-                visit,
-            );
+            let mut window = Vec::with_capacity(4 * WINDOW);
+            let mut settle = |window: &mut Vec<(Handle, Option<Handle>)>| {
+                for (handle, mut twin) in window.drain(..) {
+                    if twin.is_some_and(|guess| !are_twins(self.get(handle), other.get(guess))) {
+                        twin = other
+                            .find_by(L::hash(self.get(handle)), |theirs| are_twins(self.get(handle), theirs));
+                    }
+                    visit(handle, twin);
+                }
+            };
+            self.dict.guess_twins(&other.dict, |handle, guess| {
+                self.slab.prefetch(handle);
+                guess.into_iter().for_each(|guess| other.slab.prefetch(guess));
+                window.push((handle, guess));
+                if window.len() == window.capacity() {
+                    settle(&mut window);
+                }
+            });
+            return settle(&mut window);
         }
         let handles: Vec<Handle> = self.slab.handles().collect();
         for window in handles.chunks(WINDOW) {
