@@ -52,6 +52,11 @@ fn zrandmember(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     }
     let (key, draws, mut rng) = (args.key()?, Draws::parse::<SortedSet>(args, Some("WEIGHTED"))?, cx.rng());
     let Some(set) = cx.get::<SortedSet>(key)? else { return Ok(reply.with(|out| out.array(0))) };
+    if draws.count == 1
+        && let Some((name, score)) = set.try_weighted_draw(&mut rng)
+    {
+        return reply.try_with(|out| draws.write::<SortedSet>(out, 1, std::iter::once((name.into(), score))));
+    }
     let mut lottery = Lottery::new(set, draws.count)
         .ok_or(CommandError::Err("the scores have no finite total to draw by"))?;
     let entrants = lottery.entrants();

@@ -11,6 +11,9 @@ use crate::value::Collection;
 /// From one draw for this many members on, it is quicker to read every score first.
 const MEMBERS_A_DRAW: usize = 64;
 
+/// A `Lottery` costs about twice as much as this many uniform draws.
+const QUICK_TRIES: usize = 6;
+
 impl From<Score> for Sum {
     #[inline(always)]
     fn from(score: Score) -> Self {
@@ -29,6 +32,16 @@ impl SortedSet {
             ScoreKind::Double => sum.double().try_into().ok(),
             ScoreKind::Int64 => sum.integer().try_into().ok().map(Score::Int64),
         }
+    }
+
+    /// Draws as a `Lottery` would, but with no sums, and gives up soon if a few scores dwarf the rest. A uniform
+    /// draw stands with the chance of its score's share of the highest.
+    pub fn try_weighted_draw(&self, rng: &mut impl Rng) -> Option<(&[u8], Score)> {
+        let highest = self.at(self.len().checked_sub(1)?).1.as_double();
+        let has_total = highest > 0.0 && (2.0 * highest * self.len() as f64).is_finite();
+        (0..if has_total { QUICK_TRIES } else { 0 }).find_map(|_| {
+            self.random(rng).filter(|(_, score)| rng.random::<f64>() < score.as_double() / highest)
+        })
     }
 
     fn total(&self, ranks: Range<usize>) -> Sum {

@@ -95,6 +95,24 @@ fn weighted_draws_take_only_positive_scores() {
 }
 
 #[test]
+fn a_single_weighted_draw_is_fair_on_even_scores_and_on_skewed_ones() {
+    const DRAWS: usize = 4000;
+    let server = Server::with(&[]);
+    let mut client = server.client();
+    for crowd in [1, 20, 400] {
+        client.run(&format!("ZADD {crowd} 60 whale 20 middle 0 zero -50 debtor"));
+        client
+            .pipeline((0..crowd).map(|member| format!("ZADD {crowd} {} {member}", 20.0 / f64::from(crowd))));
+        let drawn = client.pipeline((0..DRAWS).map(|_| format!("ZRANDMEMBER {crowd} 1 WEIGHTED")));
+        for (name, chance) in [("whale", 0.6_f64), ("middle", 0.2), ("zero", 0.0), ("debtor", 0.0)] {
+            let wins = drawn.iter().filter(|reply| reply.texts() == [name]).count() as f64;
+            let (mean, deviation) = (DRAWS as f64 * chance, (DRAWS as f64 * chance * (1.0 - chance)).sqrt());
+            assert!((wins - mean).abs() <= 7.0 * deviation, "{name} won {wins} times beside {crowd}");
+        }
+    }
+}
+
+#[test]
 fn a_lease_leaves_its_jobs_in_the_set() {
     in_both_forms(
         "
