@@ -14,11 +14,15 @@ use super::dispatch::Host;
 use super::input::Flow;
 use super::requests::{SHARE_NS, run_in_order};
 use super::resolve::Request;
+use crate::keyspace::Targets;
 use crate::keyspace::memory::recycle;
 use crate::resp::{Batch, Limits, Parser};
 
 /// No setting refuses a request within these from a client that has logged in.
 const SAFE_LIMITS: Limits = Limits { bulk_len: 1 << 20, is_logged_in: true };
+
+/// Enough to be worth waking a thread for.
+const BULKY_OUTPUT_BYTES: usize = 96 << 10;
 
 /// Each part takes its share of the other three, in order. Its offsets count from the start of that share.
 #[derive(Default)]
@@ -101,18 +105,36 @@ impl Arrivals {
         recycle(&mut self.ends);
     }
 
-    fn shares(&self) -> impl Iterator<Item = Share<'_>> {
-        let (mut bytes, mut words, mut ends) = (&self.bytes[..], &self.words[..], &self.ends[..]);
-        self.parts.iter().map_while(move |part| {
-            let ends = ends.split_off(..usize::from(part.requests))?;
-            let words = words.split_off(..ends.last().map_or(0, |end| end.words as usize))?;
-            Some(Share {
-                id: part.id,
-                flow: part.flow,
-                bytes: bytes.split_off(..part.bytes as usize)?,
-                words,
-                ends,
-            })
+    pub fn unserved(&self) -> Unserved<'_> {
+        Unserved { parts: &self.parts, bytes: &self.bytes, words: &self.words, ends: &self.ends }
+    }
+}
+
+/// The parts of some `Arrivals` that the executor is yet to take.
+pub struct Unserved<'a> {
+    parts: &'a [Part],
+    bytes: &'a [u8],
+    words: &'a [Range<u32>],
+    ends: &'a [End],
+}
+
+impl<'a> Unserved<'a> {
+    pub fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+    }
+
+    /// The next part, unless it has more requests than there is `room` for.
+    #[inline]
+    fn take(&mut self, room: usize) -> Option<Share<'a>> {
+        let requests = Some(self.parts.first()?.requests.into()).filter(|&requests| requests <= room)?;
+        let (part, ends) = (self.parts.split_off_first()?, self.ends.split_off(..requests)?);
+        let words = self.words.split_off(..ends.last().map_or(0, |end| end.words as usize))?;
+        Some(Share {
+            id: part.id,
+            flow: part.flow,
+            bytes: self.bytes.split_off(..part.bytes as usize)?,
+            words,
+            ends,
         })
     }
 }
@@ -138,14 +160,24 @@ impl<'a> Share<'a> {
     }
 }
 
-/// Takes the requests a batch at a time, whoever has sent them.
-pub fn serve_arrivals(host: &mut impl Host, arrivals: &Arrivals) {
-    let (mut shares, mut batch, mut words) = (arrivals.shares().peekable(), Vec::new(), Vec::new());
-    while let Some(first) = shares.peek() {
+/// Takes the requests a batch at a time, whoever has sent them. It stops early where bulky output can go out with
+/// no commit, so that the thread sends that while the rest runs.
+pub fn serve_arrivals(host: &mut impl Host, unserved: &mut Unserved) {
+    let (mut batch, mut words, mut expected_bytes) = (Vec::new(), Vec::new(), 0);
+    while let Some(first) = unserved.parts.first() {
         let executor = host.as_mut();
+        let may_stop = executor.keyspace.effects.journal.pending_bytes(Targets::LOG) == 0;
+        let is_bulky = |bytes| may_stop && bytes >= BULKY_OUTPUT_BYTES;
+        if is_bulky(expected_bytes) {
+            return;
+        }
         let (db, mut room) = (executor.clients.get(first.id).map_or(0, |client| client.db), Batch::FULL);
-        while let Some(share) = shares.next_if(|share| share.ends.len() <= room) {
+        while !is_bulky(expected_bytes)
+            && let Some(share) = unserved.take(room)
+        {
             room -= share.ends.len();
+            expected_bytes +=
+                share.ends.len() * executor.clients.get(share.id).map_or(0, |it| it.reply_bytes);
             words.extend(share.words());
             batch.push(share);
         }

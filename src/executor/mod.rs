@@ -40,7 +40,7 @@ mod waiters;
 use std::rc::Rc;
 
 pub use admission::{Conditions, Interruption};
-pub use arrivals::{Arrivals, serve_arrivals};
+pub use arrivals::{Arrivals, Unserved, serve_arrivals};
 pub use client::{Client, Closing, Fault, IoThread, Origin, Peer};
 pub use clients::{ClientId, Clients};
 pub use commands::{NO_CLUSTER, report_modules};

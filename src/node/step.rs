@@ -6,7 +6,7 @@ use super::Node;
 use super::commit::dataset;
 use crate::cluster::Order;
 use crate::durability::Durability;
-use crate::executor::{Arrivals, ClientId, Closing, serve_arrivals, serve_round};
+use crate::executor::{ClientId, Closing, Unserved, serve_arrivals, serve_round};
 use crate::replication::{SnapshotForm, SyncRequest};
 
 /// What a step asks of whoever runs the node.
@@ -61,6 +61,19 @@ impl Node {
         } else if self.membership.is_some() && self.executor.interruption().is_some() {
             self.answer_cluster();
         }
+        self.release_output(outputs);
+    }
+
+    /// Ends a step early, with no upkeep and nothing more run.
+    pub fn flush(&mut self, outputs: &mut Vec<Output>) {
+        self.commit();
+        self.report_changes();
+        self.release_output(outputs);
+    }
+
+    /// The journal is empty.
+    #[inline]
+    fn release_output(&mut self, outputs: &mut Vec<Output>) {
         let unconfirmed = self.replication.review_quorum(self.executor.clients_mut());
         self.executor.clients_mut().take_unflushed(unconfirmed, |id, closing| {
             outputs.push(if closing == Some(Closing::Now) { Output::Close(id) } else { Output::Send(id) });
@@ -75,9 +88,10 @@ impl Node {
         serve_round(self);
     }
 
-    /// Takes what an I/O thread has read, and runs as much of it as may go ahead of the next step.
+    /// Takes what an I/O thread has read, and runs as much of it as may go ahead of the next step. If it
+    /// leaves some, there is output that is worth a `flush` first.
     #[inline(never)]
-    pub fn take_arrivals(&mut self, arrivals: &Arrivals) {
+    pub fn take_arrivals(&mut self, arrivals: &mut Unserved) {
         self.prepare_to_run();
         serve_arrivals(self, arrivals);
     }

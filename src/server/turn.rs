@@ -37,7 +37,9 @@ impl Server {
             match token {
                 Token::Connection(id) if self.threads.borrow().is_active() && self.hand_over(id, node) => {}
                 Token::Connection(id) => self.read_ready(id, node, &mut scratch.read),
-                Token::News(thread) => self.hear_from_thread(thread, node, &mut scratch.news),
+                Token::News(thread) => {
+                    self.hear_from_thread(thread, node, &mut scratch.news, &mut scratch.outputs)
+                }
                 Token::Link(id) => self.on_bus(node, |bus, cluster| bus.read(id, cluster, &mut scratch.read)),
                 Token::BusListeners => self.on_bus(node, Bus::accept),
                 Token::Listeners => has_callers = true,
@@ -70,7 +72,8 @@ impl Server {
             }
         }
         self.on_bus(node, |bus, cluster| bus.read_all(cluster, &mut scratch.read));
-        (0..threads).for_each(|thread| self.hear_from_thread(thread, node, &mut scratch.news));
+        (0..threads)
+            .for_each(|thread| self.hear_from_thread(thread, node, &mut scratch.news, &mut scratch.outputs));
         self.step(node, &mut scratch.outputs);
         self.scratch.set(scratch);
     }
@@ -127,9 +130,15 @@ impl Server {
         is_remote
     }
 
-    fn hear_from_thread(&self, thread: usize, node: &mut Node, news: &mut News) {
+    fn hear_from_thread(&self, thread: usize, node: &mut Node, news: &mut News, outputs: &mut Vec<Output>) {
         self.threads.borrow().take_news(thread, news);
-        node.take_arrivals(&news.arrivals);
+        let mut unserved = news.arrivals.unserved();
+        node.take_arrivals(&mut unserved);
+        while !unserved.is_empty() {
+            node.flush(outputs);
+            self.carry_out(outputs, node);
+            node.take_arrivals(&mut unserved);
+        }
         news.arrivals.clear();
         for (id, event) in news.events.drain(..) {
             let mut connections = self.connections.borrow_mut();
@@ -157,24 +166,27 @@ impl Server {
     fn step(&self, node: &mut Node, outputs: &mut Vec<Output>) {
         loop {
             node.step(outputs);
-            for output in outputs.drain(..) {
-                match output {
-                    Output::Send(id) if !self.send(id, node) => {}
-                    Output::Send(id) | Output::Close(id) => self.close(id, node),
-                    Output::Connect(request) => {
-                        _ = self.dial.replace(Some(Dial::start(*request, self.waker())))
-                    }
-                    Output::StopConnecting => _ = self.dial.take(),
-                    Output::Exit => self.exit(node.config(), 0),
-                    Output::Fail => self.exit(node.config(), 1),
-                    Output::Bus(order) => self.on_bus(node, |bus, cluster| bus.carry_out(order, cluster)),
-                }
-            }
-            self.threads.borrow_mut().post_orders();
+            self.carry_out(outputs, node);
             if !node.is_in_round() {
                 return;
             }
         }
+    }
+
+    #[inline]
+    fn carry_out(&self, outputs: &mut Vec<Output>, node: &mut Node) {
+        for output in outputs.drain(..) {
+            match output {
+                Output::Send(id) if !self.send(id, node) => {}
+                Output::Send(id) | Output::Close(id) => self.close(id, node),
+                Output::Connect(request) => _ = self.dial.replace(Some(Dial::start(*request, self.waker()))),
+                Output::StopConnecting => _ = self.dial.take(),
+                Output::Exit => self.exit(node.config(), 0),
+                Output::Fail => self.exit(node.config(), 1),
+                Output::Bus(order) => self.on_bus(node, |bus, cluster| bus.carry_out(order, cluster)),
+            }
+        }
+        self.threads.borrow_mut().post_orders();
     }
 
     /// Sends what the socket or its thread takes. Returns whether the connection is over.

@@ -145,3 +145,24 @@ fn every_acknowledged_write_survives_a_kill() {
     let told = writers.into_iter().filter_map(|writer| writer.join().unwrap()).max().unwrap();
     assert!(server.client().run("GET n").text().parse::<i64>().unwrap() >= told);
 }
+
+#[test]
+fn bulky_replies_that_leave_in_several_batches_keep_their_order() {
+    let server = Server::with(&["--io-threads", "2"]);
+    server.client().run("SETRANGE long 3000 x");
+    let mut clients = Vec::from_iter((0..8).map(|_| server.client()));
+    for round in 0..3 {
+        server.signal("STOP");
+        for (number, client) in clients.iter_mut().enumerate() {
+            let pair = [encode(&["GET", "long"]), encode(&["INCR", &number.to_string()])].concat();
+            client.send_raw(pair.repeat(150));
+        }
+        server.signal("CONT");
+        for client in &mut clients {
+            for count in 1..=150 {
+                assert_eq!(client.read().bytes().len(), 3001);
+                assert_eq!(client.read().integer(), 150 * round + count);
+            }
+        }
+    }
+}

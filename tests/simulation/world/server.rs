@@ -107,7 +107,10 @@ impl Server {
         }
         if !arrivals.is_empty() {
             self.report_memory(node);
-            node.take_arrivals(&arrivals);
+            let mut unserved = arrivals.unserved();
+            while !unserved.is_empty() {
+                node.take_arrivals(&mut unserved);
+            }
         }
         has_news
     }
