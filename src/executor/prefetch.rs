@@ -3,11 +3,14 @@
 //! A lookup is a chain of cache misses. Taking one link of every request's chain at a time overlaps them.
 //! It is only a hint, since an earlier request may delete a key or select another database.
 
+use std::ops::Range;
+
 use super::Executor;
 use super::resolve::Request;
 use crate::collections::Handle;
+use crate::collections::simd::{prefetch, prefetch_slice};
 use crate::command::Command;
-use crate::value::{PrefetchHint, Value};
+use crate::value::{Collection, PrefetchHint, Value};
 
 /// A command with more keys overlaps the rest itself.
 const KEYS_A_REQUEST: usize = 2;
@@ -18,6 +21,12 @@ struct Lookup {
     request: usize,
     /// Where the request goes on after its first key, to say what it will touch there.
     sequel: Option<usize>,
+}
+
+/// What successive requests will touch in one collection.
+struct Probe<'a> {
+    collection: &'a dyn Collection,
+    hints: Range<usize>,
 }
 
 impl Executor {
@@ -53,23 +62,46 @@ impl Executor {
         if !goes_further {
             return;
         }
-        let mut probes = Vec::with_capacity(lookups.len());
+        let (mut hints, mut probes) =
+            (Vec::with_capacity(lookups.len()), Vec::<Probe>::with_capacity(lookups.len()));
         for lookup in &lookups {
-            if let Some(value) = lookup.found.and_then(|handle| database.attached(handle)) {
-                let hint = requests[lookup.request].hint(lookup.sequel);
-                // A queue's pops and a board's top all ask for the same.
-                let is_same =
-                    |&(other, its): &(&Value, PrefetchHint)| std::ptr::eq(other, value) && its == hint;
-                if !probes.iter().rev().take(2).any(is_same) {
-                    probes.push((value, hint));
+            let Some(value) = lookup.found.and_then(|handle| database.attached(handle)) else { continue };
+            let hint = requests[lookup.request].hint(lookup.sequel);
+            match (probes.last_mut(), value.as_ref().collection()) {
+                (_, None) => prefetch_string(value, &hint),
+                (Some(last), Some(collection)) if std::ptr::addr_eq(last.collection, collection) => {
+                    // A queue's pops and a board's top all ask for the same.
+                    if !hints[last.hints.clone()].iter().rev().take(2).any(|other| *other == hint) {
+                        hints.push(hint);
+                        last.hints.end += 1;
+                    }
+                }
+                (_, Some(collection)) => {
+                    hints.push(hint);
+                    probes.push(Probe { collection, hints: hints.len() - 1..hints.len() });
                 }
             }
         }
         let mut step = 0;
         while !probes.is_empty() {
-            probes.retain_mut(|(value, hint)| value.prefetch(hint, step));
+            probes.retain(|probe| match &mut hints[probe.hints.clone()] {
+                [hint] => probe.collection.prefetch(hint, step),
+                several => probe.collection.prefetch_each(several, step),
+            });
             step += 1;
         }
+    }
+}
+
+/// An index is that of a byte.
+#[inline]
+fn prefetch_string(value: &Value, hint: &PrefetchHint) {
+    match (value, hint) {
+        (Value::String(bytes), &PrefetchHint::Index(index, _)) => {
+            bytes.get(index as usize).into_iter().for_each(prefetch)
+        }
+        (Value::String(bytes), _) => prefetch_slice(bytes),
+        _ => {}
     }
 }
 

@@ -4,6 +4,7 @@
 
 use super::{Entry, Event, Key, Keyspace, Slots, slot_of};
 
+#[inline(always)]
 pub(super) fn is_foreign(foreign_slots: Option<&Slots>, entry: Entry) -> bool {
     foreign_slots.is_some_and(|slots| slots.contains(slot_of(entry.key())))
 }

@@ -8,12 +8,10 @@ use super::deadlines::{Deadlines, MemberExpiry};
 use super::hash::Hash;
 use super::json::Json;
 use super::list::List;
-use super::prefetch_hint::PrefetchHint;
 use super::set::Set;
 use super::sketch::{Bloom, CountMin, Cuckoo, TDigest, TopK};
 use super::sorted_set::SortedSet;
 use super::stream::Stream;
-use crate::collections::simd::{prefetch, prefetch_slice};
 use crate::config::Config;
 
 /// One of the types that a key can hold. A string that is edited in place is a `Vec<u8>`.
@@ -181,22 +179,6 @@ impl Value {
             Self::Hash(hash) => Some(hash),
             _ => None,
         }
-    }
-
-    /// As `Collection::prefetch`. For a string, an index is that of a byte.
-    #[inline]
-    pub fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool {
-        match (self, &*hint) {
-            (Self::String(bytes), &PrefetchHint::Index(index, _)) => {
-                bytes.get(index as usize).into_iter().for_each(prefetch)
-            }
-            (Self::String(bytes), _) => prefetch_slice(bytes),
-            (Self::Shared(_), _) => {}
-            _ => {
-                return self.as_ref().collection().is_some_and(|collection| collection.prefetch(hint, step));
-            }
-        }
-        false
     }
 
     pub fn heap_bytes(&self) -> usize {

@@ -18,7 +18,19 @@ pub trait Collection {
 
     /// Starts the memory fetch of one `step`, counted from 0, on the way to `hint`, using only what the
     /// earlier steps fetched. Returns whether a further step would help.
-    fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool;
+    fn prefetch<'a>(&'a self, hint: &mut PrefetchHint<'a>, step: usize) -> bool;
+
+    /// `prefetch` for each hint that is not done. A pipeline often has many for one key.
+    fn prefetch_each<'a>(&'a self, hints: &mut [PrefetchHint<'a>], step: usize) -> bool {
+        let mut goes_on = false;
+        for hint in hints.iter_mut().filter(|hint| !matches!(hint, PrefetchHint::Done)) {
+            match self.prefetch(hint, step) {
+                true => goes_on = true,
+                false => *hint = PrefetchHint::Done,
+            }
+        }
+        goes_on
+    }
 
     /// Whether removals have left enough holes to be worth a `compact`.
     fn is_sparse(&self) -> bool {

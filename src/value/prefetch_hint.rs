@@ -2,6 +2,7 @@
 
 use super::sorted_set::{Direction, Score, ScoreRange};
 use crate::collections::Hashed;
+use crate::collections::skiplist::Approach;
 
 /// Its tag takes a whole word, or copying one would go by odd pieces and stall.
 #[derive(Clone, Copy, PartialEq)]
@@ -18,8 +19,12 @@ pub enum PrefetchHint<'a> {
     Increment(Hashed<'a>, Score),
     /// Both edges of an interval of scores.
     Scores(ScoreRange),
+    /// What a sorted set makes of those four, once it knows the way.
+    Places([Option<Approach<'a>>; 2]),
     /// The member at an index, which is negative if counted from the far end.
     Index(i64, Direction),
     /// What a sketch will hash in its own way, or a path into a document.
     Item(&'a [u8]),
+    /// No further step would help.
+    Done,
 }

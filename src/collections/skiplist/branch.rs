@@ -6,10 +6,10 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::heads::Heads;
 use super::node::Node;
 use super::{Records, Shift, Sum, Target, bisect, prefetch_lines};
 use crate::collections::Handle;
-use crate::collections::simd::leading_word;
 
 /// The key of unused slots: never less than one that is searched for.
 const VACANT: u64 = u64::MAX;
@@ -17,15 +17,6 @@ const VACANT: u64 = u64::MAX;
 const ROOM_TO_SPILL: usize = 4;
 /// Neighbours merge only if this many slots would stay free, so that the result does not split at once.
 const ROOM_AFTER_MERGE: usize = 8;
-
-/// The start of a name, as a number that orders alike.
-type Head = u128;
-
-#[inline(always)]
-fn head_of(name: &[u8]) -> Head {
-    let [high, low] = [name, name.get(8..).unwrap_or_default()].map(|part| leading_word(part).swap_bytes());
-    Head::from(high) << 64 | Head::from(low)
-}
 
 #[derive(Clone)]
 #[repr(C)]
@@ -35,9 +26,10 @@ pub struct Branch {
     sums: OnceLock<Box<[OnceLock<Sum>; Self::CAPACITY]>>,
     keys: [u64; Self::CAPACITY],
     spans: [u32; Self::CAPACITY],
-    firsts: [Handle; Self::CAPACITY],
     children: [Option<Node>; Self::CAPACITY],
-    heads: [Head; Self::CAPACITY],
+    // Only ties need these, so the rest lie together in the lines that `prefetch` covers.
+    firsts: [Handle; Self::CAPACITY],
+    heads: Heads,
 }
 
 const _: () = assert!(size_of::<Branch>() <= 1536);
@@ -64,15 +56,12 @@ impl Branch {
         self.len
     }
 
-    /// The key, head and handle of the first entry under a child, as the child has them.
+    /// The key and handle of the first entry under a child, as the child has them.
     #[inline(always)]
-    fn first_under(&self, slot: usize, records: &impl Records) -> (u64, Head, Handle) {
+    fn first_under(&self, slot: usize, records: &impl Records) -> (u64, Handle) {
         match self.child(slot) {
-            Node::Branch(branch) => (branch.keys[0], branch.heads[0], branch.firsts[0]),
-            Node::Leaf(leaf) => {
-                let first = leaf.handles()[0];
-                (records.key(first), head_of(records.name(first)), first)
-            }
+            Node::Branch(branch) => (branch.keys[0], branch.firsts[0]),
+            Node::Leaf(leaf) => (records.key(leaf.handles()[0]), leaf.handles()[0]),
         }
     }
 
@@ -99,6 +88,17 @@ impl Branch {
         prefetch_lines(&self.children);
     }
 
+    #[inline]
+    pub fn prefetch_for_ties(&self) {
+        prefetch_lines(&self.firsts);
+        self.heads.prefetch();
+    }
+
+    #[inline]
+    pub fn first_key(&self, slot: usize) -> u64 {
+        self.keys[slot]
+    }
+
     pub fn take_first(&mut self) -> Option<Node> {
         self.children[0].take()
     }
@@ -122,7 +122,7 @@ impl Branch {
     }
 
     /// The entries under the children before `slot`, summed without a branch.
-    #[inline]
+    #[inline(always)]
     pub fn count_before(&self, slot: usize) -> usize {
         const MASKS: &[u32] = [[u32::MAX; Branch::CAPACITY], [0; Branch::CAPACITY]].as_flattened();
         let masks = &MASKS[Self::CAPACITY - slot..][..Self::CAPACITY];
@@ -167,49 +167,64 @@ impl Branch {
         self.last_slot_where(|slot| self.keys[slot] < key)
     }
 
-    /// The slots from and to which `key` and `name` may belong, as far as can be told without the records.
+    /// The child in which `key` and `name` belong, as far as can be told without the records.
     #[inline(always)]
-    pub fn slots_near(&self, key: u64, name: &[u8]) -> Range<usize> {
+    pub fn likely_slot(&self, key: u64, name: &[u8]) -> usize {
         let slot = self.last_slot_below(key);
-        if self.keys.get(slot + 1) != Some(&key) {
-            return slot..slot;
-        }
+        if self.keys.get(slot + 1) == Some(&key) { self.ties_after(slot, key, name).start } else { slot }
+    }
+
+    /// The boundaries after `slot` that only the records can tell from `key` and `name`.
+    #[inline(never)]
+    fn ties_after(&self, slot: usize, key: u64, name: &[u8]) -> Range<usize> {
         self.narrow_by_head(slot..self.last_slot_where(|slot| self.keys[slot] <= key), name)
     }
 
     /// Of some boundaries that share a key, those whose head is that of `name`.
     pub fn narrow_by_head(&self, boundaries: Range<usize>, name: &[u8]) -> Range<usize> {
-        let (Range { start, end }, head) = (boundaries, head_of(name));
-        let below =
-            self.last_slot_where(|slot| (slot <= start) | ((slot <= end) & (self.heads[slot] < head)));
+        let (Range { start, end }, heads, head) = (boundaries, &self.heads.words, self.heads.word_of(name));
+        let below = self.last_slot_where(|slot| (slot <= start) | ((slot <= end) & (heads[slot] < head)));
         // Names that are not in order make nonsense of the search.
         let below = below.clamp(start, end);
-        below..below + self.heads[1..][below..end].iter().take_while(|&&other| other == head).count()
+        below..below + heads[1..][below..end].iter().take_while(|&&other| other == head).count()
     }
 
     /// The child in which `target` lies or belongs.
-    #[inline]
-    pub fn slot_of(&self, target: Target, records: &impl Records) -> usize {
-        let ties = self.slots_near(target.key, target.name);
+    #[inline(always)]
+    pub fn slot_of(&self, target: &Target, records: &impl Records) -> usize {
+        let slot = self.last_slot_below(target.key);
+        if self.keys.get(slot + 1) == Some(&target.key) {
+            self.settle_tie(slot, target, records)
+        } else {
+            slot
+        }
+    }
+
+    #[inline(never)]
+    fn settle_tie(&self, slot: usize, target: &Target, records: &impl Records) -> usize {
+        let ties = self.ties_after(slot, target.key, target.name);
         let starts_no_later = |first| first == target.handle || records.name(first) < target.name;
         ties.start + bisect(&self.boundaries()[ties], records, starts_no_later)
     }
 
-    /// Room is made on the way down, so this block is not full and nothing travels back up.
-    pub fn insert(&mut self, target: Target, records: &impl Records) {
-        let mut slot = self.slot_of(target, records);
+    /// Counts a new entry, and returns the child that is to take it. Room is made on the way down, so neither
+    /// block is full and nothing travels back up.
+    #[inline(always)]
+    pub fn admit(&mut self, target: Target, records: &impl Records) -> &mut Node {
+        let mut slot = self.slot_of(&target, records);
         if self.child(slot).is_full() {
             self.make_room(slot, records);
-            slot = self.slot_of(target, records);
+            slot = self.slot_of(&target, records);
         }
         self.set_span(slot, self.span(slot) + 1);
-        self.child_mut(slot).insert(target, records);
-        if slot == 0 && target.key <= self.keys[0] {
-            self.note_first(0, records);
+        let Target { key, name, handle } = target;
+        if slot == 0 && (key < self.keys[0] || (key == self.keys[0] && name < records.name(self.firsts[0]))) {
+            (self.keys[0], self.firsts[0]) = (key, handle);
         }
+        self.child_mut(slot)
     }
 
-    pub fn remove(&mut self, target: Target, records: &impl Records) {
+    pub fn remove(&mut self, target: &Target, records: &impl Records) {
         let slot = self.slot_of(target, records);
         self.set_span(slot, self.span(slot) - 1);
         if self.spans[slot] == 0 {
@@ -266,6 +281,9 @@ impl Branch {
             _ => {
                 self.insert_child(slot + 1, self.child(slot).empty_sibling());
                 self.share(slot, capacity / 2, records);
+                if self.len == 2 {
+                    self.renew_heads(records);
+                }
             }
         }
     }
@@ -304,7 +322,19 @@ impl Branch {
 
     #[inline]
     fn note_first(&mut self, slot: usize, records: &impl Records) {
-        (self.keys[slot], self.heads[slot], self.firsts[slot]) = self.first_under(slot, records);
+        (self.keys[slot], self.firsts[slot]) = self.first_under(slot, records);
+        if slot > 0 {
+            self.heads.set(slot, records.name(self.firsts[slot]));
+        }
+    }
+
+    /// What the names share only shrinks in between, so it is found anew when the children are others.
+    pub fn renew_heads(&mut self, records: &impl Records) {
+        let boundaries = self.firsts[..self.len].iter().enumerate().skip(1);
+        boundaries.clone().for_each(|(_, &first)| records.prefetch(first));
+        self.heads =
+            boundaries.clone().next().map(|(_, &first)| Heads::like(records.name(first))).unwrap_or_default();
+        boundaries.for_each(|(slot, &first)| self.heads.set(slot, records.name(first)));
     }
 
     /// The caller goes on to `describe` it.
@@ -323,7 +353,7 @@ impl Branch {
 
     fn rotate_left(&mut self, from: usize, by: usize) {
         self.keys[from..self.len].rotate_left(by);
-        self.heads[from..self.len].rotate_left(by);
+        self.heads.words[from..self.len].rotate_left(by);
         self.firsts[from..self.len].rotate_left(by);
         self.spans[from..self.len].rotate_left(by);
         self.children[from..self.len].rotate_left(by);
@@ -332,14 +362,15 @@ impl Branch {
         }
     }
 
-    pub fn shift(&mut self, right: &mut Self, shift: Shift) {
+    pub fn shift(&mut self, right: &mut Self, shift: Shift, records: &impl Records) {
         shift.apply(&mut self.keys, &mut right.keys);
-        shift.apply(&mut self.heads, &mut right.heads);
         shift.apply(&mut self.firsts, &mut right.firsts);
         shift.apply(&mut self.spans, &mut right.spans);
         shift.apply(&mut self.children, &mut right.children);
         (self.sums, right.sums) = Default::default();
         (self.len, right.len) = (shift.new_left_len, shift.new_right_len());
+        self.renew_heads(records);
+        right.renew_heads(records);
     }
 
     #[cfg(test)]
@@ -350,9 +381,9 @@ impl Branch {
             child.check(records);
             assert!(child.count() > 0);
             assert_eq!(self.spans[slot] as usize, child.count());
-            assert_eq!(
-                (self.keys[slot], self.heads[slot], self.firsts[slot]),
-                self.first_under(slot, records)
+            assert_eq!((self.keys[slot], self.firsts[slot]), self.first_under(slot, records));
+            assert!(
+                slot == 0 || self.heads.words[slot] == self.heads.word_of(records.name(self.firsts[slot]))
             );
         }
     }

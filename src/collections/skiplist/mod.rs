@@ -14,6 +14,7 @@
 
 mod branch;
 mod frame;
+mod heads;
 mod leaf;
 mod node;
 mod sort;
@@ -90,13 +91,19 @@ impl Skiplist {
         if self.root.is_full() {
             self.root = Node::above([std::mem::take(&mut self.root)], records);
         }
-        self.root.insert(target, records);
+        let mut node = &mut self.root;
+        loop {
+            match node {
+                Node::Leaf(leaf) => break leaf.insert(target, records),
+                Node::Branch(branch) => node = branch.admit(target, records),
+            }
+        }
         self.len += 1;
     }
 
     /// Removes an entry that is in the list.
     pub fn remove(&mut self, target: Target, records: &impl Records) {
-        self.root.remove(target, records);
+        self.root.remove(&target, records);
         self.shrink_by(1);
     }
 
@@ -110,6 +117,7 @@ impl Skiplist {
         }
     }
 
+    #[inline]
     fn shrink_by(&mut self, removed: usize) {
         self.len -= removed;
         while let Node::Branch(root) = &mut self.root
@@ -120,12 +128,12 @@ impl Skiplist {
     }
 
     pub fn contains(&self, target: Target, records: &impl Records) -> bool {
-        self.leaf(|branch| branch.slot_of(target, records)).handles().contains(&target.handle)
+        self.root.leaf(|branch| branch.slot_of(&target, records)).handles().contains(&target.handle)
     }
 
     /// The rank of an entry that is in the list.
     pub fn rank(&self, target: Target, records: &impl Records) -> usize {
-        let (leaf, before) = self.descend(|branch| branch.slot_of(target, records));
+        let (leaf, before) = self.descend(|branch| branch.slot_of(&target, records));
         before + leaf.position_of(target.handle)
     }
 
@@ -170,20 +178,21 @@ impl Skiplist {
     }
 
     /// Starts fetching the last branch on the way to `key` and `name`. Only the branches above it stay cached.
-    pub fn prefetch_approach(&self, key: u64, name: &[u8]) {
-        let (mut node, mut span) = (&self.root, self.len);
+    #[inline]
+    pub fn approach<'a>(&'a self, key: u64, name: &'a [u8]) -> Approach<'a> {
+        let (mut node, mut span, mut is_tied) = (&self.root, self.len, false);
         while let Node::Branch(branch) = node {
             if span <= Branch::CAPACITY * Leaf::CAPACITY {
-                return branch.prefetch();
+                branch.prefetch();
+                if is_tied {
+                    branch.prefetch_for_ties();
+                }
+                break;
             }
-            let slot = branch.slots_near(key, name).start;
-            (node, span) = (branch.child(slot), branch.span(slot));
+            let slot = branch.likely_slot(key, name);
+            (node, span, is_tied) = (branch.child(slot), branch.span(slot), branch.first_key(slot) == key);
         }
-    }
-
-    /// Starts fetching the leaf in which `key` and `name` most likely belong. Reads no record.
-    pub fn prefetch_place(&self, key: u64, name: &[u8]) {
-        self.leaf(|branch| branch.slots_near(key, name).start).prefetch();
+        Approach { node, key, name }
     }
 
     /// Starts fetching the leaf that holds `rank`, which is less than the length.
@@ -191,23 +200,11 @@ impl Skiplist {
         self.locate(rank).0.prefetch();
     }
 
-    /// The leaf that `pick` leads to.
-    #[inline(always)]
-    fn leaf(&self, mut pick: impl FnMut(&Branch) -> usize) -> &Leaf {
-        let mut node = &self.root;
-        loop {
-            match node {
-                Node::Leaf(leaf) => return leaf,
-                Node::Branch(branch) => node = branch.child(pick(branch)),
-            }
-        }
-    }
-
-    /// The same, and the number of entries before it.
+    /// The leaf that `pick` leads to, and the number of entries before it.
     #[inline(always)]
     fn descend(&self, pick: impl Fn(&Branch) -> usize) -> (&Leaf, usize) {
         let mut before = 0;
-        let leaf = self.leaf(|branch| {
+        let leaf = self.root.leaf(|branch| {
             let slot = pick(branch);
             before += branch.count_before(slot);
             slot
@@ -218,7 +215,7 @@ impl Skiplist {
     /// The leaf that holds `rank`, and the position in it.
     fn locate(&self, mut rank: usize) -> (&Leaf, usize) {
         let mut count = self.len;
-        let leaf = self.leaf(|branch| {
+        let leaf = self.root.leaf(|branch| {
             let (slot, within) = branch.locate(rank, count);
             (count, rank) = (branch.span(slot), within);
             slot
@@ -234,6 +231,28 @@ impl Skiplist {
         let order =
             self.runs(0..self.len).flatten().map(|&handle| (records.key(handle), records.name(handle)));
         assert!(order.is_sorted_by(|a, b| a < b));
+    }
+}
+
+/// A search that has stopped short of its leaf, until memory has come.
+#[derive(Clone, Copy)]
+pub struct Approach<'a> {
+    node: &'a Node,
+    key: u64,
+    name: &'a [u8],
+}
+
+impl Approach<'_> {
+    /// Starts fetching the leaf in which the entry most likely belongs. Reads no record.
+    #[inline(always)]
+    pub fn prefetch_leaf(&self) {
+        self.node.leaf(|branch| branch.likely_slot(self.key, self.name)).prefetch();
+    }
+}
+
+impl PartialEq for Approach<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.node, other.node) && (self.key, self.name) == (other.key, other.name)
     }
 }
 
@@ -272,21 +291,22 @@ fn prefetch_lines<T, const N: usize>(items: &[T; N]) {
     }
 }
 
-/// A binary search through records, which fetches both of the next candidates while it reads one.
+/// A binary search through records, which fetches the candidates of three steps at a time.
 #[inline]
 fn bisect(handles: &[Handle], records: &impl Records, is_before: impl Fn(Handle) -> bool) -> usize {
-    let (mut low, mut high) = (0, handles.len());
-    while low < high {
-        let middle = low.midpoint(high);
-        records.prefetch(handles[low.midpoint(middle)]);
-        records.prefetch(handles[middle.midpoint(high)]);
-        if is_before(handles[middle]) {
-            low = middle + 1;
-        } else {
-            high = middle;
+    let (mut start, mut len) = (0, handles.len());
+    while len > 0 {
+        let stride = len / 8 + 1;
+        let candidate = |number: usize| handles[start + (number + 1) * stride - 1];
+        let (mut low, mut high) = (0, len / stride);
+        (low..high).for_each(|number| records.prefetch(candidate(number)));
+        while low < high {
+            let middle = low.midpoint(high);
+            (low, high) = if is_before(candidate(middle)) { (middle + 1, high) } else { (low, middle) };
         }
+        (start, len) = (start + low * stride, (stride - 1).min(len - low * stride));
     }
-    low
+    start
 }
 
 /// A move of the boundary between two neighbouring blocks, to be applied to each of their arrays.

@@ -26,6 +26,7 @@ impl Node {
             branch.insert_child(branch.len(), child);
             branch.describe(branch.len() - 1, records);
         }
+        branch.renew_heads(records);
         Self::Branch(branch)
     }
 
@@ -80,17 +81,20 @@ impl Node {
         }
     }
 
-    /// The block is not full.
-    #[inline]
-    pub fn insert(&mut self, target: Target, records: &impl Records) {
-        match self {
-            Self::Leaf(leaf) => leaf.insert(target, records),
-            Self::Branch(branch) => branch.insert(target, records),
+    /// The leaf that `pick` leads to.
+    #[inline(always)]
+    pub fn leaf(&self, mut pick: impl FnMut(&Branch) -> usize) -> &Leaf {
+        let mut node = self;
+        loop {
+            match node {
+                Self::Leaf(leaf) => return leaf,
+                Self::Branch(branch) => node = branch.child(pick(branch)),
+            }
         }
     }
 
     #[inline]
-    pub fn remove(&mut self, target: Target, records: &impl Records) {
+    pub fn remove(&mut self, target: &Target, records: &impl Records) {
         match self {
             Self::Leaf(leaf) => {
                 let position = leaf.position_of(target.handle);
@@ -113,7 +117,7 @@ impl Node {
         let shift = Shift { left_len: self.len(), right_len: right.len(), new_left_len };
         match (self, right) {
             (Self::Leaf(left), Self::Leaf(right)) => left.shift(right, shift, records),
-            (Self::Branch(left), Self::Branch(right)) => left.shift(right, shift),
+            (Self::Branch(left), Self::Branch(right)) => left.shift(right, shift, records),
             _ => unreachable!("neighbours are on one level"),
         }
     }

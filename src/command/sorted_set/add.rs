@@ -156,7 +156,7 @@ impl Options {
     }
 
     /// The score that a member is to have, or `None` if a condition turns it down.
-    #[inline]
+    #[inline(always)]
     fn decide(self, old: Option<Score>, given: Score) -> Result<Option<Score>, &'static str> {
         let Some(old) = old else { return Ok((!self.has(Switches::XX)).then_some(given)) };
         if self.has(Switches::NX) {
@@ -175,7 +175,7 @@ impl Options {
 pub const NX_WITH_XX: CommandError =
     CommandError::Err("XX and NX options at the same time are not compatible");
 
-#[inline]
+#[inline(always)]
 fn pair<'a>(args: &mut Args<'a>) -> Result<Pair<'a>, CommandError> {
     Ok((args.parsed(|text| parse_score(text, parse_float), CommandError::NotFloat)?, args.member()?))
 }
@@ -197,7 +197,7 @@ fn zincrby(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 }
 
 /// Adds the pairs that are all that is left of `args`.
-#[inline]
+#[inline(always)]
 fn add_rest(cx: &mut WriteCtx, key: Key, options: &Options, mut args: Args) -> Result<Outcome, CommandError> {
     require_plain_numbers(cx, args.rest().as_chunks().0.iter().map(|[score, _]| score))?;
     let pairs = args.len() / 2;
@@ -279,10 +279,15 @@ fn apply<'a>(
         set.prefetch_all(batch.iter().map(|&pair| options.hint(pair)));
         for &(given, name) in batch {
             let mut decided = Ok(None);
-            let update = set.update(name, config, |old| {
-                decided = options.decide(old, given.rounded_to(settings.scores));
-                decided.ok()?
-            });
+            let update = set.update(
+                name,
+                config,
+                #[inline(always)]
+                |old| {
+                    decided = options.decide(old, given.rounded_to(settings.scores));
+                    decided.ok()?
+                },
+            );
             outcome.score = decided.map_err(CommandError::Err)?.inspect(|_| pass(name.bytes));
             outcome.added += usize::from(matches!(update, Update::Added(_)));
             outcome.rescored += usize::from(matches!(update, Update::Rescored(_)));

@@ -23,7 +23,7 @@ pub enum Update {
 }
 
 impl Update {
-    #[inline]
+    #[inline(always)]
     pub(super) fn decided(old: Option<Score>, decide: impl FnOnce(Option<Score>) -> Option<Score>) -> Self {
         match (old, decide(old)) {
             (_, None) => Self::Declined,

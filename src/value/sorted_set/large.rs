@@ -131,58 +131,64 @@ impl Large {
         })
     }
 
-    /// Step 0 fetches the set itself. Steps 1 and 2 fetch a member's bucket and record, or the way to a
-    /// score that the command gives. Steps 3 and 4 fetch the way to the score that the record turned out to hold.
-    #[inline]
-    pub fn prefetch(&self, hint: &PrefetchHint, step: usize) -> bool {
-        if step == 0 {
-            self.prefetch_self();
-            return true;
-        }
-        let (members, kind) = (self.members(), self.scores.settings().scores);
-        let towards = |key, name: &[u8]| match step % 2 {
-            1 => members.prefetch_approach(key, name),
-            _ => members.prefetch_place(key, name),
-        };
-        let towards_new = |score: Score, name: Hashed| {
-            let arrival = self.scores.next_arrival();
-            towards(score.rounded_to(kind).key(), arrival.as_ref().map_or(name.bytes, |arrival| arrival));
-        };
-        match (step, *hint) {
-            (1 | 2, PrefetchHint::Member(name)) => _ = self.prefetch_member(name, step),
-            (1 | 2, PrefetchHint::Rank(name) | PrefetchHint::Increment(name, _)) => {
-                return self.prefetch_member(name, step);
+    /// After the set itself come a member's bucket and its record, and then the last branches on the way to the
+    /// scores that are known by then, and their leaves.
+    #[inline(always)]
+    pub fn prefetch<'a>(&'a self, hint: &mut PrefetchHint<'a>, step: usize) -> bool {
+        use PrefetchHint::{Increment, Index, Member, Places, Rank, Rescore, Scores};
+        match (step, &*hint) {
+            (0, _) => self.prefetch_self(),
+            (1, Member(name) | Rank(name) | Rescore(name, _) | Increment(name, _)) => {
+                self.scores.table.prefetch_bucket(name.hash);
             }
-            (1 | 2, PrefetchHint::Rescore(name, score)) => {
-                towards_new(score, name);
-                return self.prefetch_member(name, step);
+            (2, Member(name) | Rank(name) | Rescore(name, _) | Increment(name, _)) => {
+                let may_be_there = self.scores.table.prefetch_record(name.hash).is_some();
+                return !matches!(hint, Member(_)) && (may_be_there || !matches!(hint, Rank(_)));
             }
-            (
-                _,
-                PrefetchHint::Rank(name) | PrefetchHint::Rescore(name, _) | PrefetchHint::Increment(name, _),
-            ) => {
-                let Some(handle) = self.scores.table.prefetch_record(name.hash) else { return false };
-                let present = self.scores.target(handle);
-                towards(present.key, present.name);
-                if let PrefetchHint::Increment(_, by) = *hint
-                    && let Some(score) = self.scores.get(handle).1.checked_add(by)
-                {
-                    towards_new(score, name);
+            (_, Rank(_) | Rescore(..) | Increment(..) | Scores(_)) => self.approach(hint),
+            (_, Places(places)) => {
+                for place in places.iter().flatten() {
+                    place.prefetch_leaf();
                 }
-                return step < 4;
+                return false;
             }
-            (_, PrefetchHint::Scores(range)) => {
-                let keys = [range.start, range.end].into_iter().filter_map(|edge| edge.key(kind));
-                keys.filter(|&key| key > 0).for_each(|key| towards(key, b""));
+            (2, &Index(index, direction)) => {
+                let rank = rank_at(index, direction, self.len());
+                rank.into_iter().for_each(|rank| self.members().prefetch_rank(rank));
+                return false;
             }
-            (2, PrefetchHint::Index(index, direction)) => {
-                rank_at(index, direction, self.len())
-                    .into_iter()
-                    .for_each(|rank| members.prefetch_rank(rank));
+            _ => {
+                self.members().prefetch_top();
+                return matches!(hint, Index(..));
             }
-            _ => members.prefetch_top(),
         }
-        step < 2
+        true
+    }
+
+    #[inline(never)]
+    fn approach<'a>(&'a self, hint: &mut PrefetchHint<'a>) {
+        let (members, kind) = (self.members(), self.scores.settings().scores);
+        let (name, given) = match *hint {
+            PrefetchHint::Rank(name) => (name, None),
+            PrefetchHint::Rescore(name, score) | PrefetchHint::Increment(name, score) => (name, Some(score)),
+            PrefetchHint::Scores(range) => {
+                let keys = [range.start.key(kind), range.end.key(kind)];
+                let approach = |key: Option<u64>| Some(members.approach(key.filter(|&key| key > 0)?, b""));
+                return *hint = PrefetchHint::Places(keys.map(approach));
+            }
+            _ => return,
+        };
+        let (mut old, mut score) = (None, given);
+        if let Some(handle) = self.scores.table.guess(name.hash) {
+            let present = self.scores.target(handle);
+            old = Some(members.approach(present.key, present.name));
+            if let PrefetchHint::Increment(_, by) = *hint {
+                score = self.scores.get(handle).1.checked_add(by);
+            }
+        }
+        let among_ties = self.scores.place_among_ties(name.bytes);
+        let new = score.map(|score| members.approach(score.rounded_to(kind).key(), among_ties));
+        *hint = PrefetchHint::Places([old, new]);
     }
 
     #[inline]
@@ -191,15 +197,6 @@ impl Large {
         self.scores.prefetch_settings();
         prefetch(self.scores.records());
         prefetch(&self.order);
-    }
-
-    /// Returns whether the member may be there.
-    #[inline]
-    fn prefetch_member(&self, name: Hashed, step: usize) -> bool {
-        if step == 1 {
-            self.scores.table.prefetch_bucket(name.hash);
-        }
-        step == 1 || self.scores.table.prefetch_record(name.hash).is_some()
     }
 }
 

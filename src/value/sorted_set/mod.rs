@@ -20,6 +20,7 @@ mod sums;
 mod tests;
 
 use rand::{Rng, RngExt};
+use smallvec::SmallVec;
 
 pub use self::builder::{Builder, DuplicateMember};
 pub use self::edit::Update;
@@ -92,12 +93,10 @@ impl SortedSet {
 
     /// Overlaps the cache misses of several lookups that are about to be made.
     #[inline]
-    pub fn prefetch_all<'a>(&self, hints: impl ExactSizeIterator<Item = PrefetchHint<'a>> + Clone) {
-        if let Form::Large(large) = self.form()
-            && hints.len() > 1
-        {
-            let mut step = 0;
-            while hints.clone().filter(|hint| large.prefetch(hint, step)).count() > 0 {
+    pub fn prefetch_all<'a>(&'a self, hints: impl ExactSizeIterator<Item = PrefetchHint<'a>>) {
+        if hints.len() > 1 && matches!(self.form(), Form::Large(_)) {
+            let (mut hints, mut step): (SmallVec<[_; 16]>, _) = (hints.collect(), 1);
+            while self.prefetch_each(&mut hints, step) {
                 step += 1;
             }
         }
@@ -160,8 +159,8 @@ impl Collection for SortedSet {
             }
     }
 
-    #[inline]
-    fn prefetch(&self, hint: &mut PrefetchHint, step: usize) -> bool {
+    #[inline(always)]
+    fn prefetch<'a>(&'a self, hint: &mut PrefetchHint<'a>, step: usize) -> bool {
         match self.form() {
             Form::Packed(packed) => {
                 packed.prefetch();

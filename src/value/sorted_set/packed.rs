@@ -108,7 +108,7 @@ impl Packed {
         (self.name(rank), self.score(rank))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn score(&self, rank: usize) -> Score {
         self.width.read(self.settings.scores, &self.bytes[rank * self.stride()..])
     }
@@ -194,8 +194,9 @@ impl Packed {
     }
 
     fn rank_for(&self, name: &[u8], score: Score) -> usize {
-        self.partition_point(|rank| match (self.score(rank), self.settings.tiebreak) {
-            (other, _) if other != score => other < score,
+        let key = score.key();
+        self.partition_point(|rank| match (self.score(rank).key(), self.settings.tiebreak) {
+            (other, _) if other != key => other < key,
             (_, Tiebreak::Name) => self.name(rank) < name,
             (_, tiebreak) => tiebreak == Tiebreak::FirstLow,
         })

@@ -132,11 +132,21 @@ impl Scores {
 
     /// That of the next member to get a score, unless ties go by name.
     #[inline(always)]
-    pub fn next_arrival(&self) -> Option<Arrival> {
+    fn next_arrival(&self) -> Option<Arrival> {
         match self.settings.tiebreak {
             Tiebreak::Name => None,
             Tiebreak::FirstHigh => Some((!self.arrivals).to_be_bytes()),
             Tiebreak::FirstLow => Some(self.arrivals.to_be_bytes()),
+        }
+    }
+
+    /// What orders among ties as a member would that got its score now.
+    #[inline(always)]
+    pub fn place_among_ties<'a>(&self, name: &'a [u8]) -> &'a [u8] {
+        match self.settings.tiebreak {
+            Tiebreak::Name => name,
+            Tiebreak::FirstHigh => b"",
+            Tiebreak::FirstLow => &[u8::MAX; size_of::<Arrival>()],
         }
     }
 
