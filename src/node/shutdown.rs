@@ -92,7 +92,7 @@ impl Node {
     }
 
     #[inline]
-    pub(super) fn is_shut_down(&self) -> bool {
+    pub fn is_shut_down(&self) -> bool {
         matches!(self.lifecycle, Lifecycle::Stopped)
     }
 

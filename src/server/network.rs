@@ -49,7 +49,7 @@ pub struct Server {
     pub(super) accept_again_ms: Cell<Option<i64>>,
     pub(super) dial: RefCell<Option<Dial>>,
     pub(super) bus: RefCell<Bus>,
-    listeners: RefCell<Vec<Listener>>,
+    pub(super) listeners: RefCell<Vec<Listener>>,
     listener_waker: Waker,
     pub(super) tls: RefCell<tls::Configs>,
     pidfile: Cell<Option<Pidfile>>,
@@ -101,8 +101,9 @@ impl Server {
     /// Leaves the data to the system to free, which is much quicker.
     pub fn exit(&self, config: &Config, status: i32) -> ! {
         Supervisor::of(config).stopping();
+        self.listeners.take();
         self.threads.borrow_mut().stop();
-        drop((self.listeners.take(), self.pidfile.take()));
+        self.pidfile.take();
         info!("Zest has shut down");
         std::process::exit(status)
     }

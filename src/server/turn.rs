@@ -215,6 +215,10 @@ impl Server {
     }
 
     fn close(&self, id: ClientId, node: &mut Node) {
+        // Whoever sees SHUTDOWN end its connection has to find the port free.
+        if node.is_shut_down() {
+            self.listeners.take();
+        }
         let Some(connection) = self.connections.borrow_mut().remove(id) else { return };
         if let Connection::Remote(remote) = &connection {
             self.threads.borrow_mut().release(id, remote);

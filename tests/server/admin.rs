@@ -1,6 +1,6 @@
 //! INFO, CLIENT, SLOWLOG, MONITOR, LATENCY, MEMORY and DEBUG.
 
-use crate::support::{Client, Server, transcript};
+use crate::support::{Client, Reply, Server, transcript};
 
 fn with_debug() -> Server {
     Server::with(&["--enable-debug-command", "local"])
@@ -296,4 +296,13 @@ fn monitor_shows_a_command_that_waited_once() {
     for command in ["RPUSH", "ECHO"] {
         assert!(monitor.read().text().contains(command));
     }
+}
+
+#[test]
+fn the_server_stops_listening_before_a_shutdown_closes_its_callers_connection() {
+    let server = Server::with(&["--unixsocket", "zest.sock"]);
+    let socket = server.dir().join("zest.sock");
+    assert!(socket.exists());
+    assert_eq!(server.client().call("SHUTDOWN"), Reply::Closed);
+    assert!(!socket.exists());
 }
