@@ -83,23 +83,28 @@ impl Bloom {
 
     #[inline]
     pub fn contains(&self, item: &[u8]) -> bool {
-        self.has(Hashes::of(item))
+        let hashes = Hashes::of(item);
+        self.layers.iter().rev().any(|layer| layer.has(hashes))
     }
 
     /// Returns whether the item is new.
     #[inline]
     pub fn add(&mut self, item: &[u8], room: &mut Room) -> Result<bool, Refusal> {
         let hashes = Hashes::of(item);
-        if self.has(hashes) {
+        let is_full = self.newest().items >= self.newest().plan.capacity;
+        // A layer with room is asked by setting the bits.
+        if self.layers.iter().rev().skip(usize::from(!is_full)).any(|layer| layer.has(hashes)) {
             return Ok(false);
-        }
-        if self.newest().items >= self.newest().plan.capacity {
+        } else if is_full {
             self.grow(room)?;
         }
-        let layer = self.newest();
-        layer.places(hashes).for_each(|(byte, mask)| layer.bitmap[byte] |= mask);
-        layer.items += 1;
-        Ok(true)
+        let (layer, mut is_new) = (self.newest(), false);
+        for (byte, mask) in layer.places(hashes) {
+            is_new |= layer.bitmap[byte] & mask == 0;
+            layer.bitmap[byte] |= mask;
+        }
+        layer.items += u64::from(is_new);
+        Ok(is_new)
     }
 
     pub fn items(&self) -> u64 {
@@ -120,12 +125,6 @@ impl Bloom {
 
     pub fn flags(&self) -> u32 {
         if self.scales { SCALING } else { NOT_SCALING }
-    }
-
-    #[inline]
-    fn has(&self, hashes: Hashes) -> bool {
-        let holds = |layer: &Layer| layer.places(hashes).all(|(byte, mask)| layer.bitmap[byte] & mask != 0);
-        self.layers.iter().rev().any(holds)
     }
 
     #[inline]
@@ -173,6 +172,11 @@ impl Layer {
 
     pub fn bitmap(&self) -> &[u8] {
         &self.bitmap
+    }
+
+    #[inline]
+    fn has(&self, hashes: Hashes) -> bool {
+        self.places(hashes).all(|(byte, mask)| self.bitmap[byte] & mask != 0)
     }
 
     /// Each of an item's bits, as a byte's position and a mask.

@@ -178,8 +178,11 @@ fn power(mut base: f64, mut exponent: u32) -> f64 {
         if base < LEAST_CHANCE {
             return 0.0;
         }
-        product *= [1.0, base][exponent as usize % 2];
-        (base, exponent) = (base * base, exponent / 2);
+        // Most counts are small, and then the processor can foresee the number of steps.
+        for _ in 0..3 {
+            product *= [1.0, base][exponent as usize % 2];
+            (base, exponent) = (base * base, exponent / 2);
+        }
     }
     product
 }
