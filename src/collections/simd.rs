@@ -88,6 +88,7 @@ pub fn are_equal(left: &[u8], right: &[u8]) -> bool {
     }
     match left.len() {
         len if len != right.len() => false,
+        ..2 => left.first() == right.first(),
         2..4 => by_ends::<2>(left, right),
         4..8 => by_ends::<4>(left, right),
         8..=16 => by_ends::<8>(left, right),

@@ -286,17 +286,33 @@ impl<L: Layout> Table<L> {
     /// Copies the records of `other` that have no equal here. Both tables are walked in bucket order, and a
     /// record is hashed only if its bucket here has been split further than its bucket there.
     pub fn add_missing(&mut self, other: &Self) {
+        let mut window = Vec::with_capacity(4 * WINDOW);
         other.dict.partial_hashes(|handle, hash, mask| {
-            let theirs = other.get(handle);
-            let hash = if self.dict.is_addressed_by(hash, mask) { hash } else { L::hash(theirs) };
-            if self
-                .find_by(hash, |ours| ours.kind == theirs.kind && are_equal(ours.bytes, theirs.bytes))
-                .is_none()
-            {
-                self.dict.place(hash, self.slab.insert(theirs.kind, &[theirs.bytes]));
+            other.slab.prefetch(handle);
+            self.prefetch_record(hash);
+            window.push((handle, hash, mask));
+            if window.len() == window.capacity() {
+                window
+                    .drain(..)
+                    .for_each(|(handle, hash, mask)| self.add_if_missing(other.get(handle), hash, mask));
             }
         });
+        window
+            .into_iter()
+            .for_each(|(handle, hash, mask)| self.add_if_missing(other.get(handle), hash, mask));
         self.dict.grow_if_crowded(|handle| L::hash(self.slab.get(handle)));
+    }
+
+    /// Of `hash`, only the tag and the bits of `mask` are known.
+    #[inline]
+    fn add_if_missing(&mut self, record: Record, hash: u64, mask: usize) {
+        let hash = if self.dict.is_addressed_by(hash, mask) { hash } else { L::hash(record) };
+        if self
+            .find_by(hash, |ours| ours.kind == record.kind && are_equal(ours.bytes, record.bytes))
+            .is_none()
+        {
+            self.dict.place(hash, self.slab.insert(record.kind, &[record.bytes]));
+        }
     }
 
     /// Sheds the buckets of a table that was presized for more than it got.

@@ -2,6 +2,8 @@
 
 use memchr::memmem;
 
+use crate::collections::simd::are_equal;
+
 /// Up to this many comparisons, trying each place in turn is the fastest search.
 const MAX_NAIVE_WORK: usize = 1 << 16;
 /// How many starting places the bit-parallel search sifts at a time.
@@ -74,10 +76,10 @@ impl Run {
     }
 
     /// `text` is as long as the run.
-    #[inline]
+    #[inline(always)]
     pub fn matches(&self, text: &[u8]) -> bool {
         match self {
-            Self::Literal(bytes) => bytes.is_empty() || bytes == text,
+            Self::Literal(bytes) => are_equal(bytes, text),
             Self::Mixed(atoms) => atoms.iter().zip(text).all(|(atom, &byte)| atom.matches(byte)),
         }
     }
