@@ -87,7 +87,9 @@ impl Cluster {
         match &mut self.handover {
             Some(handover) if handover.deadline_ms < now_ms => {
                 warn!("The manual failover has timed out");
-                (self.handover, self.election) = (None, None);
+                // One that is for a failed primary goes on, as its votes could not be had again for a while.
+                self.election.take_if(|_| handover.stage == Stage::Ready);
+                self.handover = None;
             }
             Some(handover) if handover.stage == (Stage::CatchingUp { offset }) => {
                 handover.stage = Stage::Ready
@@ -120,7 +122,7 @@ impl Cluster {
             return;
         }
         let (now_ms, voting_ms, is_manual) =
-            (self.now_ms(), (2 * self.timeout_ms()).max(2000), self.is_taking_over());
+            (self.now_ms(), (2 * self.timeout_ms()).max(2000), self.handover.is_some());
         let rank = if is_manual { 0 } else { self.rank() };
         let current = self.election.take().filter(|it| now_ms <= it.asking_ms() + 2 * voting_ms);
         let mut election = current.unwrap_or_else(|| {

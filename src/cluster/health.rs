@@ -34,6 +34,11 @@ impl Cluster {
         {
             self.member_mut(id).flags |= Flags::SUSPECTED;
             self.judge(id);
+            // Its replicas need a majority's reports, which the next pings would bring only in half a timeout.
+            if self.me().is_voter() {
+                let (replicas, gossip) = (self.ids_where(|member| member.primary == Some(id)), self.gossip());
+                self.send(&replicas, Body::Pong(gossip));
+            }
         }
     }
 

@@ -80,7 +80,7 @@ pub struct Cluster {
 #[derive(Clone, Copy, Default)]
 pub struct Progress {
     pub offset: u64,
-    /// When a replica was last in touch with its primary, if ever.
+    /// When a replica last heard from its primary. None is no news.
     pub in_touch_ms: Option<i64>,
     /// A script or a load is under way, so the offset is not to be relied on.
     pub is_busy: bool,
@@ -133,7 +133,8 @@ impl Cluster {
     }
 
     pub fn note_progress(&mut self, progress: Progress) {
-        self.progress = progress;
+        self.progress =
+            Progress { in_touch_ms: progress.in_touch_ms.or(self.progress.in_touch_ms), ..progress };
     }
 
     /// Deals with what the links have brought, and with the time.

@@ -65,10 +65,9 @@ impl Replication {
         }
     }
 
-    /// When a replica last had a working link to its primary, if ever.
+    /// When a replica last heard from its primary, if their link is up.
     pub fn in_touch_ms(&self, clients: &Clients) -> Option<i64> {
-        let upstream = self.upstream.as_ref()?;
-        upstream.client().map(|id| clients[id].last_heard_ms()).or(upstream.down_since_ms)
+        self.upstream.as_ref()?.client().map(|id| clients[id].last_heard_ms())
     }
 
     /// Makes a replica a primary.

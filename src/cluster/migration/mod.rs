@@ -140,12 +140,16 @@ impl Migrations {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.task.is_none() && self.handed_over.is_none() && self.offers.is_empty() && self.trim.is_idle()
+        !self.is_active() && self.handed_over.is_none() && self.offers.is_empty() && self.trim.is_idle()
+    }
+
+    /// A source does nothing about a task that has failed.
+    fn is_active(&self) -> bool {
+        self.task.as_ref().is_some_and(|task| task.is_import || task.outcome.is_none())
     }
 
     pub fn report(&self, report: &mut Report) {
-        let is_active = self.task.as_ref().is_some_and(|task| task.is_import || task.outcome.is_none());
-        report.flag("cluster_slot_migration_active_tasks", is_active);
+        report.flag("cluster_slot_migration_active_tasks", self.is_active());
         self.trim.report(report);
     }
 }

@@ -271,6 +271,17 @@ fn a_replica_takes_over_after_a_crash_and_hands_back() {
 }
 
 #[test]
+fn a_manual_failover_that_times_out_spoils_no_election() {
+    for seed in 0..4 {
+        let mut world = World::new(seed, 3, 3600);
+        world.machines[0].side = true;
+        world.ask(3, "failover");
+        world.await_promotion(3);
+        assert_eq!(world.own_line(3).epoch, 4, "the first election is won");
+    }
+}
+
+#[test]
 fn a_minority_elects_nobody() {
     let mut world = World::new(0, 3, 1000);
     [0, 4, 5].into_iter().for_each(|node| world.machines[node].side = true);
