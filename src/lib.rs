@@ -24,6 +24,4 @@ mod script;
 pub mod server;
 pub mod text;
 pub mod time;
-mod value;
-
-pub use value::sketch;
+pub mod value;

@@ -92,7 +92,7 @@ impl<'a> Combined<'a> {
     }
 
     #[inline]
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.whole.len() + self.more.len()
     }
 

@@ -49,7 +49,7 @@ impl Builder {
         Self { scores, ..Self::default() }
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.waiting.len() + self.scores.len()
     }
 

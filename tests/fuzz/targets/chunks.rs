@@ -1,7 +1,7 @@
 //! LOADCHUNK's header is refused, or gives a filter that takes a chunk and can be used.
 #![no_main]
 
-use zest::sketch::{Bloom, Chunked, Cuckoo, Room};
+use zest::value::sketch::{Bloom, Chunked, Cuckoo, Room};
 
 const ROOM: Room = Room(1 << 20);
 
