@@ -7,14 +7,14 @@ use rand::Rng;
 use rand::seq::{IndexedRandom, SliceRandom};
 
 use super::hash::write_value;
+use super::set::write_name;
 use super::sorted_set::write_score;
 use super::{Answer, Args};
 use crate::keyspace::ReadCtx;
 use crate::resp::{CommandError, Reply, Writer};
 use crate::value::hash::FieldValue;
-use crate::value::set::Member;
 use crate::value::sorted_set::{Direction, Score};
-use crate::value::{Collection, Hash, Readable, Set, SortedSet};
+use crate::value::{Collection, Hash, Member, Readable, Set, SortedSet};
 
 /// A negative count can ask for a reply of any size from the smallest key, so it alone needs limits.
 const MOST_REPEATED_DRAWS: usize = 4_000_000;
@@ -119,7 +119,7 @@ impl Draws {
             if self.with_payloads {
                 out.pair();
             }
-            name.with_text(|name| out.bulk(name));
+            write_name(out, name);
             if self.with_payloads {
                 P::write_payload(payload, out);
             }
@@ -179,12 +179,12 @@ impl Population for SortedSet {
     const WITH_PAYLOADS: Option<&str> = Some("WITHSCORES");
 
     fn draw(&self, rng: &mut impl Rng) -> Option<(Member<'_>, Score)> {
-        self.random(rng).map(named)
+        self.random(rng)
     }
 
     /// Highest first, as Redis answers a count that takes them all.
     fn everyone(&self) -> impl Iterator<Item = (Member<'_>, Score)> {
-        self.iter(Direction::Descending).map(named)
+        self.iter(Direction::Descending)
     }
 
     fn write_payload(score: Score, out: &mut Writer) {

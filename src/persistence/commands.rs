@@ -126,7 +126,7 @@ impl Script<'_> {
                 Score::Double(number) => out.double(*number),
                 Score::Int64(number) => out.bulk_integer(number),
             }
-            out.bulk(name);
+            name.with_text(|name| out.bulk(name));
         })
     }
 

@@ -68,7 +68,7 @@ fn of_sorted_set(set: &SortedSet, now_ms: i64) -> Option<u128> {
             Score::Double(number) => (*number + 0.0).to_bits(),
             Score::Int64(number) => number as u64,
         };
-        of_member(set, name, bits, now_ms)
+        name.with_text(|name| of_member(set, name, bits, now_ms))
     });
     unordered(members.enumerate().map(|ranked| of((set.settings(), ranked))))
 }

@@ -11,6 +11,7 @@ pub mod hyperloglog;
 pub mod json;
 pub mod list;
 mod lookup;
+mod member;
 mod murmur;
 mod prefetch_hint;
 pub mod set;
@@ -25,6 +26,7 @@ pub use collection::Collection;
 pub use hash::Hash;
 pub use json::Json;
 pub use list::List;
+pub use member::{AsMember, Member};
 pub use set::Set;
 pub use sorted_set::SortedSet;
 

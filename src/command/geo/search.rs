@@ -7,9 +7,11 @@ use super::query::{Query, Storing};
 use super::{as_places, command, write_distance, write_position};
 use crate::command::Arity::AtLeast;
 use crate::command::effect::{self, Logged};
+use crate::command::set::write_name;
 use crate::command::{Access, Answer, Args, Begin, Command, Flags, KeySpec, Keyword, Run};
 use crate::keyspace::{Dialect, Event, Key, Patience, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply, Writer};
+use crate::value::Member;
 use crate::value::SortedSet;
 use crate::value::geohash::{Area, Position};
 use crate::value::sorted_set::{Builder, Direction, Score, ScoreRange};
@@ -99,7 +101,7 @@ fn keys_with_options_from(first: usize, argv: &[&[u8]]) -> Vec<(usize, Access)> 
 }
 
 struct Place<'a> {
-    name: &'a [u8],
+    name: Member<'a>,
     score: f64,
     meters: f64,
     /// How many were found before it, which settles ties.
@@ -164,7 +166,7 @@ fn write_places(out: &mut Writer, places: &[Place], query: &Query) {
         if query.details() > 0 {
             out.array(1 + query.details());
         }
-        out.bulk(place.name);
+        write_name(out, place.name);
         if query.with_distance {
             write_distance(out, place.meters / query.unit);
         }
@@ -192,13 +194,12 @@ fn write(cx: &mut WriteCtx, mut args: Args, reply: Reply, form: Form) -> Answer 
     let Some(destination) = named_first.or(query.destination) else {
         return Ok(reply.with(|out| write_places(out, &places, &query)));
     };
-    allowance.check(places.iter().map(|place| size_of::<Place>() + place.name.len()).sum())?;
+    allowance
+        .check(places.iter().map(|place| size_of::<Place>() + place.name.with_text(<[u8]>::len)).sum())?;
     let (mut builder, replied) = (Builder::with_capacity(places.len()), reply.count(places.len()));
     for place in places {
-        builder.push(
-            place.name,
-            Score::double(if query.stores_distance { place.meters / query.unit } else { place.score }),
-        );
+        let score = if query.stores_distance { place.meters / query.unit } else { place.score };
+        place.name.with_text(|name| builder.push(name, Score::double(score)));
     }
     let event = Event::sorted_set(if form == Free { "geosearchstore" } else { "georadiusstore" });
     let stored = builder.finish_valid(cx.config);

@@ -13,8 +13,7 @@ pub const COMMANDS: &[&[Command]] = &[read::COMMANDS, write::COMMANDS];
 #[inline(always)]
 pub fn write_value(out: &mut Writer, value: Option<FieldValue>) {
     match value {
-        Some(FieldValue::Text(text)) => out.bulk(text),
-        Some(FieldValue::Integer(integer)) => out.bulk_integer(integer),
+        Some(value) => super::set::write_name(out, value),
         None => out.null(),
     }
 }

@@ -161,7 +161,8 @@ impl Page {
                     .for_each(|member| member.with_text(|text| elements.push(text)));
             }
             Some(ValueRef::SortedSet(set)) => {
-                set.range(wanted(set.len()), Direction::Ascending).for_each(|(name, _)| elements.push(name));
+                set.range(wanted(set.len()), Direction::Ascending)
+                    .for_each(|(name, _)| name.with_text(|name| elements.push(name)));
             }
             Some(_) => return Err(CommandError::WrongType),
         }

@@ -14,10 +14,12 @@ mod sums;
 mod transfer;
 
 pub use self::scores::{record_zadd, write_score};
+use super::set::write_name;
 use super::{Args, Arity, Command, Group, Run};
 use crate::collections::Hashed;
 use crate::keyspace::{Dialect, ReadCtx};
 use crate::resp::{CommandError, Writer};
+use crate::value::Member;
 use crate::value::sorted_set::Score;
 
 pub const COMMANDS: &[&[Command]] = &[
@@ -73,11 +75,12 @@ fn in_batches<'a>(mut args: Args<'a>, mut visit: impl FnMut(&[Hashed<'a>])) {
 #[inline]
 fn write_members<'a>(
     out: &mut Writer,
-    members: impl ExactSizeIterator<Item = (&'a [u8], Score)>,
+    members: impl ExactSizeIterator<Item = (impl Into<Member<'a>>, Score)>,
     with_scores: bool,
 ) {
     if !with_scores {
-        return out.bulks(members.map(|(name, _)| name));
+        out.array(members.len());
+        return members.for_each(|(name, _)| write_name(out, name.into()));
     }
     out.pairs(members.len());
     for member in members {
@@ -87,7 +90,10 @@ fn write_members<'a>(
 }
 
 /// Pairs that are nested in RESP2 too.
-fn write_nested<'a>(out: &mut Writer, members: impl ExactSizeIterator<Item = (&'a [u8], Score)>) {
+fn write_nested<'a>(
+    out: &mut Writer,
+    members: impl ExactSizeIterator<Item = (impl Into<Member<'a>>, Score)>,
+) {
     out.array(members.len());
     for member in members {
         out.array(2);
@@ -96,7 +102,7 @@ fn write_nested<'a>(out: &mut Writer, members: impl ExactSizeIterator<Item = (&'
 }
 
 #[inline(always)]
-fn write_member(out: &mut Writer, (name, score): (&[u8], Score)) {
-    out.bulk(name);
+fn write_member<'a>(out: &mut Writer, (name, score): (impl Into<Member<'a>>, Score)) {
+    write_name(out, name.into());
     write_score(out, score);
 }

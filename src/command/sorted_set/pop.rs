@@ -137,7 +137,7 @@ impl Pop {
 /// Gives the members at `ranks` a new score, lowest first.
 fn lease(set: &mut SortedSet, scope: &mut Scope, key: Key, ranks: Range<usize>, end_ms: i64) {
     let score = Score::Int64(end_ms).rounded_to(set.settings().scores);
-    let names: Vec<Box<[u8]>> = set.range(ranks, Ascending).map(|(name, _)| name.into()).collect();
+    let names: Vec<Box<[u8]>> = set.range(ranks, Ascending).map(|(name, _)| name.to_text().into()).collect();
     let members = names.iter().map(|name| (&**name, score));
     scope.log_as("ZADD", |record| record_zadd(record, key, Settings::default(), [], members));
     names.iter().for_each(|name| _ = set.insert(name, score, scope.config));

@@ -6,6 +6,7 @@ use super::command;
 use super::scores::write_score;
 use crate::command::Arity::AtLeast;
 use crate::command::entry::Lookahead;
+use crate::command::set::write_name;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Key, ReadCtx};
 use crate::resp::{CommandError, Reply, Writer};
@@ -62,7 +63,7 @@ pub fn write_ranked(
     out.array(ranks.len());
     for (name, score, rank) in set.ranked(ranks, ties, direction) {
         out.array(3);
-        out.bulk(name);
+        write_name(out, name);
         write_score(out, score);
         out.count(rank);
     }

@@ -99,7 +99,7 @@ pub fn log_removal(scope: &mut Scope, key: Key, set: &SortedSet, ranks: Range<us
     }
     if set.deadlines().is_some() {
         scope.log_as("ZREM", |record| {
-            _ = record.arg(key.bytes).args(set.range(ranks, Ascending).map(|(name, _)| name))
+            _ = record.arg(key.bytes).args(set.range(ranks, Ascending).map(|(name, _)| name.to_text()))
         });
     } else {
         scope.log_as("ZREMRANGEBYRANK", |record| {

@@ -53,9 +53,9 @@ fn zrandmember(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, draws, mut rng) = (args.key()?, Draws::parse::<SortedSet>(args, Some("WEIGHTED"))?, cx.rng());
     let Some(set) = cx.get::<SortedSet>(key)? else { return Ok(reply.with(|out| out.array(0))) };
     if draws.count == 1
-        && let Some((name, score)) = set.try_weighted_draw(&mut rng)
+        && let Some(winner) = set.try_weighted_draw(&mut rng)
     {
-        return reply.try_with(|out| draws.write::<SortedSet>(out, 1, std::iter::once((name.into(), score))));
+        return reply.try_with(|out| draws.write::<SortedSet>(out, 1, std::iter::once(winner)));
     }
     let mut lottery = Lottery::new(set, draws.count)
         .ok_or(CommandError::Err("the scores have no finite total to draw by"))?;
@@ -65,7 +65,5 @@ fn zrandmember(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
         let is_left_in = draws.may_repeat || turn == draws.count;
         if is_left_in { lottery.draw(&mut rng) } else { lottery.take(&mut rng) }
     });
-    reply.try_with(|out| {
-        draws.write::<SortedSet>(out, entrants, drawn.map(|(name, score)| (name.into(), score)))
-    })
+    reply.try_with(|out| draws.write::<SortedSet>(out, entrants, drawn))
 }

@@ -13,6 +13,7 @@ use crate::command::member_expiry::Change;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Key, Scope, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply};
+use crate::value::Member;
 use crate::value::Type;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::{Direction, Score, Settings, SortedSet, Update};
@@ -51,8 +52,8 @@ struct Moved {
 }
 
 impl Moved {
-    fn of(set: &SortedSet, (name, score): (&[u8], Score)) -> Self {
-        Self { name: name.into(), score, deadline_ms: set.deadline_ms(name) }
+    fn of(set: &SortedSet, (name, score): (Member, Score)) -> Self {
+        name.with_text(|name| Self { name: name.into(), score, deadline_ms: set.deadline_ms(name) })
     }
 }
 
@@ -188,7 +189,12 @@ fn zmovemember(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     route.carry(
         cx,
         reply,
-        |set| names.into_iter().filter_map(|name| Some(Moved::of(set, (name, set.score(name)?)))).collect(),
+        |set| {
+            names
+                .into_iter()
+                .filter_map(|name| Some(Moved::of(set, (name.into(), set.score(name)?))))
+                .collect()
+        },
         |moved, set, _| moved.iter().for_each(|member| _ = set.remove(&member.name)),
     )
 }

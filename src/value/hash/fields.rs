@@ -5,8 +5,8 @@ use rand::{Rng, RngExt};
 use super::packed::Packed;
 use crate::collections::{Handle, Hashed, Layout, Name, Record, hash};
 use crate::config::Config;
+use crate::value::Member;
 use crate::value::deadlines::{HeapPlace, Schedule};
-use crate::value::set::Member;
 
 /// Like a set's member, it is spelled only when someone needs its text.
 pub type FieldValue<'a> = Member<'a>;

@@ -3,7 +3,6 @@
 mod algebra;
 mod form;
 mod large;
-mod member;
 #[cfg(test)]
 mod tests;
 
@@ -12,11 +11,10 @@ use rand::Rng;
 pub use algebra::Combined;
 use form::{Form, most_small};
 use large::{Large, for_each_window};
-pub use member::{AsMember, Member};
 
 use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
 use super::lookup::prefetch_table;
-use super::{Collection, PrefetchHint};
+use super::{AsMember, Collection, Member, PrefetchHint};
 use crate::collections::intset::IntSet;
 use crate::config::Config;
 

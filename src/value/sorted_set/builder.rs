@@ -86,7 +86,8 @@ impl Builder {
             return large.packed(0..large.len(), config).unwrap_or(large);
         }
         let sorted = self.page(Direction::Ascending, 0, usize::MAX);
-        let packed = Packed::from_sorted(sorted.iter().copied(), settings, config);
+        let packed =
+            Packed::from_sorted(sorted.iter().map(|&(name, score)| (name.into(), score)), settings, config);
         packed.map_or_else(|| self.finish_large(), |packed| Form::Packed(packed).into())
     }
 

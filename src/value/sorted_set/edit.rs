@@ -72,7 +72,8 @@ impl SortedSet {
         let (settings, order) = (self.settings(), self.settings().tiebreak.arrival_order());
         let mut builder = Builder::new(settings, low.len() + high.len());
         for ranks in if order == Direction::Ascending { [low, high] } else { [high, low] } {
-            self.range(ranks, order).for_each(|(name, score)| builder.push(name, score));
+            self.range(ranks, order)
+                .for_each(|(name, score)| name.with_text(|name| builder.push(name, score)));
         }
         builder.finish_large()
     }
@@ -88,7 +89,8 @@ impl SortedSet {
     pub fn convert(&mut self, settings: Settings, config: &Config) -> Result<Self, Inexact> {
         let mut builder = Builder::new(settings, self.len());
         for (name, score) in self.iter(settings.tiebreak.arrival_order()) {
-            builder.push(name, score.exactly_as(settings.scores)?);
+            let score = score.exactly_as(settings.scores)?;
+            name.with_text(|name| builder.push(name, score));
         }
         let is_large = matches!(self.form(), Form::Large(_));
         Ok(self.exchange_members(if is_large {
@@ -176,7 +178,8 @@ impl SortedSet {
     fn clear_deadlines(&mut self, ranks: Range<usize>) {
         if self.next_deadline_ms().is_some() {
             let mut deadlines = std::mem::take(self.deadlines_mut());
-            self.range(ranks, Direction::Ascending).for_each(|(name, _)| _ = deadlines.remove(name));
+            self.range(ranks, Direction::Ascending)
+                .for_each(|(name, _)| name.with_text(|name| _ = deadlines.remove(name)));
             *self.deadlines_mut() = deadlines;
         }
     }

@@ -9,6 +9,7 @@ use super::scores::Scores;
 use super::{Form, Score, SortedSet};
 use crate::collections::Handle;
 use crate::collections::skiplist::Runs;
+use crate::value::Member;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -82,7 +83,7 @@ impl SortedSet {
 }
 
 impl<'a> Iterator for Members<'a> {
-    type Item = (&'a [u8], Score);
+    type Item = (Member<'a>, Score);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
@@ -93,7 +94,7 @@ impl<'a> Iterator for Members<'a> {
                 if run.len() == 0 {
                     *run = fetch_run(scores, runs, self.direction)?.iter();
                 }
-                Some(scores.get(*self.direction.next(run)?))
+                Some(scores.member(*self.direction.next(run)?))
             }
         }
     }

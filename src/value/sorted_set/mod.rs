@@ -33,7 +33,7 @@ pub use self::score::{Inexact, Score, ScoreEdge, ScoreRange};
 pub use self::settings::{ScoreKind, Settings, Tiebreak};
 pub use self::sums::Lottery;
 use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
-use super::{Collection, PrefetchHint};
+use super::{Collection, Member, PrefetchHint};
 use crate::collections::{Hashed, Name};
 use crate::config::Config;
 
@@ -107,25 +107,28 @@ impl SortedSet {
     }
 
     /// The member at `rank`, which is less than the length.
-    pub fn at(&self, rank: usize) -> (&[u8], Score) {
+    pub fn at(&self, rank: usize) -> (Member<'_>, Score) {
         match self.form() {
             Form::Packed(packed) => packed.at(rank),
-            Form::Large(large) => large.scores().get(large.members().at(rank)),
+            Form::Large(large) => large.scores().member(large.members().at(rank)),
         }
     }
 
     /// An exactly uniform draw.
-    pub fn random(&self, rng: &mut impl Rng) -> Option<(&[u8], Score)> {
+    pub fn random(&self, rng: &mut impl Rng) -> Option<(Member<'_>, Score)> {
         match self.form() {
             Form::Packed(packed) => (packed.len() > 0).then(|| packed.at(rng.random_range(0..packed.len()))),
-            Form::Large(large) => large.scores().table.random(rng).map(|handle| large.scores().get(handle)),
+            Form::Large(large) => {
+                large.scores().table.random(rng).map(|handle| large.scores().member(handle))
+            }
         }
     }
 
     /// Visits about `count` members from `cursor` on, and returns the next cursor, which is 0 at the end.
-    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(&'a [u8], Score)) -> u64 {
+    pub fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8], Score)) -> u64 {
         let Form::Large(large) = self.form() else {
-            self.iter(Direction::Ascending).for_each(|(name, score)| visit(name, score));
+            self.iter(Direction::Ascending)
+                .for_each(|(name, score)| name.with_text(|name| visit(name, score)));
             return 0;
         };
         large.scores().table.scan(cursor, count, |handle| {

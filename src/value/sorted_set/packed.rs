@@ -6,7 +6,8 @@
 //!
 //! The slots are in rank order and of one size, so ranks are indexes and scores are found by bisection.
 //! `end` is where the member's name stops, counted from the first name. The order of the slots is all that
-//! there is to know of who came first.
+//! there is to know of who came first. While all names are natural numbers, as players' ids often are, each is stored
+//! as the bytes of its number.
 
 use std::ops::Range;
 
@@ -14,8 +15,12 @@ use super::score::{Width, leading};
 use super::{Score, Settings, Tiebreak};
 use crate::collections::simd::{CACHE_LINE, are_equal, prefetch};
 use crate::config::Config;
+use crate::text::parse_integer;
+use crate::value::Member;
 
 type End = u16;
+
+const FITS: &str = "a set of numbers is spelled out before it takes another name";
 
 /// More would crowd out the fetches of the other commands in a batch.
 const MAX_PREFETCHED_LINES: usize = 24;
@@ -27,12 +32,29 @@ const MOST_BYTES_WITH_LONG_NAMES: usize = 16 << 10;
 #[derive(Clone, Default)]
 pub struct Packed {
     bytes: Box<[u8]>,
-    len: u32,
+    /// Distinct names of so few bytes are fewer than that.
+    len: u16,
     /// That of the widest score there has been.
     width: Width,
     settings: Settings,
     /// Whether there has been a name over `zset-max-listpack-value`. To clients it is then a `skiplist`.
     has_long_names: bool,
+    has_only_numbers: bool,
+}
+
+/// A name as a set of numbers stores it, which is never longer than its text.
+struct Number([u8; 8]);
+
+impl Number {
+    #[inline]
+    fn of(name: &[u8]) -> Option<Self> {
+        Some(Self(u64::try_from(parse_integer(name)?).ok()?.to_le_bytes()))
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        &self.0[..self.0.len() - u64::from_le_bytes(self.0).leading_zeros() as usize / 8]
+    }
 }
 
 impl Packed {
@@ -49,32 +71,38 @@ impl Packed {
 
     /// `None` if the members, which are in order, are too many or too long.
     pub fn from_sorted<'a>(
-        members: impl ExactSizeIterator<Item = (&'a [u8], Score)> + Clone,
+        members: impl ExactSizeIterator<Item = (Member<'a>, Score)> + Clone,
         settings: Settings,
         config: &Config,
     ) -> Option<Self> {
-        let (mut name_bytes, mut has_long_names) = (0, false);
+        let (mut name_bytes, mut empty) = (0, Self { has_only_numbers: true, ..Self::new(settings) });
         let fits = members.clone().all(|(name, _)| {
-            name_bytes += name.len();
-            has_long_names |= name.len() > config.zset_max_listpack_value;
-            Self::can_hold(members.len(), name_bytes, has_long_names, config)
+            name.with_text(|name| {
+                name_bytes += name.len();
+                empty.has_long_names |= name.len() > config.zset_max_listpack_value;
+                empty.has_only_numbers = empty.has_only_numbers && Number::of(name).is_some();
+            });
+            Self::can_hold(members.len(), name_bytes, empty.has_long_names, config)
         });
-        fits.then(|| Self { has_long_names, ..Self::new(settings) }.refilled(members, Width::I8))
+        fits.then(|| empty.refilled(members, Width::I8))
     }
 
     /// A set like this one, of other members.
     fn refilled<'a>(
         &self,
-        members: impl ExactSizeIterator<Item = (&'a [u8], Score)> + Clone,
+        members: impl ExactSizeIterator<Item = (Member<'a>, Score)> + Clone,
         min_width: Width,
     ) -> Self {
         let (width, name_bytes) = members.clone().fold((min_width, 0), |(width, bytes), (name, score)| {
-            (width.max(Width::of(self.as_stored(score))), bytes + name.len())
+            let len = name.with_text(|name| self.as_stored_name(name, &mut None).map_or(0, <[u8]>::len));
+            (width.max(Width::of(self.as_stored(score))), bytes + len)
         });
         let bytes = vec![0; members.len() * (width.bytes() + size_of::<End>()) + name_bytes].into();
-        let mut packed = Self { bytes, len: members.len() as u32, width, ..*self };
+        let mut packed = Self { bytes, len: members.len() as u16, width, ..*self };
         for (rank, (name, score)) in members.enumerate() {
-            packed.write(rank, name, score);
+            name.with_text(|name| {
+                packed.write(rank, self.as_stored_name(name, &mut None).expect(FITS), score)
+            });
         }
         packed
     }
@@ -90,7 +118,7 @@ impl Packed {
 
     #[inline]
     pub fn len(&self) -> usize {
-        self.len as usize
+        self.len.into()
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -104,7 +132,7 @@ impl Packed {
     }
 
     #[inline]
-    pub fn at(&self, rank: usize) -> (&[u8], Score) {
+    pub fn at(&self, rank: usize) -> (Member<'_>, Score) {
         (self.name(rank), self.score(rank))
     }
 
@@ -114,11 +142,17 @@ impl Packed {
     }
 
     #[inline]
-    pub fn name(&self, rank: usize) -> &[u8] {
-        &self.names()[self.start(rank)..self.start(rank + 1)]
+    pub fn name(&self, rank: usize) -> Member<'_> {
+        let stored = &self.names()[self.start(rank)..self.start(rank + 1)];
+        match self.has_only_numbers {
+            true => Member::Integer(stored.iter().rfold(0, |number, &byte| number << 8 | i64::from(byte))),
+            false => Member::Text(stored),
+        }
     }
 
     pub fn rank(&self, name: &[u8]) -> Option<usize> {
+        let room = &mut None;
+        let name = self.as_stored_name(name, room)?;
         let (slots, names) = self.bytes.split_at(self.len() * self.stride());
         let mut start = 0;
         slots.chunks_exact(self.stride()).position(|slot| {
@@ -147,12 +181,23 @@ impl Packed {
     /// Adds a member that is absent, and returns true, if there is room for it.
     pub fn try_insert(&mut self, name: &[u8], score: Score, config: &Config) -> bool {
         let has_long_names = self.has_long_names || name.len() > config.zset_max_listpack_value;
-        if !Self::can_hold(self.len() + 1, self.names().len() + name.len(), has_long_names, config) {
+        let has_only_numbers = (self.has_only_numbers || self.len == 0) && Number::of(name).is_some();
+        let must_spell = self.has_only_numbers && !has_only_numbers;
+        let name_bytes = match must_spell {
+            true => self.members().map(|(name, _)| name.with_text(<[u8]>::len)).sum(),
+            false => self.names().len(),
+        };
+        if !Self::can_hold(self.len() + 1, name_bytes + name.len(), has_long_names, config) {
             return false;
         }
-        self.has_long_names = has_long_names;
+        if must_spell {
+            *self = Self { bytes: Box::default(), has_only_numbers, ..*self }
+                .refilled(self.members(), self.width);
+        }
+        (self.has_long_names, self.has_only_numbers) = (has_long_names, has_only_numbers);
         self.widen_for(score);
-        let rank = self.rank_for(name, score);
+        let (rank, room) = (self.rank_for(name, score), &mut None);
+        let name = self.as_stored_name(name, room).expect(FITS);
         let (slot, start) = (rank * self.stride(), self.len() * self.stride() + self.start(rank));
         let blank_slot = &[0; size_of::<f64>() + size_of::<End>()][..self.stride()];
         let pieces = [&self.bytes[..slot], blank_slot, &self.bytes[slot..start], name, &self.bytes[start..]];
@@ -167,7 +212,8 @@ impl Packed {
     pub fn rescore(&mut self, rank: usize, name: &[u8], score: Score) {
         self.widen_for(score);
         let (stride, names) = (self.stride(), self.len() * self.stride());
-        let mut new_rank = self.rank_for(name, score);
+        let (mut new_rank, room) = (self.rank_for(name, score), &mut None);
+        let name = self.as_stored_name(name, room).expect(FITS);
         if new_rank > rank {
             let passed = names + self.start(rank + 1)..names + self.start(new_rank);
             self.bytes.copy_within(passed.clone(), passed.start - name.len());
@@ -189,7 +235,7 @@ impl Packed {
         let middle = &self.bytes[ranks.end * stride..names + start];
         self.bytes =
             [&self.bytes[..ranks.start * stride], middle, &self.bytes[names + end..]].concat().into();
-        self.len -= ranks.len() as u32;
+        self.len -= ranks.len() as u16;
         self.move_ends(ranks.start..self.len(), ((end - start) as End).wrapping_neg());
     }
 
@@ -197,9 +243,19 @@ impl Packed {
         let key = score.key();
         self.partition_point(|rank| match (self.score(rank).key(), self.settings.tiebreak) {
             (other, _) if other != key => other < key,
-            (_, Tiebreak::Name) => self.name(rank) < name,
+            (_, Tiebreak::Name) => self.name(rank).with_text(|other| other < name),
             (_, tiebreak) => tiebreak == Tiebreak::FirstLow,
         })
+    }
+
+    /// `None` if no such name can be in the set as it is.
+    #[inline]
+    fn as_stored_name<'a>(&self, name: &'a [u8], room: &'a mut Option<Number>) -> Option<&'a [u8]> {
+        if self.has_only_numbers { Some(room.insert(Number::of(name)?).bytes()) } else { Some(name) }
+    }
+
+    fn members(&self) -> impl ExactSizeIterator<Item = (Member<'_>, Score)> + Clone {
+        (0..self.len()).map(|rank| self.at(rank))
     }
 
     /// A listpack in Redis forgets the sign of -0, and clients can see that.
@@ -214,7 +270,7 @@ impl Packed {
     fn widen_for(&mut self, score: Score) {
         let width = Width::of(self.as_stored(score));
         if width > self.width {
-            *self = self.refilled((0..self.len()).map(|rank| self.at(rank)), width);
+            *self = self.refilled(self.members(), width);
         }
     }
 
@@ -235,10 +291,10 @@ impl Packed {
         end.map_or(0, |at| End::from_le_bytes(leading(&self.bytes[at..])).into())
     }
 
-    /// Fills in `rank`, given that the slot before it is right.
+    /// Fills in `rank` with a stored name, given that the slot before it is right.
     fn write(&mut self, rank: usize, name: &[u8], score: Score) {
         let (start, stride, score) = (self.start(rank), self.stride(), self.as_stored(score));
-        let (slots, names) = self.bytes.split_at_mut(self.len as usize * stride);
+        let (slots, names) = self.bytes.split_at_mut(usize::from(self.len) * stride);
         let (stored_score, end) = slots[rank * stride..][..stride].split_at_mut(self.width.bytes());
         self.width.write(score, stored_score);
         end.copy_from_slice(&((start + name.len()) as End).to_le_bytes());

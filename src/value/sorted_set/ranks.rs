@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Direction, Form, Score, ScoreEdge, ScoreRange, SortedSet};
 use crate::collections::Name;
-use crate::value::Collection;
+use crate::value::{Collection, Member};
 
 /// A place among names, where a range by name starts or ends.
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +55,7 @@ impl SortedSet {
         ranks: Range<usize>,
         ties: Option<Ties>,
         direction: Direction,
-    ) -> impl ExactSizeIterator<Item = (&[u8], Score, usize)> {
+    ) -> impl ExactSizeIterator<Item = (Member<'_>, Score, usize)> {
         let first = if direction == Direction::Ascending { ranks.start } else { self.len() - ranks.end };
         let mut previous = None;
         self.range(ranks, direction).enumerate().map(move |(offset, (name, score))| {
@@ -118,9 +118,9 @@ impl SortedSet {
 
     fn count_names_before(&self, edge: &[u8], is_included: bool) -> usize {
         match self.form() {
-            Form::Packed(packed) => {
-                packed.partition_point(|rank| (packed.name(rank), false) < (edge, is_included))
-            }
+            Form::Packed(packed) => packed.partition_point(|rank| {
+                packed.name(rank).with_text(|name| (name, false) < (edge, is_included))
+            }),
             Form::Large(large) => {
                 large.members().count_names_before(edge, is_included, large.scores().records())
             }

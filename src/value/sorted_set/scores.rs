@@ -14,6 +14,7 @@ use super::{Score, ScoreKind, Settings, Tiebreak};
 use crate::collections::simd::{are_equal, prefetch};
 use crate::collections::skiplist::{KeyedHandle, Records, Sum, Target, Valued};
 use crate::collections::{Handle, Hashed, Layout, Record, Slab, Table, hash};
+use crate::value::Member;
 
 /// A record's kind is where its name starts, plus this if its score is an integer.
 const INT64: u8 = 1 << 7;
@@ -112,6 +113,12 @@ impl Scores {
     pub fn get(&self, handle: Handle) -> (&[u8], Score) {
         let record = self.table.get(handle);
         (ScoreLayout::name(record), score_of(record))
+    }
+
+    #[inline(always)]
+    pub fn member(&self, handle: Handle) -> (Member<'_>, Score) {
+        let (name, score) = self.get(handle);
+        (name.into(), score)
     }
 
     #[inline]

@@ -6,7 +6,7 @@ use rand::{Rng, RngExt};
 
 use super::{Direction, Form, Score, ScoreEdge, ScoreKind, SortedSet};
 use crate::collections::skiplist::Sum;
-use crate::value::Collection;
+use crate::value::{Collection, Member};
 
 /// From one draw for this many members on, it is quicker to read every score first.
 const MEMBERS_A_DRAW: usize = 64;
@@ -36,7 +36,7 @@ impl SortedSet {
 
     /// Draws as a `Lottery` would, but with no sums, and gives up soon if a few scores dwarf the rest. A uniform
     /// draw stands with the chance of its score's share of the highest.
-    pub fn try_weighted_draw(&self, rng: &mut impl Rng) -> Option<(&[u8], Score)> {
+    pub fn try_weighted_draw(&self, rng: &mut impl Rng) -> Option<(Member<'_>, Score)> {
         let highest = self.at(self.len().checked_sub(1)?).1.as_double();
         let has_total = highest > 0.0 && (2.0 * highest * self.len() as f64).is_finite();
         (0..if has_total { QUICK_TRIES } else { 0 }).find_map(|_| {
@@ -108,12 +108,12 @@ impl<'a> Lottery<'a> {
     }
 
     /// Draws a member, and leaves it in.
-    pub fn draw(&self, rng: &mut impl Rng) -> Option<(&'a [u8], Score)> {
+    pub fn draw(&self, rng: &mut impl Rng) -> Option<(Member<'a>, Score)> {
         self.pick(rng).map(|(_, rank)| self.set.at(rank))
     }
 
     /// Draws a member that will not be drawn again.
-    pub fn take(&mut self, rng: &mut impl Rng) -> Option<(&'a [u8], Score)> {
+    pub fn take(&mut self, rng: &mut impl Rng) -> Option<(Member<'a>, Score)> {
         let (run, rank) = self.pick(rng)?;
         let (below, above) = (self.runs[run].start..rank, rank + 1..self.runs[run].end);
         self.set_weight(run, self.set.total(below.clone()).double());

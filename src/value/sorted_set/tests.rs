@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -46,8 +46,9 @@ impl Model {
     }
 
     fn assert_matches(&self, set: &SortedSet) {
-        assert!(set.iter(Ascending).eq(self.members()));
-        assert!(set.iter(Descending).eq(self.members().rev()));
+        let spelled = |direction| set.iter(direction).map(|(name, score)| (name.to_text().into(), score));
+        assert!(spelled(Ascending).eq(self.0.iter().cloned()));
+        assert!(spelled(Descending).eq(self.0.iter().rev().cloned()));
         if let Form::Large(large) = set.form() {
             large.members().check(large.scores().records());
             large.tiers().check(large.scores().records());
@@ -87,9 +88,12 @@ fn every_settings() -> impl Iterator<Item = Settings> {
     Tiebreak::ALL.into_iter().flat_map(|tiebreak| ScoreKind::ALL.map(|scores| Settings { tiebreak, scores }))
 }
 
-fn random_name(rng: &mut StdRng, names: usize) -> Vec<u8> {
+fn random_name(rng: &mut StdRng, names: usize, is_number: bool) -> Vec<u8> {
     let number = rng.random_range(0..names);
-    format!("{number}:").repeat(number % 4).into_bytes()
+    match number % 4 {
+        _ if is_number => (number << (number % 50)).to_string().into_bytes(),
+        repeats => format!("{number}:").repeat(repeats).into_bytes(),
+    }
 }
 
 /// Scores get wider as `step` rises.
@@ -107,12 +111,14 @@ fn random_score(rng: &mut StdRng, step: usize) -> f64 {
 #[test]
 fn follows_a_sorted_vector_in_both_forms() {
     let config = Config::default();
-    let sizes = [(100, 1500, "listpack"), (2500, 4000, "skiplist")];
-    for (settings, (names, steps, encoding)) in every_settings().flat_map(|it| sizes.map(|size| (it, size))) {
+    let sizes = [(100, 0, 1500, "listpack"), (50, 700, 1000, "listpack"), (2500, 200, 4000, "skiplist")];
+    for (settings, (names, numbers, steps, encoding)) in
+        every_settings().flat_map(|it| sizes.map(|size| (it, size)))
+    {
         let (mut set, mut model, mut rng) =
             (SortedSet::new(settings), Model::default(), StdRng::seed_from_u64(4));
         for step in 0..steps {
-            let name = random_name(&mut rng, names);
+            let name = random_name(&mut rng, names, step < numbers);
             match rng.random_range(0..100) {
                 0..80 => {
                     let score = scored(random_score(&mut rng, step)).rounded_to(settings.scores);
@@ -276,6 +282,25 @@ fn a_few_long_names_stay_packed() {
 }
 
 #[test]
+fn numbers_are_packed_as_such_until_another_name_comes() {
+    let config = Config { zset_max_listpack_entries: 20_000, ..Config::default() };
+    for (len, other, is_packed) in
+        [(100, "007", true), (100, "-1", true), (100, "", true), (7000, "x", false)]
+    {
+        let (mut set, mut model) = (SortedSet::default(), Model::default());
+        for name in (0..len).map(|number| (1_000_000_000 + number).to_string().into_bytes()) {
+            set.insert(&name, scored(1.0), &config);
+            model.0.push((name, scored(1.0)));
+        }
+        assert_eq!((set.heap_bytes(), set.score(other)), (len * 7, None));
+        set.insert(other, scored(1.0), &config);
+        model.insert(other.as_bytes(), scored(1.0), Tiebreak::Name);
+        model.assert_matches(&set);
+        assert_eq!(matches!(set.form(), Form::Packed(_)), is_packed);
+    }
+}
+
+#[test]
 fn draws_follow_the_scores_that_are_left() {
     let (config, mut rng) = (Config::default(), StdRng::seed_from_u64(8));
     for (len, unit) in [(12, 1.0), (12, 5e-324), (3000, 1.0)] {
@@ -287,7 +312,7 @@ fn draws_follow_the_scores_that_are_left() {
         let mut wins = [0; 3];
         for _ in 0..1800 {
             let mut lottery = Lottery::new(&set, 2).unwrap();
-            assert_eq!(lottery.take(&mut rng).unwrap().0, b"whale");
+            assert_eq!(lottery.take(&mut rng).unwrap().0.to_text(), &b"whale"[..]);
             wins[(lottery.draw(&mut rng).unwrap().1.as_double() / unit) as usize - 1] += 1;
         }
         assert!(
@@ -297,7 +322,7 @@ fn draws_follow_the_scores_that_are_left() {
         for draws in [40, usize::MAX] {
             let mut lottery = Lottery::new(&set, draws).unwrap();
             let drawn: Vec<_> = std::iter::from_fn(|| lottery.take(&mut rng)).take(draws).collect();
-            assert_eq!(BTreeMap::from_iter(drawn).len(), draws.min(len as usize / 2 + 1));
+            assert_eq!(HashMap::<_, _>::from_iter(drawn).len(), draws.min(len as usize / 2 + 1));
         }
     }
 }

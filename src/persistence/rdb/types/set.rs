@@ -9,7 +9,7 @@ use crate::persistence::rdb::output::Output;
 use crate::persistence::rdb::packed::{Packing, integer, records};
 use crate::value::Collection;
 use crate::value::list::Element;
-use crate::value::set::{Member, Set};
+use crate::value::{Member, Set};
 
 /// Members are inserted this many at a time, so that their cache misses overlap.
 const BATCH: usize = 128;

@@ -22,7 +22,7 @@ pub fn write(output: &mut Output, set: &SortedSet) -> io::Result<()> {
     }
     output.count(set.len());
     set.iter(order).try_for_each(|(name, score)| {
-        output.string(name)?;
+        name.with_text(|name| output.string(name))?;
         output.array(score.to_le_bytes());
         Ok(())
     })

@@ -20,7 +20,7 @@ pub fn rank_among(
     let Operand { source: mut other, .. } = other;
     if ahead <= other.len() {
         let members = set.range(direction.window(0..set.len(), 0, ahead), direction);
-        members.for_each(|(name, score)| rivals.push(name, score));
+        members.for_each(|(name, score)| name.with_text(|name| rivals.push(name, score)));
         rivals.sift(&mut other, |other, name, score| other.score(name).and(Some(score)));
     } else {
         let is_ahead = |name: Hashed, theirs: Score| match direction.compare(theirs, score) {

@@ -41,10 +41,12 @@ pub fn leaders(
             for (name, _) in
                 set.range(best_first.window(0..set.len(), depths.start, depths.len()), best_first)
             {
-                let name = Hashed::new(name);
-                if let Some(score) = search.score(name).filter(|_| found.find(name).is_none()) {
-                    found.insert(name, Score::double(score), Width::Full);
-                }
+                name.with_text(|name| {
+                    let name = Hashed::new(name);
+                    if let Some(score) = search.score(name).filter(|_| found.find(name).is_none()) {
+                        found.insert(name, Score::double(score), Width::Full);
+                    }
+                });
             }
         }
         let threshold = search.threshold(depths.end);

@@ -128,9 +128,8 @@ impl Source<'_> {
     pub(super) fn visit_while(self, mut visit: impl FnMut(&[u8], Score) -> bool) {
         match self {
             Self::Empty => true,
-            Self::Packed(packed) => {
-                (0..packed.len()).all(|rank| visit(packed.name(rank), packed.score(rank)))
-            }
+            Self::Packed(packed) => (0..packed.len())
+                .all(|rank| packed.name(rank).with_text(|name| visit(name, packed.score(rank)))),
             Self::Table(scores) => scores.iter().all(|(name, score)| visit(name, score)),
             Self::Plain(set) => set.iter().all(|member| member.with_text(|name| visit(name, plain_score()))),
         };

@@ -1,11 +1,11 @@
-//! A member as a set hands it out: an integer is spelled only when someone needs its text.
+//! A member as a collection hands it out: an integer is spelled only when someone needs its text.
 
 use std::borrow::Cow;
 
 use crate::collections::{Hashed, hash};
 use crate::text::parse_integer;
 
-/// `Text` may spell an integer too. One set hands a given member out in one form only.
+/// `Text` may spell an integer too. One collection hands a given member out in one form only.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Member<'a> {
     Integer(i64),
