@@ -3,8 +3,8 @@
 //! ```text
 //! | mark and count: 4 | length | bytes | length | bytes | ...
 //! ```
-//! A length is one byte, or the byte 255 and four more. Among bare `Entries` there may also be integers: one of the
-//! eight bytes below 255, and then 1 to 8 bytes.
+//! A length is one byte, or 254 and two more, or 255 and four more. Among bare `Entries` there may also be integers: one
+//! of the eight bytes below those, and then 1 to 8 bytes.
 
 use std::ops::Range;
 
@@ -13,7 +13,8 @@ use super::simd::prefetch_slice;
 const HEADER: usize = size_of::<u32>();
 const MARK: u32 = 1 << 31;
 const LONG: u8 = u8::MAX;
-const INTEGER: u8 = LONG - size_of::<i64>() as u8;
+const MEDIUM: u8 = LONG - 1;
+const INTEGER: u8 = MEDIUM - size_of::<i64>() as u8;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Listpack(Box<[u8]>);
@@ -118,7 +119,12 @@ impl<E: AsRef<[u8]>> FromIterator<E> for Listpack {
 
 #[inline]
 pub fn framed_len(entry: &[u8]) -> usize {
-    entry.len() + if entry.len() < INTEGER.into() { 1 } else { 1 + size_of::<u32>() }
+    let length_bytes = match entry.len() {
+        len if len < INTEGER.into() => 0,
+        len if len <= u16::MAX.into() => size_of::<u16>(),
+        _ => size_of::<u32>(),
+    };
+    1 + length_bytes + entry.len()
 }
 
 /// Returns the offset past the entry.
@@ -126,9 +132,13 @@ pub fn framed_len(entry: &[u8]) -> usize {
 pub fn write_entry(bytes: &mut [u8], offset: usize, entry: &[u8]) -> usize {
     let end = offset + framed_len(entry);
     let (length, content) = bytes[offset..end].split_at_mut(end - offset - entry.len());
-    length[0] = if length.len() == 1 { entry.len() as u8 } else { LONG };
-    if let Ok(long) = <&mut [u8; 4]>::try_from(&mut length[1..]) {
-        *long = (entry.len() as u32).to_ne_bytes();
+    match length {
+        [short] => *short = entry.len() as u8,
+        [tag, rest @ ..] => {
+            *tag = if rest.len() == size_of::<u16>() { MEDIUM } else { LONG };
+            rest.copy_from_slice(&entry.len().to_le_bytes()[..rest.len()]);
+        }
+        [] => unreachable!("every entry has a length"),
     }
     content.copy_from_slice(entry);
     end
@@ -177,7 +187,7 @@ impl<'a> Entries<'a> {
     #[inline(always)]
     pub fn next_integer(&mut self) -> Option<i64> {
         let tag = *self.bytes.get(self.offset)?;
-        if tag < INTEGER || tag == LONG {
+        if !(INTEGER..MEDIUM).contains(&tag) {
             return None;
         }
         self.offset += 1;
@@ -206,10 +216,13 @@ impl<'a> Iterator for Entries<'a> {
     #[inline(always)]
     fn next(&mut self) -> Option<&'a [u8]> {
         let (start, len) = match *self.bytes.get(self.offset)? {
-            LONG => {
-                (self.offset + 5, u32::from_ne_bytes(*self.bytes[self.offset + 1..].first_chunk()?) as usize)
+            short @ ..MEDIUM => (self.offset + 1, usize::from(short)),
+            MEDIUM => {
+                (self.offset + 3, u16::from_le_bytes(*self.bytes[self.offset + 1..].first_chunk()?).into())
             }
-            short => (self.offset + 1, usize::from(short)),
+            LONG => {
+                (self.offset + 5, u32::from_le_bytes(*self.bytes[self.offset + 1..].first_chunk()?) as usize)
+            }
         };
         self.offset = start + len;
         Some(&self.bytes[start..self.offset])
@@ -230,7 +243,14 @@ mod tests {
         for step in 0..3000 {
             let start = rng.random_range(0..=model.len());
             let end = rng.random_range(start..=model.len().min(start + 3));
-            let entry = vec![step as u8; [0, 1, 246, 247, 255, 300][step % 6]];
+            let entry = vec![
+                step as u8;
+                if step % 100 == 0 {
+                    65_535 + step / 100 % 2
+                } else {
+                    [0, 1, 245, 246, 254, 255, 300][step % 7]
+                }
+            ];
             let added = vec![&entry[..]; rng.random_range(0..3)];
             let offset = |index| {
                 let mut entries = pack.iter();

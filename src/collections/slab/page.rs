@@ -23,10 +23,10 @@ impl Class {
         if len <= LONGEST_EXACT { Self::exact(kind, len) } else { Self::framed(kind, len, 16, 1) }
     }
 
-    /// One of far fewer classes, for a slab that is too small to afford a page for each length.
+    /// One of fewer classes, for a slab that is too small to afford a page for each length.
     #[inline]
     pub fn rough(kind: u8, len: usize) -> Self {
-        Self::framed(kind, len, 4, 16)
+        Self::framed(kind, len, 8, 16)
     }
 
     #[inline]
