@@ -36,7 +36,7 @@ const TIPS: &[(&str, &str)] = &[
     (
         "nondeterministic_output",
         "cluster|bumpepoch cluster|count-failure-reports cluster|getkeysinslot cluster|links cluster|myshardid \
-         cluster|replicas cluster|slaves cluster|slot-stats hotkeys|get \
+         cluster|replicas cluster|slaves cluster|slot-stats cluster|syncslots hotkeys|get \
          client|info client|list cluster|info cluster|nodes cluster|shards cluster|slots dump \
          function|stats hpttl hrandfield hscan httl info lastsave latency|doctor \
          latency|graph latency|histogram latency|history latency|latest memory|doctor memory|malloc-stats \

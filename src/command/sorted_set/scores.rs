@@ -3,6 +3,7 @@
 use crate::keyspace::{Key, Record};
 use crate::resp::Writer;
 use crate::text::{FloatBuffer, parse_integer};
+use crate::value::Member;
 use crate::value::sorted_set::{Score, Settings};
 
 /// Reads a number before the kind of its set is known. What INCRBY would read stays an integer, so it is exact.
@@ -41,7 +42,7 @@ pub fn record_zadd<'a>(
     key: Key,
     settings: Settings,
     switches: impl IntoIterator<Item = &'a str>,
-    members: impl IntoIterator<Item = (&'a [u8], Score)>,
+    members: impl IntoIterator<Item = (impl Into<Member<'a>>, Score)>,
 ) {
     record.arg(key.bytes).args(switches);
     if !settings.is_default() {
@@ -52,7 +53,7 @@ pub fn record_zadd<'a>(
         match score {
             Score::Double(number) => record.double(*number),
             Score::Int64(number) => record.integer(number),
-        }
-        .arg(name);
+        };
+        name.into().with_text(|name| _ = record.arg(name));
     }
 }

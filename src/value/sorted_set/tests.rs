@@ -283,7 +283,8 @@ fn a_few_long_names_stay_packed() {
 
 #[test]
 fn numbers_are_packed_as_such_until_another_name_comes() {
-    let config = Config { zset_max_listpack_entries: 20_000, ..Config::default() };
+    let mut config = Config::default();
+    config.zset_max_listpack_entries = 20_000;
     for (len, other, is_packed) in
         [(100, "007", true), (100, "-1", true), (100, "", true), (7000, "x", false)]
     {
