@@ -2,6 +2,7 @@
 
 use super::Executor;
 use crate::collections::is_any_table_full;
+use crate::collections::size_class;
 use crate::command::Flags;
 use crate::keyspace::{Eviction, memory};
 use crate::resp::CommandError;
@@ -53,7 +54,6 @@ impl Executor {
     }
 
     pub fn log_buffer_bytes(&self) -> usize {
-        memory::rounded(self.keyspace.effects.journal.heap_bytes())
-            + self.admission.conditions.log_buffer_bytes
+        size_class(self.keyspace.effects.journal.heap_bytes()) + self.admission.conditions.log_buffer_bytes
     }
 }

@@ -4,6 +4,7 @@ use tracing::{debug, warn};
 
 use super::client::{Client, Closing, OUTPUT_BACKLOG_BYTES, Origin};
 use super::clients::{ClientId, Clients};
+use crate::collections::size_class;
 use crate::config::OutputLimit;
 use crate::keyspace::memory;
 use crate::resp::Limits;
@@ -31,7 +32,7 @@ impl Clients {
     pub(super) fn enforce_input_limit(&mut self, id: ClientId, is_logged_in: bool) {
         let limit =
             if is_logged_in { self.config.client_query_buffer_limit } else { INPUT_BYTES_BEFORE_LOGIN };
-        let heap_bytes = memory::rounded(self[id].input.heap_bytes());
+        let heap_bytes = size_class(self[id].input.heap_bytes());
         self.input_heap_bytes += heap_bytes;
         self.input_heap_bytes -= std::mem::replace(&mut self[id].input_heap_bytes, heap_bytes);
         let client = &self[id];

@@ -11,6 +11,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::collections::size_class;
 use crate::resp::CommandError;
 
 /// So little is never refused, so that reads and deletions go on.
@@ -47,7 +48,7 @@ pub fn used_bytes() -> usize {
 /// Counts an allocation that has changed its size. Zero stands for none.
 #[inline]
 pub fn count_resize(old_size: usize, new_size: usize) {
-    let (change, unshared) = (rounded(new_size).wrapping_sub(rounded(old_size)), UNSHARED_BYTES.get());
+    let (change, unshared) = (size_class(new_size).wrapping_sub(size_class(old_size)), UNSHARED_BYTES.get());
     let total = change.cast_signed() + unshared.unwrap_or(0);
     if unshared.is_some() && total.unsigned_abs() < MOST_UNSHARED_BYTES {
         UNSHARED_BYTES.set(Some(total));
@@ -114,18 +115,6 @@ pub fn recycle<T>(buffer: &mut Vec<T>) {
 /// For a process whose allocator does not count, such as a simulator's.
 pub fn set_used_bytes(bytes: usize) {
     USED_BYTES.store(bytes, Relaxed);
-}
-
-/// jemalloc's size classes: 8 bytes, steps of its quantum, then four to each doubling.
-#[inline]
-pub fn rounded(size: usize) -> usize {
-    // A build from elsewhere, such as `cargo install --git`, does not read `.cargo/config.toml`.
-    const QUANTUM: usize = match option_env!("JEMALLOC_SYS_WITH_LG_QUANTUM") {
-        Some(bits) if matches!(bits.as_bytes(), b"3") => 8,
-        _ => 16,
-    };
-    let step = if size <= 8 { 8 } else { 1 << ((size | (4 * QUANTUM)).ilog2() - 2) };
-    (size + step - 1) & !(step - 1)
 }
 
 pub fn set_limit(bytes: usize) {

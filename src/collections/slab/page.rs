@@ -1,6 +1,7 @@
 //! One page of a slab: slots of one size, a bit for each that is in use, and what is attached to them.
 
 use crate::collections::simd::set_bits;
+use crate::collections::size_class;
 
 const PAGE_BYTES: usize = 64 << 10;
 pub const SLOT_BITS: u32 = 12;
@@ -68,7 +69,7 @@ pub struct Page<T> {
     pub len: u16,
     pub slots: u16,
     pub most_slots: u16,
-    pub live: Vec<u64>,
+    pub live: Box<[u64]>,
     pub attached: Vec<Option<T>>,
 }
 
@@ -81,7 +82,7 @@ impl<T> Page<T> {
             len: 0,
             slots: 0,
             most_slots,
-            live: Vec::new(),
+            live: Box::default(),
             attached: Vec::new(),
         }
     }
@@ -133,16 +134,13 @@ impl<T> Page<T> {
         let (slot, stride) = (usize::from(self.slots), self.class.stride());
         if self.bytes.capacity() - self.bytes.len() < stride {
             let left = usize::from(self.most_slots) - slot;
-            // The allocator has four sizes a doubling. Growing by less than one would gain nothing.
             let least = (slot + 1) * stride;
-            let fitted = least.next_multiple_of(least.next_power_of_two().div_ceil(8));
-            let spare = (fitted - least).max(spare_bytes());
+            let spare = (size_class(least) - least).max(spare_bytes());
             self.bytes.reserve_exact(stride * left.min(1 + spare / stride));
         }
         self.bytes.resize((slot + 1) * stride, 0);
         if slot.is_multiple_of(64) {
-            self.live.reserve_exact(1);
-            self.live.push(0);
+            self.live = [&self.live[..], &[0]].concat().into();
         }
         self.slots += 1;
         slot
@@ -169,7 +167,7 @@ impl<T> Page<T> {
         self.slots = slots as u16;
         self.bytes.truncate(slots * self.class.stride());
         self.bytes.shrink_to_fit();
-        self.live.truncate(slots.div_ceil(64));
+        self.live = self.live[..slots.div_ceil(64)].into();
         self.attached.truncate(slots);
         self.attached.shrink_to_fit();
         before - self.bytes.len()

@@ -11,6 +11,7 @@ use std::ops::Range;
 use super::End;
 use super::element::{Element, Packed};
 use crate::collections::simd;
+use crate::collections::size_class;
 
 /// Spare bytes that are not worth a new allocation to give back.
 const TOLERATED_SPARE_BYTES: usize = 64;
@@ -269,11 +270,10 @@ impl Block {
     }
 }
 
-/// What is left over in the allocator's size class for `used + wanted` bytes. It has four classes a doubling.
+/// What is left over in the allocator's size class for `used + wanted` bytes.
 fn spare_bytes(used: usize, wanted: usize) -> usize {
     let size = used + wanted;
-    let step = if size <= 8 { 8 } else { (size.next_power_of_two() / 8).max(16) };
-    (size.next_multiple_of(step) - used).min(MAX_GAP_BYTES)
+    (size_class(size) - used).min(MAX_GAP_BYTES)
 }
 
 /// A new allocation of `capacity` bytes with `packed` at `offset`.
