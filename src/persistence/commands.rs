@@ -162,15 +162,19 @@ impl Script<'_> {
         deleted.range(first_id..).try_for_each(|id| self.command("XDEL", &[&id.text()]))?;
         let (last_id, added) = (entries.last_id().text(), entries.added.to_string());
         let last_deleted = entries.max_deleted_id.text();
-        self.command("XSETID", &[&last_id, b"ENTRIESADDED", added.as_bytes(), b"MAXDELETEDID", &last_deleted])
+        self.command(
+            "XSETID",
+            &[&last_id, b"ENTRIESADDED", added.as_bytes(), b"MAXDELETEDID", &last_deleted],
+        )?;
+        // This comes last, as a group cannot have read more entries than its stream has been given.
+        stream.groups().try_for_each(|(name, group)| {
+            let (id, read) = (group.last_delivered_id.text(), group.entries_read.map_or(-1, |it| it as i64));
+            self.command("XGROUP SETID", &[name, &id, b"ENTRIESREAD", read.to_string().as_bytes()])
+        })
     }
 
     fn group(&mut self, name: &[u8], group: &Group) -> io::Result<()> {
-        let read = group.entries_read.map_or("-1".into(), |count| count.to_string());
-        self.command(
-            "XGROUP CREATE",
-            &[name, &group.last_delivered_id.text(), b"ENTRIESREAD", read.as_bytes()],
-        )?;
+        self.command("XGROUP CREATE", &[name, b"0"])?;
         for (owner, consumer) in group.consumers() {
             self.command("XGROUP CREATECONSUMER", &[name, owner])?;
             for (id, delivery) in group.pending_of(consumer, Id::MIN) {
