@@ -52,8 +52,12 @@ impl DataDir {
     /// `appendonly` is off, and one that is on writes drafts that are named after the snapshot.
     pub(super) fn claim(&self, lock: &mut Lock, config: &Config) -> Result<(), String> {
         let aof = Path::new(&config.appenddirname).join(&self.aof_name);
-        let claimed = lock.claim(self.snapshot_name(), config.appendonly || !config.save.is_empty());
-        claimed.and_then(|()| lock.claim(&aof, config.appendonly)).map_err(|error| self.cannot_use(&error))
+        let nodes_file = config.cluster_enabled.then_some((Path::new(&config.cluster_config_file), true));
+        let data =
+            [(self.snapshot_name(), config.appendonly || !config.save.is_empty()), (&aof, config.appendonly)];
+        let claimed =
+            data.into_iter().chain(nodes_file).try_for_each(|(name, writes)| lock.claim(name, writes));
+        claimed.map_err(|error| self.cannot_use(&error))
     }
 
     fn cannot_use(&self, error: &io::Error) -> String {

@@ -73,7 +73,8 @@ impl Claims for FolderLock {
             }
             self.control(F_OFD_SETLK, UNLOCK, own..own + 1).map(|_| false)
         };
-        let advice = "give each server its own `dir`, or its own `dbfilename` and `appendfilename`";
+        let advice = "give each server its own `dir`, or its own `dbfilename`, `appendfilename` and \
+                      `cluster-config-file`";
         insist(try_claim, &format!("another server is using {}; {advice}", name.display()))?;
         self.held.insert(own);
         Ok(())
