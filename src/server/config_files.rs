@@ -35,6 +35,8 @@ impl Files for ConfigFiles {
         // A symbolic link stays one.
         let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
         let temporary = path.with_added_extension(format!("{}.tmp", std::process::id()));
+        // A crash may have left one, and in a container the process's id is always the same.
+        _ = fs::remove_file(&temporary);
         let write = || {
             let mut file = File::options().write(true).create_new(true).mode(0o600).open(&temporary)?;
             if let Ok(old) = fs::metadata(&path) {
