@@ -175,8 +175,8 @@ impl Executor {
         let is_asking = has_asked || flags.contains(Flags::ASKING) || caller == Caller::Waiter;
         let is_open = |slot| routes.migrating.contains_key(&slot) || routes.importing.contains(&slot);
         // EXEC was admitted for all its commands, and MIGRATE takes whichever keys are still here.
-        let is_exempt =
-            caller == Caller::Transaction || (slot.is_some_and(is_open) && command.name == "migrate");
+        let is_exempt = caller == Caller::Transaction
+            || (slot.is_some_and(is_open) && !keys.are_across_slots && command.name == "migrate");
         let verdict = if is_exempt {
             Ok(())
         } else {
@@ -204,6 +204,10 @@ impl Executor {
     }
 
     fn add_keys<'a>(&self, keys: &mut Keys<'a>, routes: &Routes, command: &Command, argv: &[&'a [u8]]) {
+        // A client may leave any channel, even one that has just moved.
+        if command.name == "sunsubscribe" {
+            return;
+        }
         visit_keys(command, argv, |key| {
             let slot = slot_of(key);
             match keys.first {
