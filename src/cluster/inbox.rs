@@ -67,8 +67,10 @@ impl Cluster {
         let (Some(pinged), sender) = (self.links.all[&link].member, header.sender) else { return false };
         let old = self.members[&pinged].address;
         if !self.knows(pinged) {
-            let (is_new, address) =
-                (!self.knows(sender), Address { ip: header.address.ip.or(old.ip), ..header.address });
+            let (is_new, address) = (
+                !self.members.contains_key(&sender),
+                Address { ip: header.address.ip.or(old.ip), ..header.address },
+            );
             if is_new {
                 info!("Node {sender} has joined the cluster");
                 self.add_member(sender, header.flags & Flags::ROLE, address);

@@ -79,9 +79,11 @@ impl Address {
     }
 }
 
-/// Whether a host name or a node's name can stand in `nodes.conf`.
+/// Whether a host name or a node's name can stand in `nodes.conf`. A Redis node stores any name that it hears of, and
+/// then would not start on some.
 pub fn is_plain_name(name: &str) -> bool {
-    name.len() <= 255 && name.bytes().all(|byte| byte.is_ascii_graphic() && !b",=\"'\\".contains(&byte))
+    name.len() <= 255
+        && name.chars().all(|it| !it.is_ascii() || it.is_ascii_alphanumeric() || "-._/`".contains(it))
 }
 
 pub struct Member {

@@ -297,8 +297,9 @@ impl<'a> Reader<'a> {
         Id::parse(self.take(Id::BYTES)?)
     }
 
+    /// A node has at most one role.
     fn flags(&mut self) -> Option<Flags> {
-        self.u16().map(Flags::from_bits_truncate)
+        self.u16().map(Flags::from_bits_truncate).filter(|flags| !flags.contains(Flags::ROLE))
     }
 
     fn slots(&mut self) -> Option<Slots> {

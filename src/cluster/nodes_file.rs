@@ -72,7 +72,7 @@ impl Cluster {
         let text = str::from_utf8(text).map_err(|_| "it is not text")?.trim_start_matches('\u{feff}');
         let mut has_epochs = false;
         for (number, line) in (1..).zip(text.lines()) {
-            let outcome = match line.split_whitespace().collect::<Vec<_>>().as_slice() {
+            let outcome = match line.split_ascii_whitespace().collect::<Vec<_>>().as_slice() {
                 [] => Some(()),
                 [word, pairs @ ..] if word.eq_ignore_ascii_case("vars") => {
                     has_epochs = true;
@@ -156,7 +156,7 @@ fn load_address(member: &mut Member, text: &str, is_tls: bool) -> Option<()> {
     for part in parts {
         match part.split_once('=')? {
             ("shard-id", id) => member.shard = Id::parse(id.as_bytes())?,
-            ("nodename", text) => member.human_name = name(text)?,
+            ("nodename", text) => member.human_name = name(text).unwrap_or_default(),
             ("tcp-port", text) => tcp_port = Some(text.parse().ok()?),
             ("tls-port", text) => tls_port = Some(text.parse().ok()?),
             _ => {}

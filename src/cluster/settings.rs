@@ -34,7 +34,7 @@ pub fn check_settings(config: &Config) -> Result<(), String> {
         ),
         (
             !is_plain_name(&config.cluster_announce_human_nodename),
-            "cluster-announce-human-nodename is too long, or has an invalid character: a space, comma, quote or =",
+            "cluster-announce-human-nodename is too long, or has an invalid character: use letters, digits and -._/",
         ),
     ];
     refusals
@@ -46,6 +46,7 @@ pub fn check_settings(config: &Config) -> Result<(), String> {
 impl Cluster {
     pub fn reconfigure(&mut self, config: Rc<Config>) {
         let (old, was_announced) = (self.line_of(self.me(), None), self.announced_ip().is_some());
+        self.is_unsaved |= config.dir != self.config.dir;
         self.config = config;
         self.member_mut(self.myself).address.ip.take_if(|_| was_announced);
         self.describe_myself();

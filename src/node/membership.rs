@@ -23,7 +23,6 @@ use crate::time::Time;
 
 pub(super) struct Membership {
     pub cluster: Cluster,
-    path: PathBuf,
     /// The primary that replication has been given.
     primary: Option<Primary>,
     stage: Stage,
@@ -56,7 +55,7 @@ impl Membership {
             return Ok(None);
         }
         cluster::check_settings(config)?;
-        let path = config.dir.join(&config.cluster_config_file);
+        let path = nodes_file(config);
         let saved = match files.read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
             outcome => outcome.map_err(|error| error.to_string()),
@@ -65,14 +64,15 @@ impl Membership {
             .and_then(|saved| Cluster::new(config.clone(), time.clone(), StdRng::from_rng(rng), &saved))
             .map_err(|cause| format!("cannot use {}: {cause}", path.display()))?;
         let (primary, importer, held, records) = Default::default();
-        Ok(Some(Box::new(Self { cluster, path, primary, stage: Stage::Loading, importer, held, records })))
+        Ok(Some(Box::new(Self { cluster, primary, stage: Stage::Loading, importer, held, records })))
     }
 
-    fn save(&mut self, files: &dyn Files) -> Result<(), String> {
+    fn save(&mut self, files: &dyn Files, config: &Config) -> Result<(), String> {
         let Some(text) = self.cluster.take_unsaved() else { return Ok(()) };
+        let path = nodes_file(config);
         files
-            .replace(&self.path, text.as_bytes())
-            .map_err(|error| format!("cannot write {}: {error}", self.path.display()))
+            .replace(&path, text.as_bytes())
+            .map_err(|error| format!("cannot write {}: {error}", path.display()))
     }
 }
 
@@ -87,7 +87,7 @@ impl Node {
         let Some(membership) = &mut self.membership else { return Ok(()) };
         membership.cluster.account_for(&self.executor.keyspace().databases()[0]);
         membership.stage = Stage::Running;
-        membership.save(&*self.files)?;
+        membership.save(&*self.files, &self.config)?;
         self.obey_cluster();
         Ok(())
     }
@@ -210,6 +210,7 @@ impl Node {
 
     fn trim(&mut self) {
         let Some(Membership { cluster, .. }) = self.membership.as_deref_mut() else { return };
+        cluster.review_inherited(&self.executor.keyspace().databases()[0], self.replication.is_link_down());
         if let Some(slots) = cluster.due_trim() {
             let before = self.executor.keyspace().databases()[0].count_in(slots);
             let left = self.executor.trim(slots);
@@ -271,7 +272,7 @@ impl Node {
     /// A node that cannot store its votes and epochs may not go on, as it could go back on them after a restart.
     fn save_cluster(&mut self) {
         if let Some(membership) = self.membership.as_mut().filter(|it| it.stage != Stage::Failed)
-            && let Err(cause) = membership.save(&*self.files)
+            && let Err(cause) = membership.save(&*self.files, &self.config)
         {
             error!("Stopping: {cause}");
             membership.stage = Stage::Failed;
@@ -294,6 +295,10 @@ impl Node {
             self.replication.set_primary(primary, self.executor.clients_mut());
         }
     }
+}
+
+fn nodes_file(config: &Config) -> PathBuf {
+    config.dir.join(&config.cluster_config_file)
 }
 
 fn note(cluster: &mut Cluster, progress: Progress, was_flushed: bool) {

@@ -7,7 +7,6 @@ use crate::cluster::{Action, Cluster};
 use crate::command::Arity::AtLeast;
 use crate::command::{Answer, Args, Command};
 use crate::executor::Closing;
-use crate::keyspace::Slots;
 use crate::resp::{CommandError, Reply, Writer};
 
 pub const COMMANDS: &[Command<Handler>] = &[
@@ -74,7 +73,7 @@ fn write_task(cluster: &Cluster, task: &Task, out: &mut Writer) {
 fn syncslots(cluster: &mut Cluster, cx: Context, mut args: Args, reply: Reply) -> Answer {
     let allowed = match cx.sender {
         Sender::Primary => {
-            take_primarys_task(cluster, cx, args);
+            take_primarys_task(cluster, args);
             return Ok(reply.ok());
         }
         Sender::Node if !cluster.is_replica() => None,
@@ -132,15 +131,13 @@ fn take_offer(cluster: &mut Cluster, cx: Context, mut args: Args) -> Result<(), 
 }
 
 /// `CONF ASM-TASK id:source:target:operation:state:slots`. Anything else is passed over, lest it end the link.
-fn take_primarys_task(cluster: &mut Cluster, cx: Context, mut args: Args) -> Option<()> {
+fn take_primarys_task(cluster: &mut Cluster, mut args: Args) -> Option<()> {
     let task = args.peek().filter(|_| args.eat("CONF") && args.eat("ASM-TASK")).and(args.peek())?;
     let [_, _, _, operation, state, ranges, ..] = task.split(|&byte| byte == b':').collect::<Vec<_>>()[..]
     else {
         return None;
     };
     let words = Vec::from_iter([&b""[..]].into_iter().chain(ranges.split(|byte| b" -".contains(byte))));
-    let slots: Slots = Args::new(args.name, &words).slot_ranges().ok()?;
-    let are_settled = matches!((operation, state), (b"import", b"completed") | (b"migrate", b"failed"));
-    cluster.migrations.trim.inherit(&slots, are_settled, cx.keys);
+    cluster.migrations.trim.inherit(Args::new(args.name, &words).slot_ranges().ok()?, operation, state);
     Some(())
 }

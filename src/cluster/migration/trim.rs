@@ -8,8 +8,9 @@ use crate::keyspace::{Database, Slots};
 pub struct Trim {
     /// No client may use them meanwhile, even if the node is given them again.
     pub slots: Option<Slots>,
-    /// On a replica: those that its primary may not get to trim.
+    /// On a replica: those that its primary may not get to trim, and those of them that are still on the move.
     inherited: Slots,
+    moving: Slots,
     due_ms: i64,
     /// Of the running job, or the last.
     keys: usize,
@@ -35,15 +36,18 @@ impl Trim {
     /// The node's keys are now its primary's to remove.
     pub fn cancel(&mut self) {
         self.cancelled += u64::from(self.slots.take().is_some() && self.keys_left > 0);
-        (self.inherited, self.keys_left) = Default::default();
+        (self.inherited, self.moving, self.keys_left) = Default::default();
     }
 
     /// Takes the word of the primary on its task.
-    pub fn inherit(&mut self, slots: &Slots, are_settled: bool, keys: &Database) {
-        self.inherited = self.inherited.shared_with(&keys.slots_in_use()).without(slots);
-        if !are_settled {
-            self.inherited.add(slots);
+    pub fn inherit(&mut self, slots: Slots, operation: &[u8], state: &[u8]) {
+        match (operation, state) {
+            (b"import", b"completed") | (b"migrate", b"failed") => {
+                self.inherited = self.inherited.without(&slots)
+            }
+            _ => self.inherited.add(&slots),
         }
+        self.moving = if matches!(state, b"completed" | b"failed") { Slots::default() } else { slots };
     }
 
     pub fn report(&self, report: &mut Report) {
@@ -68,9 +72,22 @@ impl Cluster {
         }
     }
 
+    /// Lets go of the slots that the primary has emptied, as keys that come to them later may be the only copies.
+    pub fn review_inherited(&mut self, keys: &Database, is_link_down: bool) {
+        let Trim { inherited, moving, .. } = &mut self.migrations.trim;
+        if is_link_down {
+            *moving = Slots::default();
+        }
+        if inherited != moving {
+            *inherited =
+                inherited.iter().filter(|&it| moving.contains(it) || keys.count_in_slot(it) > 0).collect();
+        }
+    }
+
     /// Follows a promotion.
     pub(in crate::cluster) fn trim_inherited(&mut self) {
-        let slots = std::mem::take(&mut self.migrations.trim.inherited);
+        let Trim { inherited, moving, .. } = &mut self.migrations.trim;
+        let (slots, _) = (std::mem::take(inherited), std::mem::take(moving));
         self.trim(&slots.without(&self.me().slots));
     }
 

@@ -17,10 +17,12 @@ const FILL: &str = r"
         redis.call('XADD', '{b}stream', i, 'field', name)
     end
     redis.call('XGROUP', 'CREATE', '{b}stream', 'group', 0)
-    redis.call('XREADGROUP', 'GROUP', 'group', 'ann', 'COUNT', 9, 'STREAMS', '{b}stream', '>')
-    redis.call('XNACK', '{b}stream', 'group', 'FAIL', 'IDS', 1, 8)
-    redis.call('XTRIM', '{b}stream', 'MINID', 3)
-    redis.call('XDEL', '{b}stream', 5, 1500)
+    redis.call('XREADGROUP', 'GROUP', 'group', 'ann', 'COUNT', 39, 'STREAMS', '{b}stream', '>')
+    redis.call('XNACK', '{b}stream', 'group', 'FAIL', 'IDS', 1, 38)
+    redis.call('XGROUP', 'CREATE', '{b}stream', 'late', 1499, 'ENTRIESREAD', 1499)
+    redis.call('XACK', '{b}stream', 'group', 3, 4, 5)
+    redis.call('XTRIM', '{b}stream', 'MINID', 30)
+    redis.call('XDEL', '{b}stream', 35, 1500)
     redis.call('HEXPIRE', '{b}hash', 1000, 'FIELDS', 1, 'member-number-1')
     redis.call('EXPIRE', '{b}list', 1000)
     redis.call('ARSEEK', '{b}array', 77)
@@ -185,6 +187,28 @@ fn a_replica_that_takes_over_drops_an_unfinished_import() {
     replica.server.client().run("CLUSTER FAILOVER TAKEOVER");
     target.wait_for_task("state", "canceled");
     [&replica, &target].into_iter().for_each(|node| node.wait_for_keys(0));
+}
+
+#[test]
+fn a_replica_that_takes_over_keeps_the_keys_of_a_slot_that_is_coming_back() {
+    let [first, second] = pair(&[]);
+    let (replica, mut near, mut far) =
+        (first.replica(Launch::bare()), first.server.client(), second.server.client());
+    near.run("SET b 1");
+    second.import();
+    far.wait_for("GET b", "1");
+    first.wait_for_keys(0);
+    near.check("SET c 1", "+OK");
+    near.check("WAIT 1 0", ":1");
+    replica.wait_for_pongs();
+    near.run(&format!("CLUSTER SETSLOT 3300 IMPORTING {}", second.id));
+    far.check(&format!("MIGRATE 127.0.0.1 {} b 0 5000", first.server.port()), "+OK");
+    replica.wait_for_keys(2);
+    let mut heir = replica.server.client();
+    heir.run("CLUSTER FAILOVER TAKEOVER");
+    heir.check(&format!("CLUSTER SETSLOT 3300 IMPORTING {}", second.id), "+OK");
+    heir.wait_for("GET c", "1");
+    heir.transcript("ASKING -> +OK\nGET b -> 1");
 }
 
 #[test]

@@ -5,8 +5,9 @@ mod rolling;
 
 use std::fs;
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use crate::support::{Launch, PROMPT, Reply, Server, free_port, wait_until};
 
@@ -89,6 +90,7 @@ fn requests_are_sent_to_the_node_of_their_slot() {
         MSET {{b}}1 x {{b}}2 y         -> +OK
         GET a                          -> {moved}
         MGET b a                       -> -CROSSSLOT...
+        SUNSUBSCRIBE a                 -> [sunsubscribe a :0]
         SELECT 1                       -> -ERR SELECT is not allowed in cluster mode
         SORT b BY w*                   -> -ERR BY option of SORT denied...
         EVAL \"return redis.call('get', 'a')\" 0 -> -ERR Script attempted to access a non local key...
@@ -120,6 +122,7 @@ fn a_slot_moves_with_its_keys_and_its_waiters() {
     waiter.block("BLPOP {b}queue 0");
     new.run(&format!("CLUSTER SETSLOT 3300 IMPORTING {}", source.id));
     old.run(&format!("CLUSTER SETSLOT 3300 MIGRATING {}", target.id));
+    old.check(&format!("{} KEYS {{b}}1 c", migrate("\"\"")), "-CROSSSLOT...");
     old.run(&migrate("{b}1"));
     old.transcript("GET {b}1 -> -ASK 3300...\nGET {b}2 -> y\nMGET {b}1 {b}2 -> -TRYAGAIN...");
     new.transcript("ASKING -> +OK\nGET {b}1 -> x\nGET {b}1 -> -MOVED 3300...");
@@ -145,10 +148,11 @@ fn a_manual_failover_keeps_confirmed_writes() {
     new.transcript("MULTI -> +OK\nSPUBLISH b hello -> +QUEUED\nEXEC -> [:0]");
     new.transcript("READONLY -> +OK\nGET b -> 1");
     other.wait_for("CLUSTER NODES", "slave");
-    // A request for a vote, or a vote, is lost if its link is not open yet.
+    // A request for a vote, or a vote, is lost if its link is not open yet, or if a handshake's link replaces it.
     for node in [&primary, &other, &replica] {
         wait_until("every link is open", || {
-            !node.server.client().run("CLUSTER NODES").text().contains("disconnected")
+            let lines = node.server.client().run("CLUSTER NODES").text();
+            !(lines.contains("disconnected") || lines.contains("handshake"))
         });
     }
     new.run("CLUSTER FAILOVER");
@@ -219,6 +223,42 @@ fn a_damaged_nodes_file_stops_the_start_and_is_kept() {
 }
 
 #[test]
+fn a_node_takes_the_names_that_redis_can_start_on() {
+    let mut node = Node::start(Launch::in_memory());
+    let mut client = node.server.client();
+    client.check("CONFIG SET cluster-announce-human-nodename eu:1", "-ERR CONFIG SET failed...");
+    let reply = client.call_with(&["CONFIG", "SET", "cluster-announce-human-nodename", "Zürich\u{a0}1"]);
+    assert_eq!(reply, Reply::parse("+OK"));
+    node.server.restart();
+}
+
+#[test]
+fn two_nodes_never_share_a_nodes_file() {
+    let node = Node::start(Launch::in_memory());
+    let launch = || Launch::in_memory().flags(&["--dir", node.server.dir().to_str().unwrap()]);
+    let twin = launch().flags(&["--cluster-enabled", "yes", "--cluster-port", &free_port().to_string()]);
+    assert!(twin.try_start().err().unwrap().contains("another server is using nodes.conf"));
+    assert_ne!(Node::start(launch().flags(&["--cluster-config-file", "other.conf"])).id, node.id);
+}
+
+#[test]
+fn the_nodes_file_follows_the_data_to_another_folder() {
+    let (mut node, folder) = (
+        Node::start(Launch::bare().flags(&["--enable-protected-configs", "yes"])),
+        tempfile::tempdir().unwrap(),
+    );
+    let path = folder.path().to_str().unwrap();
+    node.server.client().check(&format!("CONFIG SET dir {path}"), "+OK");
+    node.server.try_restart(&["--dir", path]).unwrap();
+    assert_eq!(node.server.client().run("CLUSTER MYID").text(), node.id);
+}
+
+#[test]
+fn a_draft_of_the_nodes_file_that_a_crash_has_left_stops_nothing() {
+    Node::start(Launch::in_memory().after("touch nodes.conf.$$.tmp"));
+}
+
+#[test]
 fn a_node_that_cannot_store_its_state_stops() {
     let mut node = Node::start(Launch::in_memory());
     let path = node.server.dir().join("nodes.conf");
@@ -240,12 +280,29 @@ fn garbage_costs_only_its_link() {
 }
 
 #[test]
+fn a_handshake_with_an_impossible_answer_adds_no_node() {
+    let (node, listener) = (Node::start(Launch::in_memory()), TcpListener::bind("127.0.0.1:0").unwrap());
+    let (mut client, port) = (node.server.client(), listener.local_addr().unwrap().port());
+    client.run(&format!("CLUSTER MEET 127.0.0.1 {port} {port}"));
+    let nodes = client.run("CLUSTER NODES").text();
+    let made_up_id = &nodes.lines().find(|line| line.contains("handshake")).unwrap()[..40];
+    // The first has both roles, and the second the id that stands in for its own.
+    for (id, flags) in [(&*"f".repeat(40), 3), (made_up_id, 1)] {
+        let (mut link, mut pong) = (listener.accept().unwrap().0, vec![0; 2256]);
+        pong[..14].copy_from_slice(b"RCmb\0\0\x08\xd0\0\x01\0\0\0\x01");
+        pong[40..80].copy_from_slice(id.as_bytes());
+        pong[2251] = flags;
+        link.set_read_timeout(Some(Duration::from_secs(10))).and_then(|()| link.write_all(&pong)).unwrap();
+        link.read_to_end(&mut Vec::new()).expect("the node hangs up");
+    }
+    node.wait_for("CLUSTER INFO", "cluster_known_nodes:1");
+}
+
+#[test]
 fn the_local_cluster_of_the_manual_starts() {
     let base = (20_000..22_000).step_by(10).find(|base: &u16| {
         (0..6).all(|n| {
-            [base + n, base + n + 10_000]
-                .iter()
-                .all(|&port| std::net::TcpListener::bind(("127.0.0.1", port)).is_ok())
+            [base + n, base + n + 10_000].iter().all(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
         })
     });
     let mut script = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/local-cluster"));
