@@ -12,7 +12,7 @@ use super::user::{BadRule, DEFAULT_USER, RuleError, User};
 use super::{Acl, Users};
 use crate::command::Table;
 use crate::config::{Config, Files, UserLine};
-use crate::text::Quoted;
+use crate::text::{Quoted, without_bom};
 
 /// All the users that the settings call for, the default one included.
 pub fn load_users(config: &Config, table: Table, files: &dyn Files) -> Result<Users, String> {
@@ -60,7 +60,7 @@ fn read_lines(path: &Path, files: &dyn Files) -> Result<Vec<UserLine>, String> {
     let text = files
         .read(path)
         .map_err(|error| format!("Error loading ACLs, opening file '{}': {error}.", path.display()))?;
-    let text = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text);
+    let text = without_bom(&text);
     let mut users = Vec::new();
     for (number, line) in (1..).zip(text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii)) {
         let origin = format!("{}:{number}", path.display());

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::format::{Invalid, Value};
 use super::{Config, Files, Rename, Setting, Traits, UserLine};
-use crate::text::{Quoted, split_words};
+use crate::text::{Quoted, split_words, without_bom};
 
 /// Why the settings could not be read. It never quotes a value that may be a password.
 #[derive(Debug, thiserror::Error)]
@@ -140,7 +140,7 @@ impl<'a> Loader<'a> {
 
 /// The lines of a file, without its byte order mark.
 pub(super) fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split_inclusive(|&byte| byte == b'\n')
+    without_bom(text).split_inclusive(|&byte| byte == b'\n')
 }
 
 /// The first word of a line that is neither blank nor a comment.

@@ -111,7 +111,7 @@ settings! {
         tls_auth_clients_user: TlsAuthClientsUser = TlsAuthClientsUser::Off, Plain;
         /// Reach the primary over TLS.
         tls_replication: bool = false, Plain;
-        /// Reach the target of MIGRATE over TLS.
+        /// Use TLS on the cluster bus, and to reach the target of MIGRATE.
         tls_cluster: bool = false, Plain;
         /// Names of which another server's certificate must have one, with spaces between; empty is any.
         tls_expected_peer_name: Option<String> = None, Plain;

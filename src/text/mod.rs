@@ -16,6 +16,11 @@ pub use integer::{Digits, parse_integer};
 pub use long_double::LongDouble;
 pub use words::{Quoted, split_words};
 
+/// A text file's bytes, without the byte order mark that editors on Windows put first.
+pub fn without_bom(text: &[u8]) -> &[u8] {
+    text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)
+}
+
 /// C's `isspace`, which unlike Rust's includes the vertical tab.
 fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t'..=b'\r')

@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
+use rcgen::{
+    BasicConstraints, CertificateParams, CertifiedIssuer, ExtendedKeyUsagePurpose, IsCa, KeyPair,
+    KeyUsagePurpose,
+};
 use redis::{ClientTlsConfig, Commands, RedisResult, TlsCertificates};
 
 use crate::support::{Launch, Reply, Server, free_port, wait_until};
@@ -11,9 +14,14 @@ struct Authority(CertifiedIssuer<'static, KeyPair>);
 
 impl Authority {
     fn new() -> Self {
+        Self::with(|_| {})
+    }
+
+    fn with(change: impl FnOnce(&mut CertificateParams)) -> Self {
         let mut params = CertificateParams::default();
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.distinguished_name.push(rcgen::DnType::CommonName, "Test authority");
+        change(&mut params);
         Self(CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap())
     }
 
@@ -73,6 +81,49 @@ fn a_client_needs_a_certificate_from_the_authority_unless_that_is_optional() {
     server.client().run("CONFIG SET tls-auth-clients optional");
     assert!(authority.connect(port, None).is_ok());
     assert!(authority.connect(port, Some(Authority::new().issue())).is_err());
+}
+
+#[test]
+fn only_an_authority_in_date_vouches_for_others() {
+    let authority = Authority::new();
+    let unfit = [
+        Authority::with(|it| it.is_ca = IsCa::ExplicitNoCa),
+        Authority::with(|it| it.is_ca = IsCa::NoCa),
+        Authority::with(|it| it.key_usages = vec![KeyUsagePurpose::DigitalSignature]),
+        Authority::with(|it| it.not_after = rcgen::date_time_ymd(2001, 1, 1)),
+    ];
+    let fit = Authority::with(|it| it.not_before = rcgen::date_time_ymd(1, 1, 1));
+    let (port, trusted) = (free_port(), String::from_iter(unfit.iter().chain([&fit]).map(|it| it.0.pem())));
+    let _server = authority.launch(port, &["--tls-ca-cert-dir", "more"]).file("more/all", trusted).start();
+    assert_eq!(unfit.map(|it| authority.connect(port, Some(it.issue())).is_ok()), [false; 4]);
+    authority.connect(port, Some(fit.issue())).unwrap();
+}
+
+#[test]
+fn a_trusted_certificate_serves_as_itself_but_only_for_its_purpose() {
+    let authority = Authority::new();
+    let own = [ExtendedKeyUsagePurpose::ClientAuth, ExtendedKeyUsagePurpose::ServerAuth].map(|purpose| {
+        Authority::with(|it| (it.is_ca, it.extended_key_usages) = (IsCa::ExplicitNoCa, vec![purpose])).0
+    });
+    let port = free_port();
+    let _server = authority.launch(port, &[]).file("ca.pem", own[0].pem() + &own[1].pem()).start();
+    let shown = own.map(|it| ClientTlsConfig {
+        client_cert: it.pem().into(),
+        client_key: it.key().serialize_pem().into(),
+    });
+    assert_eq!(shown.map(|it| authority.connect(port, Some(it)).is_ok()), [true, false]);
+}
+
+#[test]
+fn pem_files_may_be_saved_as_on_windows() {
+    let (authority, port) = (Authority::new(), free_port());
+    let launch =
+        ["ca.pem", "cert.pem", "key.pem"].iter().fold(authority.launch(port, &[]), |launch, name| {
+            let text = fs::read_to_string(launch.dir().join(name)).unwrap();
+            launch.file(name, format!("\u{feff}{}", text.replace('\n', "\r\n")))
+        });
+    let _server = launch.start();
+    authority.connect(port, Some(authority.issue())).unwrap();
 }
 
 #[test]

@@ -8,7 +8,17 @@ use rustls::pki_types::{SignatureVerificationAlgorithm, UnixTime};
 const VERSION_TAG: u32 = 0;
 const EXTENSIONS_TAG: u32 = 3;
 const COMMON_NAME: &[u8] = &[0x55, 4, 3];
+const KEY_USAGE: &[u8] = &[0x55, 29, 15];
 const ALTERNATIVE_NAMES: &[u8] = &[0x55, 29, 17];
+const BASIC_CONSTRAINTS: &[u8] = &[0x55, 29, 19];
+const PURPOSES: &[u8] = &[0x55, 29, 37];
+/// The bit `keyCertSign`, in the first byte of a key's usage.
+const SIGNS_CERTIFICATES: u8 = 4;
+
+/// An extended key usage.
+pub type Purpose = &'static [u8];
+pub const SERVER_AUTH: Purpose = &[0x2b, 6, 1, 5, 5, 7, 3, 1];
+pub const CLIENT_AUTH: Purpose = &[0x2b, 6, 1, 5, 5, 7, 3, 2];
 
 pub type Algorithms<'a> = &'a [&'static dyn SignatureVerificationAlgorithm];
 
@@ -18,11 +28,25 @@ pub struct Certificate<'a> {
     pub issuer: &'a [u8],
     subject: AnyRef<'a>,
     key: AnyRef<'a>,
-    validity: [u64; 2],
+    pub validity: Validity,
     extensions: Vec<AnyRef<'a>>,
     signed: AnyRef<'a>,
     signature_algorithm: &'a [u8],
     signature: &'a [u8],
+}
+
+/// The first and the last Unix second.
+#[derive(Debug)]
+pub struct Validity(u64, u64);
+
+impl Validity {
+    pub fn check(&self, now: UnixTime) -> Result<(), CertificateError> {
+        match *self {
+            Self(from, _) if now.as_secs() < from => Err(CertificateError::NotValidYet),
+            Self(_, until) if now.as_secs() > until => Err(CertificateError::Expired),
+            _ => Ok(()),
+        }
+    }
 }
 
 impl<'a> Certificate<'a> {
@@ -49,7 +73,8 @@ impl<'a> Certificate<'a> {
             issuer: issuer.value(),
             subject,
             key,
-            validity: [from.ok()?, until.ok()?],
+            // Some tools begin it in the year 1.
+            validity: Validity(from.unwrap_or(0), until.ok()?),
             extensions,
             signed,
             signature_algorithm: algorithm.value(),
@@ -70,17 +95,37 @@ impl<'a> Certificate<'a> {
     }
 
     pub fn has_alternative_names(&self) -> bool {
-        let mut kinds =
-            self.extensions.iter().filter_map(|extension| parts(extension.value())?.first().copied());
-        kinds.any(|kind| kind.value() == ALTERNATIVE_NAMES)
+        self.extension(ALTERNATIVE_NAMES).is_some()
     }
 
-    pub fn check_dates(&self, now: UnixTime) -> Result<(), CertificateError> {
-        match self.validity {
-            [from, _] if now.as_secs() < from => Err(CertificateError::NotValidYet),
-            [_, until] if now.as_secs() > until => Err(CertificateError::Expired),
-            _ => Ok(()),
+    pub fn is_self_issued(&self) -> bool {
+        self.issuer == self.subject.value()
+    }
+
+    /// Whether it may vouch for other certificates, by OpenSSL's rules for a root.
+    pub fn is_authority(&self) -> bool {
+        let may_sign = self
+            .extension(KEY_USAGE)
+            .map(|bits| matches!(bits, [_, first, ..] if first & SIGNS_CERTIFICATES != 0));
+        let is_true = |field: &AnyRef| field.tag() == Tag::Boolean && field.value() != [0];
+        match self.extension(BASIC_CONSTRAINTS) {
+            Some(limits) => may_sign != Some(false) && parts(limits).iter().flatten().any(is_true),
+            None => may_sign.unwrap_or(self.is_version_1 && self.is_self_issued()),
         }
+    }
+
+    pub fn serves(&self, purpose: Purpose) -> bool {
+        self.extension(PURPOSES).is_none_or(|all| parts(all).iter().flatten().any(|it| it.value() == purpose))
+    }
+
+    /// The content of an extension's value, which is empty if that is malformed.
+    fn extension(&self, kind: &[u8]) -> Option<&'a [u8]> {
+        self.extensions.iter().find_map(|extension| match parts(extension.value())?[..] {
+            [own, .., wrapped] if own.value() == kind => {
+                Some(AnyRef::from_der(wrapped.value()).map_or(&[][..], AnyRef::value))
+            }
+            _ => None,
+        })
     }
 
     /// `issuer_key` is the content of a SubjectPublicKeyInfo.

@@ -24,6 +24,7 @@ use suites::named_suites;
 use verifier::{Authorities, ClientVerifier, ServerVerifier};
 
 use crate::config::{Config, TlsAuthClients};
+use crate::text::without_bom;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{setting}: {cause}")]
@@ -66,7 +67,8 @@ pub fn peer_name(connection: &rustls::Connection) -> Option<&[u8]> {
 
 /// Whatever clients may do, a node has to show a certificate, with an expected name: nothing else guards the bus.
 pub fn bus_config(config: &Config) -> Result<Arc<ServerConfig>, Error> {
-    server_config(config, Arc::new(ClientVerifier::new(authorities(config)?, true, expected_names(config)?)))
+    let (authorities, names) = (authorities(config)?, expected_names(config)?);
+    server_config(config, Arc::new(ClientVerifier { authorities, is_mandatory: true, names }))
 }
 
 fn server_config(config: &Config, verifier: Arc<dyn ClientCertVerifier>) -> Result<Arc<ServerConfig>, Error> {
@@ -118,7 +120,8 @@ fn identity(chain: FileSetting, key: FileSetting) -> Result<Identity, Error> {
     let [chain_path, key_path] = [chain, key]
         .map(|(setting, path)| path.as_deref().ok_or("TLS needs this file").map_err(blame(setting)));
     let (chain_path, key_path) = (chain_path?, key_path?);
-    let private_key = PrivateKeyDer::from_pem_file(key_path).map_err(blame_file(key.0, key_path))?;
+    let private_key =
+        PrivateKeyDer::from_pem_slice(&read(key.0, key_path)?).map_err(blame_file(key.0, key_path))?;
     let signer = (stock_provider().key_provider.load_private_key(private_key.clone_key()))
         .or_else(|error| p521::load_key(&private_key).ok_or(error))
         .map_err(blame_file(key.0, key_path))?;
@@ -134,9 +137,15 @@ fn identity(chain: FileSetting, key: FileSetting) -> Result<Identity, Error> {
     Ok(Arc::new(CertifiedKey::new(certificates, signer).into()))
 }
 
+/// A byte order mark would hide the file's first item.
+fn read(setting: &'static str, path: &Path) -> Result<Vec<u8>, Error> {
+    let text = fs::read(path).map_err(blame_file(setting, path))?;
+    Ok(without_bom(&text).into())
+}
+
 fn certificates(setting: &'static str, path: &Path) -> Result<Vec<CertificateDer<'static>>, Error> {
-    let found: Vec<_> =
-        CertificateDer::pem_file_iter(path).and_then(Iterator::collect).map_err(blame_file(setting, path))?;
+    let found: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&read(setting, path)?).collect();
+    let found = found.map_err(blame_file(setting, path))?;
     if found.is_empty() { Err(blame_file(setting, path)("it holds no PEM certificate")) } else { Ok(found) }
 }
 
@@ -159,7 +168,8 @@ fn client_verifier(config: &Config) -> Result<Arc<dyn ClientCertVerifier>, Error
     Ok(match config.tls_auth_clients {
         TlsAuthClients::No => WebPkiClientVerifier::no_client_auth(),
         wanted => {
-            Arc::new(ClientVerifier::new(authorities(config)?, wanted == TlsAuthClients::Yes, Vec::new()))
+            let is_mandatory = wanted == TlsAuthClients::Yes;
+            Arc::new(ClientVerifier { authorities: authorities(config)?, is_mandatory, names: Vec::new() })
         }
     })
 }

@@ -2,6 +2,7 @@
 //!
 //! rustls's own checks decide, but for two kinds that it refuses outright and OpenSSL takes: an authority's own
 //! certificate, as when one self-signed file serves for everything, and one of version 1, as `openssl x509 -req` makes.
+//! And where rustls lets any trusted certificate vouch for others, here it has to be an authority's, and in date.
 
 use std::sync::Arc;
 
@@ -15,41 +16,55 @@ use rustls::{
     CertificateError, DigitallySignedStruct, DistinguishedName, Error, RootCertStore, SignatureScheme,
 };
 
-use super::certificate::Certificate;
+use super::certificate::{CLIENT_AUTH, Certificate, Purpose, SERVER_AUTH, Validity};
 use super::p521::ALL_ALGORITHMS;
 
 #[derive(Debug)]
 pub struct Authorities {
     certificates: Vec<CertificateDer<'static>>,
-    roots: Arc<RootCertStore>,
+    subjects: Vec<DistinguishedName>,
+    /// Those that may vouch for others.
+    issuers: Vec<(TrustAnchor<'static>, Validity)>,
 }
 
 impl Authorities {
-    /// None if no certificate can serve as one.
+    /// None if no certificate can be read.
     pub fn new(certificates: Vec<CertificateDer<'static>>) -> Option<Self> {
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(certificates.iter().cloned());
-        (!roots.is_empty()).then(|| Self { certificates, roots: roots.into() })
+        let (mut all, mut issuers) = (RootCertStore::empty(), Vec::new());
+        for bytes in &certificates {
+            if all.add(bytes.clone()).is_ok()
+                && let Ok(certificate) = Certificate::parse(bytes)
+                && certificate.is_authority()
+            {
+                issuers.extend(all.roots.last().cloned().zip(Some(certificate.validity)));
+            }
+        }
+        (!all.is_empty()).then(|| Self { certificates, subjects: all.subjects(), issuers })
     }
 
     /// `usual` is rustls's check.
     fn verify(
         &self,
         bytes: &CertificateDer,
+        purpose: Purpose,
         now: UnixTime,
-        usual: impl FnOnce() -> Result<(), Error>,
+        usual: impl FnOnce(&Arc<RootCertStore>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        let Err(refusal) = usual() else { return Ok(()) };
-        let certificate = Certificate::parse(bytes)?;
+        let in_date = self.issuers.iter().filter(|(_, validity)| validity.check(now).is_ok());
+        let roots = Arc::new(in_date.map(|(root, _)| root.clone()).collect());
+        let Err(refusal) = usual(&roots) else { return Ok(()) };
+        let (certificate, is_listed) = (Certificate::parse(bytes)?, self.certificates.contains(bytes));
         let has_issued = |root: &TrustAnchor| {
             *root.subject == *certificate.issuer
                 && root.name_constraints.is_none()
                 && certificate.is_signed_by(&root.subject_public_key_info, ALL_ALGORITHMS.all)
         };
-        if !certificate.is_version_1 && !self.certificates.contains(bytes) {
+        if !certificate.is_version_1 && !is_listed {
             Err(refusal)
-        } else if self.roots.roots.iter().any(has_issued) {
-            Ok(certificate.check_dates(now)?)
+        } else if !certificate.serves(purpose) {
+            Err(CertificateError::InvalidPurpose.into())
+        } else if (is_listed && certificate.is_self_issued()) || roots.roots.iter().any(has_issued) {
+            Ok(certificate.validity.check(now)?)
         } else {
             Err(CertificateError::UnknownIssuer.into())
         }
@@ -73,8 +88,8 @@ impl ServerCertVerifier for ServerVerifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        self.authorities.verify(certificate, now, || {
-            let (parsed, roots) = (ParsedCertificate::try_from(certificate)?, &self.authorities.roots);
+        self.authorities.verify(certificate, SERVER_AUTH, now, |roots| {
+            let parsed = ParsedCertificate::try_from(certificate)?;
             verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, ALL_ALGORITHMS.all)
         })?;
         check_names(certificate, &self.names).map(|()| ServerCertVerified::assertion())
@@ -122,20 +137,9 @@ fn has_name(bytes: &CertificateDer, name: &ServerName) -> bool {
 
 #[derive(Debug)]
 pub struct ClientVerifier {
-    authorities: Authorities,
-    usual: Arc<dyn ClientCertVerifier>,
-    is_mandatory: bool,
-    names: Vec<ServerName<'static>>,
-}
-
-impl ClientVerifier {
-    pub fn new(authorities: Authorities, is_mandatory: bool, names: Vec<ServerName<'static>>) -> Self {
-        let usual = WebPkiClientVerifier::builder_with_provider(
-            authorities.roots.clone(),
-            super::full_provider().into(),
-        );
-        Self { usual: usual.build().expect("there is an authority"), authorities, is_mandatory, names }
-    }
+    pub authorities: Authorities,
+    pub is_mandatory: bool,
+    pub names: Vec<ServerName<'static>>,
 }
 
 impl ClientCertVerifier for ClientVerifier {
@@ -144,7 +148,7 @@ impl ClientCertVerifier for ClientVerifier {
     }
 
     fn root_hint_subjects(&self) -> &[DistinguishedName] {
-        self.usual.root_hint_subjects()
+        &self.authorities.subjects
     }
 
     fn verify_client_cert(
@@ -153,8 +157,12 @@ impl ClientCertVerifier for ClientVerifier {
         intermediates: &[CertificateDer],
         now: UnixTime,
     ) -> Result<ClientCertVerified, Error> {
-        let usual = || self.usual.verify_client_cert(certificate, intermediates, now).map(drop);
-        self.authorities.verify(certificate, now, usual)?;
+        self.authorities.verify(certificate, CLIENT_AUTH, now, |roots| {
+            let usual =
+                WebPkiClientVerifier::builder_with_provider(roots.clone(), super::full_provider().into());
+            let usual = usual.build().or(Err(CertificateError::UnknownIssuer))?;
+            usual.verify_client_cert(certificate, intermediates, now).map(drop)
+        })?;
         check_names(certificate, &self.names).map(|()| ClientCertVerified::assertion())
     }
 
