@@ -204,16 +204,25 @@ impl Clients {
     }
 
     /// Visits those that have output to send or are to be closed, and wakes those that can go on. Output that may
-    /// tell of a write is first held for the `unconfirmed` offset, if there is one.
+    /// tell of a write is first held for the `unconfirmed` offset, if there is one. While a busy script
+    /// `is_ahead_of_log`, subscribers are left for later.
     #[inline]
     pub fn take_unflushed(
         &mut self,
         unconfirmed: Option<u64>,
+        is_ahead_of_log: bool,
         mut visit: impl FnMut(ClientId, Option<Closing>),
     ) {
         let mut ids = std::mem::take(&mut self.unflushed);
-        for id in ids.drain(..) {
-            let Some(client) = self.get_mut(id) else { continue };
+        ids.retain(|&id| {
+            let Some(client) = self.get_mut(id) else { return false };
+            if is_ahead_of_log
+                && client.shows_data
+                && !client.subscriptions.is_empty()
+                && client.is_connected()
+            {
+                return true;
+            }
             client.needs_flush = false;
             // One that is running comes up again when it stops.
             if !client.is_running && client.origin != Origin::Log {
@@ -223,7 +232,8 @@ impl Clients {
                 self.wake_if_ready(id);
                 visit(id, self[id].closing);
             }
-        }
+            false
+        });
         (self.unflushed, self.dropped_bytes) = (ids, 0);
     }
 

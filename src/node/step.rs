@@ -7,6 +7,7 @@ use super::commit::dataset;
 use crate::cluster::Order;
 use crate::durability::Durability;
 use crate::executor::{ClientId, Closing, Unserved, serve_arrivals, serve_round};
+use crate::keyspace::Targets;
 use crate::replication::{SnapshotForm, SyncRequest};
 
 /// What a step asks of whoever runs the node.
@@ -71,11 +72,12 @@ impl Node {
         self.release_output(outputs);
     }
 
-    /// The journal is empty.
+    /// The journal is empty, but for the records of a busy script.
     #[inline]
     fn release_output(&mut self, outputs: &mut Vec<Output>) {
-        let unconfirmed = self.replication.review_quorum(self.executor.clients_mut());
-        self.executor.clients_mut().take_unflushed(unconfirmed, |id, closing| {
+        let (journal, clients) = self.executor.journal();
+        let unconfirmed = self.replication.review_quorum(clients);
+        clients.take_unflushed(unconfirmed, journal.pending_bytes(Targets::LOG) > 0, |id, closing| {
             outputs.push(if closing == Some(Closing::Now) { Output::Close(id) } else { Output::Send(id) });
         });
         outputs.append(&mut self.outputs);

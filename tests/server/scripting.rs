@@ -215,6 +215,20 @@ fn a_script_that_wrote_ends_only_with_the_server() {
 }
 
 #[test]
+fn subscribers_hear_of_a_busy_scripts_write_only_once_the_log_has_it() {
+    let server = Server::with(&["--appendonly", "yes", "--notify-keyspace-events", "E$"]);
+    let mut subscriber = server.client();
+    subscriber.run("SUBSCRIBE __keyevent@0__:set");
+    server.client().run("CONFIG SET busy-reply-threshold 1");
+    server.client().run("EVAL \"redis.call('SET', 'kept', 1) for _ = 1, 1e7 do end\" 0");
+    subscriber.expect("[message __keyevent@0__:set kept]");
+    let (_caller, mut other) =
+        make_busy(&server, "EVAL \"redis.call('SET', 'lost', 1) while true do end\" 0");
+    other.check("SHUTDOWN NOSAVE", "closed");
+    subscriber.expect("closed");
+}
+
+#[test]
 fn a_busy_script_outlives_its_caller() {
     let server = Server::start();
     let (runner, mut other) = make_busy(&server, r#"EVAL "while true do redis.call('PING') end" 0"#);
