@@ -187,6 +187,8 @@ impl Executor {
     /// Answers a blocked client with an error, or else as if its time were up. Returns whether it was blocked.
     pub fn unblock(&mut self, id: ClientId, error: Option<&CommandError>) -> bool {
         let Some(blocked) = self.stop_waiting(id) else { return false };
+        // That nothing has come may be due to a write.
+        self.clients[id].shows_data |= !blocked.wait.keys.is_empty();
         with_output(self, id, |executor, out, _| {
             let start = out.mark();
             match error {

@@ -47,6 +47,20 @@ fn no_reply_read_or_push_tells_of_a_write_before_the_replica_has_it() {
 }
 
 #[test]
+fn a_wait_that_runs_out_does_not_tell_of_an_unconfirmed_pop() {
+    let (primary, replica) = pair(&[]);
+    let [mut first, mut second, mut admin] = [(); _].map(|()| primary.client());
+    first.run("RPUSH list job");
+    replica.signal("STOP");
+    first.send("LPOP list");
+    wait_until("the pop has run", || admin.info_number("rdb_changes_since_last_save") == 3);
+    second.send("BLPOP list 0.005");
+    second.expect_quiet();
+    replica.signal("CONT");
+    assert_eq!(second.read(), Reply::NilArray);
+}
+
+#[test]
 fn those_who_wait_too_long_are_disconnected_unanswered() {
     let (primary, replica) = pair(&[]);
     let [mut writer, mut admin] = [(); _].map(|()| primary.client());
