@@ -15,7 +15,13 @@ use crate::persistence::rdb::{Snapshot, Summary};
 use crate::replication::{Framing, SnapshotPipe};
 
 /// Loads `dir`, up to a Unix second if one is given, and may save what it finds as a new file.
-pub fn check(config: Config, until_second: Option<i64>, save_as: Option<&Path>) -> Result<Summary, String> {
+pub fn check(
+    mut config: Config,
+    until_second: Option<i64>,
+    save_as: Option<&Path>,
+) -> Result<Summary, String> {
+    // No one logs in, and a relative path would not start from `dir` here.
+    config.aclfile = None;
     let mut node = Node::new(config, environment(Rc::new(Offline), Waker::noop().clone()))?;
     node.check(until_second)?;
     if let Some(path) = save_as {

@@ -23,6 +23,7 @@ fn a_check_counts_keys_finds_damage_and_changes_nothing() {
     let summary =
         "keys: 3\n  hash: 1\n  string: 2\nZest's snapshot of them loads in: Zest, and Redis 7.4 and later\n";
     assert_eq!(check(server.dir(), "").unwrap(), summary);
+    assert_eq!(check(server.dir(), "--aclfile elsewhere.acl").unwrap(), summary);
     server.kill();
     let (log, snapshot) = (server.dir().join(FIRST_LOG), server.dir().join("dump.rdb"));
     let torn = [fs::read(&log).unwrap(), b"*2\r\n".into()].concat();
