@@ -127,6 +127,7 @@ fn costly_requests_are_refused() {
     let server = Server::with(&["--maxmemory", "50mb", "--proto-max-bulk-len", "1mb"]);
     let (deep, long) = ("[".repeat(127) + &"]".repeat(127), "x".repeat(100_000));
     let (filters, parentheses) = ("[?@".repeat(9) + &"]".repeat(9), "(".repeat(65));
+    let classes = r"[\S]".repeat(100);
     server.client().transcript(&format!(
         r#"JSON.SET d $ {deep}
            JSON.SET d $[0] {deep}               -> nil
@@ -138,10 +139,31 @@ fn costly_requests_are_refused() {
            JSON.SET d $ '["{long}"]'
            JSON.GET d '$[?@=~"(x{{999}}){{999}}"]' -> -ERR the regular expression is too large
            JSON.GET d '$[?@=~"(x?){{2000}}y"]'  -> -ERR the path takes too much work...
+           JSON.GET d '$[?"a"=~"(?i)({classes}){{0}}"]' -> -ERR the path takes too much work...
            JSON.ARRAPPEND d $ {{1..1000}}       -> [:1001]
            JSON.SET d $[*] '"{long}"'           -> -OOM...
            JSON.GET d [1]                       -> 1"#
     ));
+}
+
+#[test]
+fn repeated_matches_keep_to_the_limit_on_a_reply() {
+    let server = Server::with(&["--client-output-buffer-limit", "normal 2mb 0 0"]);
+    let (mut client, repeats) = (server.resp3_client(), "0,".repeat(250));
+    client.call_with(&["JSON.SET", "d", "$", &format!("[[{}1]]", "1,".repeat(10_000))]);
+    for command in ["JSON.GET d", "JSON.GET d FORMAT EXPAND", "JSON.MGET d", "JSON.RESP d"] {
+        client.check(&format!("{command} $[{repeats}0]"), "-ERR the reply would be too large");
+    }
+    let paths = String::from_iter((1..250).map(|end| format!(" [:{end}]")));
+    client.check(&format!("JSON.GET d {paths}"), "-ERR the reply would be too large");
+}
+
+#[test]
+fn a_small_value_is_quick_to_compare_with_a_larger() {
+    let server = Server::start();
+    let (mut client, larger) = (server.client(), format!(r#"[{}""]"#, r#""","#.repeat(4000)));
+    client.call_with(&["JSON.SET", "d", "$", &format!("[{}{larger}]", "[],".repeat(400_000))]);
+    assert_eq!(client.call_with(&["JSON.ARRINDEX", "d", ".", &larger]).integer(), 400_000);
 }
 
 #[test]

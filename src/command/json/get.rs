@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 use super::format::Format;
-use super::limits::Limits;
+use super::limits::{Limits, check_reply};
 use super::{NO_PATH, command, document};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, KeySpec, Run};
@@ -70,9 +70,9 @@ fn get(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
             _ if request.format != Format::Text => return expand(out, json, &request, budget),
             [path] => {
                 let path = Path::parse(path)?;
-                print(&path.select(json, budget)?, path.is_legacy, &mut text)?;
+                print(out, &path.select(json, budget)?, path.is_legacy, &mut text)?;
             }
-            _ => print_by_path(json, &request.paths, budget, &mut text)?,
+            _ => print_by_path(out, json, &request.paths, budget, &mut text)?,
         }
         out.bulk(&request.layout.apply(text, || limits.max_text_bytes())?);
         Ok(())
@@ -81,7 +81,7 @@ fn get(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 
 /// An array of the matches, or for a legacy path just the first.
 #[inline]
-fn print(matches: &[Match], is_legacy: bool, text: &mut Vec<u8>) -> Result<(), CommandError> {
+fn print(out: &Writer, matches: &[Match], is_legacy: bool, text: &mut Vec<u8>) -> Result<(), CommandError> {
     text.reserve(matches.first().map_or(0, |first| first.item.text_bytes()));
     if is_legacy {
         matches.first().ok_or(NO_PATH)?.item.print(text);
@@ -90,6 +90,7 @@ fn print(matches: &[Match], is_legacy: bool, text: &mut Vec<u8>) -> Result<(), C
     text.push(b'[');
     for (index, found) in matches.iter().enumerate() {
         if index > 0 {
+            check_reply(out, text)?;
             text.push(b',');
         }
         found.item.print(text);
@@ -100,6 +101,7 @@ fn print(matches: &[Match], is_legacy: bool, text: &mut Vec<u8>) -> Result<(), C
 
 /// An object with a member for each path. One JSONPath among them has all of them answered in its way.
 fn print_by_path(
+    out: &Writer,
     json: &Json,
     texts: &[&[u8]],
     budget: &mut Budget,
@@ -109,10 +111,11 @@ fn print_by_path(
     let paths = texts.iter().map(|text| Path::parse(text)).collect::<Result<Vec<_>, _>>()?;
     let is_legacy = paths.iter().all(|path| path.is_legacy);
     for (index, path) in paths.iter().enumerate() {
+        check_reply(out, text)?;
         text.push(if index == 0 { b'{' } else { b',' });
         Fragment::build(|builder| builder.string(texts[index])).item().print(text);
         text.push(b':');
-        print(&path.select(json, budget)?, is_legacy, text)?;
+        print(out, &path.select(json, budget)?, is_legacy, text)?;
     }
     text.push(b'}');
     Ok(())
@@ -123,7 +126,10 @@ fn expand(out: &mut Writer, json: &Json, request: &Request, budget: &mut Budget)
     for path in &request.paths {
         let matches = Path::parse(path)?.select(json, budget)?;
         out.array(matches.len());
-        matches.iter().for_each(|found| request.format.write(out, found.item));
+        for found in &matches {
+            check_reply(out, &[])?;
+            request.format.write(out, found.item);
+        }
     }
     Ok(())
 }
@@ -137,9 +143,13 @@ fn mget(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
         out.array(documents.len());
         for json in documents {
             text.clear();
-            let matches = json.map(|json| path.select(json, &mut budget)).transpose()?;
-            let is_found = matches.is_some_and(|matches| print(&matches, path.is_legacy, &mut text).is_ok());
-            out.bulk_or_null(is_found.then_some(&text));
+            match json.map(|json| path.select(json, &mut budget)).transpose()? {
+                Some(matches) if !(path.is_legacy && matches.is_empty()) => {
+                    print(out, &matches, path.is_legacy, &mut text)?;
+                    out.bulk(&text);
+                }
+                _ => out.null(),
+            }
         }
         Ok(())
     })

@@ -1,7 +1,7 @@
 //! Asking about the values that a path selects.
 
 use super::format::write_bracketed;
-use super::limits::Limits;
+use super::limits::{Limits, check_reply};
 use super::{NO_ARRAY, NO_KEY, NO_PATH, command, document, finish, index, path};
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, KeySpec, Run};
@@ -109,6 +109,7 @@ impl Question {
             matches.truncate(1);
         }
         for found in &matches {
+            check_reply(out, &[])?;
             match self.kind.as_ref().filter(|(kind, _)| *kind != found.item.kind()) {
                 None => write(out, found.item),
                 Some((_, otherwise)) if path.is_legacy => otherwise.clone().write(out)?,

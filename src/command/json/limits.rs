@@ -2,8 +2,8 @@
 
 use crate::keyspace::ReadCtx;
 use crate::keyspace::memory::{self, Allowance};
-use crate::resp::CommandError;
-use crate::value::json::Budget;
+use crate::resp::{CommandError, Writer};
+use crate::value::json::{Budget, Error};
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -41,5 +41,18 @@ impl Limits {
             _ if (1..bytes).contains(&self.maxmemory) => Err(CommandError::OutOfMemory),
             _ => Allowance::now().check_derived(bytes),
         }
+    }
+}
+
+/// Comes before each match joins a reply, or the `text` that is meant for one. A path may repeat a value many times,
+/// and a `Writer` itself leaves out only strings.
+#[inline]
+pub fn check_reply(out: &Writer, text: &[u8]) -> Result<(), CommandError> {
+    let bytes = text.len() + out.bytes.len() + out.frames.as_deref().map_or(0, size_of_val);
+    match bytes {
+        ..=memory::SMALL_BYTES => Ok(()),
+        _ if bytes > memory::most_buffer_bytes() => Err(Error::OutOfMemory.into()),
+        _ if out.most_bytes.is_some_and(|most_bytes| bytes > most_bytes) => Err(Error::LargeReply.into()),
+        _ => Ok(()),
     }
 }

@@ -126,7 +126,8 @@ impl<'a> Item<'a> {
             kind if kind != other.kind() => false,
             Kind::Null | Kind::Boolean => self.boolean() == other.boolean(),
             Kind::Integer | Kind::Float | Kind::String => self.order(other) == Some(Ordering::Equal),
-            _ if self.len() != other.len() => false,
+            // Counting stops with the shorter, so a small value is quick to compare with any.
+            _ if self.children().map(drop).ne(other.children().map(drop)) => false,
             Kind::Array => self.children().zip(other.children()).all(|((_, own), (_, its))| own.equals(its)),
             Kind::Object => {
                 self.children().all(|(name, own)| other.member(name).is_some_and(|(_, its)| own.equals(its)))

@@ -14,6 +14,8 @@ const STEPS_A_BYTE: usize = 32;
 const MAX_PATTERN_BYTES: usize = 4 << 10;
 const MAX_REGEX_BYTES: usize = 1 << 20;
 const KEPT_REGEXES: usize = 32;
+/// To ignore case, the compiler visits every code point of a class, and there may be a million.
+const STEPS_A_FOLDED_CLASS: usize = 100_000;
 
 /// `None` for a pattern that is not valid.
 type Regex = Option<(Cache, PikeVM)>;
@@ -65,6 +67,7 @@ impl Budget {
             if regexes.len() == KEPT_REGEXES {
                 regexes.clear();
             }
+            self.spend(STEPS_A_FOLDED_CLASS * folded_classes(pattern))?;
             let regex = compile(pattern)?;
             self.spend(
                 100 * (1 + pattern.len()) + regex.as_ref().map_or(0, |(_, vm)| vm.get_nfa().memory_usage()),
@@ -79,6 +82,15 @@ impl Budget {
         self.regexes = Some(regexes);
         Ok(is_match)
     }
+}
+
+/// At least as many as a pattern has, if a flag in it may say to ignore case.
+fn folded_classes(pattern: &[u8]) -> usize {
+    let sets_flag = |after: &[u8]| after.iter().find(|letter| !b"msRUux".contains(letter)) == Some(&b'i');
+    if !pattern.split(|&byte| byte == b'?').skip(1).any(sets_flag) {
+        return 0;
+    }
+    pattern.windows(2).filter(|&it| matches!(it, [b'[', _] | br"\p" | br"\P" | b"&&" | b"--" | b"~~")).count()
 }
 
 fn compile(pattern: &[u8]) -> Result<Regex, Error> {
