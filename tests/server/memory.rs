@@ -106,6 +106,29 @@ fn one_command_cannot_take_it_all() {
 }
 
 #[test]
+fn a_payload_that_grows_as_it_is_unpacked_cannot_take_it_all() {
+    const LEN: u32 = 24 << 20;
+    let (source, server) = (Server::start(), limited().start());
+    // As DUMP compresses it, with no type before it and no trailer.
+    let string = |head: &[u8], unit: &[u8], tail: &[u8]| {
+        let bytes = [head, &unit.repeat(LEN as usize / unit.len()), tail].concat();
+        source.client().call_with(&[&b"SET"[..], b"k", &bytes]);
+        let payload = source.client().call("DUMP k");
+        payload.bytes()[1..payload.bytes().len() - 10].to_vec()
+    };
+    let listpack = string(&[&(LEN + 7).to_le_bytes()[..], b"\xff\xff"].concat(), b"\x01\x01", b"\xff");
+    let nulls = string(&[&[0x9a][..], &LEN.to_be_bytes()].concat(), b"\xf6", b"");
+    for body in [
+        [&b"\x12\x01\x02"[..], &listpack].concat(),
+        [&b"\x07\x81\x45\xe2\x52\x38\xdf\x91\x2c\x04\x05"[..], &nulls, &[0]].concat(),
+    ] {
+        let payload = [&body[..], &[11, 0], &[0; 8]].concat();
+        let reply = server.client().call_with(&[&b"RESTORE"[..], b"k", b"0", &payload]);
+        assert!(is_oom(&reply), "{reply}");
+    }
+}
+
+#[test]
 fn a_script_or_a_transaction_stops_short_of_the_limit() {
     let mut server = limited().start();
     for write in ["'SETRANGE', i, 1e6, 'x'", "'SET', 'k', string.rep('x', 1e6)"] {

@@ -2,6 +2,7 @@
 //! and the older ziplist and zipmap. Each is checked whole and split into elements that borrow from it.
 
 use super::error::{Error, Result};
+use crate::keyspace::memory;
 use crate::value::list::Element;
 
 const END: u8 = 0xff;
@@ -26,8 +27,17 @@ impl Packing {
             Self::Ziplist => (cursor.ziplist(), "a ziplist is malformed"),
             Self::Zipmap => (cursor.zipmap(), "a zipmap is malformed"),
         };
-        elements.ok_or(Error::Damaged(complaint))
+        let may_lack_room = || bytes.len() * size_of::<Element>() > memory::free_bytes();
+        elements.ok_or_else(|| if may_lack_room() { Error::OutOfMemory } else { Error::Damaged(complaint) })
     }
+}
+
+/// Fails if there is no memory for it. An element may take a dozen times the bytes that it was stored in.
+#[inline]
+fn push<'a>(elements: &mut Vec<Element<'a>>, element: Element<'a>) -> Option<()> {
+    let has_room =
+        elements.len() < elements.capacity() || 2 * size_of_val(&**elements) < memory::free_bytes();
+    has_room.then(|| elements.push(element))
 }
 
 struct Cursor<'a>(&'a [u8]);
@@ -59,7 +69,7 @@ impl<'a> Cursor<'a> {
         let count = self.unsigned(2)?;
         let mut elements = Vec::with_capacity(count.min(self.0.len()));
         while self.0 != [END] {
-            elements.push(next(&mut self)?);
+            push(&mut elements, next(&mut self)?)?;
         }
         (count == elements.len() || count == usize::from(UNCOUNTED)).then_some(elements)
     }
@@ -135,9 +145,9 @@ impl<'a> Cursor<'a> {
         let (pairs, mut elements) = (self.byte()?, Vec::new());
         while self.0 != [END] {
             let length = self.zip_length()?;
-            elements.push(self.string(length)?);
+            push(&mut elements, self.string(length)?)?;
             let (length, padding) = (self.zip_length()?, self.byte()?);
-            elements.push(self.string(length)?);
+            push(&mut elements, self.string(length)?)?;
             self.take(padding)?;
         }
         (pairs >= 0xfe || 2 * pairs == elements.len()).then_some(elements)
@@ -146,7 +156,8 @@ impl<'a> Cursor<'a> {
     fn intset(mut self) -> Option<Vec<Element<'a>>> {
         let (width, count) = (self.unsigned(4)?, self.unsigned(4)?);
         (matches!(width, 2 | 4 | 8) && width * count == self.0.len()).then_some(())?;
-        (0..count).map(|_| self.signed(width)).collect()
+        let mut elements = Vec::new();
+        (0..count).try_for_each(|_| push(&mut elements, self.signed(width)?)).map(|()| elements)
     }
 }
 

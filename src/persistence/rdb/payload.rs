@@ -13,6 +13,8 @@ use crate::value::{Value, ValueRef};
 
 /// A compressed string may always inflate this far, however low `proto-max-bulk-len` is set.
 const INFLATED_BYTES: usize = 512 << 20;
+/// A sketch's table or a document is stored as one string, but is not held to the limit on strings.
+const INFLATED_MODULE_BYTES: usize = 4 << 30;
 /// What a value's payload has beside the value: its type, the version and the checksum.
 pub const FRAME_BYTES: usize = 1 + 2 + 8;
 
@@ -77,7 +79,9 @@ impl<'a> Payload<'a> {
     }
 
     pub fn value(&self, config: &Config) -> Result<Value> {
-        let value = self.read(config, |input| {
+        let is_module = self.body.first() == Some(&kind::MODULE);
+        let payload = self.inflating_to(if is_module { INFLATED_MODULE_BYTES } else { 0 });
+        let value = payload.read(config, |input| {
             input
                 .byte()
                 .and_then(|kind| types::read(input, kind, self.version, &Templates::default(), config))
@@ -101,5 +105,23 @@ impl<'a> Payload<'a> {
 
     fn read<T>(&self, config: &Config, read: impl FnOnce(&mut Input) -> Result<T>) -> Result<T> {
         read(&mut Input::of(self.body, config.proto_max_bulk_len.max(self.max_inflated_bytes)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Config, Payload, Value, of_value};
+    use crate::value::sketch::{CountMin, Grid, Room};
+
+    #[test]
+    fn a_table_may_be_longer_than_a_string() {
+        let mut config = Config::default();
+        config.proto_max_bulk_len = 1000;
+        let loads = |value: Value| {
+            let bytes = of_value(value.as_ref(), &config);
+            Payload { max_inflated_bytes: 0, ..Payload::verify(&bytes).unwrap() }.value(&config).is_ok()
+        };
+        assert!(loads(CountMin { counters: Grid::new(1000, 1, &mut Room(4000)).unwrap(), total: 0 }.into()));
+        assert!(!loads(vec![0; 4000].into()));
     }
 }

@@ -85,6 +85,17 @@ impl Builder {
         self.depth
     }
 
+    /// The most that it allocates for one more value, with so much text.
+    #[inline]
+    pub fn growth_bytes(&self, text_bytes: usize) -> usize {
+        let (bytes, more) = (&self.value.bytes, 32 + text_bytes);
+        if bytes.len() + more <= bytes.capacity() {
+            0
+        } else {
+            (2 * bytes.capacity()).max(bytes.len() + more)
+        }
+    }
+
     pub fn null(&mut self) {
         self.push(Tag::Word, b"null");
     }

@@ -52,7 +52,7 @@ impl ModuleType for Json {
         let value = if version == 3 {
             Fragment::parse(bytes).or(Err(Error::Damaged(MALFORMED)))?
         } else {
-            let mut builder = Builder::with_capacity(bytes.len());
+            let mut builder = Builder::with_capacity(bytes.len() + 64);
             read_item(&mut bytes, &mut builder)?;
             ensure(bytes.is_empty(), MALFORMED)?;
             builder.finish()
@@ -119,7 +119,17 @@ fn push_byte(number: u64, &byte: &u8) -> u64 {
     number << 8 | u64::from(byte)
 }
 
+/// A value may take several times the bytes that it was stored in.
+#[inline]
+fn check_room(builder: &Builder, text_bytes: usize) -> Result<()> {
+    match builder.growth_bytes(text_bytes) {
+        bytes @ 1.. if bytes > memory::free_bytes() => Err(Error::OutOfMemory),
+        _ => Ok(()),
+    }
+}
+
 fn read_item(cbor: &mut &[u8], builder: &mut Builder) -> Result<()> {
+    check_room(builder, 0)?;
     let (first, argument) = read_head(cbor)?;
     match (first >> 5, first) {
         (major::UNSIGNED, _) => builder.number(argument.into()),
@@ -130,6 +140,7 @@ fn read_item(cbor: &mut &[u8], builder: &mut Builder) -> Result<()> {
         (major::TEXT, _) => {
             let text = take(cbor, argument)?;
             ensure(str::from_utf8(text).is_ok(), MALFORMED)?;
+            check_room(builder, text.len())?;
             builder.string(text);
         }
         // By way of a path, Redis lets a document get one level deeper than a text may be.
@@ -178,6 +189,7 @@ fn read_typed_array(tag: u64, cbor: &mut &[u8], builder: &mut Builder) -> Result
     ensure(first >> 5 == major::BYTES && len.is_multiple_of(width as u64), MALFORMED)?;
     let (array, unused_bits) = (builder.open(Kind::Array), 64 - 8 * width);
     for bits in take(cbor, len)?.chunks(width).map(|bytes| bytes.iter().rev().fold(0, push_byte)) {
+        check_room(builder, 0)?;
         builder.number(match element {
             Element::Unsigned => bits.into(),
             Element::Signed => Number::Integer((bits << unused_bits) as i64 >> unused_bits),
