@@ -1,6 +1,6 @@
 //! Arrays.
 
-use crate::support::{Launch, transcript};
+use crate::support::{Launch, Server, transcript};
 
 #[test]
 fn elements_may_lie_anywhere_and_leave_gaps() {
@@ -49,6 +49,10 @@ fn ranges_are_summed_and_searched() {
         ARGREP k - + MATCH wo GLOB *D AND NOCASE WITHVALUES -> [[:2 Word]]
         ARGREP k - + RE "[\\]"                  -> [:4]
         ARGREP k - + RE "((a{255}){255}){255}"  -> -ERR invalid regular expression: Too large
+        ARGREP k - + RE "\\x{57}o"              -> [:2]
+        ARGREP k - + RE "[[.a.]]"               -> -ERR invalid regular expression: Unknown collating element
+        ARGREP k - + RE "(?iu)a"                -> -ERR invalid regular expression: Invalid regexp
+        ARGREP k - + RE "[[:a]]|b|[[:digit:]]"  -> -ERR invalid regular expression: Unknown character class name
         "#,
     );
 }
@@ -62,4 +66,16 @@ fn the_cursor_outlasts_the_log_and_a_payload() {
     let payload = client.run("DUMP k");
     client.call_with(&[b"RESTORE", &b"copy"[..], b"0", payload.bytes()]);
     client.transcript("ARINSERT copy c -> :70000\nARSCAN copy 0 99999 -> [[:0 a] [:1 b] [:70000 c]]");
+}
+
+#[test]
+fn a_range_is_long_by_what_it_holds() {
+    let server = Server::with(&["--long-command-threshold", "20000"]);
+    let mut client = server.client();
+    client.transcript(
+        "ARSET k 0 {1..2000}\nARSET k 9000000 far\nARSCAN k 1000000 99000000 -> [[:9000000 far]]",
+    );
+    assert_eq!(client.info_number("long_commands_started"), 0);
+    client.check("AROP k 0 99000000 USED", ":2001");
+    assert_eq!(client.info_number("long_commands_started"), 1);
 }

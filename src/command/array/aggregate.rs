@@ -9,7 +9,6 @@ use crate::command::{Answer, Args, Command, Keyword};
 use crate::keyspace::ReadCtx;
 use crate::resp::{CommandError, Reply};
 use crate::text::LongDouble;
-use crate::value::Array;
 use crate::value::array::Element;
 
 pub const COMMANDS: &[Command] = &[reading("arop", AtLeast(5), aggregate).docs(
@@ -107,7 +106,7 @@ fn parse_operation<'a>(args: &mut Args<'a>) -> Result<Operation<'a>, CommandErro
 
 fn aggregate(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, stretch, operation) = (args.key()?, Stretch::parse(&mut args)?, parse_operation(&mut args)?);
-    let ranges = cx.get::<Array>(key)?.map(|array| array.range(stretch.ascending()));
+    let ranges = stretch.open(cx, key, usize::MAX)?.map(|array| array.range(stretch.ascending()));
     let elements = ranges.into_iter().flatten().map(|(_, element)| element);
     let number = match operation {
         Operation::Count(None) => return Ok(reply.count(elements.count())),

@@ -9,7 +9,6 @@ use crate::command::{Answer, Args, Command, Keyword};
 use crate::keyspace::ReadCtx;
 use crate::resp::{Aggregate, CommandError, Reply, Writer};
 use crate::text::Glob;
-use crate::value::Array;
 use crate::value::array::MAX_INDEX;
 
 pub const COMMANDS: &[Command] = &[reading("argrep", AtLeast(6), grep).docs(
@@ -94,7 +93,7 @@ fn grep(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
         true => tests.iter_mut().all(|test| test(text)),
         false => tests.iter_mut().any(|test| test(text)),
     };
-    let array = cx.get::<Array>(key)?;
+    let array = stretch.open(cx, key, usize::MAX)?;
     let write_all = |out: &mut Writer| {
         stretch.walk(array, limit.unwrap_or(usize::MAX), |index, element| {
             let is_match = element.with_bytes(&mut matches);

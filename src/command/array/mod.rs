@@ -9,12 +9,12 @@ mod write;
 use std::ops::{ControlFlow, RangeInclusive};
 
 use crate::command::{Access, Answer, Args, Arity, Command, Group, KeySpec, Run};
-use crate::keyspace::ReadCtx;
+use crate::keyspace::{Key, ReadCtx};
 use crate::resp::{CommandError, Reply, Writer};
 use crate::text::parse_integer;
 use crate::value::array::{Element, MAX_INDEX};
 use crate::value::sorted_set::Direction;
-use crate::value::{Array, PrefetchHint};
+use crate::value::{Array, Collection, PrefetchHint};
 
 pub const COMMANDS: &[&[Command]] = &[aggregate::COMMANDS, grep::COMMANDS, read::COMMANDS, write::COMMANDS];
 
@@ -68,6 +68,19 @@ impl Stretch {
     #[inline]
     fn ascending(self) -> RangeInclusive<u64> {
         self.from.min(self.to)..=self.from.max(self.to)
+    }
+
+    /// The array at `key`, unless it is too long a job to visit up to `most` of its elements in this stretch.
+    #[inline]
+    fn open<'c>(self, cx: &'c mut ReadCtx, key: Key, most: usize) -> Result<Option<&'c Array>, CommandError> {
+        let (patience, most) = (cx.patience(), most.min(self.len() as usize));
+        let Some(array) = cx.get::<Array>(key)? else { return Ok(None) };
+        patience.check_elements(most.min(array.len()), || array.bytes_in(self.ascending(), most))?;
+        Ok(Some(array))
+    }
+
+    fn len(self) -> u64 {
+        self.from.abs_diff(self.to) + 1
     }
 
     /// Visits its elements in its direction, until `visit` has returned true `limit` times. Returns how often.

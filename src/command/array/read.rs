@@ -60,22 +60,17 @@ fn get_each(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
 
 fn get_range(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, stretch) = (args.key()?, Stretch::parse(&mut args)?);
-    let (patience, array, len) = (cx.patience(), cx.get::<Array>(key)?, stretch.len());
-    if len > MAX_RANGE_LEN {
-        return Err(CommandError::Err("range exceeds maximum of 1000000 items"));
+    if stretch.len() > MAX_RANGE_LEN {
+        return cx.get::<Array>(key).and(Err(CommandError::Err("range exceeds maximum of 1000000 items")));
     }
-    array.map_or(Ok(()), |array| patience.check_part(array, array.len().min(len as usize)))?;
+    let array = stretch.open(cx, key, usize::MAX)?;
     Ok(reply.with(|out| {
-        out.array(len as usize);
+        out.array(stretch.len() as usize);
         stretch.write_with_gaps(out, array);
     }))
 }
 
 impl Stretch {
-    fn len(self) -> u64 {
-        self.from.abs_diff(self.to) + 1
-    }
-
     fn write_with_gaps(self, out: &mut Writer, array: Option<&Array>) {
         let mut written = 0;
         self.walk(array, usize::MAX, |index, element| {
@@ -97,9 +92,7 @@ fn scan(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
         2 => return Err(CommandError::Syntax),
         _ => return Err(CommandError::Arity(args.name)),
     };
-    let (patience, array) = (cx.patience(), cx.get::<Array>(key)?);
-    let most = limit.min(stretch.len().try_into().unwrap_or(limit));
-    array.map_or(Ok(()), |array| patience.check_part(array, array.len().min(most)))?;
+    let array = stretch.open(cx, key, limit)?;
     let write_all = |out: &mut Writer| {
         stretch.walk(array, limit, |index, element| {
             write_pair(out, index, element);
@@ -119,7 +112,10 @@ fn last_items(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     }
     let is_newest_first = args.eat("REV");
     args.finish()?;
-    let Some(array) = cx.get::<Array>(key)? else { return Ok(reply.with(|out| out.array(0))) };
+    let whole = Stretch { from: 0, to: MAX_INDEX };
+    let Some(array) = whole.open(cx, key, count as usize)? else {
+        return Ok(reply.with(|out| out.array(0)));
+    };
     let (count, newest, span) = ((count as u64).min(array.len() as u64), array.newest(), array.span());
     // The walk back goes on from the end once it has passed 0.
     let wrapped = count.saturating_sub(newest + 1);

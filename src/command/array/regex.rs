@@ -13,6 +13,9 @@ const MAX_REPETITIONS: u32 = 255;
 /// The work for each byte of text is at most in proportion to this.
 const MAX_COMPILED_BYTES: usize = 256 << 10;
 
+const ENGINE_FLAGS: [char; 7] = ['i', 'm', 's', 'x', 'R', 'U', '-'];
+const CLASS_NAMES: &str = "alnum alpha blank cntrl digit graph lower print punct space upper xdigit";
+
 pub struct Regex(PikeVM, Cache);
 
 impl Regex {
@@ -66,6 +69,10 @@ fn translate(mut rest: &[u8]) -> Result<String, CommandError> {
             _ => literal(byte, &mut out),
         }
     }
+    // The engine's flag for Unicode would have it fold the case of a million code points for each class.
+    if out.split("(?").skip(1).any(|flags| flags.trim_start_matches(ENGINE_FLAGS).starts_with('u')) {
+        return Err(invalid("Invalid regexp"));
+    }
     if depth == 0 { Ok(out) } else { Err(invalid("Missing ')'")) }
 }
 
@@ -88,6 +95,11 @@ fn escape(rest: &mut &[u8], out: &mut String) -> Result<(), CommandError> {
             quoted.iter().for_each(|&byte| literal(byte, out));
         }
         b'e' => literal(0x1b, out),
+        b'x' if rest.starts_with(b"{") => {
+            let digits = take_until(rest, b"}").and_then(|text| str::from_utf8(&text[1..]).ok());
+            let byte = digits.and_then(|digits| u8::from_str_radix(digits, 16).ok());
+            literal(byte.ok_or_else(|| invalid("Invalid regexp"))?, out);
+        }
         byte if b"aBbDdfnrSstWwx<>".contains(&byte) => out.extend(['\\', byte.into()]),
         byte => literal(byte, out),
     }
@@ -118,9 +130,11 @@ fn class(rest: &mut &[u8], out: &mut String) -> Result<(), CommandError> {
         *rest = match **rest {
             [] => return Err(invalid("Missing ']'")),
             [b']', ..] if out.len() > start => break,
+            [b'[', b'.' | b'=', ..] => return Err(invalid("Unknown collating element")),
             [b'[', b':', ..] => {
-                let name = take_until(rest, b":]").ok_or_else(|| invalid("Unknown character class name"))?;
-                _ = write!(out, "{}:]", String::from_utf8_lossy(name));
+                let given = take_until(rest, b":]").and_then(|text| text.strip_prefix(b"[:"));
+                let name = CLASS_NAMES.split(' ').find(|name| given == Some(name.as_bytes()));
+                _ = write!(out, "[:{}:]", name.ok_or_else(|| invalid("Unknown character class name"))?);
                 continue;
             }
             [low, b'-', high, ..] if high != b']' => {

@@ -128,11 +128,11 @@ fn zaround(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
             _ => return Err(CommandError::Syntax),
         }
     }
+    let patience = cx.patience();
     let found = cx.get::<SortedSet>(key)?.and_then(|set| Some((set, set.rank(name, direction)?.0)));
-    Ok(reply.with(|out| {
-        let Some((set, rank)) = found else { return out.array(0) };
-        let before = before.min(rank);
-        let ranks = direction.window(0..set.len(), rank - before, before + 1 + after);
-        write_ranked(out, set, ranks, ties, direction);
-    }))
+    let Some((set, rank)) = found else { return Ok(reply.with(|out| out.array(0))) };
+    let before = before.min(rank);
+    let ranks = direction.window(0..set.len(), rank - before, before + 1 + after);
+    patience.check_part(set, ranks.len())?;
+    Ok(reply.with(|out| write_ranked(out, set, ranks, ties, direction)))
 }

@@ -8,6 +8,7 @@ use crate::command::sampling::{Draws, random_members};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::ReadCtx;
 use crate::resp::{CommandError, Reply};
+use crate::value::Collection;
 use crate::value::sorted_set::Direction::{Ascending, Descending};
 use crate::value::sorted_set::{Lottery, ScoreKind, SortedSet};
 
@@ -51,7 +52,9 @@ fn zrandmember(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
         return random_members::<SortedSet>(cx, args, reply);
     }
     let (key, draws, mut rng) = (args.key()?, Draws::parse::<SortedSet>(args, Some("WEIGHTED"))?, cx.rng());
+    let patience = cx.patience();
     let Some(set) = cx.get::<SortedSet>(key)? else { return Ok(reply.with(|out| out.array(0))) };
+    patience.check_part(set, if draws.may_repeat { draws.count } else { draws.count.min(set.len()) })?;
     if draws.count == 1
         && let Some(winner) = set.try_weighted_draw(&mut rng)
     {

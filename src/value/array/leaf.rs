@@ -152,7 +152,7 @@ impl Leaf {
     }
 
     #[inline]
-    fn positions(&self, indexes: RangeInclusive<u64>) -> Range<usize> {
+    pub fn positions(&self, indexes: RangeInclusive<u64>) -> Range<usize> {
         let (Ok(start) | Err(start)) = self.search(*indexes.start());
         start..self.search(*indexes.end()).map_or_else(|after| after, |at| at + 1)
     }

@@ -78,9 +78,20 @@ impl Array {
     /// The elements among `indexes`, of which there is at least one.
     #[inline]
     pub fn range(&self, indexes: RangeInclusive<u64>) -> impl DoubleEndedIterator<Item = (u64, Element<'_>)> {
-        let (key, first) = self.0.holding(*indexes.start());
-        let rest = self.0.rest.range((Excluded(key), Included(*indexes.end()))).map(|(_, leaf)| &**leaf);
-        once(first).chain(rest).flat_map(move |leaf| leaf.range(indexes.clone()))
+        self.0.covering(&indexes).flat_map(move |leaf| leaf.range(indexes.clone()))
+    }
+
+    /// About what it takes to read up to `most` of the elements among `indexes`, judging by their first leaves.
+    pub fn bytes_in(&self, indexes: RangeInclusive<u64>, most: usize) -> usize {
+        const SAMPLED_LEAVES: usize = 16;
+        const LEAST_ELEMENT_BYTES: usize = 32;
+        let (mut leaves, mut len, mut bytes) = (self.0.covering(&indexes), 0, 0);
+        for leaf in leaves.by_ref().take(SAMPLED_LEAVES) {
+            let within = leaf.positions(indexes.clone()).len();
+            (len, bytes) = (len + within, bytes + leaf.heap_bytes() * within / leaf.len().max(1));
+        }
+        let elements = if leaves.next().is_some() { self.len() } else { len }.min(most);
+        elements.saturating_mul((bytes / len.max(1)).max(LEAST_ELEMENT_BYTES))
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (u64, Element<'_>)> {
@@ -115,6 +126,13 @@ impl Array {
 impl Leaves {
     fn iter(&self) -> impl Iterator<Item = &Leaf> {
         once(&self.first).chain(self.rest.values().map(|leaf| &**leaf))
+    }
+
+    /// The leaves that take `indexes`.
+    #[inline]
+    fn covering(&self, indexes: &RangeInclusive<u64>) -> impl DoubleEndedIterator<Item = &Leaf> + use<'_> {
+        let (key, first) = self.holding(*indexes.start());
+        once(first).chain(self.rest.range((Excluded(key), Included(*indexes.end()))).map(|(_, leaf)| &**leaf))
     }
 
     /// The leaf that takes `index`, and its key.
