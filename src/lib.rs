@@ -16,6 +16,7 @@ pub mod config;
 pub mod durability;
 pub mod executor;
 pub mod keyspace;
+pub mod memory;
 pub mod node;
 pub mod persistence;
 pub mod replication;

@@ -3,11 +3,12 @@
 use std::fs;
 
 /// Each may import only from those before it.
-const LAYERS: [&str; 17] = [
+const LAYERS: [&str; 18] = [
     "time",
     "collections",
     "text",
     "resp",
+    "memory",
     "config",
     "value",
     "keyspace",

@@ -9,7 +9,8 @@ use super::pause::Pause;
 use super::resolve::Request;
 use crate::command::{Command, Flags, Nested};
 use crate::config::Config;
-use crate::keyspace::{Eviction, Key, memory};
+use crate::keyspace::{Eviction, Key};
+use crate::memory;
 use crate::resp::CommandError;
 
 pub(super) const NO_MEMORY_FOR_PRIMARY: &str =

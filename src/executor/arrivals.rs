@@ -15,7 +15,7 @@ use super::input::Flow;
 use super::requests::{SHARE_NS, run_in_order};
 use super::resolve::Request;
 use crate::keyspace::Targets;
-use crate::keyspace::memory::recycle;
+use crate::memory::recycle;
 use crate::resp::{Batch, Limits, Parser};
 
 /// No setting refuses a request within these from a client that has logged in.

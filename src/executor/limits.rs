@@ -6,7 +6,7 @@ use super::client::{Client, Closing, OUTPUT_BACKLOG_BYTES, Origin};
 use super::clients::{ClientId, Clients};
 use crate::collections::size_class;
 use crate::config::OutputLimit;
-use crate::keyspace::memory;
+use crate::memory;
 use crate::resp::Limits;
 
 /// What a client may send ahead before it has logged in.

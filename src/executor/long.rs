@@ -20,7 +20,8 @@ use super::dispatch::{Call, Caller};
 use super::unit::unit;
 use crate::collections::hash;
 use crate::command::{Access, Args, Command, Flags, Nested, Run};
-use crate::keyspace::{Changes, Key, Loan, Place, Workspace, memory};
+use crate::keyspace::{Changes, Key, Loan, Place, Workspace};
+use crate::memory;
 use crate::resp::{CommandError, Protocol, Reply, Writer};
 
 /// Each takes a thread, and memory for its result.

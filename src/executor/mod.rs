@@ -58,7 +58,8 @@ pub use stats::{Cost, Hotkeys, Moment, Tally};
 use crate::acl::Acl;
 use crate::command::{Names, Table};
 use crate::config::Config;
-use crate::keyspace::{Database, Journal, Keyspace, Targets, Wait, memory};
+use crate::keyspace::{Database, Journal, Keyspace, Targets, Wait};
+use crate::memory;
 use crate::script::{self, OnClash};
 use crate::time::Time;
 

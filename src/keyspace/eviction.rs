@@ -7,7 +7,8 @@ use rand::RngExt;
 use super::effects::Event;
 use super::entry::Entry;
 use super::foreign::is_foreign;
-use super::{Database, Key, Keyspace, memory};
+use super::{Database, Key, Keyspace};
+use crate::memory;
 use crate::config::{Config, MaxmemoryPolicy as Policy};
 
 const MOST_CANDIDATES: usize = 16;

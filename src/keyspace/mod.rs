@@ -14,7 +14,6 @@ mod expiry;
 mod foreign;
 mod journal;
 mod loan;
-pub mod memory;
 mod patience;
 mod read;
 mod reclaim;

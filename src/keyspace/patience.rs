@@ -48,5 +48,5 @@ impl Patience {
 
 #[cold]
 fn weigh(collection: &dyn Collection, elements: usize) -> usize {
-    elements.saturating_mul((collection.heap_bytes() / collection.len().max(1)).max(LEAST_ELEMENT_BYTES))
+    elements.saturating_mul(collection.bytes_an_element().max(LEAST_ELEMENT_BYTES))
 }

@@ -2,11 +2,11 @@
 
 use super::effects::Event;
 use super::entry::Entry;
-use super::memory::Allowance;
 use super::wait::Wait;
 use super::{Chance, Dialect, Key, Keyspace, OnExpired, Patience};
 use crate::collections::Handle;
 use crate::config::{Config, MaxmemoryPolicy};
+use crate::memory::Allowance;
 use crate::resp::{CommandError, Replied};
 use crate::value::{Readable, Value, ValueRef};
 

@@ -15,7 +15,7 @@ use crate::persistence::rdb::Snapshot;
 use crate::replication::{Framing, SnapshotPipe};
 use crate::time::Clock;
 
-/// The memory figures of `keyspace::memory` and the hash key of `collections` come from outside too, but belong
+/// The memory figures of `memory` and the hash key of `collections` come from outside too, but belong
 /// to the whole process.
 pub struct Environment {
     pub clock: Box<dyn Clock>,

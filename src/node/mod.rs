@@ -26,7 +26,8 @@ use crate::acl::Acl;
 use crate::config::{Config, Files};
 use crate::durability::Durability;
 use crate::executor::Executor;
-use crate::keyspace::{Keyspace, memory};
+use crate::keyspace::{Keyspace};
+use crate::memory;
 use crate::replication::Replication;
 use crate::time::Time;
 

@@ -152,7 +152,7 @@ impl Node {
         self.continue_shutdown();
         self.align_parts();
         if is_tick {
-            self.run.note_memory(&self.time, crate::keyspace::memory::used_bytes());
+            self.run.note_memory(&self.time, crate::memory::used_bytes());
             self.stop_hotkeys_if_due();
             self.migration_targets.close_idle(self.time.monotonic_ms());
             self.platform.tend_memory(&self.config, self.executor.keyspace().is_forked);

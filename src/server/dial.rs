@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::outbound::Line;
 use super::tls;
-use crate::keyspace::memory;
+use crate::memory;
 use crate::replication::{Resync, SyncRequest};
 
 pub enum Progress {

@@ -61,7 +61,7 @@ pub fn run(config: Config) -> Result<(), String> {
 }
 
 async fn serve(config: Config) -> Result<(), String> {
-    crate::keyspace::memory::count_locally();
+    crate::memory::count_locally();
     let server = Rc::new(Server::listen(&config)?);
     let mut node = Node::new(config, platform::environment(server.clone(), server.waker()))?;
     node.start()?;

@@ -16,6 +16,11 @@ pub trait Collection {
     /// The memory that it owns, without walking every member.
     fn heap_bytes(&self) -> usize;
 
+    /// About what one element takes, in constant time.
+    fn bytes_an_element(&self) -> usize {
+        self.heap_bytes() / self.len().max(1)
+    }
+
     /// Starts the memory fetch of one `step`, counted from 0, on the way to `hint`, using only what the
     /// earlier steps fetched. Returns whether a further step would help.
     fn prefetch<'a>(&'a self, hint: &mut PrefetchHint<'a>, step: usize) -> bool;

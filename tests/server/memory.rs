@@ -129,6 +129,20 @@ fn a_payload_that_grows_as_it_is_unpacked_cannot_take_it_all() {
 }
 
 #[test]
+fn json_objects_that_outgrow_their_packing_cannot_take_it_all() {
+    let mut server = limited().start();
+    // Each is just short of the size at which it becomes a table.
+    let members: String = (0..484).map(|name| format!(r#","{name:x}":null"#)).collect();
+    let document = format!("[{}]", vec![format!(r#"{{"n":0{members}}}"#); 2500].join(","));
+    let mut client = server.client();
+    assert_eq!(client.call_with(&["JSON.SET", "d", "$", &document]), Reply::parse("+OK"));
+    client.call("JSON.NUMINCRBY d $[*].n 1000000000000000000");
+    client.check("SAVE", "+OK");
+    server.restart();
+    server.client().transcript("JSON.GET d [2499].n -> \"1000000000000000000\"");
+}
+
+#[test]
 fn a_script_or_a_transaction_stops_short_of_the_limit() {
     let mut server = limited().start();
     for write in ["'SETRANGE', i, 1e6, 'x'", "'SET', 'k', string.rep('x', 1e6)"] {

@@ -1,7 +1,7 @@
 //! What a command may spend. The log and a primary are refused nothing, so that a write always replays.
 
 use crate::keyspace::ReadCtx;
-use crate::keyspace::memory::{self, Allowance};
+use crate::memory::{self, Allowance};
 use crate::resp::{CommandError, Writer};
 use crate::value::json::{Budget, Error};
 

@@ -11,7 +11,8 @@ use std::ops::RangeBounds;
 
 use crate::command::{Access, Answer, Args, Arity, Command, Flags, Group, KeySpec, Run};
 use crate::config::MaxmemoryPolicy;
-use crate::keyspace::{Dialect, Edit, Event, Expiry, Key, ReadCtx, Scope, WriteCtx, memory};
+use crate::keyspace::{Dialect, Edit, Event, Expiry, Key, ReadCtx, Scope, WriteCtx};
+use crate::memory;
 use crate::resp::{CommandError, Reply, Writer};
 use crate::text::{parse_float, parse_integer};
 use crate::value::sketch::{Refusal, Room};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::command;
 use crate::command::Arity::Exactly;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
-use crate::keyspace::memory::Allowance;
+use crate::memory::Allowance;
 use crate::keyspace::{Edit, Event, Expiry, OnExpired, ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
 use crate::value::PrefetchHint;

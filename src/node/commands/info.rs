@@ -5,7 +5,7 @@ use super::footprint::Footprint;
 use crate::command::Arity::AtLeast;
 use crate::command::{self, Answer, Args, Categories, Command, Flags, Group, Report};
 use crate::executor::{Call, REDIS_VERSION, report_modules};
-use crate::keyspace::memory;
+use crate::memory;
 use crate::node::Node;
 use crate::resp::Reply;
 use crate::time::Time;

@@ -10,7 +10,7 @@ use crc_fast::Digest;
 use super::error::{Error, Result, ensure};
 use super::format::{checksum, prefix};
 use super::lzf;
-use crate::keyspace::memory;
+use crate::memory;
 
 const BLOCK_BYTES: usize = 256 << 10;
 /// What a source of unknown size is taken to hold, when room is reserved for a collection.

@@ -2,7 +2,7 @@
 //! and the older ziplist and zipmap. Each is checked whole and split into elements that borrow from it.
 
 use super::error::{Error, Result};
-use crate::keyspace::memory;
+use crate::memory;
 use crate::value::list::Element;
 
 const END: u8 = 0xff;

@@ -6,7 +6,8 @@ use super::format::{BLESSING, OWN_VERSION, Version, checksum, opcode};
 use super::output::Output;
 use super::types;
 use crate::config::{Config, MaxmemoryPolicy};
-use crate::keyspace::{Database, Entry, memory};
+use crate::keyspace::{Database, Entry};
+use crate::memory;
 
 /// All that a snapshot holds.
 pub struct Snapshot<'a> {

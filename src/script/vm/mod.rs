@@ -27,7 +27,7 @@ use std::rc::Rc;
 use mlua_sys as ffi;
 
 use super::host::Host;
-use crate::keyspace::memory;
+use crate::memory;
 pub use call::{Location, SOURCE_LIMIT};
 pub use error::{Error, refusal};
 pub use native::{Native, Outcome};

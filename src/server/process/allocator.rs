@@ -7,7 +7,7 @@ use tikv_jemallocator::Jemalloc;
 
 use super::huge_pages::HugePages;
 use crate::config::Config;
-use crate::keyspace::memory;
+use crate::memory;
 
 /// Freed pages go back to the system within half a second, from a thread of jemalloc's. A large allocation
 /// is not padded by a page to vary its alignment.

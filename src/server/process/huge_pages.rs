@@ -43,7 +43,7 @@ impl HugePages {
     /// Starts a pass on another thread if memory has changed since the last. A write under a fork splits its
     /// page, so the end of one counts as a change.
     pub fn tend(&mut self, is_forked: bool) {
-        let bytes = crate::keyspace::memory::used_bytes();
+        let bytes = crate::memory::used_bytes();
         let is_idle = self.pass.as_ref().is_none_or(JoinHandle::is_finished)
             && self.last_began.is_none_or(|began| began.elapsed() >= PAUSE);
         if is_forked || !is_idle || bytes < LEAST_BYTES {

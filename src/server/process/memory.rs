@@ -8,7 +8,7 @@ use std::{env, fs, hint};
 use tracing::{info, warn};
 
 use crate::config::Config;
-use crate::keyspace::memory;
+use crate::memory;
 
 /// Each as `/proc/self/limits` names it, with the field of `/proc/self/status` that it bounds.
 const RLIMITS: [(&str, &str); 2] = [("Max data size", "VmData:"), ("Max address space", "VmSize:")];

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
 use crate::executor::{Arrivals, ClientId};
-use crate::keyspace::memory::recycle;
+use crate::memory::recycle;
 use crate::server::transport::Detached;
 
 pub trait Mail: Default {

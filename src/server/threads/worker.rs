@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::load::{Load, Tally};
 use super::mail::{Event, Mail, Mailbox, News, Order, Orders};
 use crate::executor::{ClientId, Flow, READ_BYTES};
-use crate::keyspace::memory;
+use crate::memory;
 use crate::server::ready::{ReadyQueue, Token};
 use crate::server::table::ByClient;
 use crate::server::transport::Transport;

@@ -53,6 +53,11 @@ impl Fragment {
         self.bytes.len() + self.loose_members * MEMBER_BYTES
     }
 
+    /// About the least that it can take.
+    pub fn packed_size(&self) -> usize {
+        self.bytes.len()
+    }
+
     /// Whether it may lie inside so many arrays and objects.
     pub fn fits_at(&self, depth: usize) -> bool {
         self.depth == 0 || depth + self.depth <= MAX_DEPTH

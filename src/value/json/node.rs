@@ -5,6 +5,8 @@ use indexmap::IndexMap;
 use super::packed::{self, Tag};
 use super::rope::Rope;
 use super::{Change, Item};
+use crate::collections::size_class;
+use crate::memory;
 
 pub const MAX_PACKED_BYTES: usize = 4 << 10;
 
@@ -38,7 +40,7 @@ impl Node {
         match packed::locate(value, 0) {
             _ if value.len() <= MAX_PACKED_BYTES => None,
             (Tag::Array, elements) => Some(Self::Array(Box::new(Rope::new(&value[elements])))),
-            (Tag::Object, members) => Some(Self::Object(Box::new(Members::new(&value[members])))),
+            (Tag::Object, members) => Members::new(&value[members]).map(Box::new).map(Self::Object),
             _ => None,
         }
     }
@@ -55,7 +57,7 @@ impl Node {
     #[inline]
     pub fn heap_bytes(&self) -> usize {
         match self {
-            Self::Packed(value) => allocated(value),
+            Self::Packed(value) => size_class(value.len()),
             Self::Array(rope) => rope.heap_bytes(),
             Self::Object(members) => members.heap_bytes(),
         }
@@ -81,18 +83,17 @@ impl Node {
     }
 }
 
-/// No allocation is smaller than 16 bytes.
-#[inline]
-pub fn allocated(bytes: &[u8]) -> usize {
-    bytes.len().next_multiple_of(16)
-}
-
 impl Members {
-    fn new(payload: &[u8]) -> Self {
-        let mut members = Self::default();
-        members.by_name.reserve_exact(packed::members(payload).count());
+    /// One byte more may open an object up to twenty times its size, which no command foresees. So it stays packed,
+    /// and is only slower, while memory is short.
+    fn new(payload: &[u8]) -> Option<Self> {
+        let (mut members, len) = (Self::default(), packed::members(payload).count());
+        if !memory::has_room_for_data(len * MEMBER_BYTES) {
+            return None;
+        }
+        members.by_name.reserve_exact(len);
         packed::members(payload).for_each(|(name, value)| members.add(name, value));
-        members
+        Some(members)
     }
 
     pub fn heap_bytes(&self) -> usize {
@@ -101,7 +102,7 @@ impl Members {
 
     fn add(&mut self, name: &[u8], value: &[u8]) {
         let node = Node::new(value);
-        self.bytes += allocated(name) + node.heap_bytes();
+        self.bytes += size_class(name.len()) + node.heap_bytes();
         self.by_name.insert(name.into(), node);
     }
 
@@ -116,7 +117,7 @@ impl Members {
             (_, Change::AddMember(name, value)) => self.add(name, &value.bytes),
             (_, &Change::RemoveMember(position)) => {
                 if let Some((name, node)) = self.by_name.swap_remove_index(position) {
-                    self.bytes -= allocated(&name) + node.heap_bytes();
+                    self.bytes -= size_class(name.len()) + node.heap_bytes();
                 }
                 if self.by_name.len() < self.by_name.capacity() / 4 {
                     self.by_name.shrink_to_fit();

@@ -3,9 +3,10 @@
 use std::mem::{replace, take};
 use std::ops::Range;
 
-use super::node::{Node, allocated};
+use super::node::Node;
 use super::packed::{self, Tag};
 use super::{Change, Fragment, Item};
+use crate::collections::size_class;
 
 /// The sizes at which runs and groups are made. Each is split once it has doubled, and dropped once it is empty.
 const RUN_BYTES: usize = 500;
@@ -143,7 +144,7 @@ impl Part {
     fn size(&self) -> usize {
         size_of::<Self>()
             + match self {
-                Self::Run(_, run) => allocated(run),
+                Self::Run(_, run) => size_class(run.len()),
                 Self::One(node) => node.heap_bytes(),
                 Self::Group(group) => group.bytes,
             }

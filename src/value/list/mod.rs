@@ -202,6 +202,13 @@ impl Collection for List {
         }
     }
 
+    fn bytes_an_element(&self) -> usize {
+        const SAMPLE: usize = 8;
+        let sample = self.blocks().take(SAMPLE).chain(self.blocks().rev().take(SAMPLE));
+        let (bytes, len) = sample.fold((0, 0), |(bytes, len), block| (bytes + block.heap_bytes(), len + block.len()));
+        bytes / len.max(1)
+    }
+
     /// Fetches both ends, where nearly every command works.
     #[inline]
     fn prefetch(&self, _: &mut PrefetchHint, step: usize) -> bool {

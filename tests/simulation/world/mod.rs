@@ -40,7 +40,7 @@ impl World {
     pub fn new(seed: u64, machines: Port) -> Self {
         let _turn = ONE_AT_A_TIME.lock().unwrap_or_else(PoisonError::into_inner);
         zest::collections::set_hash_key([0; 32]);
-        zest::keyspace::memory::set_used_bytes(0);
+        zest::memory::set_used_bytes(0);
         chance::reseed(seed);
         clock::reset();
         let network = Network::default();

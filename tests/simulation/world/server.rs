@@ -7,7 +7,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use zest::executor::{Arrivals, ClientId, Flow, Peer};
-use zest::keyspace::memory;
+use zest::memory;
 use zest::node::{Node, Output};
 
 use super::background::{Background, Workers};

@@ -7,7 +7,7 @@ use crate::config::MaxmemoryPolicy;
 use crate::executor::client::ReplyMode;
 use crate::executor::pubsub::Kind::{self, Channel, Pattern, Shard};
 use crate::executor::{Caller, Session};
-use crate::keyspace::memory;
+use crate::memory;
 use crate::resp::{CommandError, Reply, Writer};
 
 pub const COMMANDS: &[Command<Handler>] = &[

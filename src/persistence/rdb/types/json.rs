@@ -9,7 +9,7 @@ use rustc_apfloat::FloatConvert;
 use rustc_apfloat::ieee::{Half, Single};
 
 use super::module::{FieldReader, FieldWriter, ModuleType};
-use crate::keyspace::memory;
+use crate::memory;
 use crate::persistence::rdb::error::{Error, Result, ensure};
 use crate::value::Json;
 use crate::value::json::{Builder, Fragment, Item, Kind, MAX_DEPTH, Number, Precision};
@@ -57,7 +57,7 @@ impl ModuleType for Json {
             ensure(bytes.is_empty(), MALFORMED)?;
             builder.finish()
         };
-        if value.size() > memory::free_bytes() { Err(Error::OutOfMemory) } else { Ok(Self::from(&value)) }
+        if value.packed_size() > memory::free_bytes() { Err(Error::OutOfMemory) } else { Ok(Self::from(&value)) }
     }
 }
 

@@ -133,6 +133,11 @@ pub fn effective_maxmemory(maxmemory: usize) -> usize {
     }
 }
 
+/// Whether so much more stays within the most that data may ever take.
+pub fn has_room_for_data(bytes: usize) -> bool {
+    used_bytes().saturating_add(bytes) <= effective_maxmemory(usize::MAX)
+}
+
 /// What is left before the process is killed.
 #[inline]
 pub fn free_bytes() -> usize {
