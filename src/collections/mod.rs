@@ -12,6 +12,7 @@ pub mod skiplist;
 mod slab;
 mod table;
 
+pub use dict::Dict;
 pub use hash::{Hashed, hash, set_hash_key};
 pub use listpack::Listpack;
 pub use name::Name;

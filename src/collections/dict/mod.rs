@@ -48,6 +48,10 @@ impl Dict {
         self.len
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
     pub fn heap_bytes(&self) -> usize {
         self.homes.heap_bytes() + self.overflow.heap_bytes()
     }
@@ -122,6 +126,13 @@ impl Dict {
         while self.len > SLOTS * self.homes.len() {
             (self.homes.len()..2 << self.homes.len().ilog2()).for_each(|_| self.split_one(&hash_of));
         }
+    }
+
+    /// Every handle, in the order of memory.
+    #[inline]
+    pub fn handles(&self) -> impl Iterator<Item = Handle> {
+        let places = (0..self.homes.len()).map(Place::Home).chain((0..self.overflow.len()).map(Place::Overflow));
+        places.flat_map(|place| self.bucket(place).entries()).map(|entry| entry.handle)
     }
 
     /// Visits every handle, with those bits of its hash that its tag and its bucket give away, and their mask.

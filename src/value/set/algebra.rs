@@ -105,7 +105,7 @@ impl<'a> Combined<'a> {
     pub fn into_set(self, config: &Config) -> Set {
         let members = match &*self.whole {
             // A table is copied page by page, with nothing hashed.
-            Form::Large(large) if self.len() > most_small(config) && !large.table.is_sparse() => {
+            Form::Large(large) if self.len() > most_small(config) && !large.is_sparse() => {
                 let mut members = self.whole.into_owned();
                 members.make_large(0).extend_new(self.more.into_iter());
                 members
@@ -156,8 +156,11 @@ fn pour(sets: &[&Set], enough: usize) -> Form {
     let large = union.make_large(0);
     for set in sets.iter().skip(1) {
         match set.form().as_large() {
-            _ if large.table.len() >= enough => break,
-            Some(other) if large.table.merges_cheaply(&other.table) => large.table.add_missing(&other.table),
+            _ if large.len() >= enough => break,
+            Some(other) if !large.table.is_empty() && large.table.merges_cheaply(&other.table) => {
+                large.table.add_missing(&other.table);
+                large.edit_all(other.naturals.iter(), Large::insert);
+            }
             _ => large.edit_all(set.iter(), Large::insert),
         }
     }
@@ -171,9 +174,10 @@ fn sift<'a>(first: &'a Set, others: &[&Set], keep: Keep, enough: usize) -> Vec<M
     }
     // A join cannot stop early.
     if let (Some(ours), Some(theirs)) = (first.form().as_large(), others[0].form().as_large())
-        && enough >= ours.table.len()
+        && enough >= ours.len()
+        && let Some(kept) = join(ours, theirs, keep)
     {
-        return match (join(ours, theirs, keep), &others[1..]) {
+        return match (kept, &others[1..]) {
             (kept, []) => kept,
             (kept, rest) => probe(kept.into_iter(), rest, keep, enough),
         };
@@ -181,14 +185,18 @@ fn sift<'a>(first: &'a Set, others: &[&Set], keep: Keep, enough: usize) -> Vec<M
     probe(first.iter(), others, keep, enough)
 }
 
-fn join<'a>(ours: &'a Large, theirs: &Large, keep: Keep) -> Vec<Member<'a>> {
+fn join<'a>(ours: &'a Large, theirs: &Large, keep: Keep) -> Option<Vec<Member<'a>>> {
+    let mut members = Vec::new();
+    let visit = |member, is_in_other| members.extend(keep.admits(is_in_other).then_some(member));
+    ours.naturals.try_join(&theirs.naturals, visit).then_some(())?;
     // Whether a member is kept is often a coin toss, so it moves the end of the list and is not a branch.
     let (mut handles, mut kept) = (vec![Handle::default(); ours.table.len()], 0);
     ours.table.join(&theirs.table, are_same, |handle, twin| {
         handles[kept] = handle;
         kept += usize::from(keep.admits(twin.is_some()));
     });
-    handles[..kept].iter().map(|&handle| ours.get(handle)).collect()
+    members.extend(handles[..kept].iter().map(|&handle| ours.get(handle)));
+    Some(members)
 }
 
 fn probe<'a>(
@@ -204,7 +212,7 @@ fn probe<'a>(
                 _ if window.is_empty() => break,
                 Form::Large(large) => {
                     large.prefetch(window);
-                    window.retain(|&probe| keep.admits(large.find(probe).is_some()));
+                    window.retain(|&probe| keep.admits(large.contains(probe)));
                 }
                 small => window.retain(|probe| keep.admits(small.contains(probe.member))),
             }

@@ -85,6 +85,7 @@ impl Form {
         }
         let mut large = Large::with_capacity(members.len());
         large.extend_new(members.iter().copied());
+        large.shrink_to_fit();
         Self::Large(Box::new(large))
     }
 
@@ -93,7 +94,7 @@ impl Form {
         match self {
             Self::Integers(integers) => integers.len(),
             Self::Packed(pack) => pack.len(),
-            Self::Large(large) => large.table.len(),
+            Self::Large(large) => large.len(),
         }
     }
 
@@ -121,7 +122,7 @@ impl Form {
         match self {
             Self::Integers(integers) => member.as_integer().is_some_and(|value| integers.contains(value)),
             Self::Packed(pack) => find_packed(pack, member).is_some(),
-            Self::Large(large) => large.find(Probe::of(&name)).is_some(),
+            Self::Large(large) => large.contains(Probe::of(&name)),
         }
     }
 
@@ -195,7 +196,7 @@ impl Form {
         match self {
             Self::Integers(integers) => integers.get(index()).map(Member::Integer),
             Self::Packed(pack) => pack.iter().nth(index()).map(Member::Text),
-            Self::Large(large) => large.table.random(rng).map(|handle| large.get(handle)),
+            Self::Large(large) => large.random(rng),
         }
     }
 }

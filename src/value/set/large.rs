@@ -1,21 +1,25 @@
-//! The large form of a set: a table in which an integer takes only the bytes that its magnitude needs.
+//! The large form of a set: its `Naturals`, and a table in which any other integer takes only the bytes that it needs.
 //!
 //! Every member is hashed as its text, so a hash made for any other table is good here too.
+
+use std::slice;
 
 use rand::rngs::SmallRng;
 use rand::{Rng, RngExt, SeedableRng};
 
-use super::{AsMember, Member};
-use crate::collections::simd::are_equal;
-use crate::collections::{Handle, Layout, Record, Table};
+use super::naturals::Naturals;
+use crate::collections::simd::{are_equal, prefetch, prefetch_slice};
+use crate::collections::{Dict, Handle, Layout, Record, Table};
 use crate::text::parse_integer;
+use crate::value::lookup::prefetch_table;
+use crate::value::{AsMember, Member, PrefetchHint};
 
 /// How many lookups a bulk operation keeps in flight.
 const WINDOW: usize = 32;
 
 /// Record kinds. A negative number is stored as its complement, which leaves the sign to the kind.
 const TEXT: u8 = 0;
-const NATURAL: u8 = 1;
+const POSITIVE: u8 = 1;
 const NEGATIVE: u8 = 2;
 
 pub struct TextOrInteger;
@@ -39,23 +43,31 @@ fn decode(record: Record<'_>) -> Member<'_> {
     let magnitude = || record.bytes.iter().rev().fold(0, |value, &byte| value << 8 | i64::from(byte));
     match record.kind {
         TEXT => Member::Text(record.bytes),
-        NATURAL => Member::Integer(magnitude()),
+        POSITIVE => Member::Integer(magnitude()),
         _ => Member::Integer(!magnitude()),
     }
 }
 
+enum Stored<'a> {
+    Natural(u32),
+    Record(Record<'a>),
+}
+
 #[inline(always)]
-fn encode<'a>(member: Member<'a>, scratch: &'a mut [u8; 8]) -> Record<'a> {
+fn encode<'a>(member: Member<'a>, scratch: &'a mut [u8; 8]) -> Stored<'a> {
     let value = match member {
         Member::Integer(value) => value,
         Member::Text(bytes) => match parse_integer(bytes) {
             Some(value) => value,
-            None => return Record { kind: TEXT, bytes },
+            None => return Stored::Record(Record { kind: TEXT, bytes }),
         },
     };
-    let (kind, magnitude) = if value < 0 { (NEGATIVE, !value) } else { (NATURAL, value) };
+    if let Ok(number) = value.try_into() {
+        return Stored::Natural(number);
+    }
+    let (kind, magnitude) = if value < 0 { (NEGATIVE, !value) } else { (POSITIVE, value) };
     *scratch = magnitude.to_le_bytes();
-    Record { kind, bytes: &scratch[..=(magnitude | 1).ilog2() as usize / 8] }
+    Stored::Record(Record { kind, bytes: &scratch[..=(magnitude | 1).ilog2() as usize / 8] })
 }
 
 #[inline(always)]
@@ -100,7 +112,10 @@ pub fn for_each_window<'a>(
 
 #[derive(Clone, Default)]
 pub struct Large {
+    pub naturals: Naturals,
     pub table: Table<TextOrInteger>,
+    /// How many members to make room for, once the first has shown where.
+    expected: usize,
     upcoming: Upcoming,
 }
 
@@ -118,7 +133,16 @@ impl Clone for Upcoming {
 
 impl Large {
     pub fn with_capacity(members: usize) -> Self {
-        Self { table: Table::with_capacity(members), upcoming: Upcoming::default() }
+        Self { expected: members, ..Self::default() }
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.naturals.len() + self.table.len()
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of::<Self>() + self.naturals.heap_bytes() + self.table.heap_bytes()
     }
 
     #[inline(always)]
@@ -128,15 +152,21 @@ impl Large {
 
     #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Member<'_>> {
-        self.table.iter().map(|(_, record)| decode(record))
+        self.naturals.iter().chain(self.table.iter().map(|(_, record)| decode(record)))
     }
 
     #[inline]
-    pub fn find(&self, probe: Probe) -> Option<Handle> {
-        let scratch = &mut [0; 8];
-        let wanted = encode(probe.member, scratch);
+    pub fn contains(&self, probe: Probe) -> bool {
+        match encode(probe.member, &mut [0; 8]) {
+            Stored::Natural(number) => self.naturals.contains(number, probe.hash),
+            Stored::Record(record) => self.find(record, probe.hash).is_some(),
+        }
+    }
+
+    #[inline(always)]
+    fn find(&self, wanted: Record, hash: u64) -> Option<Handle> {
         self.table.find_by(
-            probe.hash,
+            hash,
             #[inline(always)]
             |record| are_same(record, wanted),
         )
@@ -145,7 +175,7 @@ impl Large {
     /// Returns whether the member is new.
     #[inline]
     pub fn insert(&mut self, probe: Probe) -> bool {
-        let is_new = self.find(probe).is_none();
+        let is_new = !self.contains(probe);
         if is_new {
             self.insert_new(probe);
         }
@@ -155,35 +185,123 @@ impl Large {
     #[inline]
     fn insert_new(&mut self, probe: Probe) {
         let scratch = &mut [0; 8];
-        let Record { kind, bytes } = encode(probe.member, scratch);
-        self.table.insert(probe.hash, kind, &[bytes]);
+        let stored = encode(probe.member, scratch);
+        match (std::mem::take(&mut self.expected), &stored) {
+            (0, _) => {}
+            (expected, Stored::Natural(_)) => self.naturals = Naturals::with_capacity(expected),
+            (expected, Stored::Record(_)) => self.table = Table::with_capacity(expected),
+        }
+        match stored {
+            Stored::Natural(number) => self.naturals.insert(number, probe.hash),
+            Stored::Record(Record { kind, bytes }) => _ = self.table.insert(probe.hash, kind, &[bytes]),
+        }
     }
 
     #[inline]
-    pub fn remove(&mut self, probe: Probe) -> bool {
-        self.find(probe).map(|handle| self.table.remove(handle, probe.hash)).is_some()
+    pub fn remove(&mut self, Probe { member, hash }: Probe) -> bool {
+        match encode(member, &mut [0; 8]) {
+            Stored::Natural(number) => {
+                self.naturals.contains(number, hash).then(|| self.naturals.remove(number, hash)).is_some()
+            }
+            Stored::Record(record) => self.find(record, hash).map(|handle| self.table.remove(handle, hash)).is_some(),
+        }
+    }
+
+    /// The first step of a uniform draw.
+    #[inline]
+    fn draws_natural(&self, rng: &mut impl Rng) -> bool {
+        self.table.is_empty() || (self.naturals.len() > 0 && rng.random_range(0..self.len()) < self.naturals.len())
+    }
+
+    #[inline]
+    pub fn random(&self, rng: &mut impl Rng) -> Option<Member<'_>> {
+        match self.draws_natural(rng) {
+            true => self.naturals.random(rng).map(|number| Member::Integer(number.into())),
+            false => self.table.random(rng).map(|handle| self.get(handle)),
+        }
     }
 
     #[inline]
     pub fn pop_random<T>(&mut self, rng: &mut impl Rng, read: impl FnOnce(Member) -> T) -> Option<T> {
         let ([now, next], after_next) = (self.upcoming.0.unwrap_or_else(|| rng.random()), rng.random());
         self.upcoming.0 = Some([next, after_next]);
-        let handle = self.table.random(&mut SmallRng::seed_from_u64(now))?;
-        let Probe { member, hash } = Probe::new(self.get(handle));
-        let answer = read(member);
-        self.table.remove(handle, hash);
-        self.table.prefetch_random(&mut SmallRng::seed_from_u64(after_next));
-        self.table
-            .random(&mut SmallRng::seed_from_u64(next))
-            .inspect(|&handle| self.table.slab().prefetch(handle));
+        let [now, next, after_next] = &mut [now, next, after_next].map(SmallRng::seed_from_u64);
+        let answer = if self.draws_natural(now) {
+            let member = Member::Integer(self.naturals.random(now)?.into());
+            self.remove(Probe::new(member));
+            read(member)
+        } else {
+            let handle = self.table.random(now)?;
+            let Probe { member, hash } = Probe::new(self.get(handle));
+            let answer = read(member);
+            self.table.remove(handle, hash);
+            answer
+        };
+        match self.draws_natural(after_next) {
+            true => self.naturals.dict().into_iter().for_each(|dict| dict.prefetch_random(after_next)),
+            false => self.table.prefetch_random(after_next),
+        }
+        if !self.draws_natural(next) {
+            self.table.random(next).inspect(|&handle| self.table.slab().prefetch(handle));
+        }
         Some(answer)
+    }
+
+    /// Scans the naturals, and then the table. The cursor's lowest bit says which.
+    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
+        if cursor & 1 == 0 && self.naturals.len() > 0 {
+            return match self.naturals.scan(cursor >> 1, count, visit) {
+                0 => u64::from(!self.table.is_empty()),
+                next => next << 1,
+            };
+        }
+        let cursor = if cursor & 1 == 0 { 0 } else { cursor >> 1 };
+        match self.table.scan(cursor, count, |handle| visit(self.get(handle))) {
+            0 => 0,
+            next => next << 1 | 1,
+        }
+    }
+
+    #[inline]
+    pub fn is_sparse(&self) -> bool {
+        self.table.is_sparse() || self.naturals.dict().is_some_and(Dict::is_oversized)
+    }
+
+    pub fn compact(&mut self, budget: usize) -> bool {
+        self.naturals.shrink(budget) || self.table.compact(budget, |_, _, _| {})
+    }
+
+    /// Sheds the room that was made for members that never came, or went to the other part.
+    pub fn shrink_to_fit(&mut self) {
+        self.naturals.shrink(usize::MAX);
+        self.table.shrink_to_fit();
+    }
+
+    /// As `Collection::prefetch`.
+    #[inline]
+    pub fn prefetch_step(&self, hint: &PrefetchHint, step: usize) -> bool {
+        match (step, hint) {
+            (0, _) => prefetch(&self.naturals),
+            (1, _) => self.naturals.dict().map(slice::from_ref).into_iter().for_each(prefetch_slice),
+            (_, PrefetchHint::Member(name)) => _ = self.naturals.dict().inspect(|dict| dict.prefetch(name.hash)),
+            _ => {}
+        }
+        prefetch_table(&self.table, hint, step)
     }
 
     /// Starts fetching what the lookups of a window will read.
     #[inline]
     pub fn prefetch(&self, window: &[Probe]) {
-        window.iter().for_each(|probe| self.table.prefetch_bucket(probe.hash));
+        self.prefetch_buckets(window);
         window.iter().for_each(|probe| _ = self.table.prefetch_record(probe.hash));
+    }
+
+    #[inline]
+    fn prefetch_buckets(&self, window: &[Probe]) {
+        window.iter().for_each(|probe| self.table.prefetch_bucket(probe.hash));
+        if let Some(dict) = self.naturals.dict() {
+            window.iter().for_each(|probe| dict.prefetch(probe.hash));
+        }
     }
 
     /// Inserts or removes each of `members`, overlapping their cache misses.
@@ -203,7 +321,7 @@ impl Large {
     /// Adds members that are known to be distinct and absent.
     pub fn extend_new<'a>(&mut self, members: impl Iterator<Item = Member<'a>>) {
         for_each_window(members, |window| {
-            window.iter().for_each(|probe| self.table.prefetch_bucket(probe.hash));
+            self.prefetch_buckets(window);
             window.iter().for_each(|&probe| self.insert_new(probe));
             true
         });

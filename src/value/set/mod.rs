@@ -3,6 +3,7 @@
 mod algebra;
 mod form;
 mod large;
+mod naturals;
 #[cfg(test)]
 mod tests;
 
@@ -13,7 +14,6 @@ use form::{Form, most_small};
 use large::{Large, for_each_window};
 
 use super::deadlines::{Expiring, MemberExpiry, keeps_deadlines};
-use super::lookup::prefetch_table;
 use super::{AsMember, Collection, Member, PrefetchHint};
 use crate::collections::intset::IntSet;
 use crate::config::Config;
@@ -34,6 +34,14 @@ impl Set {
             set.0.make_large(members);
         }
         set
+    }
+
+    /// Sheds the room that `with_capacity` made and the members did not take.
+    pub fn fitted(mut self) -> Self {
+        if let Form::Large(large) = &mut *self.0 {
+            large.shrink_to_fit();
+        }
+        self
     }
 
     #[inline(always)]
@@ -65,7 +73,7 @@ impl Set {
         };
         for_each_window(names.iter().copied().map(Member::Text), |window| {
             large.prefetch(window);
-            window.iter().for_each(|&probe| answer(large.find(probe).is_some()));
+            window.iter().for_each(|&probe| answer(large.contains(probe)));
             true
         });
     }
@@ -92,7 +100,7 @@ impl Set {
                 large.edit_all(names.map(Member::Text), Large::insert);
                 if was_small {
                     // The table was sized for the batch, which may have been all repeats.
-                    large.table.shrink_to_fit();
+                    large.shrink_to_fit();
                 }
             }
             members => names.for_each(|name| _ = members.insert(name, config)),
@@ -138,9 +146,9 @@ impl Set {
     }
 
     /// Visits about `count` members from `cursor` on, or all of a small set. Returns the next cursor.
-    pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
+    pub fn scan<'a>(&'a self, cursor: u64, count: usize, visit: impl FnMut(Member<'a>)) -> u64 {
         match self.form() {
-            Form::Large(large) => large.table.scan(cursor, count, |handle| visit(large.get(handle))),
+            Form::Large(large) => large.scan(cursor, count, visit),
             small => {
                 small.iter().for_each(visit);
                 0
@@ -170,7 +178,7 @@ impl Collection for Set {
             + match self.form() {
                 Form::Integers(integers) => integers.heap_bytes(),
                 Form::Packed(pack) => pack.heap_bytes(),
-                Form::Large(large) => size_of_val(&**large) + large.table.heap_bytes(),
+                Form::Large(large) => large.heap_bytes(),
             }
     }
 
@@ -179,19 +187,19 @@ impl Collection for Set {
         match self.form() {
             Form::Integers(integers) => integers.prefetch(),
             Form::Packed(pack) => pack.prefetch(),
-            Form::Large(large) => return prefetch_table(&large.table, hint, step),
+            Form::Large(large) => return large.prefetch_step(hint, step),
         }
         false
     }
 
     #[inline]
     fn is_sparse(&self) -> bool {
-        self.0.as_large().is_some_and(|large| large.table.is_sparse())
+        self.0.as_large().is_some_and(Large::is_sparse)
     }
 
     fn compact(&mut self, budget: usize) -> bool {
         let Form::Large(large) = &mut *self.0 else { return false };
-        large.table.compact(budget, |_, _, _| {})
+        large.compact(budget)
     }
 }
 

@@ -28,6 +28,16 @@ fn contents<'a>(members: impl Iterator<Item = Member<'a>>) -> Model {
     seen
 }
 
+fn scanned(set: &Set) -> Model {
+    let (mut members, mut cursor) = (Vec::new(), 0);
+    loop {
+        cursor = set.scan(cursor, 7, |member| members.push(member));
+        if cursor == 0 {
+            return contents(members.into_iter());
+        }
+    }
+}
+
 #[test]
 fn edits_match_a_model() {
     let (mut rng, config) = (SmallRng::seed_from_u64(1), Config::default());
@@ -46,6 +56,9 @@ fn edits_match_a_model() {
                 _ => assert_eq!(set.insert(&*member, &config), model.insert(member)),
             }
             assert_eq!(set.len(), model.len());
+            if step % 1000 == 0 {
+                assert_eq!(scanned(&set), model);
+            }
         }
         assert_eq!(contents(set.iter()), model);
     }
@@ -88,7 +101,17 @@ fn an_integer_in_a_table_takes_the_bytes_that_it_needs() {
     let config = Config::default();
     let bytes = |base: i64| Set::from_integers(base..base + 10_000, &config).heap_bytes() as f64 / 10_000.0;
     let extra = bytes(1 << 55) - bytes(u32::MAX as i64 - 10_000);
-    assert!((extra - 3.0).abs() < 0.5, "seven bytes against four, not {extra}");
+    assert!((extra - 7.0).abs() < 0.5, "seven bytes against none, not {extra}");
+}
+
+#[test]
+fn numbers_and_texts_are_drawn_alike() {
+    let (mut rng, config) = (SmallRng::seed_from_u64(3), Config::default());
+    let mut set = Set::from_integers(0..3000, &config);
+    (0..1000).for_each(|n| _ = set.insert(&*name(2, n), &config));
+    let drawn = (0..2000).filter(|_| set.random(&mut rng).unwrap().as_integer().is_none()).count();
+    let popped = (0..2000).filter(|_| set.pop_random(&mut rng, |name| name[0] == b'u').unwrap()).count();
+    assert!(drawn.abs_diff(500) < 70 && popped.abs_diff(500) < 70, "{drawn}, {popped}");
 }
 
 #[test]

@@ -37,7 +37,7 @@ pub fn read(input: &mut Input, config: &Config) -> Result<Set> {
             text.clear();
         }
     }
-    Ok(set)
+    Ok(set.fitted())
 }
 
 pub fn read_packed(input: &mut Input, packing: Packing, config: &Config) -> Result<Set> {
@@ -50,7 +50,7 @@ pub fn read_packed(input: &mut Input, packing: Packing, config: &Config) -> Resu
         };
         ensure(set.insert(member, config), DUPLICATE)?;
     }
-    Ok(set)
+    Ok(set.fitted())
 }
 
 /// Before each member is 0 for no deadline, or else one more than its distance from the earliest.
@@ -62,7 +62,7 @@ pub fn read_with_deadlines(input: &mut Input, config: &Config) -> Result<Set> {
         let deadline_ms = (distance > 0).then(|| origin_ms.saturating_add_unsigned(distance));
         insert(&mut set, input.string()?, deadline_ms, config)?;
     }
-    Ok(set)
+    Ok(set.fitted())
 }
 
 /// After each member is its deadline, or 0.
@@ -73,7 +73,7 @@ pub fn read_packed_with_deadlines(input: &mut Input, config: &Config) -> Result<
         let deadline_ms = Some(integer(deadline_ms)?).filter(|&time_ms| time_ms != 0);
         member.with_bytes(|name| insert(&mut set, name, deadline_ms, config))?;
     }
-    Ok(set)
+    Ok(set.fitted())
 }
 
 fn insert(set: &mut Set, name: &[u8], deadline_ms: Option<i64>, config: &Config) -> Result<()> {
