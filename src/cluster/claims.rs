@@ -134,11 +134,15 @@ impl Cluster {
     /// Makes this node a replica.
     pub(super) fn follow(&mut self, primary: Id) {
         info!("Now a replica of node {primary}");
+        // After a failover its data is still the shard's, and may be needed before it has reached the new primary.
+        let shard = self.members[&primary].shard;
+        if self.head_of(self.me()).shard != shard {
+            self.progress.in_touch_ms = None;
+        }
         self.make_replica(self.myself, Some(primary));
-        self.member_mut(self.myself).shard = self.members[&primary].shard;
+        self.member_mut(self.myself).shard = shard;
         (self.migrating, self.importing, self.election, self.handover) = Default::default();
         self.migrations.trim.cancel();
-        self.progress.in_touch_ms = None;
         self.announce();
     }
 

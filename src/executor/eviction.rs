@@ -4,7 +4,7 @@ use super::Executor;
 use crate::collections::is_any_table_full;
 use crate::collections::size_class;
 use crate::command::Flags;
-use crate::keyspace::{Eviction};
+use crate::keyspace::Eviction;
 use crate::memory;
 use crate::resp::CommandError;
 

@@ -8,8 +8,8 @@ use super::effects::Event;
 use super::entry::Entry;
 use super::foreign::is_foreign;
 use super::{Database, Key, Keyspace};
-use crate::memory;
 use crate::config::{Config, MaxmemoryPolicy as Policy};
+use crate::memory;
 
 const MOST_CANDIDATES: usize = 16;
 /// How many blessed or foreign keys a sample passes over, in each database, before it gives up.

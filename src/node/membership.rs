@@ -16,7 +16,7 @@ use crate::cluster::{self, Action, Cluster, Position, Progress, Sender, Surround
 use crate::command::{Answer, Args};
 use crate::config::{AppendFsync, Config, Files, Primary};
 use crate::executor::{Call, ClientId, NO_CLUSTER, Origin, Peer, Published, replay};
-use crate::keyspace::{Dialect};
+use crate::keyspace::Dialect;
 use crate::memory;
 use crate::replication::Framing;
 use crate::resp::Reply;

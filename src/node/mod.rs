@@ -26,7 +26,7 @@ use crate::acl::Acl;
 use crate::config::{Config, Files};
 use crate::durability::Durability;
 use crate::executor::Executor;
-use crate::keyspace::{Keyspace};
+use crate::keyspace::Keyspace;
 use crate::memory;
 use crate::replication::Replication;
 use crate::time::Time;

@@ -131,7 +131,8 @@ impl Dict {
     /// Every handle, in the order of memory.
     #[inline]
     pub fn handles(&self) -> impl Iterator<Item = Handle> {
-        let places = (0..self.homes.len()).map(Place::Home).chain((0..self.overflow.len()).map(Place::Overflow));
+        let places =
+            (0..self.homes.len()).map(Place::Home).chain((0..self.overflow.len()).map(Place::Overflow));
         places.flat_map(|place| self.bucket(place).entries()).map(|entry| entry.handle)
     }
 

@@ -1,6 +1,6 @@
 //! Where the memory is, as INFO and MEMORY both report it.
 
-use crate::keyspace::{Database};
+use crate::keyspace::Database;
 use crate::memory;
 use crate::node::{Node, ProcessMemory};
 

@@ -205,7 +205,8 @@ impl Collection for List {
     fn bytes_an_element(&self) -> usize {
         const SAMPLE: usize = 8;
         let sample = self.blocks().take(SAMPLE).chain(self.blocks().rev().take(SAMPLE));
-        let (bytes, len) = sample.fold((0, 0), |(bytes, len), block| (bytes + block.heap_bytes(), len + block.len()));
+        let (bytes, len) =
+            sample.fold((0, 0), |(bytes, len), block| (bytes + block.heap_bytes(), len + block.len()));
         bytes / len.max(1)
     }
 

@@ -203,14 +203,17 @@ impl Large {
             Stored::Natural(number) => {
                 self.naturals.contains(number, hash).then(|| self.naturals.remove(number, hash)).is_some()
             }
-            Stored::Record(record) => self.find(record, hash).map(|handle| self.table.remove(handle, hash)).is_some(),
+            Stored::Record(record) => {
+                self.find(record, hash).map(|handle| self.table.remove(handle, hash)).is_some()
+            }
         }
     }
 
     /// The first step of a uniform draw.
     #[inline]
     fn draws_natural(&self, rng: &mut impl Rng) -> bool {
-        self.table.is_empty() || (self.naturals.len() > 0 && rng.random_range(0..self.len()) < self.naturals.len())
+        self.table.is_empty()
+            || (self.naturals.len() > 0 && rng.random_range(0..self.len()) < self.naturals.len())
     }
 
     #[inline]
@@ -283,7 +286,9 @@ impl Large {
         match (step, hint) {
             (0, _) => prefetch(&self.naturals),
             (1, _) => self.naturals.dict().map(slice::from_ref).into_iter().for_each(prefetch_slice),
-            (_, PrefetchHint::Member(name)) => _ = self.naturals.dict().inspect(|dict| dict.prefetch(name.hash)),
+            (_, PrefetchHint::Member(name)) => {
+                _ = self.naturals.dict().inspect(|dict| dict.prefetch(name.hash))
+            }
             _ => {}
         }
         prefetch_table(&self.table, hint, step)

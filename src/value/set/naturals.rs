@@ -83,10 +83,12 @@ impl Naturals {
     /// Visits each number with whether `other` has it too, and returns true, if that can be done without hashing.
     pub fn try_join<'a>(&self, other: &Self, mut visit: impl FnMut(Member<'a>, bool)) -> bool {
         match (self.dict(), other.dict()) {
-            (Some(ours), Some(theirs)) if ours.joins_cheaply(theirs) => ours.guess_twins(theirs, |handle, guess| {
-                let is_twin = |guess| guess == handle || other.contains(handle.0, hash_of(handle));
-                visit(member_of(handle), guess.is_some_and(is_twin));
-            }),
+            (Some(ours), Some(theirs)) if ours.joins_cheaply(theirs) => {
+                ours.guess_twins(theirs, |handle, guess| {
+                    let is_twin = |guess| guess == handle || other.contains(handle.0, hash_of(handle));
+                    visit(member_of(handle), guess.is_some_and(is_twin));
+                })
+            }
             (Some(_), Some(_)) => return false,
             _ => self.iter().for_each(|member| visit(member, false)),
         }

@@ -29,6 +29,8 @@ type End = (usize, LinkId);
 
 #[derive(Default)]
 struct Machine {
+    /// It hears nothing from its primary but what goes by the bus.
+    is_unlinked: bool,
     cluster: Option<Cluster>,
     /// Its `nodes.conf`, which is all that outlives a crash.
     saved: String,
@@ -139,8 +141,9 @@ impl World {
             }
         }
         for node in 0..self.machines.len() {
+            let in_touch_ms = (!self.machines[node].is_unlinked).then(clock::now_ms);
             let Some(cluster) = &mut self.machines[node].cluster else { continue };
-            cluster.note_progress(Progress { offset: 1, in_touch_ms: Some(clock::now_ms()), is_busy: false });
+            cluster.note_progress(Progress { offset: 1, in_touch_ms, is_busy: false });
             cluster.advance();
             let orders = cluster.take_orders();
             self.save(node);
@@ -279,6 +282,20 @@ fn a_manual_failover_that_times_out_spoils_no_election() {
         world.await_promotion(3);
         assert_eq!(world.own_line(3).epoch, 4, "the first election is won");
     }
+}
+
+#[test]
+fn a_replica_takes_over_from_a_new_primary_that_it_never_reached() {
+    let mut world = World::new(0, 4, 1000);
+    world.ask(5, &format!("replicate {}", world.own_line(0).id));
+    world.heal();
+    world.crash(0);
+    [4, 5].into_iter().for_each(|node| world.machines[node].is_unlinked = true);
+    let follows = |world: &World, node, other| world.own_line(node).primary == Some(world.own_line(other).id);
+    world.run_until("one follows the other", |world| follows(world, 4, 5) || follows(world, 5, 4));
+    let (heir, other) = if follows(&world, 5, 4) { (4, 5) } else { (5, 4) };
+    world.crash(heir);
+    world.await_promotion(other);
 }
 
 #[test]

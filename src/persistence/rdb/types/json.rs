@@ -57,7 +57,11 @@ impl ModuleType for Json {
             ensure(bytes.is_empty(), MALFORMED)?;
             builder.finish()
         };
-        if value.packed_size() > memory::free_bytes() { Err(Error::OutOfMemory) } else { Ok(Self::from(&value)) }
+        if value.packed_size() > memory::free_bytes() {
+            Err(Error::OutOfMemory)
+        } else {
+            Ok(Self::from(&value))
+        }
     }
 }
 
