@@ -2,6 +2,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
+use crate::collections::size_class;
 
 /// A document as a plain tree, with each scalar as its text.
 #[derive(Clone)]
@@ -135,7 +136,7 @@ fn an_array_grows_and_shrinks_through_several_levels() {
         assert_eq!(json.at(&[position, 0]).unwrap().number(), Some(Number::Integer(2 * position as i64 + 1)));
     }
     json.apply(&[], &Change::Keep(0..0));
-    assert_eq!((json.root().to_text(), json.heap_bytes()), (b"[]".into(), 16));
+    assert_eq!((json.root().to_text(), json.heap_bytes()), (b"[]".into(), size_class(1)));
 }
 
 #[test]
