@@ -250,16 +250,21 @@ impl Dict {
         (self.bucket(index.checked_sub(self.homes.len()).map_or(Place::Home(index), Place::Overflow)), slot)
     }
 
-    /// Whether `guess_twins` with `other` looks at few enough of its chains to beat hashing.
+    /// Whether `join` with `other` looks at few enough of its chains to beat hashing.
     pub fn joins_cheaply(&self, other: &Self) -> bool {
         other.homes.len() <= 2 * self.homes.len()
     }
 
-    /// Visits every handle, along with the first in `other` that may have the same hash.
+    /// Visits every handle, along with the handle in `other` that `are_twins` pairs it with.
     ///
     /// Nothing is hashed: a bucket's index and an entry's tag already hold enough bits of the hash.
     #[inline]
-    pub fn guess_twins(&self, other: &Self, mut visit: impl FnMut(Handle, Option<Handle>)) {
+    pub fn join(
+        &self,
+        other: &Self,
+        are_twins: impl Fn(Handle, Handle) -> bool,
+        mut visit: impl FnMut(Handle, Option<Handle>),
+    ) {
         for home in 0..self.homes.len() {
             let stride = self.mask_of(home) + 1;
             let first = other.home(home as u64);
@@ -267,7 +272,7 @@ impl Dict {
                 for TaggedHandle { tag, handle } in bucket.entries() {
                     let (mut chain, mut deeper, mut twin) = (first, home, None);
                     while twin.is_none() && chain < other.homes.len() {
-                        twin = other.find_in_chain(chain, tag, |_| true);
+                        twin = other.find_in_chain(chain, tag, |theirs| are_twins(handle, theirs));
                         deeper += stride;
                         chain = deeper;
                     }

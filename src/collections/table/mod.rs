@@ -240,25 +240,11 @@ impl<L: Layout> Table<L> {
         mut visit: impl FnMut(Handle, Option<Handle>),
     ) {
         if self.dict.joins_cheaply(&other.dict) {
-            let mut window = Vec::with_capacity(4 * WINDOW);
-            let mut settle = |window: &mut Vec<(Handle, Option<Handle>)>| {
-                for (handle, mut twin) in window.drain(..) {
-                    if twin.is_some_and(|guess| !are_twins(self.get(handle), other.get(guess))) {
-                        twin = other
-                            .find_by(L::hash(self.get(handle)), |theirs| are_twins(self.get(handle), theirs));
-                    }
-                    visit(handle, twin);
-                }
-            };
-            self.dict.guess_twins(&other.dict, |handle, guess| {
-                self.slab.prefetch(handle);
-                guess.into_iter().for_each(|guess| other.slab.prefetch(guess));
-                window.push((handle, guess));
-                if window.len() == window.capacity() {
-                    settle(&mut window);
-                }
-            });
-            return settle(&mut window);
+            return self.dict.join(
+                &other.dict,
+                |ours, theirs| are_twins(self.get(ours), other.get(theirs)),
+                visit,
+            );
         }
         let handles: Vec<Handle> = self.slab.handles().collect();
         for window in handles.chunks(WINDOW) {
@@ -286,33 +272,17 @@ impl<L: Layout> Table<L> {
     /// Copies the records of `other` that have no equal here. Both tables are walked in bucket order, and a
     /// record is hashed only if its bucket here has been split further than its bucket there.
     pub fn add_missing(&mut self, other: &Self) {
-        let mut window = Vec::with_capacity(4 * WINDOW);
         other.dict.partial_hashes(|handle, hash, mask| {
-            other.slab.prefetch(handle);
-            self.prefetch_record(hash);
-            window.push((handle, hash, mask));
-            if window.len() == window.capacity() {
-                window
-                    .drain(..)
-                    .for_each(|(handle, hash, mask)| self.add_if_missing(other.get(handle), hash, mask));
+            let theirs = other.get(handle);
+            let hash = if self.dict.is_addressed_by(hash, mask) { hash } else { L::hash(theirs) };
+            if self
+                .find_by(hash, |ours| ours.kind == theirs.kind && are_equal(ours.bytes, theirs.bytes))
+                .is_none()
+            {
+                self.dict.place(hash, self.slab.insert(theirs.kind, &[theirs.bytes]));
             }
         });
-        window
-            .into_iter()
-            .for_each(|(handle, hash, mask)| self.add_if_missing(other.get(handle), hash, mask));
         self.dict.grow_if_crowded(|handle| L::hash(self.slab.get(handle)));
-    }
-
-    /// Of `hash`, only the tag and the bits of `mask` are known.
-    #[inline]
-    fn add_if_missing(&mut self, record: Record, hash: u64, mask: usize) {
-        let hash = if self.dict.is_addressed_by(hash, mask) { hash } else { L::hash(record) };
-        if self
-            .find_by(hash, |ours| ours.kind == record.kind && are_equal(ours.bytes, record.bytes))
-            .is_none()
-        {
-            self.dict.place(hash, self.slab.insert(record.kind, &[record.bytes]));
-        }
     }
 
     /// Sheds the buckets of a table that was presized for more than it got.

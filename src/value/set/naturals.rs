@@ -84,10 +84,7 @@ impl Naturals {
     pub fn try_join<'a>(&self, other: &Self, mut visit: impl FnMut(Member<'a>, bool)) -> bool {
         match (self.dict(), other.dict()) {
             (Some(ours), Some(theirs)) if ours.joins_cheaply(theirs) => {
-                ours.guess_twins(theirs, |handle, guess| {
-                    let is_twin = |guess| guess == handle || other.contains(handle.0, hash_of(handle));
-                    visit(member_of(handle), guess.is_some_and(is_twin));
-                })
+                ours.join(theirs, |a, b| a == b, |handle, twin| visit(member_of(handle), twin.is_some()))
             }
             (Some(_), Some(_)) => return false,
             _ => self.iter().for_each(|member| visit(member, false)),

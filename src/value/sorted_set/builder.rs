@@ -131,8 +131,15 @@ impl Builder {
             leaders.select_nth_unstable_by(offset, compare);
             leaders.drain(..offset);
         }
-        leaders.sort_unstable_by(compare);
-        leaders
+        // Plain numbers sort without branches, so only ties are compared in full.
+        let flip = if direction == Direction::Descending { u64::MAX } else { 0 };
+        let keyed =
+            |(index, (_, score)): (usize, &(_, Score))| u128::from(score.key() ^ flip) << 64 | index as u128;
+        let mut order = Vec::from_iter(leaders.iter().enumerate().map(keyed));
+        order.sort_unstable();
+        let mut page = Vec::from_iter(order.into_iter().map(|keyed| leaders[keyed as u64 as usize]));
+        page.chunk_by_mut(|a, b| a.1 == b.1).for_each(|ties| ties.sort_unstable_by(compare));
+        page
     }
 
     fn flush(&mut self) {
