@@ -42,8 +42,8 @@ pub struct Clients {
     pub(super) held: Vec<ClientId>,
     /// An idle client holds no buffer, and a short reply should not cost an allocation.
     pub(super) spare_buffers: Vec<Vec<u8>>,
-    /// The memory of all input buffers.
-    pub(super) input_heap_bytes: usize,
+    /// The memory of the input buffers that hold a large request.
+    pub(super) large_input_bytes: usize,
     /// How many are replicas.
     pub(super) replicas: usize,
     /// The least memory in use since the clients' was last added up.
@@ -70,7 +70,7 @@ impl Clients {
             writers,
             held: Vec::new(),
             spare_buffers: Vec::new(),
-            input_heap_bytes: 0,
+            large_input_bytes: 0,
             replicas: 0,
             least_used_bytes: 0,
             dropped_bytes: 0,
@@ -124,7 +124,7 @@ impl Clients {
     }
 
     pub(super) fn remove(&mut self, id: ClientId) {
-        self.input_heap_bytes -= self[id].input_heap_bytes;
+        self.note_input_heap(id, 0);
         self.replicas -= usize::from(self[id].is_replica);
         self.slot_by_serial.remove(&id.serial);
         self.slots[id.slot] = None;

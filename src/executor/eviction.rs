@@ -45,12 +45,12 @@ impl Executor {
         if flags.contains(Flags::WRITE) && is_exhausted() { Err(CommandError::OutOfMemory) } else { Ok(()) }
     }
 
-    /// Memory that does not count against `maxmemory`: evicting would only make it grow, or, for input
-    /// and long commands, would pay twice for a value that is on its way.
+    /// Memory that does not count against `maxmemory`: evicting would only make it grow, or, for large
+    /// requests and long commands, would pay twice for a value that is on its way.
     pub fn uncounted_bytes(&self) -> usize {
         self.log_buffer_bytes()
             + self.admission.conditions.replica_buffer_bytes
-            + self.clients.input_heap_bytes
+            + self.clients.large_input_bytes
             + memory::aside_bytes()
     }
 

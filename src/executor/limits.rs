@@ -32,9 +32,7 @@ impl Clients {
     pub(super) fn enforce_input_limit(&mut self, id: ClientId, is_logged_in: bool) {
         let limit =
             if is_logged_in { self.config.client_query_buffer_limit } else { INPUT_BYTES_BEFORE_LOGIN };
-        let heap_bytes = size_class(self[id].input.heap_bytes());
-        self.input_heap_bytes += heap_bytes;
-        self.input_heap_bytes -= std::mem::replace(&mut self[id].input_heap_bytes, heap_bytes);
+        self.note_input_heap(id, size_class(self[id].input.heap_bytes()));
         let client = &self[id];
         let queued = client.transaction.as_ref().map_or(0, |transaction| transaction.heap_bytes());
         if client.input.len() + queued > limit
@@ -46,6 +44,13 @@ impl Clients {
         } else {
             self.enforce_memory_limit(id, client.input.len() + queued);
         }
+    }
+
+    #[inline]
+    pub(super) fn note_input_heap(&mut self, id: ClientId, bytes: usize) {
+        let if_large = |bytes| if bytes > memory::SMALL_BYTES { bytes } else { 0 };
+        self.large_input_bytes += if_large(bytes);
+        self.large_input_bytes -= if_large(std::mem::replace(&mut self[id].input_heap_bytes, bytes));
     }
 
     /// Whether the process's limit leaves room for a request, of which a buffer of `held_bytes` has a part.

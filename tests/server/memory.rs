@@ -229,6 +229,17 @@ fn a_large_value_on_its_way_costs_no_key() {
 }
 
 #[test]
+fn the_input_of_many_stalled_clients_counts_against_maxmemory() {
+    let server = Server::with(&["--maxmemory", "8mb"]);
+    let mut stalled = [(); 30].map(|()| server.client());
+    let request = encode(&[vec!["RPUSH", "list"], vec![&"x".repeat(1000); 300]].concat());
+    stalled.iter_mut().for_each(|client| client.send_raw(&request[..request.len() - 1]));
+    server.client().wait_for("SET k v", "-OOM...");
+    drop(stalled);
+    server.client().wait_for("SET k v", "+OK");
+}
+
+#[test]
 fn the_backlog_keeps_to_its_size() {
     let primary = Launch::in_memory().flags(PROMPT).flags(&["--repl-backlog-size", "9mb"]).start();
     let _replica = primary.replica(Launch::in_memory());

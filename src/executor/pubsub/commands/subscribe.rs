@@ -55,7 +55,7 @@ fn subscribe(pubsub: &mut PubSub, session: &mut Session, args: Args, reply: Repl
 /// Admission does not count the request itself, and no eviction could win back what its names take.
 fn check_room(session: &Session, bytes: usize) -> Result<(), CommandError> {
     let unevictable_bytes = match session.config.maxmemory_policy {
-        MaxmemoryPolicy::NoEviction => memory::used_bytes().saturating_sub(session.clients.input_heap_bytes),
+        MaxmemoryPolicy::NoEviction => memory::used_bytes().saturating_sub(session.clients.large_input_bytes),
         _ => session.client().subscriptions.heap_bytes,
     };
     let room_bytes = memory::effective_maxmemory(session.config.maxmemory).saturating_sub(unevictable_bytes);
