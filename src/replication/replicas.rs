@@ -177,12 +177,16 @@ impl Replication {
             Stage::Queued
         };
         let seen_host = seen.rsplit_once(':').map_or("", |(host, _)| host.trim_matches(['[', ']']));
+        let address =
+            Primary { host: announced.host.as_deref().unwrap_or(seen_host).into(), port: announced.port };
+        // The link that it had before may be half open, and must not count too. Another replica behind the same
+        // NAT will soon confirm again.
+        for twin in self.replicas.iter_mut().filter(|it| it.stage == Stage::Online && it.address == address) {
+            (twin.acked_offset, twin.fsynced_offset) = (None, None);
+        }
         self.replicas.push(Replica {
             id,
-            address: Primary {
-                host: announced.host.as_deref().unwrap_or(seen_host).into(),
-                port: announced.port,
-            },
+            address,
             announced,
             acknowledges: position.is_some(),
             stage,

@@ -61,6 +61,17 @@ fn a_wait_that_runs_out_does_not_tell_of_an_unconfirmed_pop() {
 }
 
 #[test]
+fn a_replica_that_comes_back_no_longer_counts_on_its_old_link() {
+    let (primary, replica) = pair(&[]);
+    let [mut writer, mut new_link] = [(); _].map(|()| primary.client());
+    writer.transcript("SET key new \n WAIT 1 0 -> :1");
+    replica.signal("STOP");
+    new_link.run(&format!("REPLCONF listening-port {}", replica.port()));
+    new_link.send("PSYNC ? -1");
+    writer.wait_for("WAIT 1 1", ":0");
+}
+
+#[test]
 fn those_who_wait_too_long_are_disconnected_unanswered() {
     let (primary, replica) = pair(&[]);
     let [mut writer, mut admin] = [(); _].map(|()| primary.client());
