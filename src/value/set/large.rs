@@ -252,11 +252,10 @@ impl Large {
 
     /// Scans the naturals, and then the table. The cursor's lowest bit says which.
     pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
-        if cursor & 1 == 0 && self.naturals.len() > 0 {
-            return match self.naturals.scan(cursor >> 1, count, visit) {
-                0 => u64::from(!self.table.is_empty()),
-                next => next << 1,
-            };
+        if cursor & 1 == 0
+            && let next @ 1.. = self.naturals.scan(cursor >> 1, count, &mut visit)
+        {
+            return next << 1;
         }
         let cursor = if cursor & 1 == 0 { 0 } else { cursor >> 1 };
         match self.table.scan(cursor, count, |handle| visit(self.get(handle))) {
