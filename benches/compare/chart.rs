@@ -17,6 +17,8 @@ const BEHIND: &str = "#cf5a3c";
 
 /// `lines` are in order of kind.
 pub fn draw(lines: &[Line], peers: &str) -> String {
+    // A row that no peer can run has no ratio.
+    let lines = Vec::from_iter(lines.iter().filter(|line| line.ratio.is_finite()));
     let unit = LONGEST_BAR / lines.iter().map(|line| line.ratio).fold(1.0, f64::max).min(MAX_RATIO);
     let (mut body, mut bottoms) = (String::new(), [TOP; 2]);
     for group in lines.chunk_by(|a, b| title(a.kind) == title(b.kind)) {
@@ -44,7 +46,7 @@ fn title(kind: Kind) -> &'static str {
     }
 }
 
-fn panel(lines: &[Line], left: f64, top: f64, unit: f64) -> String {
+fn panel(lines: &[&Line], left: f64, top: f64, unit: f64) -> String {
     let baseline = |row: usize| top + (row + 1) as f64 * ROW_HEIGHT;
     let (title, title_y) = (title(lines[0].kind), baseline(0));
     let bars: String =
