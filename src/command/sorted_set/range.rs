@@ -169,7 +169,7 @@ fn zrangestore(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let set = cx.get::<SortedSet>(source)?;
     let selected = set.map(|set| query.ranks(set).map(|ranks| (set, ranks))).transpose()?;
     if let Some((set, ranks)) = &selected {
-        allowance.check_derived(set.heap_bytes() / set.len().max(1) * ranks.len())?;
+        allowance.check_derived(set.bytes_an_element() * ranks.len())?;
         patience.check_part(*set, ranks.len())?;
     }
     let copy = selected.map(|(set, ranks)| set.slice(ranks, config)).unwrap_or_default();

@@ -272,8 +272,7 @@ impl Block {
 
 /// What is left over in the allocator's size class for `used + wanted` bytes.
 fn spare_bytes(used: usize, wanted: usize) -> usize {
-    let size = used + wanted;
-    (size_class(size) - used).min(MAX_GAP_BYTES)
+    (size_class(used + wanted) - used).min(MAX_GAP_BYTES)
 }
 
 /// A new allocation of `capacity` bytes with `packed` at `offset`.

@@ -177,9 +177,9 @@ fn sift<'a>(first: &'a Set, others: &[&Set], keep: Keep, enough: usize) -> Vec<M
         && enough >= ours.len()
         && let Some(kept) = join(ours, theirs, keep)
     {
-        return match (kept, &others[1..]) {
-            (kept, []) => kept,
-            (kept, rest) => probe(kept.into_iter(), rest, keep, enough),
+        return match &others[1..] {
+            [] => kept,
+            rest => probe(kept.into_iter(), rest, keep, enough),
         };
     }
     probe(first.iter(), others, keep, enough)
