@@ -24,6 +24,14 @@ impl Schedule {
 }
 
 impl Executor {
+    /// Whether to take the next step at once, with no new input.
+    #[inline]
+    pub fn has_work(&self) -> bool {
+        self.clients.have_work()
+            || self.is_in_round()
+            || (self.long.is_on_errand() && self.interruption().is_none())
+    }
+
     /// When `keep_house` next has something to do besides a tick, in monotonic time.
     #[inline]
     pub fn next_alarm_ms(&self) -> Option<i64> {

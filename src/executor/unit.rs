@@ -38,13 +38,15 @@ impl Executor {
     /// Comes before anything that may change a key, so that no event is made that no one would hear.
     #[inline]
     pub(super) fn note_observers(&mut self) {
-        let is_observed =
-            !self.watchers.is_empty() || self.waiters.awaits_keys() || self.tracking.is_active();
+        let is_observed = !self.watchers.is_empty()
+            || self.waiters.awaits_keys()
+            || self.tracking.is_active()
+            || self.long.has_claims();
         let effects = &mut self.keyspace.effects;
         (effects.is_observed, effects.published) = (is_observed, self.config.notify_keyspace_events);
     }
 
-    /// Tells WATCH, waiters, client caches and subscribers of the changes since the last call.
+    /// Tells WATCH, long commands, waiters, client caches and subscribers of the changes since the last call.
     #[inline(always)]
     pub(super) fn deliver_key_events(&mut self, author: Option<ClientId>) {
         if !self.keyspace.effects.key_events.is_empty() {
@@ -66,6 +68,7 @@ impl Executor {
             _ => {
                 self.was_flushed |= matches!(change, Change::Flushed(_));
                 self.disturb_watchers(change);
+                self.long.notice(change);
                 self.waiters.notice(change);
                 self.tracking.invalidate(change, author, &mut self.clients);
             }

@@ -13,7 +13,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use super::effects::{Change, Effects, Event, KeyChange};
-use super::{Database, Journal, Key, Keyspace, OnExpired, ReadCtx, Usage, WriteCtx};
+use super::{Database, Errands, Journal, Key, Keyspace, OnExpired, ReadCtx, Usage, WriteCtx};
 use crate::collections::Handle;
 use crate::config::Config;
 use crate::time::Time;
@@ -41,14 +41,16 @@ impl Marks {
 
 /// It ends in `Keyspace::end_loan`.
 #[derive(Clone)]
-pub struct Loan(Vec<(Place, Contents<Arc<Value>>)>);
+pub struct Loan {
+    keys: Vec<(Place, Contents<Arc<Value>>)>,
+    now_ms: i64,
+}
 
 /// All that a command needs to run elsewhere.
 pub struct Workspace {
     loan: Loan,
     config: Config,
     db: usize,
-    now_ms: i64,
     rng: StdRng,
     journal: Journal,
 }
@@ -61,21 +63,22 @@ pub struct Changes {
 
 impl ReadCtx<'_> {
     /// `places` are distinct.
-    pub fn lend(&mut self, places: Vec<Place>) -> (Loan, Workspace) {
+    pub fn lend(&mut self, places: Vec<Place>) -> Loan {
         let lend_one = |place: Place| {
             let (found, database) = (self.find_at(&place), &mut self.keyspace.databases[place.0]);
             (place, found.map(|handle| (database.share(handle), Marks::of(database, handle))))
         };
-        let loan = Loan(places.into_iter().map(lend_one).collect());
-        let workspace = Workspace {
+        Loan { keys: places.into_iter().map(lend_one).collect(), now_ms: self.now_ms() }
+    }
+
+    pub fn workspace(&self, loan: &Loan) -> Workspace {
+        Workspace {
             loan: loan.clone(),
             config: self.config.clone(),
             db: self.db,
-            now_ms: self.now_ms(),
             rng: StdRng::from_rng(&mut self.rng()),
             journal: self.keyspace.effects.journal.for_same_readers(),
-        };
-        (loan, workspace)
+        }
     }
 
     /// Whether the command would make the same changes now, if time had stood still for its keys.
@@ -89,7 +92,7 @@ impl ReadCtx<'_> {
                 })
             }
         };
-        loan.0.iter().all(is_as_lent)
+        loan.keys.iter().all(is_as_lent)
             && self.keyspace.effects.journal.has_same_readers(&changes.effects.journal)
     }
 
@@ -103,13 +106,13 @@ impl ReadCtx<'_> {
 
 impl Workspace {
     /// It has let go of the shared values when it returns.
-    pub fn run<T>(self, command: impl FnOnce(&mut WriteCtx) -> T) -> (T, Changes) {
-        let Self { loan, mut config, db, now_ms, rng, journal } = self;
+    pub fn run<T>(self, errands: Errands, command: impl FnOnce(&mut WriteCtx) -> T) -> (T, Changes, Errands) {
+        let Self { loan: Loan { keys: lent, now_ms }, mut config, db, rng, journal } = self;
         config.long_command_threshold = 0;
         let mut databases = Vec::new();
         databases
-            .resize_with(1 + loan.0.iter().map(|(place, _)| place.0).fold(db, usize::max), Database::default);
-        for ((db, name), contents) in &loan.0 {
+            .resize_with(1 + lent.iter().map(|(place, _)| place.0).fold(db, usize::max), Database::default);
+        for ((db, name), contents) in &lent {
             if let Some((value, Marks { deadline_ms, is_blessed })) = contents.clone() {
                 databases[*db].load(Key::new(name), Value::Shared(value), deadline_ms, Usage::at(now_ms));
                 databases[*db].set_blessed(Key::new(name), is_blessed, &config);
@@ -119,6 +122,7 @@ impl Workspace {
         (effects.journal, effects.is_observed, effects.published) =
             (journal, true, config.notify_keyspace_events);
         let mut keyspace = Keyspace::of(databases, effects, Rc::new(Time::stopped_at(now_ms)), rng);
+        keyspace.errands = Some(errands);
         let mut cx = WriteCtx(ReadCtx::new(&mut keyspace, &config, db, OnExpired::Ignore));
         cx.can_wait = true;
         let answer = command(&mut cx);
@@ -131,8 +135,10 @@ impl Workspace {
                 (_, after) => Some((place, after)),
             }
         };
-        let keys = loan.0.into_iter().filter_map(changed).collect();
-        (answer, Changes { keys, effects: keyspace.effects })
+        let keys = lent.into_iter().filter_map(changed).collect();
+        // Findings that no later run will need are freed on this thread.
+        let errands = keyspace.errands.filter(|errands| errands.left.is_some()).unwrap_or_default();
+        (answer, Changes { keys, effects: keyspace.effects }, errands)
     }
 }
 
@@ -167,7 +173,7 @@ impl WriteCtx<'_> {
 impl Keyspace {
     /// Comes after the workspace has gone.
     pub fn end_loan(&mut self, loan: Loan) {
-        for ((db, name), contents) in loan.0 {
+        for ((db, name), contents) in loan.keys {
             if let Some(orphan) = contents.and_then(|(value, _)| Arc::into_inner(value)) {
                 self.effects.reclaimer.discard(orphan);
             }

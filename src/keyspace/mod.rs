@@ -9,6 +9,7 @@ mod chance;
 mod database;
 mod effects;
 mod entry;
+mod errand;
 mod eviction;
 mod expiry;
 mod foreign;
@@ -37,6 +38,7 @@ pub use chance::Chance;
 pub use database::Database;
 pub use effects::{Change, Effects, Event, KeyChange};
 pub use entry::Entry;
+pub use errand::{Errand, Errands, Findings};
 pub use eviction::Eviction;
 pub use journal::{Dialect, Journal, Record, Targets};
 pub use loan::{Changes, Loan, Place, Workspace};
@@ -89,6 +91,8 @@ pub struct Keyspace {
     /// Only in a cluster: the slots that the node does not serve.
     pub foreign_slots: Option<Slots>,
     trim_cursor: usize,
+    /// Only in the keyspace of a long command.
+    errands: Option<Errands>,
     /// For eviction and the like. What clients draw comes from `chance`.
     rng: SmallRng,
     chance: Chance,
@@ -112,6 +116,7 @@ impl Keyspace {
             is_forked: false,
             foreign_slots: None,
             trim_cursor: 0,
+            errands: None,
             rng: SmallRng::from_rng(&mut rng),
             chance: Chance::new(rng),
             sweep: expiry::Sweep::default(),

@@ -9,7 +9,8 @@ const LEAST_ELEMENT_BYTES: usize = 32;
 const HUGE_ELEMENT_BYTES: usize = 8 << 10;
 
 /// A command asks once it has looked all its keys up, and before it changes any. If it gets an error, it is run
-/// again from its start on another thread, where it sees only the keys that its request names.
+/// again from its start on another thread, where it sees only the keys that its request names, and needs an `Errand`
+/// for any other.
 #[derive(Clone, Copy)]
 pub struct Patience {
     /// Zero for no limit.

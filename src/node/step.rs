@@ -114,9 +114,8 @@ impl Node {
     /// The monotonic time at which to take a step even if no input comes, or None for at once.
     #[inline]
     pub fn next_step_ms(&self) -> Option<i64> {
-        let has_work = self.executor.clients().have_work() || self.is_in_round();
         let cluster_ms = self.membership.as_ref().map_or(i64::MAX, |it| it.cluster.next_tick_ms());
-        (!has_work).then(|| {
+        (!self.executor.has_work()).then(|| {
             self.executor.next_alarm_ms().unwrap_or(i64::MAX).min(self.schedule.tick_ms).min(cluster_ms)
         })
     }

@@ -67,9 +67,12 @@ fn a_long_command_does_all_that_it_would_do_at_once() {
         ZINTERSTORE out 2 z a, ZRANDMEMBER out -2 WEIGHTED, \
         GEOSEARCH g FROMMEMBER here BYRADIUS 99 km ASC, GEOSEARCHSTORE out g FROMMEMBER here BYRADIUS 99 km, \
         SORT l DESC, SORT z, SORT a BY nosort, SORT l STORE out, DUMP z, COPY text out REPLACE, COPY z z DB 2, \
+        SORT l BY w:* GET # GET w:* GET none, SORT a BY w:* ALPHA LIMIT 1 2, SORT l BY none GET w:* STORE out, \
+        SORT z GET *->f ALPHA, SORT l BY w:* GET w:* LIMIT 9 9, \
         COPY l out REPLACE, COPY h text REPLACE, COPY x other";
     let [long, at_once] = ["1", "0"].map(|threshold| {
         let (mut world, mut heard) = (filled(2), Vec::new());
+        world[1].ask("MSET w:1 9 w:3 5");
         world[1].ask(&format!("CONFIG SET long-command-threshold {threshold} notify-keyspace-events KAmnoc"));
         let mut listener = sent(&world, 1, &["PSUBSCRIBE *"]);
         let mut client = sent(&world, 1, &["HELLO 3"]);
@@ -145,6 +148,49 @@ fn a_store_runs_again_if_its_keys_have_changed_all_the_same() {
         pass(&mut world, 200);
         resume(&mut world, 1, &mut long, expected);
         check_log_and_replicas(&mut world);
+    }
+}
+
+/// Has a SORT make its lookups, and then get no further.
+fn sorted_by_weights(world: &mut World) -> Client {
+    world[1].ask("MSET w:1 9 w:3 5");
+    world[1].ask("EXPIRE w:1 10");
+    let client = stuck(world, 1, &["SORT l BY w:*"]);
+    stall(world, 1, false);
+    assert!(world[1].process.as_ref().unwrap().server.workers.run_until(i64::MAX));
+    stall(world, 1, true);
+    pass(world, 300);
+    client
+}
+
+#[test]
+fn a_sort_claims_the_keys_that_its_patterns_may_name() {
+    let mut world = filled(2);
+    let mut long = sorted_by_weights(&mut world);
+    check(&mut world[1], "GET w:1", "9");
+    check(&mut world[1], "SET other 1", "+OK");
+    let mut writer = stuck(&mut world, 1, &["SET w:2 99"]);
+    resume(&mut world, 1, &mut long, "[2 3 1]");
+    expect(&mut world, &mut writer, "+OK");
+    assert_eq!(stat(&mut world, 1, "long_commands_redone"), 0);
+    check_log_and_replicas(&mut world);
+}
+
+#[test]
+fn a_sort_runs_again_if_a_key_of_its_patterns_has_changed_all_the_same() {
+    for (line, expected) in [
+        ("EVAL \"redis.call('SET', 'w:2', 99)\" 0", "[3 1 2]"),
+        ("EVAL \"redis.call('RPUSH', 'l', 0)\" 0", "[0 2 3 1]"),
+        ("DEBUG SLEEP 20", "[1 2 3]"),
+        ("SWAPDB 0 1", "[]"),
+        ("FLUSHALL", "[]"),
+    ] {
+        let mut world = filled(1);
+        let mut long = sorted_by_weights(&mut world);
+        world[1].ask(line);
+        pass(&mut world, 200);
+        resume(&mut world, 1, &mut long, expected);
+        assert_eq!(stat(&mut world, 1, "long_commands_redone"), 1, "{line}");
     }
 }
 

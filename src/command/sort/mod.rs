@@ -141,10 +141,7 @@ impl Page {
         let keeps_order = options.keeps_order && !(is_set && must_repeat);
         let direction = if keeps_order && !is_set { options.direction } else { Direction::Ascending };
         let wanted = |len| if keeps_order { options.window(direction, len) } else { 0..len };
-        // No one can tell ahead which keys a pattern will name.
-        if let Some(collection) = source.and_then(ValueRef::collection)
-            && !options.by.iter().chain(&options.gets).any(Pattern::names_keys)
-        {
+        if let Some(collection) = source.and_then(ValueRef::collection) {
             patience.check_part(collection, wanted(collection.len()).len())?;
         }
         match source {
@@ -172,7 +169,7 @@ impl Page {
             (false, _) => {
                 let ordering = match (options.keeps_order, options.is_alphabetic, &options.by) {
                     (true, ..) | (_, true, None) => Ordering::alphabetic(&elements),
-                    (_, true, Some(by)) => Ordering::alphabetic_by(cx, by, &elements, is_set),
+                    (_, true, Some(by)) => Ordering::alphabetic_by(cx, by, &elements, is_set)?,
                     (_, false, by) => {
                         Ordering::numeric(cx, by.as_ref().unwrap_or(&Pattern::Itself), &elements)?
                     }
@@ -183,16 +180,21 @@ impl Page {
         Ok(Self { elements, indexes })
     }
 
-    fn visit_results(&self, cx: &mut ReadCtx, gets: &[Pattern], visit: impl FnMut(Option<&[u8]>)) {
+    fn visit_results(
+        &self,
+        cx: &mut ReadCtx,
+        gets: &[Pattern],
+        visit: impl FnMut(Option<&[u8]>),
+    ) -> Result<(), CommandError> {
         let elements = self.indexes.iter().map(|&index| self.elements.get(index));
-        look_up_all(cx, gets, elements, visit);
+        look_up_all(cx, gets, elements, visit)
     }
 
     fn reply(&self, cx: &mut ReadCtx, gets: &[Pattern], reply: Reply) -> Answer {
-        Ok(reply.with(|out| {
+        reply.try_with(|out| {
             out.array(self.indexes.len() * gets.len());
-            self.visit_results(cx, gets, |result| out.bulk_or_null(result));
-        }))
+            self.visit_results(cx, gets, |result| out.bulk_or_null(result))
+        })
     }
 }
 
@@ -212,7 +214,7 @@ fn sort(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         if allowance.check(bytes).is_ok() {
             list.push(End::Back, Element::new(result), config);
         }
-    });
+    })?;
     allowance.check(bytes)?;
     let replied = reply.count(list.len());
     // Servers break ties differently, and collate by their locale.

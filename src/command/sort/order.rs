@@ -29,7 +29,7 @@ impl<'a> Ordering<'a> {
                 Some(number) => entries.push((number_key(number), entries.len())),
                 None => all_are_numbers = false,
             }
-        });
+        })?;
         let ordering = Self { entries, weights: None, elements: Some(elements) };
         all_are_numbers
             .then_some(ordering)
@@ -43,17 +43,28 @@ impl<'a> Ordering<'a> {
     }
 
     /// Elements with no weight come first. Those of a set have no order of their own to fall back on.
-    pub fn alphabetic_by(cx: &mut ReadCtx, by: &Pattern, elements: &'a Texts, is_set: bool) -> Self {
+    pub fn alphabetic_by(
+        cx: &mut ReadCtx,
+        by: &Pattern,
+        elements: &'a Texts,
+        is_set: bool,
+    ) -> Result<Self, CommandError> {
         let (mut has_weight, mut weights) = (Vec::with_capacity(elements.len()), Texts::default());
+        let (allowance, mut bytes) = (cx.allowance(), 0);
         look_up_all(cx, slice::from_ref(by), elements.iter(), |weight| {
             has_weight.push(weight.is_some());
-            weights.push(weight.unwrap_or_default());
-        });
+            // A list may name one large weight any number of times.
+            bytes += weight.map_or(0, <[u8]>::len);
+            if allowance.check_derived(bytes).is_ok() {
+                weights.push(weight.unwrap_or_default());
+            }
+        })?;
+        allowance.check_derived(bytes)?;
         let present = || weights.iter().zip(&has_weight).map(|(text, has)| has.then_some(text));
         let shared = shared_prefix_len(present().flatten());
         let keys = present().map(|weight| weight.map_or(0, |text| text_key(&text[shared..])));
         let entries = keys.zip(0..).collect();
-        Self { entries, weights: Some(weights), elements: is_set.then_some(elements) }
+        Ok(Self { entries, weights: Some(weights), elements: is_set.then_some(elements) })
     }
 
     /// The elements that belong at `window`. The others are not put in order.

@@ -3,7 +3,8 @@
 use memchr::memchr;
 
 use super::texts::Texts;
-use crate::keyspace::{Key, ReadCtx, Slot, hash_tag, slot_of};
+use crate::keyspace::{Errand, Findings, Key, ReadCtx, Slot, hash_tag, slot_of};
+use crate::resp::CommandError;
 use crate::value::ValueRef;
 use crate::value::hash::FieldValue;
 
@@ -15,6 +16,7 @@ pub enum Pattern<'a> {
     /// With no star, it finds nothing.
     Fixed,
     Keys {
+        text: &'a [u8],
         prefix: &'a [u8],
         suffix: &'a [u8],
         field: Option<&'a [u8]>,
@@ -28,8 +30,18 @@ impl<'a> Pattern<'a> {
         };
         let (prefix, rest) = (&text[..star], &text[star + 1..]);
         match rest.array_windows().position(|pair| pair == b"->").filter(|arrow| arrow + 2 < rest.len()) {
-            Some(arrow) => Self::Keys { prefix, suffix: &rest[..arrow], field: Some(&rest[arrow + 2..]) },
-            None => Self::Keys { prefix, suffix: rest, field: None },
+            Some(arrow) => {
+                Self::Keys { text, prefix, suffix: &rest[..arrow], field: Some(&rest[arrow + 2..]) }
+            }
+            None => Self::Keys { text, prefix, suffix: rest, field: None },
+        }
+    }
+
+    fn text(&self) -> &'a [u8] {
+        match self {
+            Self::Itself => b"#",
+            Self::Fixed => b"",
+            Self::Keys { text, .. } => text,
         }
     }
 
@@ -49,6 +61,19 @@ impl<'a> Pattern<'a> {
 
 /// Visits what each pattern finds for the first element, then for the second, and so on.
 pub fn look_up_all<'a>(
+    cx: &mut ReadCtx,
+    patterns: &[Pattern],
+    elements: impl Iterator<Item = &'a [u8]>,
+    visit: impl FnMut(Option<&[u8]>),
+) -> Result<(), CommandError> {
+    match cx.errands().filter(|_| patterns.iter().any(Pattern::names_keys)) {
+        Some(errands) => errands.next(|| Lookups::new(patterns, elements))?.iter().for_each(visit),
+        None => look_up_here(cx, patterns, elements, visit),
+    }
+    Ok(())
+}
+
+fn look_up_here<'a>(
     cx: &mut ReadCtx,
     patterns: &[Pattern],
     elements: impl Iterator<Item = &'a [u8]>,
@@ -95,5 +120,40 @@ fn text_in<'a>(value: ValueRef<'a>, field: Option<&[u8]>) -> Option<FieldValue<'
         (ValueRef::String(string), None) => Some(string.into()),
         (ValueRef::Hash(hash), Some(field)) => hash.get(field),
         _ => None,
+    }
+}
+
+/// `look_up_all` for a long command.
+struct Lookups {
+    patterns: Vec<Box<[u8]>>,
+    elements: Texts,
+    done: usize,
+}
+
+impl Lookups {
+    fn new<'a>(patterns: &[Pattern], elements: impl Iterator<Item = &'a [u8]>) -> Self {
+        let mut texts = Texts::default();
+        elements.for_each(|element| texts.push(element));
+        Self { patterns: patterns.iter().map(|it| it.text().into()).collect(), elements: texts, done: 0 }
+    }
+
+    fn patterns(&self) -> impl Iterator<Item = Pattern<'_>> {
+        self.patterns.iter().map(|text| Pattern::new(text))
+    }
+}
+
+impl Errand for Lookups {
+    fn concerns(&self, key: &[u8]) -> bool {
+        self.patterns().any(|pattern| {
+            matches!(pattern, Pattern::Keys { prefix, suffix, .. } if key.starts_with(prefix) && key.ends_with(suffix))
+        })
+    }
+
+    fn advance(&mut self, cx: &mut ReadCtx, findings: &mut Findings) -> bool {
+        let end = self.elements.len().min(self.done + (8 * BATCH).div_ceil(self.patterns.len()));
+        let elements = (self.done..end).map(|index| self.elements.get(index));
+        look_up_here(cx, &Vec::from_iter(self.patterns()), elements, |found| findings.push(found));
+        self.done = end;
+        end < self.elements.len()
     }
 }

@@ -6,12 +6,16 @@
 //! ```
 //! The request stays in its client's input all along, so it passes admission at the moment that it takes effect.
 //!
-//! A job claims its keys, by name alone. Who would change one waits in the same queue, so no one starves. That only
-//! saves work: if a key has changed all the same, the job's outcome is dropped and the command runs at once.
+//! A job claims its keys, by name alone, and any that its errands may read. Who would change one waits in the same
+//! queue, so no one starves. That only saves work: if a key has changed all the same, the job's outcome is dropped and
+//! the command runs at once.
+
+mod job;
 
 use std::collections::HashSet;
-use std::sync::mpsc::{Receiver, TryRecvError, channel};
 
+pub(super) use self::job::Outcome;
+use self::job::{Job, LongRequest, Progress};
 use super::Executor;
 use super::admission::Verdict;
 use super::client::Origin;
@@ -19,10 +23,10 @@ use super::clients::ClientId;
 use super::dispatch::{Call, Caller};
 use super::unit::unit;
 use crate::collections::hash;
-use crate::command::{Access, Args, Command, Flags, Nested, Run};
-use crate::keyspace::{Changes, Key, Loan, Place, Workspace};
+use crate::command::{Access, Args, Command, Flags, Nested};
+use crate::keyspace::{Change, Key, Place};
 use crate::memory;
-use crate::resp::{CommandError, Protocol, Reply, Writer};
+use crate::resp::Writer;
 
 /// Each takes a thread, and memory for its result.
 const MOST_JOBS: usize = 4;
@@ -50,36 +54,7 @@ struct Turn {
     id: ClientId,
     keys: Vec<u64>,
     /// None for a client that only waits for claims to end.
-    request: Option<LongRequest>,
-}
-
-struct LongRequest {
-    command: &'static Command,
-    argv: Vec<Box<[u8]>>,
-    places: Vec<Place>,
-}
-
-struct Job {
-    id: ClientId,
-    /// Which of its client's requests it is for.
-    number: u64,
-    keys: Vec<u64>,
-    loan: Loan,
-    started_ns: u64,
-    progress: Progress,
-}
-
-enum Progress {
-    Running(Receiver<Box<Outcome>>),
-    /// Its client has one round in which to take it up. A thread that has died leaves nothing.
-    Done(Option<Box<Outcome>>),
-}
-
-pub(super) struct Outcome {
-    pub reply: Writer,
-    pub failure: Option<Box<CommandError>>,
-    pub changes: Changes,
-    pub _memory: memory::Aside,
+    request: Option<(LongRequest, Vec<Place>)>,
 }
 
 impl LongCommands {
@@ -97,6 +72,21 @@ impl LongCommands {
         self.jobs.len()
     }
 
+    #[inline]
+    pub fn is_on_errand(&self) -> bool {
+        self.jobs.iter().any(|job| matches!(job.progress, Progress::OnErrand(_)))
+    }
+
+    pub fn notice(&mut self, change: &Change) {
+        self.jobs.iter_mut().for_each(|job| job.notice(change));
+    }
+
+    /// The hash to wait for, if a job claims this key. What an errand reads goes by its job's first key.
+    fn claim_on(&self, key: Key) -> Option<u64> {
+        let by_errand = || self.jobs.iter().find(|job| job.concerns(key.bytes))?.keys.first();
+        self.claimed.get(&key.hash).or_else(by_errand).copied()
+    }
+
     /// Each job has checked only its own needs against the process's memory limit.
     fn has_room(&self) -> bool {
         self.jobs.is_empty()
@@ -108,22 +98,6 @@ impl LongCommands {
         job.keys.iter().for_each(|key| _ = self.claimed.remove(key));
         self.should_review = true;
         job
-    }
-}
-
-impl LongRequest {
-    fn run(self, workspace: Workspace, protocol: Protocol, most_bytes: usize) -> Outcome {
-        let argv: Vec<&[u8]> = self.argv.iter().map(|word| &**word).collect();
-        let mut reply = Writer { most_bytes: Some(most_bytes), ..Writer::new(protocol) };
-        let (args, out) = (Args::of(self.command, &argv), Reply::new(&mut reply));
-        let ((answer, changes), _memory) = memory::count_aside(|| {
-            workspace.run(|cx| match self.command.run {
-                Run::Read(handler) => handler(cx, args, out),
-                Run::Write(handler) => handler(cx, args, out),
-                Run::Server(()) | Run::Help => unreachable!("only a command on keys is ever too long"),
-            })
-        });
-        Outcome { reply, failure: answer.err().map(Box::new), changes, _memory }
     }
 }
 
@@ -148,7 +122,7 @@ impl Executor {
             argv.iter().map(|&word| word.into()).collect(),
         );
         self.long.should_review = true;
-        self.await_turn(Turn { id, keys, request: Some(LongRequest { command, argv, places }) });
+        self.await_turn(Turn { id, keys, request: Some((LongRequest { command, argv }, places)) });
     }
 
     fn await_turn(&mut self, turn: Turn) {
@@ -175,9 +149,9 @@ impl Executor {
                 let key = Key::new(argv[position]);
                 // A read removes what has expired.
                 let is_due = || database.get(key).is_some_and(|entry| entry.is_due(&self.time));
-                clashes |= self.long.claimed.contains(&key.hash)
-                    && (hides_writes || !access.contains(Access::RO) || is_due());
-                keys.push(key.hash);
+                let claim = self.long.claim_on(key);
+                clashes |= claim.is_some() && (hides_writes || !access.contains(Access::RO) || is_due());
+                keys.push(claim.unwrap_or(key.hash));
             }
         };
         match &client.transaction {
@@ -198,24 +172,17 @@ impl Executor {
     #[cold]
     pub(super) fn finish_long(&mut self, call @ Call { id, .. }: Call, args: Args, out: &mut Writer) {
         let index = self.long.jobs.iter().position(|job| job.id == id).expect("admission has found the job");
-        let Job { loan, started_ns, progress, .. } = self.long.remove_job(index);
+        let mut job = self.long.remove_job(index);
         unit(self, Some(id), |executor| {
-            // A read has taken effect when its keys were lent, unless a cache has missed the news since.
-            let is_cached = executor.clients[id].tracking.tracks_reads();
-            let mut cx = executor.context(id, call.command.flags.contains(Flags::WRITE));
-            let outcome = match progress {
-                Progress::Done(Some(outcome))
-                    if (outcome.changes.is_empty() && !is_cached)
-                        || cx.is_current(&loan, &outcome.changes) =>
-                {
-                    Some(outcome)
-                }
-                stale => {
-                    executor.keyspace.effects.reclaimer.discard_all(0, stale);
-                    None
-                }
-            };
-            executor.keyspace.end_loan(loan);
+            // A read has taken effect when its keys were lent, unless it read others later, or a cache has missed
+            // the news since.
+            let is_from_then = !job.has_errands() && !executor.clients[id].tracking.tracks_reads();
+            let (mut cx, started_ns) =
+                (executor.context(id, call.command.flags.contains(Flags::WRITE)), job.started_ns);
+            let outcome = job.take_outcome_if(|loan, changes| {
+                (is_from_then && changes.is_empty()) || cx.is_current(loan, changes)
+            });
+            executor.end_job(job);
             match outcome {
                 Some(outcome) => executor.call_with_outcome(call, args.argv(), *outcome, started_ns, out),
                 None => {
@@ -237,19 +204,12 @@ impl Executor {
 
     #[cold]
     fn check_job(&mut self, index: usize) {
-        let job = &mut self.long.jobs[index];
-        if let Progress::Running(receiver) = &job.progress {
-            job.progress = match receiver.try_recv() {
-                Err(TryRecvError::Empty) => return,
-                outcome => Progress::Done(outcome.ok()),
-            };
-            if self.clients.set_awaits_long(job.id, false) {
-                return;
-            }
+        let Job { id, ref progress, .. } = self.long.jobs[index];
+        let was_done = matches!(progress, Progress::Done(_));
+        if was_done || (self.advance_job(index) && !self.clients.set_awaits_long(id, false)) {
+            let job = self.long.remove_job(index);
+            self.end_job(job);
         }
-        let Job { loan, progress, .. } = self.long.remove_job(index);
-        self.keyspace.end_loan(loan);
-        self.keyspace.effects.reclaimer.discard_all(0, progress);
     }
 
     #[inline]
@@ -274,7 +234,7 @@ impl Executor {
             wanted.extend(turn.keys.iter().copied());
             match turn.request {
                 _ if !has_come => self.long.queue.push(turn),
-                Some(request) => self.start_job(turn.id, turn.keys, request),
+                Some((request, places)) => self.start_job(turn.id, turn.keys, request, places),
                 None => {
                     self.long.should_review = true;
                     self.clients.set_awaits_long(turn.id, false);
@@ -283,24 +243,11 @@ impl Executor {
         }
     }
 
-    fn start_job(&mut self, id: ClientId, keys: Vec<u64>, mut request: LongRequest) {
-        let places = std::mem::take(&mut request.places);
+    fn start_job(&mut self, id: ClientId, keys: Vec<u64>, request: LongRequest, places: Vec<Place>) {
         self.long.claimed.extend(&keys);
-        let (loan, workspace) = self.own_unit(|executor| executor.context(id, false).lend(places));
-        let (client, (sender, receiver)) = (&self.clients[id], channel());
-        let (protocol, most_bytes) = (client.output.protocol, self.clients.most_output_bytes(id));
-        let (number, started_ns) = (client.total_commands, self.time.read_ns());
-        self.long.jobs.push(Job {
-            id,
-            number,
-            keys,
-            loan,
-            started_ns,
-            progress: Progress::Running(receiver),
-        });
+        let loan = self.own_unit(|executor| executor.context(id, false).lend(places));
+        let job = self.new_job(id, keys, request, loan);
+        self.long.jobs.push(job);
         self.long.started += 1;
-        (self.long.spawn)(Box::new(move || {
-            _ = sender.send(request.run(workspace, protocol, most_bytes).into())
-        }));
     }
 }
