@@ -1,5 +1,7 @@
-//! Replays the transcripts of the README and the recipes, and compares the replies as redis-cli would print them.
+//! Holds the manual to the server: its transcripts, with replies as redis-cli prints them, and its links.
 
+use std::fs;
+use std::path::Path;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -42,6 +44,41 @@ fn the_readme_runs_as_printed() {
     let (_, session) = README.split_once("$ redis-cli\n").unwrap();
     let (transcript, _) = session.split_once("```").unwrap();
     replay(&transcript.replace("127.0.0.1:6379", ""), &mut Server::start().client());
+}
+
+#[test]
+fn the_commands_listed_as_lacking_are_unknown() {
+    let (_, rest) = include_str!("../../docs/compatibility.md").split_once("| Feature | Commands |").unwrap();
+    let (table, _) = rest.split_once("\n\n").unwrap();
+    let server = Server::start();
+    for name in table.split('`').skip(1).step_by(2) {
+        let reply = server.client().call(name).to_string();
+        assert!(reply.contains("ERR unknown"), "{name}: {reply}");
+    }
+}
+
+#[test]
+fn every_link_leads_to_a_file_and_a_heading() {
+    let root = env!("CARGO_MANIFEST_DIR");
+    let pages = ["*.md", "docs/*.md", "packaging/*.md"].map(|pattern| format!("{root}/{pattern}"));
+    for page in pages.iter().flat_map(|pattern| glob::glob(pattern).unwrap().flatten()) {
+        let text = fs::read_to_string(&page).unwrap();
+        let links = text.split("](").skip(1).map(|rest| rest.split_once(')').unwrap().0);
+        for link in links.filter(|link| !link.contains("://")) {
+            let (file, anchor) = link.split_once('#').unwrap_or((link, ""));
+            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
+            let is_found = target.exists() && (anchor.is_empty() || has_heading(&target, anchor));
+            assert!(is_found, "{}: {link}", page.display());
+        }
+    }
+}
+
+fn has_heading(page: &Path, anchor: &str) -> bool {
+    let text = fs::read_to_string(page).unwrap().to_lowercase();
+    text.lines().filter(|line| line.starts_with('#')).any(|line| {
+        let words = line.replace(|letter: char| !letter.is_alphanumeric() && !" -_".contains(letter), "");
+        words.trim().replace(' ', "-") == anchor
+    })
 }
 
 fn replay(transcript: &str, client: &mut Client) {
