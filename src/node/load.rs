@@ -35,6 +35,10 @@ impl Node {
         self.load(Source::Check { until_second }).map(drop)
     }
 
+    pub fn is_loading(&self) -> bool {
+        self.durability.is_loading()
+    }
+
     /// The data alone, with no place in any log or stream.
     pub fn write_snapshot(&mut self, sink: &mut dyn io::Write) -> io::Result<()> {
         let (config, now_ms) = (self.config.clone(), self.time.unix_ms());

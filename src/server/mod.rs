@@ -30,6 +30,7 @@ pub mod process;
 mod readiness;
 mod ready;
 mod resolver;
+mod signals;
 mod snapshot_pipe;
 mod table;
 mod tasks;
@@ -46,8 +47,6 @@ use std::time::Duration;
 pub use check::check;
 pub use config_files::ConfigFiles;
 use network::Server;
-use ready::Token;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{Instant, sleep};
 
 use crate::config::Config;
@@ -65,15 +64,6 @@ async fn serve(config: Config) -> Result<(), String> {
     let server = Rc::new(Server::listen(&config)?);
     let mut node = Node::new(config, platform::environment(server.clone(), server.waker()))?;
     node.start()?;
-    for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-        let mut arrivals = signal(kind).map_err(|error| error.to_string())?;
-        let waker = server.ready.waker(Token::Signal(kind));
-        tokio::spawn(async move {
-            while arrivals.recv().await.is_some() {
-                waker.wake_by_ref();
-            }
-        });
-    }
     server.announce_ready(node.config());
 
     let (mut timer, mut timer_ms) = (pin!(sleep(Duration::ZERO)), 0);

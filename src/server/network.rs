@@ -13,6 +13,7 @@ use super::dial::{Answered, Dial, Progress};
 use super::listener::{Listener, accept_some, prepare};
 use super::process::{MemoryKeeper, Pidfile, Supervisor};
 use super::ready::{ReadyQueue, Token};
+use super::signals::Signals;
 use super::table::ByClient;
 use super::threads::{Remote, Threads};
 use super::tls;
@@ -42,6 +43,7 @@ pub(super) struct Local {
 /// Its parts are borrowed one at a time and never across a step, which may itself take a turn.
 pub struct Server {
     pub(super) ready: ReadyQueue,
+    pub(super) signals: Signals,
     pub(super) connections: RefCell<ByClient<Connection>>,
     pub(super) threads: RefCell<Threads>,
     pub(super) scratch: Cell<Scratch>,
@@ -59,6 +61,8 @@ pub struct Server {
 impl Server {
     pub fn listen(config: &Config) -> Result<Self, String> {
         let ready = ReadyQueue::default();
+        let signals = Signals::catch(ready.waker(Token::Signals))
+            .map_err(|error| format!("cannot catch signals: {error}"))?;
         let listener_waker = ready.waker(Token::Listeners);
         let (tls, mut listeners) = (tls_config(config)?, Listener::on_tcp(config, &listener_waker)?);
         if let Some(path) = &config.unixsocket {
@@ -69,8 +73,10 @@ impl Server {
         }
         let threads =
             Threads::start(config, &ready).map_err(|error| format!("cannot start io-threads: {error}"))?;
+        ready.push(Token::Signals);
         ready.push(Token::Listeners);
         Ok(Self {
+            signals,
             connections: RefCell::default(),
             threads: threads.into(),
             scratch: Cell::default(),

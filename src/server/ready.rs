@@ -3,8 +3,6 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::{Poll, Wake, Waker};
 
-use tokio::signal::unix::SignalKind;
-
 use crate::cluster::LinkId;
 use crate::executor::ClientId;
 
@@ -18,7 +16,7 @@ pub enum Token {
     BusListeners,
     /// Another thread has finished something.
     Thread,
-    Signal(SignalKind),
+    Signals,
 }
 
 #[derive(Default)]

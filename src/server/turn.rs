@@ -1,7 +1,5 @@
 //! One turn: read what is ready, have the node take a step, and carry out what that asks for.
 
-use tokio::signal::unix::SignalKind;
-
 use super::bus::Bus;
 use super::dial::Dial;
 use super::network::{Connection, Local, Server};
@@ -44,7 +42,7 @@ impl Server {
                 Token::BusListeners => self.on_bus(node, Bus::accept),
                 Token::Listeners => has_callers = true,
                 Token::Thread => self.hear_from_primary(node),
-                Token::Signal(kind) => node.signal(kind == SignalKind::interrupt()),
+                Token::Signals => self.signals.deliver(node),
             }
         }
         self.step(node, &mut scratch.outputs);
@@ -65,6 +63,10 @@ impl Server {
     /// A turn from within a script or a load. tokio is not running, so every socket is tried.
     pub(super) fn interim_turn(&self, node: &mut Node) {
         let (mut scratch, threads) = (self.scratch.take(), self.threads.borrow().len());
+        // A load can be given up, but a script has to end first.
+        if node.is_loading() {
+            self.signals.deliver(node);
+        }
         self.accept(node);
         for (id, connection) in self.connections.borrow_mut().iter_mut() {
             if let Connection::Local(local) = connection {

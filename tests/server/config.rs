@@ -5,7 +5,7 @@ use std::os::unix::net::UnixDatagram;
 use std::process::Command;
 use std::time::Duration;
 
-use crate::support::{Client, Launch, Server, free_port, transcript, wait_until};
+use crate::support::{Client, Launch, Server, encode, free_port, transcript, wait_until};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_zest-server");
 
@@ -181,6 +181,20 @@ fn a_password_in_a_flag_is_hidden_from_other_processes() {
     let shown = fs::read_to_string(format!("/proc/{}/cmdline", server.pid())).unwrap();
     assert!(shown.trim_end_matches('\0').ends_with("--hz\x0011"), "{shown:?}");
     server.client().transcript("AUTH secret \n CONFIG GET timeout -> [timeout 500]");
+}
+
+#[test]
+fn sigterm_ends_the_first_load_with_a_shutdown() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    fs::write(path("appendonly.aof"), encode(&["EVAL", "for i = 1, 1e10 do end", "0"])).unwrap();
+    let flags = ["--appendonly", "yes", "--busy-reply-threshold", "1", "--pidfile", "pid"];
+    let mut server = command_in(&folder, free_port()).args(flags).spawn().unwrap();
+    let log = || fs::read_to_string(path("log")).unwrap_or_default();
+    wait_until("the load is under way", || log().contains("Slow script"));
+    Command::new("sh").args(["-c", &format!("kill {}", server.id())]).status().unwrap();
+    assert!(server.wait().unwrap().success());
+    assert!(!log().contains("Ready") && !path("pid").exists() && !path("dump.rdb").exists(), "{}", log());
 }
 
 #[test]
