@@ -3,7 +3,7 @@
 use tracing::info;
 
 use super::Node;
-use crate::executor::{ClientId, Flow, IoThread, Origin, Peer};
+use crate::executor::{ClientId, Closing, Flow, IoThread, Origin, Peer};
 use crate::replication::Resync;
 
 impl Node {
@@ -39,6 +39,11 @@ impl Node {
     /// A connection has room for more output.
     pub fn note_room(&mut self, id: ClientId) {
         self.executor.clients_mut().flush_later(id);
+    }
+
+    /// Nothing more can be sent on a connection. An `Output::Close` follows, once no script of its client's is running.
+    pub fn note_failed(&mut self, id: ClientId) {
+        self.executor.clients_mut().close(id, Closing::Now);
     }
 
     /// Only for a client of an `Output::Send`, and before the next step.

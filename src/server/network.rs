@@ -158,7 +158,7 @@ impl Server {
     /// Starts serving a client on this thread.
     pub(super) fn adopt(&self, id: ClientId, detached: Detached, node: &mut Node) -> io::Result<()> {
         let transport = detached.attach(self.ready.waker(Token::Connection(id)));
-        let transport = transport.inspect_err(|_| node.disconnect(id))?;
+        let transport = transport.inspect_err(|_| node.note_failed(id))?;
         self.connections
             .borrow_mut()
             .insert(id, Connection::Local(Local { transport, is_queued: true, awaits_login: false }.into()));

@@ -157,10 +157,7 @@ impl Server {
                     node.note_moved(id, None);
                     _ = self.adopt(id, *detached, node);
                 }
-                Event::Failed => {
-                    drop(connections);
-                    self.close(id, node);
-                }
+                Event::Failed => node.note_failed(id),
             }
         }
     }
@@ -221,9 +218,8 @@ impl Server {
         if node.is_shut_down() {
             self.listeners.take();
         }
-        let Some(connection) = self.connections.borrow_mut().remove(id) else { return };
-        if let Connection::Remote(remote) = &connection {
-            self.threads.borrow_mut().release(id, remote);
+        if let Some(Connection::Remote(remote)) = self.connections.borrow_mut().remove(id) {
+            self.threads.borrow_mut().release(id, &remote);
         }
         node.disconnect(id);
     }

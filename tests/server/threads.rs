@@ -3,6 +3,7 @@
 use std::net::Shutdown;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
+use std::time::Duration;
 
 use crate::support::{Client, Reply, Server, encode, wait_until};
 
@@ -165,4 +166,24 @@ fn bulky_replies_that_leave_in_several_batches_keep_their_order() {
             }
         }
     }
+}
+
+#[test]
+fn a_connection_that_fails_under_its_own_busy_script_outlasts_the_script() {
+    let server = Server::with(&["--io-threads", "2", "--busy-reply-threshold", "1"]);
+    let (mut author, mut other) = (server.client(), server.client());
+    other.run("SETRANGE long 50000 x");
+    let describe = format!("CLIENT LIST ID {}", author.call("CLIENT ID").integer());
+    wait_until("its socket and its thread are full", || {
+        author.send_raw("GET long\r\n".repeat(4));
+        thread::sleep(Duration::from_millis(20));
+        !other.call(&describe).text().contains(" obl=0 ")
+    });
+    author.send("EVAL \"while true do end\" 0");
+    other.wait_for("PING", "-BUSY...");
+    drop(author);
+    thread::sleep(Duration::from_millis(100));
+    other.check("SCRIPT KILL", "+OK");
+    other.wait_for("PING", "+PONG");
+    wait_until("it is gone", || other.info_number("connected_clients") == 1);
 }
