@@ -289,7 +289,7 @@ impl Value for SlotStats {
     }
 }
 
-/// A percentile: the only fraction among the settings.
+/// A percentile.
 impl Value for f64 {
     fn parse(text: &[u8]) -> Result<Self, Invalid> {
         match number::<f64>(text) {

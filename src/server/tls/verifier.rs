@@ -71,6 +71,33 @@ impl Authorities {
     }
 }
 
+/// The methods that both of rustls's traits ask for.
+macro_rules! signature_checks {
+    () => {
+        fn verify_tls12_signature(
+            &self,
+            message: &[u8],
+            signer: &CertificateDer,
+            signed: &DigitallySignedStruct,
+        ) -> Verdict {
+            verify_tls12(message, signer, signed)
+        }
+
+        fn verify_tls13_signature(
+            &self,
+            message: &[u8],
+            signer: &CertificateDer,
+            signed: &DigitallySignedStruct,
+        ) -> Verdict {
+            verify_tls13(message, signer, signed)
+        }
+
+        fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+            ALL_ALGORITHMS.supported_schemes()
+        }
+    };
+}
+
 /// As in Redis, the host that was dialled does not count: Sentinel points replicas at bare IP addresses.
 #[derive(Debug)]
 pub struct ServerVerifier {
@@ -95,27 +122,7 @@ impl ServerCertVerifier for ServerVerifier {
         check_names(certificate, &self.names).map(|()| ServerCertVerified::assertion())
     }
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        signer: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Verdict {
-        verify_tls12(message, signer, signed)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        signer: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Verdict {
-        verify_tls13(message, signer, signed)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        ALL_ALGORITHMS.supported_schemes()
-    }
+    signature_checks!();
 }
 
 fn check_names(certificate: &CertificateDer, names: &[ServerName]) -> Result<(), Error> {
@@ -166,27 +173,7 @@ impl ClientCertVerifier for ClientVerifier {
         check_names(certificate, &self.names).map(|()| ClientCertVerified::assertion())
     }
 
-    fn verify_tls12_signature(
-        &self,
-        message: &[u8],
-        signer: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Verdict {
-        verify_tls12(message, signer, signed)
-    }
-
-    fn verify_tls13_signature(
-        &self,
-        message: &[u8],
-        signer: &CertificateDer,
-        signed: &DigitallySignedStruct,
-    ) -> Verdict {
-        verify_tls13(message, signer, signed)
-    }
-
-    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        ALL_ALGORITHMS.supported_schemes()
-    }
+    signature_checks!();
 }
 
 type Verdict = Result<HandshakeSignatureValid, Error>;
