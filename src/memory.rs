@@ -7,6 +7,8 @@
 //!       `maxmemory`          most           scripts       own needs
 //! ```
 //! The second half is there for a fork's copied pages, a replica's second copy in a full sync, and buffers.
+//!
+//! The machine's own memory sets no such shares, as a server may be meant to fill it. It only bounds what is free.
 
 use std::cell::Cell;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -22,6 +24,8 @@ pub const SMALL_BYTES: usize = 1 << 20;
 pub const COPIES: usize = 5;
 
 static LIMIT_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
+
+static MACHINE_BYTES: AtomicUsize = AtomicUsize::new(usize::MAX);
 
 static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
@@ -121,6 +125,11 @@ pub fn set_limit(bytes: usize) {
     LIMIT_BYTES.store(bytes, Relaxed);
 }
 
+/// Its RAM and swap.
+pub fn set_machine_bytes(bytes: usize) {
+    MACHINE_BYTES.store(bytes, Relaxed);
+}
+
 pub fn limit_bytes() -> Option<usize> {
     Some(LIMIT_BYTES.load(Relaxed)).filter(|&bytes| bytes != usize::MAX)
 }
@@ -135,19 +144,24 @@ pub fn effective_maxmemory(maxmemory: usize) -> usize {
 
 /// Whether so much more stays within the most that data may ever take.
 pub fn has_room_for_data(bytes: usize) -> bool {
-    used_bytes().saturating_add(bytes) <= effective_maxmemory(usize::MAX)
+    used_bytes().saturating_add(bytes) <= effective_maxmemory(usize::MAX).min(MACHINE_BYTES.load(Relaxed))
 }
 
 /// What is left before the process is killed.
 #[inline]
 pub fn free_bytes() -> usize {
-    LIMIT_BYTES.load(Relaxed).saturating_sub(used_bytes())
+    left_below(LIMIT_BYTES.load(Relaxed))
 }
 
 /// What may still be allocated, for any purpose.
 #[inline]
 pub fn spare_bytes() -> usize {
-    (LIMIT_BYTES.load(Relaxed) / 10 * 9).saturating_sub(used_bytes())
+    left_below(LIMIT_BYTES.load(Relaxed) / 10 * 9)
+}
+
+#[inline]
+fn left_below(bytes: usize) -> usize {
+    bytes.min(MACHINE_BYTES.load(Relaxed)).saturating_sub(used_bytes())
 }
 
 /// The most that one buffer may hold, since growing it takes as much again.

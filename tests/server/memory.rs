@@ -106,6 +106,32 @@ fn one_command_cannot_take_it_all() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn large_values_stop_short_of_the_machines_memory_and_small_ones_go_on() {
+    let server = Server::start();
+    let (mut client, totals) = (server.client(), fs::read_to_string("/proc/meminfo").unwrap());
+    if client.call("INFO memory").text().contains("process_memory_limit") {
+        return;
+    }
+    let swap_kib = totals.split("SwapTotal:").nth(1).unwrap().split_whitespace().next().unwrap();
+    let machine = client.info_number("total_system_memory") + 1024 * swap_kib.parse::<usize>().unwrap();
+    // Zeros that are never written take none of it.
+    for len in [512 * MIB, 32 * MIB] {
+        while !is_oom(&client.call(&format!("SETRANGE {len}:{} {} x", rand::random::<u64>(), len - 1))) {
+            assert!(client.info_number("used_memory") < machine);
+        }
+    }
+    assert!(client.info_number("used_memory") > machine - 200 * MIB);
+    client.transcript(
+        "
+        BF.RESERVE k 0.01 1000000000 -> -OOM...
+        CMS.INITBYDIM k 100000000 4  -> -OOM...
+        SET k v                      -> +OK
+        ",
+    );
+}
+
+#[test]
 fn a_payload_that_grows_as_it_is_unpacked_cannot_take_it_all() {
     const LEN: u32 = 24 << 20;
     let (source, server) = (Server::start(), limited().start());

@@ -26,6 +26,9 @@ impl MemoryKeeper {
     pub fn tend(&mut self, config: &Config, is_forked: bool) {
         if std::mem::replace(&mut self.used_bytes, memory::used_bytes()) == memory::used_bytes() {
             flush_thread_cache();
+        } else if memory::free_bytes() < self.used_bytes {
+            // A running machine may be given more RAM or swap.
+            super::memory::measure_machine();
         }
         if !config.disable_thp {
             self.huge_pages.tend(is_forked);

@@ -1,4 +1,4 @@
-//! The limits that the system puts on the process's memory: its cgroups', and `ulimit -d` and `-v`.
+//! The limits that the system puts on the process's memory: its cgroups', `ulimit -d` and `-v`, and the machine's size.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -38,6 +38,7 @@ pub fn use_one_arena_under_rlimit() {
 
 /// Makes the lowest of the limits the server's own.
 pub(super) fn adopt_limit() {
+    measure_machine();
     let cgroup = cgroup_bytes(&read("/proc/self/cgroup"), Path::new("/sys/fs/cgroup"));
     let limits = [cgroup.zip(Some("its cgroup")), rlimit_bytes().zip(Some("`ulimit -d` or `-v`"))];
     let Some((bytes, source)) = limits.into_iter().flatten().min() else { return };
@@ -45,6 +46,13 @@ pub(super) fn adopt_limit() {
     memory::set_limit(bytes);
     if Some(bytes) != cgroup {
         map_heap(bytes);
+    }
+}
+
+pub(super) fn measure_machine() {
+    let totals = read("/proc/meminfo");
+    if let Some(bytes) = bytes_after("MemTotal:", &totals) {
+        memory::set_machine_bytes(bytes + bytes_after("SwapTotal:", &totals).unwrap_or(0));
     }
 }
 
@@ -71,7 +79,7 @@ fn map_heap(limit_bytes: usize) {
 fn rlimit_bytes() -> Option<usize> {
     let (limits, status) = (read("/proc/self/limits"), read("/proc/self/status"));
     let left = |(limit, usage)| {
-        let taken = (number_after(usage, &status)? << 10) + STACKS_BYTES;
+        let taken = bytes_after(usage, &status)? + STACKS_BYTES;
         Some(number_after(limit, &limits)?.saturating_sub(taken))
     };
     RLIMITS.into_iter().filter_map(left).min()
@@ -97,11 +105,16 @@ fn cgroup_bytes(groups: &str, root: &Path) -> Option<usize> {
     groups.lines().filter_map(of_group).min().filter(|&bytes| bytes < UNLIMITED_BYTES)
 }
 
+/// For a figure that `/proc` gives in KiB.
+pub(super) fn bytes_after(label: &str, text: &str) -> Option<usize> {
+    Some(number_after(label, text)? << 10)
+}
+
 fn number_after(label: &str, text: &str) -> Option<usize> {
     text.lines().find_map(|line| line.strip_prefix(label))?.split_whitespace().next()?.parse().ok()
 }
 
-fn read(path: impl AsRef<Path>) -> String {
+pub(super) fn read(path: impl AsRef<Path>) -> String {
     fs::read_to_string(path).unwrap_or_default()
 }
 

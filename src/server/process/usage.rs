@@ -2,11 +2,12 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::{env, fs, mem, ptr};
+use std::{env, mem, ptr};
 
 use tikv_jemalloc_ctl::{epoch, stats};
 
 use super::Supervisor;
+use super::memory::{bytes_after, read};
 use crate::command::Report;
 use crate::config::Config;
 use crate::node::ProcessMemory;
@@ -21,8 +22,8 @@ pub fn memory_usage() -> ProcessMemory {
         allocated: stats::allocated::read().unwrap_or(0),
         active: stats::active::read().unwrap_or(0),
         allocator_resident,
-        resident: proc_bytes("/proc/self/status", "VmRSS:").unwrap_or(allocator_resident),
-        total: proc_bytes("/proc/meminfo", "MemTotal:"),
+        resident: bytes_after("VmRSS:", &read("/proc/self/status")).unwrap_or(allocator_resident),
+        total: bytes_after("MemTotal:", &read("/proc/meminfo")),
     }
 }
 
@@ -57,12 +58,6 @@ pub fn report_cpu(report: &mut Report) {
 /// Of all the process's threads.
 pub fn used_cpu_seconds() -> f64 {
     cpu_seconds(false).iter().sum()
-}
-
-fn proc_bytes(path: &str, label: &str) -> Option<usize> {
-    let text = fs::read_to_string(path).ok()?;
-    let kibibytes = text.lines().find_map(|line| line.strip_prefix(label)?.strip_suffix("kB"))?;
-    Some(kibibytes.trim().parse::<usize>().ok()? << 10)
 }
 
 /// Seconds in the kernel and outside it, of this process or of its finished children.
