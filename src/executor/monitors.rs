@@ -7,6 +7,7 @@ use super::clients::{ClientId, Clients};
 use super::dispatch::{Call, Caller};
 use super::stats::Redacted;
 use crate::command::Flags;
+use crate::memory::Allowance;
 
 /// A command is shown once it has run. But a script comes before its calls, and a wait may never end.
 const SHOWN_FIRST: Flags = Flags::SKIP_MONITOR.union(Flags::BLOCKING);
@@ -48,6 +49,11 @@ impl Monitors {
         let client = &clients[id];
         if command.flags.contains(Flags::ADMIN) || client.origin == Origin::Log {
             return;
+        }
+        // A byte may be shown as four.
+        if Allowance::now().check(argv.iter().map(|word| 4 * word.len()).sum()).is_err() {
+            let why = "there is no memory to show it a command";
+            return self.0.iter().for_each(|&monitor| clients.drop_client(monitor, why));
         }
         let mut request = Redacted::new(client, command, argv, clients.time.unix_us());
         if caller.is_script() {

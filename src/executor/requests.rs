@@ -152,8 +152,9 @@ fn take_request(host: &mut impl Host, id: ClientId, request: &Request, out: &mut
                 if let Some(wait) =
                     call(host, Call { id, command, caller: Caller::Client }, request.args, out)
                 {
-                    host.as_mut().start_waiting(id, command, argv, *wait, out.since(start));
+                    let outcome = host.as_mut().start_waiting(id, command, argv, *wait, out.since(start));
                     out.rewind(start);
+                    outcome.unwrap_or_else(|error| host.as_mut().reject(id, Some(command), &error, out));
                 }
             },
         ),

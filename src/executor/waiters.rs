@@ -17,6 +17,7 @@ use super::resolve::Request;
 use super::unit::unit;
 use crate::command::{Args, Command, Flags};
 use crate::keyspace::{Change, Key, Wait};
+use crate::memory::Allowance;
 use crate::resp::{CommandError, Writer};
 use crate::time::Time;
 
@@ -130,7 +131,8 @@ impl Executor {
         argv: &[&[u8]],
         mut wait: Wait,
         timeout_reply: &[u8],
-    ) {
+    ) -> Result<(), CommandError> {
+        Allowance::now().check_derived(wait.keys.len() * KeyQueues::BYTES_PER_KEY)?;
         let (waiters, client) = (&mut self.waiters, &mut self.clients[id]);
         // The reply that is to be skipped is the one that ends the wait.
         if client.reply_mode == ReplyMode::Skip {
@@ -155,6 +157,7 @@ impl Executor {
             !takes_what_is_due || keys.iter().any(|key| waiters.oldest_worker(db, key).is_none());
         keys.iter().for_each(|key| _ = waiters.keys.join(db, key, blocked.place_in_queues(), id));
         waiters.set_retry(id, blocked, retry_at_ms.filter(|_| needs_alarm), &self.time);
+        Ok(())
     }
 
     /// Unblocks a client without answering it.

@@ -220,6 +220,9 @@ impl Writer {
             return self.bulk(text);
         }
         let content = [format, b":".as_slice(), text].concat();
+        if !self.has_room(content.len()) && !self.grow(content.len()) {
+            return;
+        }
         if self.frames.is_some() {
             return self.record(&content, Frame::Verbatim);
         }

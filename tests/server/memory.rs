@@ -216,6 +216,49 @@ fn a_client_whose_buffers_would_pass_the_limit_is_closed() {
 }
 
 #[test]
+fn many_short_names_cannot_take_it_all() {
+    let server = limited().start();
+    let mut client = server.client();
+    let names = Vec::from_iter((1_000_000..1_300_000).map(|number| number.to_string()));
+    let (names, prefixes) = (names.join(" "), names.join(" PREFIX "));
+    for request in [
+        format!("SUBSCRIBE {names}"),
+        format!("BLPOP {names} 0"),
+        format!("CLIENT TRACKING ON BCAST PREFIX {prefixes}"),
+        format!("WATCH {names}"),
+    ] {
+        assert!(is_oom(&client.call_with(&Vec::from_iter(request.split(' ')))), "{}", &request[..20]);
+    }
+    client.transcript("MULTI \n SET k v \n EXEC \n EXISTS k -> :0");
+}
+
+#[test]
+fn reports_and_monitors_cannot_take_it_all() {
+    let server = limited().flags(&["--appendonly", "no"]).start();
+    let (mut client, mut monitor) = (server.resp3_client(), server.client());
+    client.run(&format!("CLIENT SETNAME {}", "n".repeat(60_000)));
+    client.run("MULTI");
+    client.pipeline(vec!["CLIENT INFO"; 3000]);
+    client.check("EXEC", "closed");
+
+    monitor.run("MONITOR");
+    assert_eq!(server.client().call_with(&[&b"SET"[..], b"k", &vec![0; 15 * MIB]]), Reply::parse("+OK"));
+    monitor.expect("closed");
+}
+
+#[test]
+fn migrate_moves_all_the_data_but_no_key_too_large_to_dump() {
+    let (source, target) = (limited().flags(&["--rdbcompression", "no"]).start(), Server::start());
+    let (mut client, migrate) = (source.client(), format!("MIGRATE 127.0.0.1 {}", target.port()));
+    let keys = Vec::from_iter((0..fill(&mut client, megabyte)).map(|key| key.to_string()));
+    client.check(&format!("{migrate} \"\" 0 9000 KEYS {}", keys.join(" ")), "+OK");
+    target.client().check("DBSIZE", &format!(":{}", keys.len()));
+    let piece = "x".repeat(MIB);
+    (0..40).for_each(|_| _ = client.call_with(&["RPUSH", "list", &piece]));
+    client.check(&format!("{migrate} list 0 9000"), "-OOM...");
+}
+
+#[test]
 fn a_replica_outlives_a_primary_with_more_data_than_it_can_hold() {
     let primary = Server::with(PROMPT);
     let replica = primary.replica(limited());

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::{ClientTracking, Mode, Prefix, Tracking, overlapping};
+use super::{BYTES_PER_PREFIX, ClientTracking, Mode, Prefix, Tracking, overlapping};
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Command};
 use crate::executor::commands::own;
 use crate::executor::{ClientId, Lent, Session};
+use crate::memory::Allowance;
 use crate::resp::{CommandError, Reply};
 
 type Handler = Lent<Tracking>;
@@ -114,6 +115,9 @@ fn tracking(tracking: &mut Tracking, session: &mut Session, mut args: Args, repl
     match switch.as_deref() {
         Some(b"ON") => {
             let old = &session.client().tracking;
+            let new_bytes: usize =
+                options.prefixes.iter().map(|prefix| prefix.len() + BYTES_PER_PREFIX).sum();
+            Allowance::now().check_derived(old.heap_bytes + new_bytes)?;
             let new = ClientTracking {
                 mode: options.mode(old.mode)?,
                 prefixes: options.prefixes(&old.prefixes)?,

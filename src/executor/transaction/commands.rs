@@ -67,6 +67,7 @@ fn watch(executor: &mut Executor, Call { id, .. }: Call, mut args: Args, reply: 
     if executor.clients[id].transaction.is_some() {
         return Err(CommandError::Err("WATCH inside MULTI is not allowed"));
     }
+    executor.clients[id].watched.check_room(args.rest())?;
     args.keys().into_iter().for_each(|key| executor.watch(id, key));
     Ok(reply.ok())
 }

@@ -3,6 +3,8 @@
 use crate::executor::key_queues::KeyQueues;
 use crate::executor::{ClientId, Executor};
 use crate::keyspace::{Change, Entry, Key};
+use crate::memory::Allowance;
+use crate::resp::CommandError;
 
 #[derive(Default)]
 pub struct Watched {
@@ -27,6 +29,16 @@ impl Watched {
     pub fn is_empty(&self) -> bool {
         self.keys.is_empty()
     }
+
+    /// If there is no room for more keys, EXEC fails too, as it would otherwise run unguarded.
+    pub(super) fn check_room(&mut self, keys: &[&[u8]]) -> Result<(), CommandError> {
+        let bytes = self.heap_bytes + keys.iter().map(|key| Self::bytes_for(key)).sum::<usize>();
+        Allowance::now().check_derived(bytes).inspect_err(|_| self.is_disturbed = true)
+    }
+
+    fn bytes_for(key: &[u8]) -> usize {
+        2 * key.len() + size_of::<WatchedKey>() + KeyQueues::BYTES_PER_KEY
+    }
 }
 
 /// A watcher's ticket also says whether the key existed, which decides if a flush concerns it.
@@ -47,7 +59,7 @@ impl Executor {
         let watched = &mut self.clients[id].watched;
         if !watched.is_disturbed && self.watchers.join(db, key.bytes, ticket(id, existed), id) {
             watched.keys.push(WatchedKey { db, key: key.bytes.into(), existed, was_due });
-            watched.heap_bytes += 2 * key.bytes.len() + size_of::<WatchedKey>() + KeyQueues::BYTES_PER_KEY;
+            watched.heap_bytes += Watched::bytes_for(key.bytes);
         }
     }
 

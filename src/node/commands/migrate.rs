@@ -7,7 +7,8 @@ use super::migration_targets::Target;
 use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Begin, Categories, Command, Flags, Group, KeySpec, Run};
 use crate::executor::Call;
-use crate::keyspace::{Event, Key, WriteCtx};
+use crate::keyspace::{Entry, Event, Key, WriteCtx};
+use crate::memory::SMALL_BYTES;
 use crate::node::Node;
 use crate::persistence::rdb::payload;
 use crate::resp::{CommandError, Reply, write_request};
@@ -36,7 +37,7 @@ pub const COMMANDS: &[Command<Handler>] =
 const KEY_AT: usize = 3;
 const OPTIONS_AT: usize = 6;
 const DEFAULT_TIMEOUT_MS: u64 = 1000;
-/// Keys go this many at a time, so that the replies never fill the connection.
+/// Keys go at most this many at a time, so that the replies never fill the connection.
 const BATCH: usize = 256;
 
 #[derive(Default)]
@@ -83,6 +84,8 @@ fn migrate(node: &mut Node, call: Call, mut args: Args, reply: Reply) -> Answer 
     if keys.is_empty() {
         return Ok(reply.status("NOKEY"));
     }
+    let largest = keys.iter().filter_map(|&key| cx.peek(key).map(Entry::memory_bytes)).max();
+    cx.allowance().check(largest.unwrap_or(0))?;
     let address = str::from_utf8(host).ok().zip(str::from_utf8(port).ok().and_then(|port| port.parse().ok()));
     let timeout = Duration::from_millis(timeout_ms);
     let connected = address
@@ -120,16 +123,20 @@ fn greet(target: &mut Target, login: &[&[u8]], db: i64) -> Result<Refusal, Comma
 fn transfer(
     cx: &mut WriteCtx,
     target: &mut Target,
-    keys: &[Key],
+    mut keys: &[Key],
     options: &Options,
 ) -> Result<Refusal, CommandError> {
     let mut refusal = None;
-    for batch in keys.chunks(BATCH) {
-        let mut requests = Vec::new();
-        let sent: Vec<_> =
-            batch.iter().filter(|&&key| write_restore(cx, key, options, &mut requests)).collect();
+    while !keys.is_empty() {
+        let (mut requests, mut sent) = (Vec::new(), Vec::new());
+        while sent.len() < BATCH
+            && requests.len() < SMALL_BYTES
+            && let Some(&key) = keys.split_off_first()
+        {
+            sent.extend(write_restore(cx, key, options, &mut requests).then_some(key));
+        }
         target.send(&requests).map_err(|_| broken("writing"))?;
-        for &key in sent {
+        for key in sent {
             match target.receive().map_err(|_| broken("reading"))? {
                 Err(text) => refusal = refusal.or(Some(text)),
                 Ok(()) if !options.copies && cx.remove(key, Event::DEL) => {

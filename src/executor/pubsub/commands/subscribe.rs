@@ -6,8 +6,9 @@ use crate::command::{Access, Answer, Args, Command, Flags, KeySpec};
 use crate::config::MaxmemoryPolicy;
 use crate::executor::client::ReplyMode;
 use crate::executor::pubsub::Kind::{self, Channel, Pattern, Shard};
+use crate::executor::pubsub::Subscriptions;
 use crate::executor::{Caller, Session};
-use crate::memory;
+use crate::memory::{self, Allowance};
 use crate::resp::{CommandError, Reply, Writer};
 
 pub const COMMANDS: &[Command<Handler>] = &[
@@ -43,7 +44,7 @@ fn subscribe(pubsub: &mut PubSub, session: &mut Session, args: Args, reply: Repl
     if kind == Shard && session.caller != Caller::Client {
         return Err(CommandError::Err("SSUBSCRIBE isn't allowed for a DENY BLOCKING client"));
     }
-    check_room(session, args.rest().iter().map(|name| name.len()).sum())?;
+    check_room(session, args.rest())?;
     Ok(reply.with(|out| {
         for name in args.rest() {
             pubsub.subscribe(&mut session.clients[session.id], session.id, kind, name);
@@ -53,10 +54,14 @@ fn subscribe(pubsub: &mut PubSub, session: &mut Session, args: Args, reply: Repl
 }
 
 /// Admission does not count the request itself, and no eviction could win back what its names take.
-fn check_room(session: &Session, bytes: usize) -> Result<(), CommandError> {
+fn check_room(session: &Session, names: &[&[u8]]) -> Result<(), CommandError> {
+    let held_bytes = session.client().subscriptions.heap_bytes;
+    let new_bytes: usize = names.iter().map(|name| Subscriptions::bytes_for(name)).sum();
+    Allowance::now().check_derived(held_bytes + new_bytes)?;
+    let bytes: usize = names.iter().map(|name| name.len()).sum();
     let unevictable_bytes = match session.config.maxmemory_policy {
         MaxmemoryPolicy::NoEviction => memory::used_bytes().saturating_sub(session.clients.large_input_bytes),
-        _ => session.client().subscriptions.heap_bytes,
+        _ => held_bytes,
     };
     let room_bytes = memory::effective_maxmemory(session.config.maxmemory).saturating_sub(unevictable_bytes);
     if bytes > room_bytes.max(memory::SMALL_BYTES) { Err(CommandError::OutOfMemory) } else { Ok(()) }
