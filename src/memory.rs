@@ -182,6 +182,16 @@ impl Allowance {
         Self((spare_bytes() / COPIES).max(SMALL_BYTES))
     }
 
+    /// For what a primary has done. It is more than `now`, so that a replica of the same size keeps up.
+    pub fn for_primary() -> Self {
+        Self((spare_bytes() / 3).max(SMALL_BYTES))
+    }
+
+    /// The most that `check_derived` allows.
+    pub fn derived_bytes(self) -> usize {
+        self.0.saturating_mul(2)
+    }
+
     #[inline]
     pub fn check(self, bytes: usize) -> Result<(), CommandError> {
         if bytes <= self.0 { Ok(()) } else { Err(CommandError::OutOfMemory) }

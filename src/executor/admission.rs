@@ -179,7 +179,7 @@ impl Executor {
         if caller.is_script() && command.flags.contains(Flags::NOSCRIPT) {
             return Err(CommandError::Err("This Redis command is not allowed from script"));
         }
-        // What comes from the log or a primary has run before, and nothing may refuse it.
+        // What comes from the log or a primary has run before, and no setting may refuse it.
         match self.clients[id].origin {
             Origin::User => {
                 self.check_rights(id, command, flags, argv, caller)?;
@@ -188,7 +188,8 @@ impl Executor {
                 }
                 self.check_state(id, command, flags, caller)?;
             }
-            Origin::Primary if memory::spare_bytes() == 0 && !caller.is_nested() => {
+            Origin::Primary if caller.is_nested() => self.check_process_limit(flags)?,
+            Origin::Primary if memory::spare_bytes() == 0 => {
                 self.clients.drop_client(id, NO_MEMORY_FOR_PRIMARY);
             }
             Origin::Primary | Origin::Log => {}

@@ -36,7 +36,7 @@ pub struct IoThread {
 pub enum Origin {
     #[default]
     User,
-    /// Its commands, like the log's, have run before. Nothing may refuse them, and no one reads the replies.
+    /// Its commands, like the log's, have run before. No setting may refuse them, and no one reads the replies.
     Primary,
     Log,
 }

@@ -277,12 +277,16 @@ impl Executor {
         // What follows quotes the request's values, which belong in no log.
         let text = text.split(", with args beginning with").next().unwrap_or_default();
         if client.origin != Origin::User {
+            // A replica passes over the errors of scripts and, if it is writable, any other. This one it must not.
+            let lacks_memory = client.origin == Origin::Primary && *error == CommandError::OutOfMemory;
             let is_unknown = command.is_none_or(|command| command.name == "select")
-                || matches!(error, CommandError::Arity(_) | CommandError::Syntax);
-            let is_in_script = client.last_command.is_some_and(|command| command.runs_script());
-            client
-                .fault
-                .get_or_insert_with(|| Box::new(Fault { text: text.into(), is_unknown, is_in_script }));
+                || matches!(error, CommandError::Arity(_) | CommandError::Syntax)
+                || (lacks_memory && !self.config.replica_read_only);
+            let is_in_script = !lacks_memory && client.last_command.is_some_and(Command::runs_script);
+            // Of a transaction's errors, the first of the gravest counts.
+            if client.fault.as_ref().is_none_or(|first| is_unknown && !first.is_unknown) {
+                client.fault = Some(Box::new(Fault { text: text.into(), is_unknown, is_in_script }));
+            }
         } else if client.is_replica {
             warn!("A replica's command failed: {}", text.escape_debug());
         }
