@@ -227,7 +227,7 @@ impl Executor {
             Origin::Primary | Origin::Log => OnExpired::Keep,
         };
         let mut cx = ReadCtx::new(&mut self.keyspace, &self.config, client.db, on_expired);
-        cx.touches = !client.no_touch;
+        (cx.touches, cx.is_from_log) = (!client.no_touch, client.origin == Origin::Log);
         cx
     }
 

@@ -23,6 +23,8 @@ pub struct ReadCtx<'a> {
     pub likely_entry: Option<Handle>,
     /// False in a transaction or a script, and for the log and a primary.
     pub can_wait: bool,
+    /// Its commands are refused nothing, not even memory.
+    pub is_from_log: bool,
     /// What the command asked for with `wait_for`.
     pub wait: Option<Box<Wait>>,
 }
@@ -39,6 +41,7 @@ impl<'a> ReadCtx<'a> {
             touches: true,
             likely_entry: None,
             can_wait: false,
+            is_from_log: false,
             wait: None,
         }
     }
@@ -84,10 +87,14 @@ impl<'a> ReadCtx<'a> {
         }
     }
 
-    /// How large a value the command may build. What the log or a primary has done cannot be refused.
+    /// How large a value the command may build.
     #[inline]
     pub fn allowance(&self) -> Allowance {
-        if self.is_replaying() { Allowance::UNLIMITED } else { Allowance::now() }
+        match self.is_replaying() {
+            false => Allowance::now(),
+            true if self.is_from_log => Allowance::UNLIMITED,
+            true => Allowance::for_primary(),
+        }
     }
 
     #[inline(always)]

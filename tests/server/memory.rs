@@ -277,6 +277,40 @@ fn a_replica_outlives_a_primary_with_more_data_than_it_can_hold() {
 }
 
 #[test]
+fn a_replica_outlives_a_short_command_that_builds_more_than_it_can_hold() {
+    let primary = Launch::in_memory().flags(PROMPT).start();
+    let mut writer = primary.client();
+    let (zeros, text) = ("0,".repeat(2000), "x".repeat(100_000));
+    for commands in [
+        vec!["SETRANGE k 400000000 x".into()],
+        vec!["BF.RESERVE k 0.01 300000000".into()],
+        vec![format!("JSON.SET k $ [{zeros}0]"), format!(r#"JSON.SET k $[*] '"{text}"'"#)],
+    ] {
+        let replica = primary.replica(limited());
+        commands.iter().for_each(|command| _ = writer.run(command));
+        wait_until("the command is refused", || replica.log().contains("synced anew: OOM"));
+        writer.transcript("FLUSHALL \n SET later 1");
+        replica.client().wait_for("GET later", "1");
+        writer.run("FLUSHALL");
+    }
+
+    // One that passes over other errors must not pass over this one.
+    let replica = primary.replica(limited().flags(&["--replica-read-only", "no"]));
+    replica.client().run("SET count text");
+    writer.transcript("MULTI \n INCR count \n SETRANGE k 400000000 x \n EXEC");
+    wait_until("the link is down", || replica.client().info("master_link_status") == "down");
+    assert!(replica.log().contains("Replication has stopped"));
+    writer.run("FLUSHALL");
+
+    let replica = primary.replica(limited());
+    writer.run("MULTI");
+    writer.pipeline((0..300).map(megabyte));
+    writer.run("EXEC");
+    wait_until("the transaction is cut short", || replica.log().contains("synced anew: OOM"));
+    replica.client().check("STRLEN 0", &format!(":{MIB}"));
+}
+
+#[test]
 fn a_large_value_on_its_way_costs_no_key() {
     let piece = "x".repeat(1000);
     let one_value = encode(&["SET", "large", &piece.repeat(9000)]);

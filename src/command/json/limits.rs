@@ -1,4 +1,4 @@
-//! What a command may spend. The log and a primary are refused nothing, so that a write always replays.
+//! What a command may spend. No setting holds for the log or a primary, so that a write always replays.
 
 use crate::keyspace::ReadCtx;
 use crate::memory::{self, Allowance};
@@ -7,7 +7,8 @@ use crate::value::json::{Budget, Error};
 
 #[derive(Clone, Copy)]
 pub struct Limits {
-    is_replaying: bool,
+    /// None unless the command is replayed.
+    replayed: Option<Allowance>,
     /// Zero for none.
     maxmemory: usize,
     max_text_bytes: usize,
@@ -17,7 +18,7 @@ impl Limits {
     #[inline]
     pub fn of(cx: &ReadCtx) -> Self {
         Self {
-            is_replaying: cx.is_replaying(),
+            replayed: cx.is_replaying().then(|| cx.allowance()),
             maxmemory: cx.config.maxmemory,
             max_text_bytes: cx.config.proto_max_bulk_len,
         }
@@ -25,7 +26,7 @@ impl Limits {
 
     #[inline]
     pub fn budget(self) -> Budget {
-        if self.is_replaying { Budget::unlimited() } else { Budget::new(memory::most_buffer_bytes()) }
+        if self.replayed.is_some() { Budget::unlimited() } else { Budget::new(memory::most_buffer_bytes()) }
     }
 
     /// The most that a client's own white space may make of a reply.
@@ -37,7 +38,8 @@ impl Limits {
     #[inline]
     pub fn check_growth(self, bytes: usize) -> Result<(), CommandError> {
         match bytes {
-            _ if self.is_replaying || bytes <= memory::SMALL_BYTES => Ok(()),
+            ..=memory::SMALL_BYTES => Ok(()),
+            _ if let Some(allowance) = self.replayed => allowance.check_derived(bytes),
             _ if (1..bytes).contains(&self.maxmemory) => Err(CommandError::OutOfMemory),
             _ => Allowance::now().check_derived(bytes),
         }

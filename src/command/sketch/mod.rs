@@ -64,7 +64,7 @@ impl From<Refusal> for CommandError {
 #[inline]
 fn room(cx: &ReadCtx) -> Room {
     if cx.is_replaying() {
-        return Room::UNLIMITED;
+        return Room(cx.allowance().derived_bytes());
     }
     let limit = memory::effective_maxmemory(cx.config.maxmemory);
     let kept =
