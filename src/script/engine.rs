@@ -93,9 +93,11 @@ impl Engine {
     }
 
     #[inline]
-    pub(super) fn enter<T>(&self, host: &mut dyn Host, body: impl FnOnce(&mut Stack) -> T) -> T {
+    #[allow(unsafe_code)]
+    fn enter<T>(&self, host: &mut dyn Host, body: impl FnOnce(&mut Stack) -> T) -> T {
         let run = &mut *self.run.borrow_mut();
-        let result = self.vm.enter(&mut Context { host, state: run }, body);
+        // SAFETY: every `body` is in this file, where no function is given a Lua value from outside or catches a panic.
+        let result = unsafe { self.vm.enter(&mut Context { host, state: run }, body) };
         run.reset();
         result
     }

@@ -3,7 +3,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `host`, `sha`, `shebang` | How a running script reaches the server, and what names and describes it |
-//! | `vm` | The interpreter behind safe types. All `unsafe` is here |
+//! | `vm` | The interpreter behind safe types. All `unsafe` is here, but for the call by which `engine` enters it |
 //! | `run`, `frozen`, `reply` | The state of one run, read-only tables, and replies as Lua values and back |
 //! | `library` | What scripts may call |
 //! | `sandbox` | Makes an interpreter safe to share |

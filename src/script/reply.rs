@@ -220,13 +220,19 @@ impl ResultWriter<'_> {
     }
 
     fn keyed(&mut self, stack: &mut Stack, entries: Table, kind: Aggregate) -> Result<(), Error> {
-        let mut len = 0;
-        stack.for_each(entries, |stack, _, _| stack.charge(1).map(|()| len += 1))?;
-        self.out.start(kind, len);
-        stack.for_each(entries, |stack, key, value| {
-            self.value(stack, key)?;
-            if kind == Aggregate::Map { self.value(stack, value) } else { Ok(()) }
-        })
+        let (limit, depth, start, mut outcome) = (self.limit, self.depth, self.out.bytes.len(), Ok(()));
+        // The entries are counted as they are written, since a weak table may lose some meanwhile.
+        self.out.counted(kind, |out| {
+            let (mut writer, mut len) = (ResultWriter { out, limit, depth }, 0);
+            outcome = stack.for_each(entries, |stack, key, value| {
+                len += 1;
+                stack.charge(1)?;
+                writer.value(stack, key)?;
+                if kind == Aggregate::Map { writer.value(stack, value) } else { Ok(()) }
+            });
+            len
+        });
+        outcome.and_then(|()| stack.charge(self.out.bytes.len() - start))
     }
 }
 

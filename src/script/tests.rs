@@ -8,9 +8,7 @@ use rand::SeedableRng;
 use rand::rngs::SmallRng;
 
 use super::ScriptCache;
-use super::engine::{Engine, Kind};
 use super::host::Loader;
-use super::vm::Nil;
 use crate::resp::Writer;
 use crate::time::{Clock, Time, ticking};
 
@@ -37,10 +35,6 @@ fn real_time() -> Rc<Time> {
 
 fn new_cache() -> ScriptCache {
     ScriptCache::new(real_time(), SmallRng::seed_from_u64(1))
-}
-
-fn new_engine() -> Rc<Engine> {
-    Engine::new(Kind::Eval, real_time(), SmallRng::seed_from_u64(1))
 }
 
 fn eval_within(cache: &mut ScriptCache, limit: Duration, source: &str) -> String {
@@ -272,6 +266,7 @@ fn json_follows_cjson() {
             "[0.1,1e+14,1e-05,-0.33333333333333,1.2345678901235e+17]",
         ),
         ("cjson.encode({[1] = 1, [3] = 3})", "[1,null,3]"),
+        ("cjson.encode({[1700000000000] = 1})", r#"{"1700000000000":1}"#),
         (
             "unpack(cjson.decode(' [-5e3, 0x10, \"\\\\ud83d\\\\ude00\\\\t.\", false] '))",
             "-5000 16 😀\t. false",
@@ -336,17 +331,6 @@ fn eval_scripts_are_evicted_and_loaded_ones_stay() {
 }
 
 #[test]
-fn a_table_that_lua_could_not_fill_is_refused() {
-    let engine = new_engine();
-    let fits =
-        |items, fields| engine.enter(&mut Loader::patient(), |stack| stack.try_table(items, fields).is_ok());
-    assert_eq!(
-        [fits(1000, 1000), fits(1 << 26, 0), fits(0, 1 << 26), fits(usize::MAX, 1)],
-        [true, false, false, false]
-    );
-}
-
-#[test]
 fn long_strings_that_are_nearly_alike_take_linear_time() {
     // Of 1024 bytes, the stock hash reads the last and every 33rd before it: none of these digits.
     let source = "local t, head = {}, string.rep('x', 1010) for i = 100001, 200000 do t[#t + 1] = head .. i .. 'the tail' end return #t";
@@ -361,21 +345,4 @@ fn chance_and_time_come_from_the_caller() {
         eval(&mut cache, "return {-os.clock() + os.clock(), math.random(1e9)}")
     };
     assert!(run(1).starts_with(":1 ") && run(1) == run(1) && run(1) != run(2));
-}
-
-#[test]
-fn a_walk_ends_when_its_key_is_removed() {
-    let visits = new_engine().enter(&mut Loader::patient(), |stack| {
-        let (table, mut visits) = (stack.table(0, 0), 0);
-        ["a", "b"].into_iter().for_each(|key| stack.set(table, key, true));
-        let walk = stack.for_each(table, |stack, key, _| {
-            visits += 1;
-            stack.try_set(table, key, Nil)?;
-            // Growing the table makes Lua forget where the key was.
-            (0..100).for_each(|number| stack.set(table, &number.to_string(), true));
-            Ok::<_, &str>(())
-        });
-        walk.map(|()| visits)
-    });
-    assert_eq!(visits, Ok(1));
 }

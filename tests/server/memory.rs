@@ -107,28 +107,22 @@ fn one_command_cannot_take_it_all() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn large_values_stop_short_of_the_machines_memory_and_small_ones_go_on() {
-    let server = Server::start();
-    let (mut client, totals) = (server.client(), fs::read_to_string("/proc/meminfo").unwrap());
-    if client.call("INFO memory").text().contains("process_memory_limit") {
-        return;
-    }
-    let swap_kib = totals.split("SwapTotal:").nth(1).unwrap().split_whitespace().next().unwrap();
-    let machine = client.info_number("total_system_memory") + 1024 * swap_kib.parse::<usize>().unwrap();
-    // Zeros that are never written take none of it.
-    for len in [512 * MIB, 32 * MIB] {
-        while !is_oom(&client.call(&format!("SETRANGE {len}:{} {} x", rand::random::<u64>(), len - 1))) {
-            assert!(client.info_number("used_memory") < machine);
-        }
-    }
-    assert!(client.info_number("used_memory") > machine - 200 * MIB);
-    client.transcript(
-        "
-        BF.RESERVE k 0.01 1000000000 -> -OOM...
-        CMS.INITBYDIM k 100000000 4  -> -OOM...
-        SET k v                      -> +OK
-        ",
-    );
+fn a_value_larger_than_the_machine_is_refused() {
+    let server = Server::with(&["--proto-max-bulk-len", "100000gb"]);
+    server.client().transcript("SETRANGE k 50000000000000 x -> -OOM... \n SET k v -> +OK");
+}
+
+#[test]
+fn a_script_may_nest_too_deeply_with_its_memory_full() {
+    let script = "local fillers, nested, kept = {}, {[0] = 0} \
+        for i, size in ipairs{2^20, 2^10, 0} do local s = ('x'):rep(size) \
+            fillers[i] = coroutine.create(function() for n = 1, 1e9 do kept = {kept, s .. n} end end) end \
+        fillers[4] = coroutine.create(function() for n = 1, 1e4 do nested[0] = n .. '' end end) \
+        for i = 1, 250 do nested[i] = coroutine.create(function() coroutine.resume(nested[i + 1]) end) end \
+        for i = 1, 4 do coroutine.resume(fillers[i]) end coroutine.resume(nested[1])";
+    let server = limited().start();
+    server.client().call_with(&["EVAL", script, "0"]);
+    server.client().check("PING", "+PONG");
 }
 
 #[test]

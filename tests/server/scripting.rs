@@ -277,3 +277,16 @@ fn a_flush_breaks_a_watch_that_began_under_a_busy_script() {
 fn a_long_comment_may_hold_an_opening_bracket() {
     transcript(r#"EVAL "--[[ gives [[member, score], ...] ]] return [[a[[b]]" 0 -> "a[[b""#);
 }
+
+#[test]
+fn a_weak_table_that_loses_entries_still_makes_a_whole_reply() {
+    let script = "local weak, strong = setmetatable({}, {__mode = 'v'}), {} \
+        for i = 1, 5000 do strong[i] = {ok = 'x'} weak[i] = strong[i] end \
+        strong = nil string.rep('x', 2^20) return {map = weak}";
+    let server = Server::start();
+    let mut client = server.client();
+    client.send(&format!("EVAL \"{script}\" 0"));
+    client.send("PING");
+    assert!(client.read().items().len() < 10_000);
+    client.expect("+PONG");
+}

@@ -113,7 +113,6 @@ impl<'s> Stack<'s> {
 
     #[inline]
     fn in_lua(&mut self, protected: impl FnOnce(*mut ffi::lua_State) -> c_int) -> c_int {
-        self.note_change();
         self.shared.in_lua.set(true);
         let status = protected(self.state);
         self.shared.in_lua.set(false);
@@ -130,7 +129,9 @@ unsafe extern "C-unwind" fn read_piece(
     let reader = unsafe { &mut *reader.cast::<Reader>() };
     let mut piece = reader.pieces.next().unwrap_or_default();
     if piece.len() == SOURCE_PIECE && reader.stopped.is_none() {
+        reader.shared.in_lua.set(false);
         reader.stopped = reader.shared.poll().err();
+        reader.shared.in_lua.set(true);
     }
     if reader.stopped.is_some() {
         piece = &[];

@@ -3,6 +3,14 @@
 /* As in Redis, a long string or comment may hold another `[[`. */
 #undef LUA_COMPAT_LSTR
 
+/* Shows each error to the panic function first, which refuses to let it jump over Rust's frames. */
+#undef LUAI_THROW
+#ifdef LUA_USE_ULONGJMP
+#define LUAI_THROW(L, c) (G(L)->panic(L), _longjmp((c)->b, 1))
+#else
+#define LUAI_THROW(L, c) (G(L)->panic(L), longjmp((c)->b, 1))
+#endif
+
 /* Makes Lua 5.1 hash all of a long string.
  *
  * Lua interns every string, by a hash of at most 32 evenly spaced bytes. Strings that differ only between

@@ -6,7 +6,7 @@
 //! Lua reports errors with `longjmp`, which must never cross a Rust frame that owns anything. So Rust uses
 //! only raw table access, calls Lua only under `lua_pcall`, and has its errors raised after it has returned.
 //! The memory limit is the last source of jumps: the allocator enforces it only while Lua's own code runs,
-//! and Rust code checks it by itself.
+//! and Rust code checks it by itself. Should Lua raise an error under Rust all the same, `before_jump` panics.
 
 #![allow(unsafe_code)]
 
@@ -16,11 +16,13 @@ mod error;
 mod heap;
 mod native;
 mod stack;
+#[cfg(test)]
+mod tests;
 
 use std::alloc::{Layout, handle_alloc_error};
 use std::any::Any;
 use std::cell::Cell;
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_int, c_void};
 use std::ptr::{self, NonNull};
 use std::rc::Rc;
 
@@ -43,6 +45,10 @@ const HOOK_PERIOD: c_int = 1000;
 const SLOW_ALLOCATION: usize = 1 << 20;
 /// Growth that is collected as soon as a script ends, as no later script may come to drive the collector.
 const IDLE_GARBAGE_LIMIT: usize = 8 << 20;
+/// Stock globals that can corrupt memory: by bytecode, by userdata with finalisers, or by an overflow.
+const UNSOUND_GLOBALS: [&CStr; 6] = [c"dofile", c"load", c"loadfile", c"loadstring", c"newproxy", c"unpack"];
+/// Lua makes these strings where it cannot catch a lack of memory, and would end the process. So they always exist.
+const UNPROTECTED_MESSAGES: [&CStr; 2] = [c"C stack overflow", c"error in error handling"];
 
 /// What native functions are lent for as long as the interpreter is entered.
 pub struct Context<'a> {
@@ -57,12 +63,10 @@ struct Shared {
     main_thread: Cell<*mut ffi::lua_State>,
     heap: heap::Heap,
     used_bytes: Cell<usize>,
-    /// Whether Lua's own code is running, so that an allocation may fail.
+    /// Whether Lua's own code is running, so that an allocation may fail and an error be raised.
     in_lua: Cell<bool>,
     /// Steps taken by native functions since the host was last polled.
     work: Cell<usize>,
-    /// Counts stores into tables and calls of Lua code, either of which may remove a key from any table.
-    changes: Cell<u64>,
     /// The current context, unless someone has borrowed it.
     context: Cell<Option<NonNull<Context<'static>>>>,
     error_location: Cell<Option<Location>>,
@@ -76,19 +80,28 @@ pub struct Vm {
 }
 
 impl Vm {
-    /// An interpreter with the stock base, string, table and math libraries.
+    /// An interpreter with the stock base, string, table and math libraries, less `UNSOUND_GLOBALS`.
     pub fn new() -> Rc<Self> {
         let shared = Rc::new(Shared::default());
         let libraries = [ffi::luaopen_base, ffi::luaopen_string, ffi::luaopen_table, ffi::luaopen_math];
         // SAFETY: `shared` outlives the state, which `drop` closes first. Opening a library can fail only
-        // for lack of memory, and the limit is not enforced here.
+        // for lack of memory, as can a store, and the limit is not enforced here.
         unsafe {
             let state = ffi::lua_newstate(allocate, Rc::as_ptr(&shared).cast_mut().cast());
             assert!(!state.is_null(), "no memory for a Lua interpreter");
             shared.main_thread.set(state);
+            ffi::lua_atpanic(state, before_jump);
             for open in libraries {
                 ffi::lua_pushcfunction(state, open);
                 ffi::lua_call(state, 0, 0);
+            }
+            for name in UNSOUND_GLOBALS {
+                ffi::lua_pushnil(state);
+                ffi::lua_setglobal(state, name.as_ptr());
+            }
+            for message in UNPROTECTED_MESSAGES {
+                ffi::lua_pushboolean(state, 1);
+                ffi::lua_setfield(state, ffi::LUA_REGISTRYINDEX, message.as_ptr());
             }
             poll_after(state, HOOK_PERIOD);
         }
@@ -100,7 +113,10 @@ impl Vm {
     }
 
     /// Gives `body` the interpreter's stack. Native functions see `context` meanwhile.
-    pub fn enter<T>(&self, context: &mut Context, body: impl FnOnce(&mut Stack) -> T) -> T {
+    ///
+    /// # Safety
+    /// `body` must not give the stack a value of another interpreter, nor use it after catching a panic.
+    pub unsafe fn enter<T>(&self, context: &mut Context, body: impl FnOnce(&mut Stack) -> T) -> T {
         assert!(!self.entered.replace(true), "a script cannot start another");
         self.shared.context.set(Some(NonNull::from(context).cast()));
         // SAFETY: no other `Stack` exists, as `entered` was false. An idle thread has Lua's minimum of room.
@@ -115,7 +131,9 @@ impl Vm {
     }
 
     pub fn collect(&self) {
-        // SAFETY: the state is open, and no value has a finaliser that could raise an error.
+        // The host may be asked to go on from within the parser, which a collection would corrupt.
+        assert!(!self.entered.get(), "only an idle interpreter is collected");
+        // SAFETY: the state is open and idle, and no value has a finaliser.
         unsafe { ffi::lua_gc(self.shared.main_thread.get(), ffi::LUA_GCCOLLECT, 0) };
         self.live_bytes.set(self.used_bytes());
     }
@@ -171,6 +189,13 @@ impl Drop for Kept {
 unsafe fn poll_after(state: *mut ffi::lua_State, instructions: c_int) {
     // SAFETY: this only stores four fields, and is allowed at any moment, even from a signal handler.
     unsafe { ffi::lua_sethook(state, Some(native::hook), ffi::LUA_MASKCOUNT, instructions) };
+}
+
+/// `changes.h` has Lua call this before each `longjmp`.
+unsafe extern "C-unwind" fn before_jump(state: *mut ffi::lua_State) -> c_int {
+    // SAFETY: `Vm::new` installed this, and its `Vm` is running the call.
+    assert!(unsafe { Shared::of(state) }.in_lua.get(), "Lua has raised an error under Rust");
+    0
 }
 
 /// The most that an interpreter may hold now. It may all be copied, into a command or a reply.

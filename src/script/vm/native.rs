@@ -234,7 +234,7 @@ unsafe fn in_rust<T>(state: *mut ffi::lua_State, body: impl FnOnce(&mut Stack) -
     // SAFETY: a `Vm` is running this call, and any `Stack` further out is waiting for it.
     let mut stack = unsafe { Stack::new(state, Shared::of(state)) };
     let entry = Stack { ..stack };
-    stack.shared.in_lua.set(false);
+    let was_in_lua = stack.shared.in_lua.replace(false);
     let outcome = body(&mut stack).map_err(|error| {
         // Dropping the function's own values leaves room for the error.
         let mut stack = entry;
@@ -242,7 +242,7 @@ unsafe fn in_rust<T>(state: *mut ffi::lua_State, body: impl FnOnce(&mut Stack) -
         let error = stack.error_value(error);
         stack.put(error);
     });
-    stack.shared.in_lua.set(true);
+    stack.shared.in_lua.set(was_in_lua);
     // SAFETY: the error is on top of the stack, and Lua code only ever runs under `lua_pcall`.
     outcome.unwrap_or_else(|()| unsafe { ffi::lua_error(state) })
 }

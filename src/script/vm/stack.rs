@@ -185,7 +185,7 @@ impl<'s> Stack<'s> {
     pub(super) unsafe fn read(&self, index: c_int) -> Value<'s> {
         let (state, slot) = (self.state, Slot(index, PhantomData));
         // SAFETY: each accessor matches the type. Strings and userdata never move, and the slot keeps them
-        // alive for 's. Only `cells` creates full userdata.
+        // alive for 's. Only `cells` creates full userdata, as there is no `newproxy`.
         unsafe {
             match ffi::lua_type(state, index) {
                 ffi::LUA_TSTRING => {
@@ -221,11 +221,6 @@ impl<'s> Stack<'s> {
     pub(super) unsafe fn claim_function(&mut self) -> Function<'s> {
         // SAFETY: the caller vouches for the slot.
         Function(unsafe { self.claim() })
-    }
-
-    #[inline]
-    pub(super) fn note_change(&self) {
-        self.shared.changes.update(|count| count.wrapping_add(1));
     }
 
     /// Puts `value` in a new slot, and reads it back.
@@ -326,7 +321,6 @@ impl<'s> Stack<'s> {
     #[inline]
     fn set_valid(&mut self, table: Table, key: impl Push, value: impl Push) {
         self.reserve(2);
-        self.note_change();
         // SAFETY: there is room for both, and both are popped. The key is neither nil nor NaN.
         unsafe {
             key.push(self.state);
@@ -338,7 +332,6 @@ impl<'s> Stack<'s> {
     #[inline]
     pub fn set_index(&mut self, table: Table, index: i32, value: impl Push) {
         self.reserve(1);
-        self.note_change();
         // SAFETY: there is room for the value, which is popped.
         unsafe {
             value.push(self.state);
@@ -352,7 +345,7 @@ impl<'s> Stack<'s> {
         unsafe { ffi::lua_objlen(self.state, table.0.0) }
     }
 
-    /// Shows `visit` each key and value, until it fails or removes the key that it is shown.
+    /// Shows `visit` each key and value, until it fails. It panics if `visit` removes its key and adds others.
     pub fn for_each<E>(
         &mut self,
         table: Table,
@@ -361,19 +354,14 @@ impl<'s> Stack<'s> {
         self.reserve(2);
         self.scope(|stack| {
             stack.put(Nil);
-            // SAFETY: the top holds nil or the previous key, which is still in the table, and there is room for a
-            // value. The key is replaced only after the scope that borrowed it has ended.
+            // SAFETY: the top holds nil or the previous key, and there is room for a value. The key is replaced
+            // only after the scope that borrowed it has ended.
             while unsafe { ffi::lua_next(stack.state, table.0.0) } != 0 {
-                let changes = stack.shared.changes.get();
-                let has_key = stack.scope(|stack| {
+                stack.scope(|stack| {
                     // SAFETY: `lua_next` has left the value above the key.
                     let (key, value) = (stack.last(), unsafe { stack.claim_value() });
-                    visit(stack, key, value)?;
-                    Ok(stack.shared.changes.get() == changes || !matches!(stack.get(table, key), Nil))
+                    visit(stack, key, value)
                 })?;
-                if !has_key {
-                    break;
-                }
             }
             Ok(())
         })

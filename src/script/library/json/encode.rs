@@ -96,7 +96,7 @@ impl Encoder {
         }
         let (mut count, mut highest) = (0, 0);
         let only_indices = stack.for_each(table, |_, key, _| match key {
-            Value::Number(index) if index >= 1.0 && index.fract() == 0.0 => {
+            Value::Number(index) if index >= 1.0 && index == f64::from(index as i32) => {
                 (count, highest) = (count + 1, highest.max(index as i32));
                 Ok(())
             }
