@@ -92,6 +92,14 @@ fn churn(client: &mut Client, round: usize) {
             format!("CF.ADDNX c{round} {number}"),
         ]
     }));
+    // Without a bound on their work, these would take minutes.
+    client.run(&format!("TOPK.RESERVE deep{round} 2 1 1024 0.99999"));
+    client.run(&format!("TOPK.INCRBY deep{round} {}", "a 100000 b 100000 ".repeat(20)));
+    for expansion in [0, 1] {
+        let key = format!("wide{round}:{expansion}");
+        client.run(&format!("CF.RESERVE {key} 510 BUCKETSIZE 255 MAXITERATIONS 65535 EXPANSION {expansion}"));
+        client.run(&format!("CF.INSERT {key} ITEMS {{1..600}}"));
+    }
 }
 
 #[test]

@@ -142,25 +142,31 @@ fn most_layers(cx: &ReadCtx) -> usize {
 fn add_item<const IF_ABSENT: bool>(
     filter: &mut Cuckoo,
     item: &[u8],
+    is_replayed: bool,
     room: &mut Room,
 ) -> Result<bool, Refusal> {
-    if IF_ABSENT && filter.contains(item) { Ok(false) } else { filter.add(item, room).map(|()| true) }
+    if IF_ABSENT && filter.contains(item) {
+        Ok(false)
+    } else {
+        filter.add(item, is_replayed, room).map(|()| true)
+    }
 }
 
 fn add<const IF_ABSENT: bool>(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, item, mut is_added) = (args.key()?, args.bytes()?, false);
     let is_made = filter::reserve_if_absent::<Cuckoo>(cx, key, Some(defaults(cx.config)))?;
-    let (mut room, most_layers) = (room(cx), most_layers(cx));
+    let (mut room, most_layers, is_replayed) = (room(cx), most_layers(cx), cx.is_replaying());
     change(cx, key, NOT_FOUND, |filter: &mut Cuckoo, scope| {
         if is_made {
             scope.log_as("CF.ADD", |record| _ = record.args([key.bytes, item]));
         } else {
             check_layers(filter, most_layers)?;
         }
-        is_added = add_item::<IF_ABSENT>(filter, item, &mut room).map_err(|refusal| match refusal {
-            Refusal::Full => CommandError::text("Filter is full"),
-            other => other.into(),
-        })?;
+        is_added =
+            add_item::<IF_ABSENT>(filter, item, is_replayed, &mut room).map_err(|refusal| match refusal {
+                Refusal::Full => CommandError::text("Filter is full"),
+                other => other.into(),
+            })?;
         Ok(is_added)
     })?;
     Ok(reply.with(|out| out.boolean(is_added)))
@@ -183,14 +189,15 @@ fn insert<const IF_ABSENT: bool>(cx: &mut WriteCtx, mut args: Args, reply: Reply
         Ok(())
     })?;
     let is_made = filter::reserve_if_absent::<Cuckoo>(cx, key, may_create.then_some(options))?;
-    let (mut room, most_layers, mut outcomes) = (room(cx), most_layers(cx), Vec::new());
+    let (mut room, most_layers, is_replayed) = (room(cx), most_layers(cx), cx.is_replaying());
+    let mut outcomes = Vec::new();
     change(cx, key, NOT_FOUND, |filter: &mut Cuckoo, scope| {
         if !is_made {
             check_layers(filter, most_layers)?;
         }
         let last_layer = most_layers.saturating_add(MAX_NEW_LAYERS);
         outcomes.extend(items.iter().map(|item| match filter.layers() < last_layer {
-            true => add_item::<IF_ABSENT>(filter, item, &mut room),
+            true => add_item::<IF_ABSENT>(filter, item, is_replayed, &mut room),
             false => Err(Refusal::Full),
         }));
         let is_changed = outcomes.contains(&Ok(true));

@@ -8,7 +8,7 @@ use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Answer, Args, Command, Group};
 use crate::keyspace::{ReadCtx, WriteCtx};
 use crate::resp::{CommandError, Reply};
-use crate::value::sketch::TopK;
+use crate::value::sketch::top_k::{Budget, TopK};
 
 pub const COMMANDS: &[Command] = &[
     writing(Group::TopK, "topk.reserve", AtLeast(3), reserve)
@@ -30,8 +30,8 @@ pub const COMMANDS: &[Command] = &[
 ];
 
 const MISSING: &str = "TopK: key does not exist";
-/// Each unit of an increment may take a draw in each row, so both are bounded.
 const MAX_INCREMENT: i64 = 100_000;
+/// Each item takes work in each row.
 const MAX_DEPTH: i64 = 1024;
 
 fn reserve(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
@@ -55,7 +55,10 @@ fn reserve(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
 fn add(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     reply.try_with(|out| {
         change(cx, args.key()?, MISSING, |sketch: &mut TopK, _| {
-            write_each(out, args.rest(), |out, item| out.bulk_or_null(sketch.add(item, 1).as_deref()));
+            let budget = &mut Budget::default();
+            write_each(out, args.rest(), |out, item| {
+                out.bulk_or_null(sketch.add(item, 1, budget).as_deref())
+            });
             Ok(true)
         })
     })
@@ -69,8 +72,9 @@ fn increment(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         return Err(CommandError::Arity(args.name));
     }
     change(cx, key, MISSING, |sketch: &mut TopK, _| {
+        let budget = &mut Budget::default();
         while let (Ok(item), Ok(increment @ 0..=MAX_INCREMENT)) = (args.bytes(), args.integer()) {
-            expelled.push(sketch.add(item, increment as u32));
+            expelled.push(sketch.add(item, increment as u32, budget));
         }
         Ok(!expelled.is_empty())
     })?;

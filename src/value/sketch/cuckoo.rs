@@ -9,6 +9,8 @@ use crate::value::murmur;
 
 const FREE: u8 = 0;
 const MAX_LAYERS: usize = 1 << 16;
+/// An addition stops moving items once the buckets that it has tried have so many slots.
+const MOST_SLOTS_TRIED: usize = 1 << 13;
 
 #[derive(Clone, Copy, Hash)]
 pub struct Shape {
@@ -64,6 +66,16 @@ impl Shape {
         self.buckets.saturating_mul(u64::from(self.expansion).saturating_pow(layer as u32))
     }
 
+    /// A filter that can grow has to do so at the same item on every node.
+    fn moves(self, is_replayed: bool) -> usize {
+        let most = MOST_SLOTS_TRIED / usize::from(self.bucket_size);
+        if is_replayed && self.expansion == 0 {
+            self.iterations.into()
+        } else {
+            most.min(self.iterations.into())
+        }
+    }
+
     fn take_room(self, layer: usize, room: &mut Room) -> Result<usize, Refusal> {
         room.take([self.buckets_of(layer), self.bucket_size.into()])
     }
@@ -111,11 +123,12 @@ impl Cuckoo {
         self.layers.iter().map(in_layer).sum()
     }
 
+    /// An item that `is_replayed` may be one that a Redis has found a place for, by making every move it may.
     #[inline]
-    pub fn add(&mut self, item: &[u8], room: &mut Room) -> Result<(), Refusal> {
-        let (item, iterations) = (Item::of(item), self.shape.iterations.into());
+    pub fn add(&mut self, item: &[u8], is_replayed: bool, room: &mut Room) -> Result<(), Refusal> {
+        let (item, shape) = (Item::of(item), self.shape);
         while !self.layers.iter_mut().rev().any(|layer| layer.put(item))
-            && !self.layers.last_mut().is_some_and(|newest| newest.force(item, iterations))
+            && !self.layers.last_mut().is_some_and(|newest| newest.force(item, shape.moves(is_replayed)))
         {
             self.grow(room)?;
         }

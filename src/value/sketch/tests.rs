@@ -4,6 +4,7 @@ use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
 
 use super::modulus::Modulus;
+use super::top_k::Budget;
 use super::*;
 
 const ROOM: Room = Room(1 << 20);
@@ -52,13 +53,44 @@ fn a_cuckoo_filter_forgets_only_what_is_removed() {
             let number = rng.random_range(0..1000);
             if !model.is_empty() && rng.random_bool(if round < 2000 { 0.4 } else { 0.6 }) {
                 assert!(filter.remove(&name(model.swap_remove(number as usize % model.len()))));
-            } else if filter.add(&name(number), &mut { ROOM }).is_ok() {
+            } else if filter.add(&name(number), false, &mut { ROOM }).is_ok() {
                 model.push(number);
             }
         }
         let filter = through_chunks(&filter);
         assert!(model.iter().all(|&number| filter.contains(&name(number))));
         assert_eq!(filter.items, model.len() as u64);
+    }
+}
+
+#[test]
+fn a_cuckoo_filter_gives_up_early_unless_the_item_is_replayed() {
+    let shape = cuckoo::Shape { buckets: 512, bucket_size: 255, iterations: u16::MAX, expansion: 0 };
+    let mut filter = Cuckoo::new(shape, &mut { ROOM }).unwrap();
+    let refused = (0..).map(name).find(|item| filter.add(item, false, &mut { ROOM }).is_err()).unwrap();
+    assert!(filter.items > 512 * 250);
+    assert_eq!(filter.add(&refused, true, &mut { ROOM }), Ok(()));
+}
+
+#[test]
+fn a_top_k_wears_down_about_as_far_once_its_budget_is_spent() {
+    const ROWS: u32 = 200;
+    let new = |decay, count| {
+        let mut sketch = TopK::new(1, 1, ROWS.into(), decay, &mut { ROOM }).unwrap();
+        sketch.add(b"old", count, &mut Budget::default());
+        sketch
+    };
+    let spent = &mut Budget::default();
+    new(1.0, 100_000).add(b"new", 100_000, spent);
+    let cases = [(1.0, 900, 500), (1.0, 500, 900), (0.9, 30, 2000), (0.9, 80, 2000), (0.999, 2000, 3000)];
+    for (decay, count, increment) in cases {
+        let [drawn, reckoned] = [&mut Budget::default(), &mut *spent].map(|budget| {
+            let mut sketch = new(decay, count);
+            sketch.add(b"new", increment, budget);
+            (sketch.grid().cells().iter().map(|cell| cell.count).sum::<u32>(), sketch.draws().0)
+        });
+        let margin = if decay < 1.0 { drawn.0 / 100 } else { 0 };
+        assert!(drawn.0.abs_diff(reckoned.0) <= margin && drawn.1 != reckoned.1, "{drawn:?} {reckoned:?}");
     }
 }
 
@@ -70,7 +102,7 @@ fn counts_are_bounded_from_either_side() {
     for _ in 0..20_000 {
         let (item, increment) = (name(1000 / rng.random_range(1..1000)), rng.random_range(1..4));
         above.add(&item, increment.into());
-        below.add(&item, increment);
+        below.add(&item, increment, &mut Budget::default());
         *model.entry(item).or_default() += increment;
     }
     assert!(model.iter().all(|(item, count)| (below.estimate(item)..=above.estimate(item)).contains(count)));

@@ -9,6 +9,8 @@ use crate::value::murmur::Hash32;
 const FINGERPRINT_SEED: u32 = 1919;
 /// A draw has 53 bits, so it cannot tell a smaller chance from none.
 const LEAST_CHANCE: f64 = f64::EPSILON / 2.0;
+/// Drawing for so many units is as quick as working out what they would do.
+const FEW_UNITS: u32 = 16;
 
 #[derive(Clone, Copy, Default, Hash)]
 pub struct Cell {
@@ -26,6 +28,16 @@ pub struct Leader {
 /// The state of a SplitMix64 generator. It is saved, so that every copy of the sketch goes on alike.
 #[derive(Clone, Copy, Default, Hash)]
 pub struct Draws(pub u64);
+
+/// The draws that one command may still make. Once they are spent, large increments have their mean effect.
+pub struct Budget(u32);
+
+impl Default for Budget {
+    /// More than the largest increment can take at the default depth.
+    fn default() -> Self {
+        Self(1 << 20)
+    }
+}
 
 #[derive(Clone, Hash)]
 pub struct TopK {
@@ -55,14 +67,15 @@ impl TopK {
 
     /// Returns the item that this one has put off the list.
     #[inline]
-    pub fn add(&mut self, item: &[u8], increment: u32) -> Option<Box<[u8]>> {
+    pub fn add(&mut self, item: &[u8], increment: u32, budget: &mut Budget) -> Option<Box<[u8]>> {
         let (hash, mut count) = (Hash32::of(item), 0);
         let fingerprint = hash.seeded(FINGERPRINT_SEED);
         for place in self.grid.places(hash) {
             let cell = &mut self.grid.cells[place];
             if cell.count == 0 || cell.fingerprint == fingerprint {
                 *cell = Cell { fingerprint, count: cell.count.saturating_add(increment) };
-            } else if let Some(count) = self.draws.wear_down(&mut cell.count, increment, *self.decay) {
+            } else if let Some(count) = self.draws.wear_down(&mut cell.count, increment, *self.decay, budget)
+            {
                 *cell = Cell { fingerprint, count };
             } else {
                 continue;
@@ -144,12 +157,16 @@ impl Draws {
     /// Each of `units` lowers `count` by 1, with a chance of `decay` to the power of the count. If it reaches
     /// 0, returns the units that are left, with the one that did it.
     #[inline]
-    fn wear_down(&mut self, count: &mut u32, units: u32, decay: f64) -> Option<u32> {
+    fn wear_down(&mut self, count: &mut u32, units: u32, decay: f64, budget: &mut Budget) -> Option<u32> {
         let mut chance = power(decay, *count);
+        if budget.0 == 0 && units > FEW_UNITS && chance >= LEAST_CHANCE {
+            return self.wear_down_at_once(count, units, decay);
+        }
         for left in (1..=units).rev() {
             if chance < LEAST_CHANCE {
                 break;
             }
+            budget.0 = budget.0.saturating_sub(1);
             let is_hit = self.next() < chance;
             *count -= u32::from(is_hit);
             if *count == 0 {
@@ -158,6 +175,30 @@ impl Draws {
             chance = if is_hit && left > 1 { chance / decay } else { chance };
         }
         None
+    }
+
+    /// The same with one draw. Each hit takes the units that it would on average, and the rest may win one more.
+    #[cold]
+    fn wear_down_at_once(&mut self, count: &mut u32, units: u32, decay: f64) -> Option<u32> {
+        let (chance, all) = (power(decay, *count), f64::from(units));
+        let cost = |hits: u32| match decay < 1.0 {
+            true => (1.0 - power(decay, hits)) / (1.0 - decay) / chance,
+            false => hits.into(),
+        };
+        let tries = (0..=units.ilog2()).rev().map(|bit| 1 << bit);
+        let hits =
+            tries.fold(
+                0,
+                |hits, more| {
+                    if hits + more <= *count && cost(hits + more) <= all { hits + more } else { hits }
+                },
+            );
+        *count -= hits;
+        if *count == 0 {
+            return Some(units - (cost(hits) as u32).max(1) + 1);
+        }
+        *count -= u32::from(self.next() < (all - cost(hits)) * power(decay, *count));
+        (*count == 0).then_some(1)
     }
 
     /// At least 0 and below 1.
