@@ -164,8 +164,8 @@ impl Cluster {
     pub(super) fn consider_vote(&mut self, request: &Header) {
         let Some(primary) = self.primary_of(&self.members[&request.sender]) else { return };
         let now_ms = self.now_ms();
-        let is_due = primary.is(Flags::FAILED)
-            && primary.voted_ms.is_none_or(|ms| now_ms - ms >= 2 * self.timeout_ms());
+        let has_failed = primary.is(Flags::FAILED) || (primary.id == self.myself && self.is_abdicating);
+        let is_due = has_failed && primary.voted_ms.is_none_or(|ms| now_ms - ms >= 2 * self.timeout_ms());
         if self.me().is_voter()
             && request.current_epoch == self.current_epoch
             && self.last_vote_epoch < self.current_epoch

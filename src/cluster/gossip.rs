@@ -83,9 +83,7 @@ impl Cluster {
         };
         let count = (self.members.len() / 10).max(3);
         let mut ids = self.ids_where(is_of_interest).into_iter().sample(&mut self.rng, count);
-        ids.extend(
-            self.ids_where(|it| it.is(Flags::SUSPECTED) && !it.is(Flags::HANDSHAKE | Flags::NO_ADDRESS)),
-        );
+        ids.extend(self.ids_where(|it| it.is(Flags::SUSPECTED) && !it.is(Flags::HANDSHAKE)));
         let seconds = |ms| (self.to_unix_ms(ms) / 1000) as u32;
         let rumour = |id| {
             let Member { flags, address, ping_ms, pong_ms, .. } = self.members[&id];

@@ -8,7 +8,7 @@ use super::message::Body;
 use crate::keyspace::SLOTS;
 
 /// After a start, a primary waits this long to hear whether it has been replaced.
-const START_DELAY_TICKS: u64 = 20;
+pub(super) const START_DELAY_TICKS: u64 = 20;
 /// A failover may leave a primary without replicas for a moment.
 const ORPHAN_DELAY_MS: i64 = 5000;
 
@@ -81,7 +81,7 @@ impl Cluster {
 
     pub(super) fn review_health(&mut self) {
         let (now_ms, is_primary) = (self.now_ms(), !self.is_replica());
-        if is_primary && !self.health.is_up && self.ticks <= START_DELAY_TICKS {
+        if is_primary && !self.health.is_up && (self.ticks <= START_DELAY_TICKS || self.is_abdicating) {
             return;
         }
         let is_covered = self.count_slots(|voter| !voter.is(Flags::FAILED)) == SLOTS;

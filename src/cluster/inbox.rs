@@ -34,6 +34,10 @@ impl Cluster {
                 self.take_claim(link, &header);
                 self.take_gossip(sender, gossip);
             }
+            Body::Fail(id) if id == sender => {
+                self.mark_failed(id);
+                self.note_abdication(&header);
+            }
             Body::Fail(id) if self.knows(id) && id != self.myself => self.mark_failed(id),
             Body::Publish(published) => self.published.push(published),
             Body::VoteRequest => self.consider_vote(&header),

@@ -4,6 +4,7 @@
 //! Whoever runs it stores [`Cluster::take_unsaved`] before it takes the orders, so that no epoch and no vote is
 //! sent before it is on the disk.
 
+mod abdication;
 mod claims;
 mod commands;
 mod election;
@@ -66,6 +67,8 @@ pub struct Cluster {
     health: health::Health,
     election: Option<election::Election>,
     handover: Option<election::Handover>,
+    /// It has started with no data, and a replica may have some.
+    is_abdicating: bool,
     progress: Progress,
     ticks: u64,
     tick_ms: i64,
@@ -112,6 +115,7 @@ impl Cluster {
             health: health::Health::default(),
             election: None,
             handover: None,
+            is_abdicating: false,
             progress: Progress::default(),
             ticks: 0,
             tick_ms: now_ms,
@@ -151,6 +155,7 @@ impl Cluster {
             self.send_pings();
             self.suspect_the_silent();
             self.adopt_orphan();
+            self.advance_abdication();
             self.review_health();
         }
         self.advance_handover();

@@ -106,6 +106,11 @@ impl Durability {
         self.aof.is_some() && !self.is_loading()
     }
 
+    /// Whether there is an AOF that has ever held anything.
+    pub fn has_used_aof(&self) -> bool {
+        self.aof.as_ref().is_some_and(|aof| !aof.folder().is_blank())
+    }
+
     pub fn is_loading(&self) -> bool {
         self.loading.is_some()
     }

@@ -14,8 +14,8 @@ impl Node {
     pub fn start(&mut self) -> Result<(), String> {
         match self.load(Source::Dir) {
             Ok(aux) => {
-                self.join_cluster()?;
                 let has_data = !dataset(self.executor.data().0, &self.replication).is_empty();
+                self.join_cluster(has_data)?;
                 self.replication.start(&aux, has_data, self.executor.clients_mut());
             }
             Err(error) if !self.is_shut_down() => return Err(error),

@@ -24,8 +24,8 @@ use crate::time::Time;
 
 pub(super) struct Membership {
     pub cluster: Cluster,
-    /// The primary that replication has been given.
-    primary: Option<Primary>,
+    /// What replication has been told: whether the node is a replica, and where its primary is.
+    role: (bool, Option<Primary>),
     stage: Stage,
     /// The client that applies an import.
     importer: Option<ClientId>,
@@ -64,8 +64,8 @@ impl Membership {
         let cluster = saved
             .and_then(|saved| Cluster::new(config.clone(), time.clone(), StdRng::from_rng(rng), &saved))
             .map_err(|cause| format!("cannot use {}: {cause}", path.display()))?;
-        let (primary, importer, held, records) = Default::default();
-        Ok(Some(Box::new(Self { cluster, primary, stage: Stage::Loading, importer, held, records })))
+        let (role, importer, held, records) = Default::default();
+        Ok(Some(Box::new(Self { cluster, role, stage: Stage::Loading, importer, held, records })))
     }
 
     fn save(&mut self, files: &dyn Files, config: &Config) -> Result<(), String> {
@@ -84,9 +84,12 @@ impl Node {
     }
 
     /// Follows the load at the start.
-    pub(super) fn join_cluster(&mut self) -> Result<(), String> {
+    pub(super) fn join_cluster(&mut self, has_data: bool) -> Result<(), String> {
         let Some(membership) = &mut self.membership else { return Ok(()) };
         membership.cluster.account_for(&self.executor.keyspace().databases()[0]);
+        if !has_data && !self.durability.has_used_aof() {
+            membership.cluster.note_empty_start();
+        }
         membership.stage = Stage::Running;
         membership.save(&*self.files, &self.config)?;
         self.obey_cluster();
@@ -289,11 +292,15 @@ impl Node {
         if let Some(routes) = membership.cluster.take_routes() {
             self.executor.set_routes(routes);
         }
-        // A replica whose primary has no address for now keeps to the last one.
-        let primary = membership.cluster.primary_address();
-        if primary != membership.primary && (primary.is_some() || !membership.cluster.is_replica()) {
-            membership.primary.clone_from(&primary);
-            self.replication.set_primary(primary, self.executor.clients_mut());
+        self.replication.withhold_data(membership.cluster.withholds_data());
+        let role = (membership.cluster.is_replica(), membership.cluster.primary_address());
+        if role != membership.role {
+            membership.role.clone_from(&role);
+            let clients = self.executor.clients_mut();
+            match role {
+                (true, None) => self.replication.halt("another node has the primary's address", clients),
+                (_, primary) => self.replication.set_primary(primary, clients),
+            }
         }
     }
 }

@@ -41,6 +41,8 @@ pub struct Replication {
     announced: BTreeMap<ClientId, replicas::Announced>,
     replicas: Vec<replicas::Replica>,
     transfer: Option<transfer::Transfer>,
+    /// A cluster has said that no replica may sync for now.
+    is_withheld: bool,
     /// Present on a replica.
     upstream: Option<upstream::Upstream>,
     acks: acks::Waiting,
@@ -76,6 +78,7 @@ impl Replication {
             announced: BTreeMap::new(),
             replicas: Vec::new(),
             transfer: None,
+            is_withheld: false,
             upstream: None,
             acks: acks::Waiting::default(),
             quorum: quorum::Quorum::default(),

@@ -137,6 +137,10 @@ impl Replication {
         self.replicas.iter().any(|replica| replica.id == id)
     }
 
+    pub fn withhold_data(&mut self, is_withheld: bool) {
+        self.is_withheld = is_withheld;
+    }
+
     /// Makes a client a replica. With PSYNC it names the replication id that it has followed, and its next byte.
     pub(super) fn add_replica(
         &mut self,
@@ -152,6 +156,10 @@ impl Replication {
         }
         if self.is_link_down() {
             return Err(CommandError::text("NOMASTERLINK Can't SYNC while not connected with my master"));
+        }
+        // After any other code a Redis would go on to ask with SYNC, which is left open for backups.
+        if self.is_withheld && position.is_some() {
+            return Err(CommandError::text("NOMASTERLINK Can't SYNC while this node may have lost its data"));
         }
         clients.make_replica(id);
         let (mut announced, seen) =

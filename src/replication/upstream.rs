@@ -18,7 +18,7 @@ pub(super) enum Link {
     Connecting,
     Syncing,
     Up(ClientId),
-    /// The primary sent what this server cannot apply. Connecting again would only fetch it again.
+    /// Connecting again would only fetch what this server cannot apply, or a stranger's data.
     Halted(String),
 }
 
@@ -63,6 +63,14 @@ impl Replication {
             Some(primary) => self.follow(primary, clients),
             None => self.promote(clients),
         }
+    }
+
+    /// A replica stops following its primary until the next `set_primary`, and keeps its place in the stream.
+    pub fn halt(&mut self, reason: &str, clients: &mut Clients) {
+        warn!("Replication has stopped: {reason}");
+        self.actions.push(Action::StopConnecting);
+        self.upstream.iter().filter_map(Upstream::client).for_each(|id| clients.close(id, Closing::Now));
+        self.set_link(Link::Halted(reason.into()));
     }
 
     /// When a replica last heard from its primary, if their link is up.

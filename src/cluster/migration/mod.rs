@@ -160,6 +160,9 @@ impl Cluster {
         if self.is_replica() {
             return Err("slot migration not allowed on replica.".into());
         }
+        if self.is_abdicating {
+            return Err("this node has started with no data, and a replica may yet take over".into());
+        }
         if !(self.importing.is_empty() && self.migrating.is_empty()) {
             return Err("all slot states must be STABLE to start a slot migration task.".into());
         }

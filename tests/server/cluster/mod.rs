@@ -160,6 +160,64 @@ fn a_manual_failover_keeps_confirmed_writes() {
     old.wait_for("GET b", &replica.moved(3300));
 }
 
+/// Two voters make a majority only with the vote of the one that steps down.
+fn lose_the_data_of_a_primary(others: fn() -> Launch) {
+    let [mut primary, other] = pair_of([Launch::in_memory(), others()]);
+    let replica = primary.replica(others());
+    replica.meet(&other, other.server.port());
+    other.wait_for("CLUSTER NODES", "slave");
+    primary.server.client().transcript("SET b 1\nWAIT 1 0 -> :1");
+    primary.server.restart();
+    wait_until("the client is sent to the replica", || {
+        let reply = primary.server.client().call("GET b");
+        assert!(matches!(reply, Reply::Error(_)), "the empty node answers {reply}");
+        reply == Reply::parse(&replica.moved(3300))
+    });
+    replica.server.client().wait_for("GET b", "1");
+    primary.server.wait_for_link();
+    primary.server.client().check("DBSIZE", ":1");
+}
+
+#[test]
+fn a_replica_takes_over_from_a_primary_that_comes_back_empty() {
+    lose_the_data_of_a_primary(Launch::bare);
+}
+
+#[test]
+#[ignore = "needs ZEST_TEST_REDIS"]
+fn a_redis_takes_over_from_a_primary_that_comes_back_empty() {
+    lose_the_data_of_a_primary(Launch::redis);
+}
+
+#[test]
+fn an_empty_primary_goes_on_if_its_log_says_why_or_its_replica_is_empty_too() {
+    let [mut primary, _other] = pair(&[]);
+    let mut replica = primary.replica(Launch::in_memory());
+    primary.server.client().transcript("SET b 1\nDEL b\nWAIT 1 0 -> :1");
+    primary.server.restart();
+    primary.server.client().wait_for("GET b", "nil");
+
+    [&mut primary, &mut replica].into_iter().for_each(|node| node.server.kill());
+    fs::remove_dir_all(primary.server.dir().join("appendonlydir")).unwrap();
+    [&mut primary, &mut replica].into_iter().for_each(|node| node.server.restart());
+    primary.server.client().wait_for("GET b", "nil");
+    replica.server.wait_for_link();
+}
+
+#[test]
+fn a_replica_does_not_copy_a_stranger_at_its_primarys_address() {
+    let [mut primary, _other] = pair_of([Launch::in_memory(), Launch::in_memory()]);
+    let replica = primary.replica(Launch::in_memory());
+    primary.server.client().transcript("SET b 1\nWAIT 1 0 -> :1");
+    primary.server.kill();
+    fs::remove_file(primary.server.dir().join("nodes.conf")).unwrap();
+    primary.server.restart();
+    primary.server.client().check("PSYNC ? -1", "-NOMASTERLINK...");
+    replica.wait_for("INFO replication", "master_link_stopped_by");
+    replica.server.client().run("CLUSTER FAILOVER TAKEOVER");
+    replica.server.client().wait_for("INCR b", ":2");
+}
+
 #[test]
 fn costs_are_counted_by_slot() {
     let node = Node::start(Launch::in_memory().flags(&["--cluster-slot-stats-enabled", "net"]));

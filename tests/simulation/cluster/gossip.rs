@@ -1,5 +1,5 @@
 //! The cluster's state machine on a fake bus, with partitions, crashes and slots on the move. There is no data here:
-//! each replica has all that its primary has.
+//! each node has all of its shard's, or none.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::net::Ipv4Addr;
@@ -31,6 +31,7 @@ type End = (usize, LinkId);
 struct Machine {
     /// It hears nothing from its primary but what goes by the bus.
     is_unlinked: bool,
+    is_empty: bool,
     cluster: Option<Cluster>,
     /// Its `nodes.conf`, which is all that outlives a crash.
     saved: String,
@@ -142,8 +143,9 @@ impl World {
         }
         for node in 0..self.machines.len() {
             let in_touch_ms = (!self.machines[node].is_unlinked).then(clock::now_ms);
+            let offset = u64::from(!self.machines[node].is_empty);
             let Some(cluster) = &mut self.machines[node].cluster else { continue };
-            cluster.note_progress(Progress { offset: 1, in_touch_ms, is_busy: false });
+            cluster.note_progress(Progress { offset, in_touch_ms, is_busy: false });
             cluster.advance();
             let orders = cluster.take_orders();
             self.save(node);
@@ -296,6 +298,33 @@ fn a_replica_takes_over_from_a_new_primary_that_it_never_reached() {
     let (heir, other) = if follows(&world, 5, 4) { (4, 5) } else { (5, 4) };
     world.crash(heir);
     world.await_promotion(other);
+}
+
+#[test]
+fn a_replica_takes_over_from_a_primary_that_comes_back_as_a_stranger() {
+    let mut world = World::new(0, 3, 1000);
+    world.crash(0);
+    world.machines[0].saved.clear();
+    world.start(0);
+    world.await_promotion(3);
+}
+
+#[test]
+fn replicas_with_old_data_take_over_when_every_primary_comes_back_empty() {
+    for seed in 0..4 {
+        let mut world = World::new(seed, 3, 1000);
+        (0..3).for_each(|primary| world.crash(primary));
+        world.machines.iter_mut().for_each(|machine| machine.is_unlinked = true);
+        let end_ms = clock::now_ms() + 30_000;
+        world.run_until("the data is too old for a usual failover", |_| clock::now_ms() >= end_ms);
+        for primary in 0..3 {
+            world.start(primary);
+            world.machines[primary].is_empty = true;
+            world.machines[primary].cluster.as_mut().unwrap().note_empty_start();
+        }
+        world.heal();
+        assert_eq!(world.nodes_where(true), [3, 4, 5]);
+    }
 }
 
 #[test]
