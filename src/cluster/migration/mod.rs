@@ -32,7 +32,7 @@ use crate::executor::{ClientId, Clients};
 use crate::keyspace::{Dialect, Slots};
 
 const RETRY_MS: i64 = 1000;
-/// Replicas are told of a task this often, as one may have synced since it began.
+/// Replicas are told of a task or a trim this often, as one may have synced since it began.
 const NEWS_PERIOD_MS: i64 = 1000;
 
 #[derive(Default)]
@@ -214,10 +214,18 @@ impl Cluster {
         };
         outcome.unwrap_or_else(|why| self.fail_migration(&why));
         self.advance_handoff();
-        if (self.migrations.import.is_some() || self.migrations.export.is_some())
-            && now_ms - self.migrations.news_ms >= NEWS_PERIOD_MS
-        {
+        if now_ms - self.migrations.news_ms < NEWS_PERIOD_MS {
+            return;
+        }
+        if self.migrations.import.is_some() || self.migrations.export.is_some() {
             self.tell_replicas();
+        } else if let Some(slots) = &self.migrations.trim.slots
+            && around.dialect == Dialect::Zest
+        {
+            // Whatever its cause, a trim is what a finished migration leaves to do. A Redis would tell its modules.
+            let id = self.myself;
+            self.migrations.news = Some(format!("{id}:{id}:{id}:migrate:completed:{slots}"));
+            self.migrations.news_ms = now_ms;
         }
     }
 

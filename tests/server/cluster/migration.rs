@@ -190,6 +190,23 @@ fn a_replica_that_takes_over_drops_an_unfinished_import() {
 }
 
 #[test]
+fn a_replica_that_takes_over_finishes_a_trim_that_began_before_its_sync() {
+    let [source, target] = pair(&[]);
+    let (mut near, mut far) = (source.server.client(), target.server.client());
+    // Nothing is removed while it could not be confirmed.
+    near.transcript("SET b 1\nSET c 1\nCONFIG SET min-replicas-to-ack 2");
+    far.transcript(&format!("CLUSTER SETSLOT 3300 NODE {}\nCLUSTER BUMPEPOCH", target.id));
+    near.wait_for("GET b", &target.moved(3300));
+    let replica = source.replica(Launch::bare());
+    let mut heir = replica.server.client();
+    let synced = heir.info_number("master_repl_offset");
+    wait_until("more than a ping has come", || heir.info_number("master_repl_offset") > synced + 100);
+    replica.wait_for_keys(2);
+    heir.run("CLUSTER FAILOVER TAKEOVER");
+    replica.wait_for_keys(1);
+}
+
+#[test]
 fn a_replica_that_takes_over_keeps_the_keys_of_a_slot_that_is_coming_back() {
     let [first, second] = pair(&[]);
     let (replica, mut near, mut far) =
