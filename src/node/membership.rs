@@ -15,7 +15,7 @@ use super::{Node, Output};
 use crate::cluster::{self, Action, Cluster, Position, Progress, Sender, Surroundings};
 use crate::command::{Answer, Args};
 use crate::config::{AppendFsync, Config, Files, Primary};
-use crate::executor::{Call, ClientId, NO_CLUSTER, Origin, Peer, Published, replay};
+use crate::executor::{Call, NO_CLUSTER, Origin, Peer, Published, replay};
 use crate::keyspace::Dialect;
 use crate::memory;
 use crate::replication::Framing;
@@ -27,8 +27,6 @@ pub(super) struct Membership {
     /// What replication has been told: whether the node is a replica, and where its primary is.
     role: (bool, Option<Primary>),
     stage: Stage,
-    /// The client that applies an import.
-    importer: Option<ClientId>,
     /// Messages for other nodes, each with the offset that replicas first have to confirm, and when it was published.
     held: VecDeque<(Option<u64>, i64, Published)>,
     /// The journal's records, on their way to a migration.
@@ -64,8 +62,8 @@ impl Membership {
         let cluster = saved
             .and_then(|saved| Cluster::new(config.clone(), time.clone(), StdRng::from_rng(rng), &saved))
             .map_err(|cause| format!("cannot use {}: {cause}", path.display()))?;
-        let (role, importer, held, records) = Default::default();
-        Ok(Some(Box::new(Self { cluster, role, stage: Stage::Loading, importer, held, records })))
+        let (role, held, records) = Default::default();
+        Ok(Some(Box::new(Self { cluster, role, stage: Stage::Loading, held, records })))
     }
 
     fn save(&mut self, files: &dyn Files, config: &Config) -> Result<(), String> {
@@ -200,15 +198,16 @@ impl Node {
         self.executor.is_paused_by_client() || self.lifecycle.is_stopping()
     }
 
+    /// Its client lasts for one slice, and so takes none of the `maxclients` places.
     fn apply_imported(&mut self) {
-        let Some(Membership { cluster, importer, .. }) = self.membership.as_deref_mut() else { return };
+        let Some(Membership { cluster, .. }) = self.membership.as_deref_mut() else { return };
         let commands = cluster.take_imported(self.executor.names());
         if !commands.is_empty() {
-            let id =
-                *importer.get_or_insert_with(|| self.executor.add_client(Peer::default(), Origin::Log, 0));
+            let id = self.executor.add_client(Peer::default(), Origin::Log, 0);
             if let Err((_, error)) = replay(self, id, &commands) {
                 self.cluster().into_iter().for_each(|cluster| cluster.note_import_failed(&error));
             }
+            self.disconnect(id);
         }
     }
 

@@ -179,6 +179,16 @@ fn an_unfinished_import_is_hidden_and_leaves_nothing() {
 }
 
 #[test]
+fn an_import_takes_no_place_of_a_client() {
+    let [source, target] = pair(&[]);
+    start_and_stall(&source, &target);
+    let mut client = target.server.client();
+    wait_until("the others have gone", || client.info("connected_clients") == "1");
+    client.run("CONFIG SET maxclients 2");
+    target.server.client().check("PING", "+PONG");
+}
+
+#[test]
 fn a_replica_that_takes_over_drops_an_unfinished_import() {
     let [source, target] = pair(&[]);
     let replica = target.replica(Launch::bare());
