@@ -297,7 +297,7 @@ impl Node {
             membership.role.clone_from(&role);
             let clients = self.executor.clients_mut();
             match role {
-                (true, None) => self.replication.halt("another node has the primary's address", clients),
+                (true, None) => self.replication.halt("the primary's address is no longer known", clients),
                 (_, primary) => self.replication.set_primary(primary, clients),
             }
         }

@@ -6,6 +6,7 @@ mod damage;
 mod keeping;
 mod moving;
 mod ports;
+mod releases;
 mod saving;
 mod starting;
 

@@ -1,15 +1,12 @@
 //! Bloom and cuckoo filters, count-min, Top-K and t-digest.
 
-use std::fs;
-use std::path::Path;
-
 use crc_fast::{CrcAlgorithm, checksum};
 
 use crate::support::{Client, Launch, Reply, Server, transcript, wait_until};
 
 const DEBUG: &[&str] = &["--enable-debug-command", "yes"];
 
-const EVERY_SKETCH: &str = "
+pub const EVERY_SKETCH: &str = "
     BF.INSERT bloom CAPACITY 4 ERROR 0.1 ITEMS a b c d e f
     CF.INSERT cuckoo CAPACITY 4 ITEMS a a b c d e
     CMS.INITBYDIM counts 5 2
@@ -20,7 +17,7 @@ const EVERY_SKETCH: &str = "
     TDIGEST.ADD digest 3 1 2
     ARRING array 3 a 2 1.5 \"a longer text\"";
 
-const HOLDS_EVERY_SKETCH: &str = "
+pub const HOLDS_EVERY_SKETCH: &str = "
     BF.MEXISTS bloom a f g      -> [:1 :1 :0]
     CF.MEXISTS cuckoo a e       -> [:1 :1]
     CMS.QUERY counts a          -> [:7]
@@ -193,18 +190,4 @@ fn a_redis_gets_sketches_only_if_it_is_said_to_have_the_modules() {
     assert!(replica.call("PSYNC ? -1").to_string().contains("FULLRESYNC"));
     client.check("BF.ADD k a", "-ERR a replica is attached that may not support JSON and sketches");
     client.check("ARSET k 0 a", ":1");
-}
-
-/// Database 10 of this folder holds what `EVERY_SKETCH` made, and a document.
-#[test]
-fn stored_sketches_arrays_and_documents_open() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/0.2.0");
-    for part in ["dump.rdb", "appendonlydir/*"] {
-        let paths = glob::glob(folder.join(part).to_str().unwrap()).unwrap().flatten();
-        let launch = paths.fold(Launch::bare(), |launch, path| {
-            launch.file(path.strip_prefix(&folder).unwrap().to_str().unwrap(), fs::read(&path).unwrap())
-        });
-        let checks = format!("SELECT 10\n{HOLDS_EVERY_SKETCH}\nJSON.GET document .laps[1] -> 59.5");
-        launch.start().client().transcript(&checks);
-    }
 }

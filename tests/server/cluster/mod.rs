@@ -80,6 +80,19 @@ fn pair_of(launches: [Launch; 2]) -> [Node; 2] {
     nodes
 }
 
+/// With names, a replica, a lone slot, and slots on the move.
+pub fn nodes_file_with_every_form() -> Vec<u8> {
+    let names = ["--cluster-announce-hostname", "node.example", "--cluster-announce-human-nodename", "far"];
+    let [near, far] = pair_of([Launch::in_memory(), Launch::in_memory().flags(&names)]);
+    let _replica = near.replica(Launch::in_memory().flags(&["--cluster-replica-no-failover", "yes"]));
+    near.wait_for("CLUSTER NODES", "slave,nofailover");
+    near.server.client().transcript(&format!(
+        "CLUSTER DELSLOTS 1\nCLUSTER SETSLOT 3300 MIGRATING {0}\nCLUSTER SETSLOT 15495 IMPORTING {0}",
+        far.id
+    ));
+    fs::read(near.server.dir().join("nodes.conf")).unwrap()
+}
+
 #[test]
 fn requests_are_sent_to_the_node_of_their_slot() {
     let [near, far] = pair(&["--io-threads", "2"]);

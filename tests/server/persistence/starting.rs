@@ -39,19 +39,6 @@ fn copy_of(server: &Server, is_snapshot_last: bool) -> Launch {
 }
 
 #[test]
-fn the_folder_of_every_release_opens() {
-    for release in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")).unwrap() {
-        let stored = files(&release.unwrap().path());
-        for part in ["dump.rdb", "appendonlydir", ""] {
-            let chosen = stored.iter().filter(|(path, _)| path.starts_with(part));
-            let launch = chosen
-                .fold(Launch::bare(), |launch, (path, bytes)| launch.file(path.to_str().unwrap(), bytes));
-            launch.start().client().transcript(HOLDS_EVERY_TYPE);
-        }
-    }
-}
-
-#[test]
 fn a_lone_snapshot_becomes_the_base_of_the_log() {
     let snapshot = snapshot_of(EVERY_TYPE);
     let mut server = Launch::bare().file("dump.rdb", &snapshot).start();

@@ -1,8 +1,5 @@
 //! TIEBREAK and SCORES, and how they are kept.
 
-use std::fs;
-use std::path::Path;
-
 use super::in_both_forms;
 use crate::support::{Launch, Server};
 
@@ -137,25 +134,4 @@ fn a_replica_reads_the_settings_and_keeps_the_order_around_expired_members() {
     reader.wait_for("ZRANGE z 0 -1", "[c b a]");
     reader.check("ZCONFIG z", "[tiebreak firstlow scores double]");
     reader.check("ZCONFIG z TIEBREAK NAME", "-READONLY...");
-}
-
-#[test]
-fn stored_boards_open() {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/boards");
-    let log = fs::read_dir(folder.join("appendonlydir")).unwrap().map(|file| file.unwrap().path());
-    for files in [vec![folder.join("dump.rdb")], log.collect()] {
-        let launch = files.iter().fold(Launch::bare(), |launch, path| {
-            launch.file(path.strip_prefix(&folder).unwrap().to_str().unwrap(), fs::read(path).unwrap())
-        });
-        launch.start().client().transcript(
-            r#"
-            SELECT 9
-            ZCONFIG board                         -> [tiebreak firsthigh scores int64]
-            ZRANGE board 0 -1 REV WITHSCORES      -> [bob 9007199254740993 ann 9007199254740993 cat 9007199254740993 dan "-1"]
-            ZCONFIG laps                          -> [tiebreak firstlow scores double]
-            ZRANGE laps 0 -1 WITHSCORES           -> [bob 61.5 ann 61.5 cat 61.5]
-            ZPEXPIRETIME laps MEMBERS 3 bob ann cat -> [:4102444800000 :-1 :4102444800000]
-            "#,
-        );
-    }
 }

@@ -349,6 +349,29 @@ fn a_spare_replica_moves_to_a_primary_that_has_none() {
     });
 }
 
+#[test]
+fn the_nodes_file_of_every_release_opens() {
+    let paths = glob::glob(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/*/nodes.conf")).unwrap();
+    let files: Vec<_> = paths.map(|path| std::fs::read_to_string(path.unwrap()).unwrap()).collect();
+    assert!(!files.is_empty());
+    // A node's own address and names come from its settings, and it has no pings or links yet.
+    let lasting_part = |line: &str| {
+        let mut words: Vec<_> = line.split(' ').collect();
+        if words[0] != "vars" {
+            (words[4], words[5], words[7]) = Default::default();
+            words[1] = if line.contains("myself") { words[1].rsplit(',').next().unwrap() } else { words[1] };
+        }
+        words.join(" ")
+    };
+    for file in files {
+        let (time, rng) = (Time::new(Box::new(WallClock::default())), StdRng::seed_from_u64(0));
+        let mut cluster = Cluster::new(Config::default().into(), time.into(), rng, file.as_bytes()).unwrap();
+        let [stored, written] = [file, cluster.take_unsaved().unwrap()]
+            .map(|text| Vec::from_iter(text.lines().map(lasting_part)));
+        assert_eq!(written, stored);
+    }
+}
+
 /// Prints the figures of `docs/scaling.md`.
 #[test]
 #[ignore = "takes minutes unless it is optimised"]
