@@ -9,6 +9,7 @@ use super::member::{Address, Flags, Id, Member, is_plain_name};
 use super::settings::BUS_PORT_OFFSET;
 use super::{Cluster, Host, LAST_EPOCH};
 use crate::keyspace::{SLOTS, Slot};
+use crate::text::without_bom;
 
 const FLAG_NAMES: [(Flags, &str); 8] = [
     (Flags::MYSELF, "myself"),
@@ -69,9 +70,9 @@ impl Cluster {
     }
 
     pub(super) fn load(&mut self, text: &[u8]) -> Result<(), String> {
-        let text = str::from_utf8(text).map_err(|_| "it is not text")?.trim_start_matches('\u{feff}');
+        let text = str::from_utf8(without_bom(text)).map_err(|_| "it is not UTF-8 text")?;
         let mut has_epochs = false;
-        for (number, line) in (1..).zip(text.lines()) {
+        for (number, line) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             let outcome = match line.split_ascii_whitespace().collect::<Vec<_>>().as_slice() {
                 [] => Some(()),
                 [word, pairs @ ..] if word.eq_ignore_ascii_case("vars") => {

@@ -99,7 +99,10 @@ impl<'a> Loader<'a> {
                 });
             }
             (b"include" | b"rename-command" | b"user", _) => return refuse(&WRONG_COUNT),
-            (b"loadmodule", _) => return refuse(&Invalid::Unsupported("Zest has no modules.")),
+            (b"loadmodule", _) => {
+                let advice = "Zest has no modules. JSON and Bloom filters are built in: remove the line.";
+                return refuse(&Invalid::Unsupported(advice));
+            }
             (b"sentinel", _) => return refuse(&Invalid::Unsupported("Run redis-sentinel to watch Zest.")),
             _ => return refuse(&"no such setting"),
         }

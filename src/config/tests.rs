@@ -79,7 +79,10 @@ fn a_mistake_names_its_line_but_no_password() {
             "socket-mark-id 1",
             "'socket-mark-id': \"1\": not supported. Zest leaves the marks and source addresses of its sockets to the kernel.",
         ),
-        ("loadmodule a.so", "'loadmodule': not supported. Zest has no modules."),
+        (
+            "loadmodule a.so",
+            "'loadmodule': not supported. Zest has no modules. JSON and Bloom filters are built in: remove the line.",
+        ),
     ] {
         assert_eq!(mistake(load(format!("timeout 0\n{line}"))), format!("test.conf line 2: {message}"));
     }
