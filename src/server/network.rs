@@ -43,7 +43,7 @@ pub(super) struct Local {
 /// Its parts are borrowed one at a time and never across a step, which may itself take a turn.
 pub struct Server {
     pub(super) ready: ReadyQueue,
-    pub(super) signals: Signals,
+    pub(super) signals: RefCell<Signals>,
     pub(super) connections: RefCell<ByClient<Connection>>,
     pub(super) threads: RefCell<Threads>,
     pub(super) scratch: Cell<Scratch>,
@@ -76,7 +76,7 @@ impl Server {
         ready.push(Token::Signals);
         ready.push(Token::Listeners);
         Ok(Self {
-            signals,
+            signals: signals.into(),
             connections: RefCell::default(),
             threads: threads.into(),
             scratch: Cell::default(),

@@ -42,7 +42,7 @@ impl Server {
                 Token::BusListeners => self.on_bus(node, Bus::accept),
                 Token::Listeners => has_callers = true,
                 Token::Thread => self.hear_from_primary(node),
-                Token::Signals => self.signals.deliver(node),
+                Token::Signals => self.signals.borrow_mut().deliver(node),
             }
         }
         self.step(node, &mut scratch.outputs);
@@ -65,7 +65,7 @@ impl Server {
         let (mut scratch, threads) = (self.scratch.take(), self.threads.borrow().len());
         // A load can be given up, but a script has to end first.
         if node.is_loading() {
-            self.signals.deliver(node);
+            self.signals.borrow_mut().deliver(node);
         }
         self.accept(node);
         for (id, connection) in self.connections.borrow_mut().iter_mut() {
