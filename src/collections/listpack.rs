@@ -8,7 +8,7 @@
 
 use std::ops::Range;
 
-use super::simd::prefetch_slice;
+use super::simd::{leading_word, prefetch_slice};
 
 const HEADER: usize = size_of::<u32>();
 const MARK: u32 = 1 << 31;
@@ -191,8 +191,7 @@ impl<'a> Entries<'a> {
             return None;
         }
         self.offset += 1;
-        let bytes = self.next_unframed(usize::from(tag - INTEGER) + 1);
-        let zigzag = bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte));
+        let zigzag = leading_word(self.next_unframed(usize::from(tag - INTEGER) + 1));
         Some((zigzag >> 1).cast_signed() ^ -(zigzag & 1).cast_signed())
     }
 

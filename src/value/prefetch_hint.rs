@@ -2,7 +2,7 @@
 
 use super::sorted_set::{Direction, Score, ScoreRange};
 use crate::collections::Hashed;
-use crate::collections::skiplist::Approach;
+use crate::collections::skiplist::{Approach, Bisection};
 
 /// Its tag takes a whole word, or copying one would go by odd pieces and stall.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,6 +21,9 @@ pub enum PrefetchHint<'a> {
     Scores(ScoreRange),
     /// What a sorted set makes of those four, once it knows the way.
     Places([Option<Approach<'a>>; 2]),
+    /// Then, for a new place among many members of one score, the leaf and the search through its records.
+    TiedPlace(Approach<'a>),
+    Ties(Bisection<'a>, &'a [u8]),
     /// The member at an index, which is negative if counted from the far end.
     Index(i64, Direction),
     /// What a sketch will hash in its own way, or a path into a document.

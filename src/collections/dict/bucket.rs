@@ -22,7 +22,18 @@ const _: () = assert!(size_of::<Bucket>() == 64);
 impl Bucket {
     #[inline(always)]
     pub fn slots_tagged(&self, tag: u8) -> impl Iterator<Item = usize> + use<> {
-        set_bits(u64::from(equal_bytes(&self.head, tag)) & ((1 << SLOTS) - 1))
+        set_bits(self.mask_of(tag))
+    }
+
+    #[inline(always)]
+    pub fn handles_tagged(&self, tag: u8) -> impl Iterator<Item = Handle> {
+        self.slots_tagged(tag).map(|slot| self.handles[slot])
+    }
+
+    /// A bit for each slot with this tag.
+    #[inline(always)]
+    pub fn mask_of(&self, tag: u8) -> u64 {
+        u64::from(equal_bytes(&self.head, tag)) & ((1 << SLOTS) - 1)
     }
 
     #[inline(always)]

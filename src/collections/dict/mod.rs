@@ -5,6 +5,7 @@
 //! split off, at one bit fewer. Buckets chain and never probe, which is what lets a cursor scan them.
 
 mod bucket;
+mod join;
 
 use rand::{Rng, RngExt};
 
@@ -65,28 +66,30 @@ impl Dict {
 
     /// The first handle with this hash's tag that `is_wanted` accepts.
     #[inline(always)]
-    pub fn find(&self, hash: u64, is_wanted: impl FnMut(Handle) -> bool) -> Option<Handle> {
-        if self.len == 0 {
-            return None;
-        }
-        self.find_in_chain(self.home(hash), tag_of(hash), is_wanted)
+    pub fn find(&self, hash: u64, mut is_wanted: impl FnMut(Handle) -> bool) -> Option<Handle> {
+        self.search(
+            hash,
+            #[inline(always)]
+            |bucket| {
+                bucket.handles_tagged(tag_of(hash)).find(
+                    #[inline(always)]
+                    |&handle| is_wanted(handle),
+                )
+            },
+        )
     }
 
     /// The first handle with this hash's tag. `rival` hears of any others in the same bucket.
     #[inline(always)]
-    pub fn guess(&self, hash: u64, rival: impl FnMut(Handle)) -> Option<Handle> {
-        if self.len == 0 {
-            return None;
-        }
-        let mut bucket = &self.homes[self.home(hash)];
-        loop {
-            let mut tagged = bucket.slots_tagged(tag_of(hash)).map(|slot| bucket.handles[slot]);
-            if let Some(first) = tagged.next() {
-                tagged.for_each(rival);
-                return Some(first);
-            }
-            bucket = &self.overflow[bucket.next()?];
-        }
+    pub fn guess(&self, hash: u64, mut rival: impl FnMut(Handle)) -> Option<Handle> {
+        self.search(
+            hash,
+            #[inline(always)]
+            |bucket| {
+                let mut tagged = bucket.handles_tagged(tag_of(hash));
+                tagged.next().inspect(|_| tagged.for_each(&mut rival))
+            },
+        )
     }
 
     /// Adds a handle whose record is not in the dict yet.
@@ -134,23 +137,6 @@ impl Dict {
         let places =
             (0..self.homes.len()).map(Place::Home).chain((0..self.overflow.len()).map(Place::Overflow));
         places.flat_map(|place| self.bucket(place).entries()).map(|entry| entry.handle)
-    }
-
-    /// Visits every handle, with those bits of its hash that its tag and its bucket give away, and their mask.
-    #[inline]
-    pub fn partial_hashes(&self, mut visit: impl FnMut(Handle, u64, usize)) {
-        for home in 0..self.homes.len() {
-            let mask = self.mask_of(home);
-            for TaggedHandle { tag, handle } in self.chain(home).flat_map(Bucket::entries) {
-                visit(handle, u64::from(tag) << 56 | home as u64, mask);
-            }
-        }
-    }
-
-    /// Whether the bits of `mask` are all that it takes to find this hash's bucket.
-    #[inline]
-    pub fn is_addressed_by(&self, hash: u64, mask: usize) -> bool {
-        self.homes.len() == 0 || self.mask_of(self.home(hash)) <= mask
     }
 
     #[inline]
@@ -250,38 +236,6 @@ impl Dict {
         (self.bucket(index.checked_sub(self.homes.len()).map_or(Place::Home(index), Place::Overflow)), slot)
     }
 
-    /// Whether `join` with `other` looks at few enough of its chains to beat hashing.
-    pub fn joins_cheaply(&self, other: &Self) -> bool {
-        other.homes.len() <= 2 * self.homes.len()
-    }
-
-    /// Visits every handle, along with the handle in `other` that `are_twins` pairs it with.
-    ///
-    /// Nothing is hashed: a bucket's index and an entry's tag already hold enough bits of the hash.
-    #[inline]
-    pub fn join(
-        &self,
-        other: &Self,
-        are_twins: impl Fn(Handle, Handle) -> bool,
-        mut visit: impl FnMut(Handle, Option<Handle>),
-    ) {
-        for home in 0..self.homes.len() {
-            let stride = self.mask_of(home) + 1;
-            let first = other.home(home as u64);
-            for bucket in self.chain(home) {
-                for TaggedHandle { tag, handle } in bucket.entries() {
-                    let (mut chain, mut deeper, mut twin) = (first, home, None);
-                    while twin.is_none() && chain < other.homes.len() {
-                        twin = other.find_in_chain(chain, tag, |theirs| are_twins(handle, theirs));
-                        deeper += stride;
-                        chain = deeper;
-                    }
-                    visit(handle, twin);
-                }
-            }
-        }
-    }
-
     #[inline(always)]
     fn home(&self, hash: u64) -> usize {
         let index = hash as usize & self.mask;
@@ -335,18 +289,14 @@ impl Dict {
     }
 
     #[inline(always)]
-    fn find_in_chain(
-        &self,
-        home: usize,
-        tag: u8,
-        mut is_wanted: impl FnMut(Handle) -> bool,
-    ) -> Option<Handle> {
-        let mut bucket = &self.homes[home];
+    fn search(&self, hash: u64, mut pick: impl FnMut(&Bucket) -> Option<Handle>) -> Option<Handle> {
+        if self.len == 0 {
+            return None;
+        }
+        let mut bucket = &self.homes[self.home(hash)];
         loop {
-            for slot in bucket.slots_tagged(tag) {
-                if is_wanted(bucket.handles[slot]) {
-                    return Some(bucket.handles[slot]);
-                }
+            if let Some(handle) = pick(bucket) {
+                return Some(handle);
             }
             bucket = &self.overflow[bucket.next()?];
         }

@@ -18,6 +18,13 @@ impl Frame {
         Self { base: low, shift: 0 }.coarsened(bits.saturating_sub(u32::BITS - 1))
     }
 
+    /// The same for some keys, which are not none.
+    #[inline]
+    pub fn around(keys: impl Iterator<Item = u64>) -> Self {
+        let (low, high) = keys.fold((u64::MAX, 0), |(low, high), key| (key.min(low), key.max(high)));
+        Self::covering(low, high)
+    }
+
     /// This frame, dropping at least `shift` bits.
     pub fn coarsened(self, shift: u32) -> Self {
         let shift = shift.max(self.shift);

@@ -84,15 +84,21 @@ impl Leaf {
         records: &impl Records,
         is_before: impl Fn(Handle) -> bool,
     ) -> usize {
+        let ties = self.ties_of(key);
+        ties.start + if ties.is_empty() { 0 } else { bisect(&self.handles[ties], records, is_before) }
+    }
+
+    /// The entries that share the prefix of `key`, or else the gap where it belongs.
+    #[inline(always)]
+    pub fn ties_of(&self, key: u64) -> Range<usize> {
         let Some(prefix) = self.frame.prefix(key) else {
-            return if key < self.frame.floor(0) { 0 } else { self.len() };
+            return if key < self.frame.floor(0) { 0..0 } else { self.len()..self.len() };
         };
         let below = self.count_prefixes(|other| other < prefix);
         if self.prefixes.get(below) != Some(&prefix) {
-            return below;
+            return below..below;
         }
-        let ties = below..self.count_prefixes(|other| other <= prefix).min(self.len());
-        below + bisect(&self.handles[ties], records, is_before)
+        below..self.count_prefixes(|other| other <= prefix).min(self.len())
     }
 
     #[inline]

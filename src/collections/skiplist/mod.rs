@@ -12,6 +12,7 @@
 //!
 //! Entries are ordered by key, then by name. Names stay in the [`Records`], which are read only for ties.
 
+mod bisection;
 mod branch;
 mod frame;
 mod heads;
@@ -24,7 +25,10 @@ mod tests;
 
 use std::ops::Range;
 
+pub use self::bisection::Bisection;
+use self::bisection::bisect;
 use self::branch::Branch;
+pub use self::frame::Frame;
 use self::leaf::Leaf;
 use self::node::Node;
 pub use self::sort::sort;
@@ -242,11 +246,34 @@ pub struct Approach<'a> {
     name: &'a [u8],
 }
 
-impl Approach<'_> {
-    /// Starts fetching the leaf in which the entry most likely belongs. Reads no record.
+impl<'a> Approach<'a> {
+    /// Starts fetching the leaf in which the entry most likely belongs. Reads no record. Returns the rest of the way
+    /// if that leaf starts with the entry's key, since only records will then tell its place.
     #[inline(always)]
-    pub fn prefetch_leaf(&self) {
-        self.node.leaf(|branch| branch.likely_slot(self.key, self.name)).prefetch();
+    pub fn prefetch_leaf(&self) -> Option<Self> {
+        let (mut node, mut is_tied) = (self.node, false);
+        loop {
+            match node {
+                Node::Branch(branch) => {
+                    let slot = branch.likely_slot(self.key, self.name);
+                    (node, is_tied) = (branch.child(slot), branch.first_key(slot) == self.key);
+                }
+                Node::Leaf(leaf) => {
+                    leaf.prefetch();
+                    return is_tied.then_some(Self { node, ..*self });
+                }
+            }
+        }
+    }
+
+    /// The next step: starts fetching the first records that will be compared.
+    pub fn prefetch_ties(&self, records: &impl Records) -> Bisection<'a> {
+        let Node::Leaf(leaf) = self.node else { return Bisection::default() };
+        Bisection::begin(&leaf.handles()[leaf.ties_of(self.key)], records)
+    }
+
+    pub fn name(&self) -> &'a [u8] {
+        self.name
     }
 }
 
@@ -289,24 +316,6 @@ fn prefetch_lines<T, const N: usize>(items: &[T; N]) {
     for line in 0..size_of_val(items).div_ceil(CACHE_LINE) {
         prefetch(&items[line * CACHE_LINE / size_of::<T>()]);
     }
-}
-
-/// A binary search through records, which fetches the candidates of three steps at a time.
-#[inline]
-fn bisect(handles: &[Handle], records: &impl Records, is_before: impl Fn(Handle) -> bool) -> usize {
-    let (mut start, mut len) = (0, handles.len());
-    while len > 0 {
-        let stride = len / 8 + 1;
-        let candidate = |number: usize| handles[start + (number + 1) * stride - 1];
-        let (mut low, mut high) = (0, len / stride);
-        (low..high).for_each(|number| records.prefetch(candidate(number)));
-        while low < high {
-            let middle = low.midpoint(high);
-            (low, high) = if is_before(candidate(middle)) { (middle + 1, high) } else { (low, middle) };
-        }
-        (start, len) = (start + low * stride, (stride - 1).min(len - low * stride));
-    }
-    start
 }
 
 /// A move of the boundary between two neighbouring blocks, to be applied to each of their arrays.

@@ -30,9 +30,7 @@ pub fn sort(entries: &mut Vec<KeyedHandle>, records: &impl Records) {
 }
 
 fn sort_by_key(entries: &mut Vec<KeyedHandle>) {
-    let (low, high) =
-        entries.iter().fold((u64::MAX, 0), |(low, high), entry| (entry.key.min(low), entry.key.max(high)));
-    let frame = Frame::covering(low, high);
+    let frame = Frame::around(entries.iter().map(|entry| entry.key));
     let mut spare = vec![KeyedHandle::default(); entries.len()];
     for shift in (0..u32::BITS).step_by(DIGIT_BITS as usize) {
         scatter(entries, &mut spare, |entry| (frame.prefix_within(entry.key) >> shift) as usize % DIGITS);

@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use self::page::{Class, Page, SLOT_BITS};
 use self::partial_pages::PartialPages;
-use super::simd::{prefetch, prefetch_at, set_bits};
+use super::simd::{are_equal, prefetch, prefetch_at, set_bits};
 
 const MOST_PAGES: usize = 1 << (u32::BITS - SLOT_BITS);
 const RECENT_CLASSES: usize = 4;
@@ -74,6 +74,14 @@ pub struct Record<'a> {
     /// Means what the slab's owner wants it to, and costs the record nothing.
     pub kind: u8,
     pub bytes: &'a [u8],
+}
+
+impl Record<'_> {
+    /// `==`, but quicker for short records.
+    #[inline(always)]
+    pub fn equals(self, other: Record) -> bool {
+        self.kind == other.kind && are_equal(self.bytes, other.bytes)
+    }
 }
 
 /// A record may have a `T` attached, for what is not plain bytes. Its place follows from the handle too,
@@ -263,8 +271,29 @@ impl<T> Slab<T> {
 
     #[inline]
     pub fn handles_in(&self, page: usize) -> impl Iterator<Item = Handle> {
-        let words = self.pages[page].live.iter().enumerate();
-        words.flat_map(move |(word, &bits)| set_bits(bits).map(move |bit| Handle::new(page, word * 64 + bit)))
+        handles_of(page, &self.pages[page].live)
+    }
+
+    /// Every handle but those `left_out`, in the order of memory.
+    pub fn handles_but(&self, left_out: impl Iterator<Item = Handle>) -> Vec<Handle> {
+        let mut pages = Vec::from_iter(self.pages.iter().map(|page| page.live.clone()));
+        left_out.for_each(|handle| pages[handle.page()][handle.slot() / 64] &= !(1 << (handle.slot() % 64)));
+        let mut handles = Vec::new();
+        for (page, live) in pages.iter().enumerate() {
+            handles_of(page, live).for_each(|handle| handles.push(handle));
+        }
+        handles
+    }
+
+    /// Asks `renumber` for a new handle for each record, in the order of memory, and returns a table of the answers.
+    pub fn renumbered<F: FnMut(Record) -> Handle>(
+        &self,
+        mut renumber: F,
+    ) -> impl Fn(Handle) -> Handle + use<T, F> {
+        let mut pages =
+            Vec::from_iter(self.pages.iter().map(|page| vec![Handle::default(); page.slots.into()]));
+        self.handles().for_each(|handle| pages[handle.page()][handle.slot()] = renumber(self.get(handle)));
+        move |handle| pages[handle.page()][handle.slot()]
     }
 
     pub fn nth_in(&self, page: usize, nth: usize) -> Option<Handle> {
@@ -358,6 +387,12 @@ impl<T> Slab<T> {
     fn note_crowding(&mut self) {
         self.crowded = (self.pages.len() - self.retired.len() > Crowded::PAGES).then(Crowded::new);
     }
+}
+
+#[inline]
+fn handles_of(page: usize, live: &[u64]) -> impl Iterator<Item = Handle> {
+    let words = live.iter().enumerate();
+    words.flat_map(move |(word, &bits)| set_bits(bits).map(move |bit| Handle::new(page, word * 64 + bit)))
 }
 
 /// Where a class is remembered in `Slab::recent`.

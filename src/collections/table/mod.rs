@@ -230,58 +230,58 @@ impl<L: Layout> Table<L> {
         self.dict.prefetch_random(rng);
     }
 
-    /// Visits every record, along with the record of `other` that has the same name by `are_twins`.
+    /// Each record that has the same name as one of `other`, by `are_twins`, together with that one.
     /// Both layouts must give a name the same hash.
     #[inline]
     pub fn join<M: Layout>(
         &self,
         other: &Table<M>,
         are_twins: impl Fn(Record, Record) -> bool,
-        mut visit: impl FnMut(Handle, Option<Handle>),
-    ) {
+    ) -> Vec<(Handle, Handle)> {
+        let mut twins = Vec::new();
         if self.dict.joins_cheaply(&other.dict) {
-            return self.dict.join(
-                &other.dict,
-                |ours, theirs| are_twins(self.get(ours), other.get(theirs)),
-                visit,
-            );
+            self.dict.join(&other.dict, |pairs| {
+                for &(ours, theirs) in pairs {
+                    self.slab.prefetch(ours);
+                    other.slab.prefetch(theirs);
+                }
+                twins.extend(pairs.iter().filter(|pair| are_twins(self.get(pair.0), other.get(pair.1))));
+            });
+            return twins;
         }
-        let handles: Vec<Handle> = self.slab.handles().collect();
-        for window in handles.chunks(WINDOW) {
+        for window in Vec::from_iter(self.slab.handles()).chunks(WINDOW) {
             let hashes = self.hash_window(window, other);
             for &hash in &hashes[..window.len()] {
                 other.prefetch_record(hash);
             }
-            for (&handle, hash) in window.iter().zip(hashes) {
-                visit(handle, other.find_by(hash, |theirs| are_twins(self.get(handle), theirs)));
+            for (&ours, hash) in window.iter().zip(hashes) {
+                let twin = other.find_by(hash, |theirs| are_twins(self.get(ours), theirs));
+                twins.extend(twin.map(|theirs| (ours, theirs)));
             }
         }
+        twins
+    }
+
+    /// The records that a `join` has found no twin for.
+    pub fn unjoined(&self, twins: &[(Handle, Handle)]) -> Vec<Handle> {
+        self.slab.handles_but(twins.iter().map(|pair| pair.0))
     }
 
     /// A copy whose records `rewrite` stores under the same names, so that nothing is hashed.
     pub fn rewritten(&self, mut rewrite: impl FnMut(Record, &mut Slab<L::Attached>) -> Handle) -> Self {
         let mut slab = Slab::default();
-        Self { dict: self.dict.map(|handle| rewrite(self.get(handle), &mut slab)), slab }
+        let dict = self.dict.map(self.slab.renumbered(|record| rewrite(record, &mut slab)));
+        Self { dict, slab }
     }
 
-    /// Whether `other` is large enough for `add_missing` to beat prefetched insertions.
-    pub fn merges_cheaply(&self, other: &Self) -> bool {
-        other.dict.joins_cheaply(&self.dict)
-    }
-
-    /// Copies the records of `other` that have no equal here. Both tables are walked in bucket order, and a
-    /// record is hashed only if its bucket here has been split further than its bucket there.
+    /// Copies the records of `other` that have no equal here. It is about as large as this table at the most.
     pub fn add_missing(&mut self, other: &Self) {
-        other.dict.partial_hashes(|handle, hash, mask| {
-            let theirs = other.get(handle);
-            let hash = if self.dict.is_addressed_by(hash, mask) { hash } else { L::hash(theirs) };
-            if self
-                .find_by(hash, |ours| ours.kind == theirs.kind && are_equal(ours.bytes, theirs.bytes))
-                .is_none()
-            {
-                self.dict.place(hash, self.slab.insert(theirs.kind, &[theirs.bytes]));
+        for window in other.unjoined(&other.join(self, |a, b| a.equals(b))).chunks(WINDOW) {
+            for (&handle, hash) in window.iter().zip(other.hash_window(window, self)) {
+                let Record { kind, bytes } = other.get(handle);
+                self.dict.place(hash, self.slab.insert(kind, &[bytes]));
             }
-        });
+        }
         self.dict.grow_if_crowded(|handle| L::hash(self.slab.get(handle)));
     }
 

@@ -114,20 +114,14 @@ fn a_join_pairs_equal_names_at_any_two_sizes() {
     let sizes = [0, 1, 10, 40, 75, 150, 300, 620, 1200, 1250];
     for (ours, theirs) in sizes.into_iter().flat_map(|ours| sizes.map(|theirs| (ours, theirs))) {
         let (left, right) = (numbered(0..ours), numbered((0..theirs).map(|n| n * 2)));
-        let mut visited = 0;
-        left.join(
-            &right,
-            |a, b| a == b,
-            |handle, twin| {
-                let n = number(left.get(handle));
-                assert_eq!(
-                    twin.map(|twin| number(right.get(twin))),
-                    (n.is_multiple_of(2) && n / 2 < theirs).then_some(n)
-                );
-                visited += 1;
-            },
-        );
-        assert_eq!(visited, ours);
+        let twins = left.join(&right, |a, b| a == b);
+        let mut common =
+            Vec::from_iter(twins.iter().map(|it| (number(left.get(it.0)), number(right.get(it.1)))));
+        common.sort_unstable();
+        let (expected, rest): (Vec<_>, Vec<_>) =
+            (0..ours).partition(|n| n.is_multiple_of(2) && n / 2 < theirs);
+        assert_eq!(common, Vec::from_iter(expected.into_iter().map(|n| (n, n))));
+        assert_eq!(Vec::from_iter(left.unjoined(&twins).into_iter().map(|it| number(left.get(it)))), rest);
     }
 }
 

@@ -33,13 +33,16 @@ pub fn edit_each<'a, T>(
     let limits = Limits::of(cx);
     let edited = cx.update(key, |json: &mut Json, _| {
         let (mut answers, mut changes) = (Answers::new(), SmallVec::<[_; 1]>::new());
-        for found in path.select(json, &mut limits.budget())? {
+        let mut matches = Matches::new();
+        path.select_into(json, &mut limits.budget(), &mut matches)?;
+        for found in &mut matches {
             let (change, answer) = judge(found.item, found.place.len())?.split();
             if let Some(change) = change {
-                changes.push((found.place, answers.len(), change));
+                changes.push((std::mem::take(&mut found.place), answers.len(), change));
             }
             answers.push(answer);
         }
+        drop(matches);
         limits.check_growth(changes.iter().map(|(.., change)| change.added_bytes()).sum())?;
         // From the back, no change moves a value whose turn is yet to come.
         changes.sort_by(|(first, ..), (second, ..)| second.cmp(first));

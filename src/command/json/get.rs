@@ -10,7 +10,7 @@ use crate::command::Arity::AtLeast;
 use crate::command::{Access, Answer, Args, Command, KeySpec, Run};
 use crate::keyspace::{Key, ReadCtx};
 use crate::resp::{CommandError, Reply, Writer};
-use crate::value::json::{Budget, Fragment, Layout, Match, Path};
+use crate::value::json::{Budget, Fragment, Layout, Match, Matches, Path};
 use crate::value::{Json, Readable};
 
 pub const COMMANDS: &[Command] = &[
@@ -69,8 +69,9 @@ fn get(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
         match request.paths[..] {
             _ if request.format != Format::Text => return expand(out, json, &request, budget),
             [path] => {
-                let path = Path::parse(path)?;
-                print(out, &path.select(json, budget)?, path.is_legacy, &mut text)?;
+                let (path, mut matches) = (Path::parse(path)?, Matches::new());
+                path.select_into(json, budget, &mut matches)?;
+                print(out, &matches, path.is_legacy, &mut text)?;
             }
             _ => print_by_path(out, json, &request.paths, budget, &mut text)?,
         }

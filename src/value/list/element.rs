@@ -9,6 +9,7 @@
 //! ```
 
 use super::End;
+use crate::collections::simd::leading_word;
 use crate::text::parse_integer;
 
 const SMALL_INTEGER: u8 = 128;
@@ -108,7 +109,7 @@ impl<'a> Element<'a> {
             ),
             INTEGER..LONG_TEXT => {
                 let unused_bits = 64 - 8 * body.len();
-                Self::Integer((little_endian(body) << unused_bits) as i64 >> unused_bits)
+                Self::Integer((leading_word(body) << unused_bits) as i64 >> unused_bits)
             }
             LONG_TEXT.. => {
                 let width = usize::from(first - LONG_TEXT) + 1;
@@ -184,13 +185,9 @@ fn packed_len<'a>(tag: u8, beside_tag: impl FnOnce(usize) -> &'a [u8]) -> usize 
         INTEGER..LONG_TEXT => usize::from(tag - INTEGER) + 1,
         LONG_TEXT.. => {
             let width = usize::from(tag - LONG_TEXT) + 1;
-            2 * width + little_endian(beside_tag(width)) as usize
+            2 * width + leading_word(beside_tag(width)) as usize
         }
     }
-}
-
-fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
 fn unsigned_width(value: usize) -> usize {

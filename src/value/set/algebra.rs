@@ -7,9 +7,8 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use super::form::{Form, most_small};
-use super::large::{Large, are_same, for_each_window};
+use super::large::{Large, for_each_window};
 use super::{Member, Set};
-use crate::collections::Handle;
 use crate::config::Config;
 use crate::value::deadlines::Expiring;
 
@@ -121,7 +120,7 @@ impl<'a> Combined<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Keep {
+pub(in crate::value) enum Keep {
     /// Members that every other set has.
     Common,
     /// Members that no other set has.
@@ -130,7 +129,7 @@ enum Keep {
 
 impl Keep {
     #[inline(always)]
-    fn admits(self, is_in_other: bool) -> bool {
+    pub fn admits(self, is_in_other: bool) -> bool {
         is_in_other == (self == Self::Common)
     }
 }
@@ -157,7 +156,7 @@ fn pour(sets: &[&Set], enough: usize) -> Form {
     for set in sets.iter().skip(1) {
         match set.form().as_large() {
             _ if large.len() >= enough => break,
-            Some(other) if !large.table.is_empty() && large.table.merges_cheaply(&other.table) => {
+            Some(other) if other.table.len() <= large.table.len() => {
                 large.table.add_missing(&other.table);
                 large.edit_all(other.naturals.iter(), Large::insert);
             }
@@ -186,16 +185,14 @@ fn sift<'a>(first: &'a Set, others: &[&Set], keep: Keep, enough: usize) -> Vec<M
 }
 
 fn join<'a>(ours: &'a Large, theirs: &Large, keep: Keep) -> Option<Vec<Member<'a>>> {
-    let mut members = Vec::new();
-    let visit = |member, is_in_other| members.extend(keep.admits(is_in_other).then_some(member));
-    ours.naturals.try_join(&theirs.naturals, visit).then_some(())?;
-    // Whether a member is kept is often a coin toss, so it moves the end of the list and is not a branch.
-    let (mut handles, mut kept) = (vec![Handle::default(); ours.table.len()], 0);
-    ours.table.join(&theirs.table, are_same, |handle, twin| {
-        handles[kept] = handle;
-        kept += usize::from(keep.admits(twin.is_some()));
-    });
-    members.extend(handles[..kept].iter().map(|&handle| ours.get(handle)));
+    let mut members = ours.naturals.sift(&theirs.naturals, keep == Keep::Common)?;
+    let twins = ours.table.join(&theirs.table, |a, b| a.equals(b));
+    match keep {
+        Keep::Common => members.extend(twins.iter().map(|pair| ours.get(pair.0))),
+        Keep::Unique => {
+            members.extend(ours.table.unjoined(&twins).into_iter().map(|handle| ours.get(handle)))
+        }
+    }
     Some(members)
 }
 

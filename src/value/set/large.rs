@@ -8,7 +8,7 @@ use rand::rngs::SmallRng;
 use rand::{Rng, RngExt, SeedableRng};
 
 use super::naturals::Naturals;
-use crate::collections::simd::{are_equal, prefetch, prefetch_slice};
+use crate::collections::simd::{leading_word, prefetch, prefetch_slice};
 use crate::collections::{Dict, Handle, Layout, Record, Table};
 use crate::text::parse_integer;
 use crate::value::lookup::prefetch_table;
@@ -40,7 +40,7 @@ impl Layout for TextOrInteger {
 
 #[inline(always)]
 fn decode(record: Record<'_>) -> Member<'_> {
-    let magnitude = || record.bytes.iter().rev().fold(0, |value, &byte| value << 8 | i64::from(byte));
+    let magnitude = || leading_word(record.bytes).cast_signed();
     match record.kind {
         TEXT => Member::Text(record.bytes),
         POSITIVE => Member::Integer(magnitude()),
@@ -48,6 +48,7 @@ fn decode(record: Record<'_>) -> Member<'_> {
     }
 }
 
+#[derive(Clone, Copy)]
 enum Stored<'a> {
     Natural(u32),
     Record(Record<'a>),
@@ -68,11 +69,6 @@ fn encode<'a>(member: Member<'a>, scratch: &'a mut [u8; 8]) -> Stored<'a> {
     let (kind, magnitude) = if value < 0 { (NEGATIVE, !value) } else { (POSITIVE, value) };
     *scratch = magnitude.to_le_bytes();
     Stored::Record(Record { kind, bytes: &scratch[..=(magnitude | 1).ilog2() as usize / 8] })
-}
-
-#[inline(always)]
-pub fn are_same(a: Record, b: Record) -> bool {
-    a.kind == b.kind && are_equal(a.bytes, b.bytes)
 }
 
 /// A member together with its hash.
@@ -157,9 +153,14 @@ impl Large {
 
     #[inline]
     pub fn contains(&self, probe: Probe) -> bool {
-        match encode(probe.member, &mut [0; 8]) {
-            Stored::Natural(number) => self.naturals.contains(number, probe.hash),
-            Stored::Record(record) => self.find(record, probe.hash).is_some(),
+        self.has(encode(probe.member, &mut [0; 8]), probe.hash)
+    }
+
+    #[inline(always)]
+    fn has(&self, stored: Stored, hash: u64) -> bool {
+        match stored {
+            Stored::Natural(number) => self.naturals.contains(number, hash),
+            Stored::Record(record) => self.find(record, hash).is_some(),
         }
     }
 
@@ -168,32 +169,32 @@ impl Large {
         self.table.find_by(
             hash,
             #[inline(always)]
-            |record| are_same(record, wanted),
+            |record| record.equals(wanted),
         )
     }
 
     /// Returns whether the member is new.
     #[inline]
-    pub fn insert(&mut self, probe: Probe) -> bool {
-        let is_new = !self.contains(probe);
+    pub fn insert(&mut self, Probe { member, hash }: Probe) -> bool {
+        let scratch = &mut [0; 8];
+        let stored = encode(member, scratch);
+        let is_new = !self.has(stored, hash);
         if is_new {
-            self.insert_new(probe);
+            self.insert_new(stored, hash);
         }
         is_new
     }
 
     #[inline]
-    fn insert_new(&mut self, probe: Probe) {
-        let scratch = &mut [0; 8];
-        let stored = encode(probe.member, scratch);
-        match (std::mem::take(&mut self.expected), &stored) {
+    fn insert_new(&mut self, stored: Stored, hash: u64) {
+        match (std::mem::take(&mut self.expected), stored) {
             (0, _) => {}
             (expected, Stored::Natural(_)) => self.naturals = Naturals::with_capacity(expected),
             (expected, Stored::Record(_)) => self.table = Table::with_capacity(expected),
         }
         match stored {
-            Stored::Natural(number) => self.naturals.insert(number, probe.hash),
-            Stored::Record(Record { kind, bytes }) => _ = self.table.insert(probe.hash, kind, &[bytes]),
+            Stored::Natural(number) => self.naturals.insert(number, hash),
+            Stored::Record(Record { kind, bytes }) => _ = self.table.insert(hash, kind, &[bytes]),
         }
     }
 
@@ -326,7 +327,7 @@ impl Large {
     pub fn extend_new<'a>(&mut self, members: impl Iterator<Item = Member<'a>>) {
         for_each_window(members, |window| {
             self.prefetch_buckets(window);
-            window.iter().for_each(|&probe| self.insert_new(probe));
+            window.iter().for_each(|probe| self.insert_new(encode(probe.member, &mut [0; 8]), probe.hash));
             true
         });
     }

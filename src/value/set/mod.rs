@@ -10,6 +10,7 @@ mod tests;
 use rand::Rng;
 
 pub use algebra::Combined;
+pub(super) use algebra::Keep;
 use form::{Form, most_small};
 use large::{Large, for_each_window};
 

@@ -80,16 +80,18 @@ impl Naturals {
         }
     }
 
-    /// Visits each number with whether `other` has it too, and returns true, if that can be done without hashing.
-    pub fn try_join<'a>(&self, other: &Self, mut visit: impl FnMut(Member<'a>, bool)) -> bool {
+    /// The numbers that `other` has too, or else those that it lacks, if they can be found without hashing.
+    pub fn sift<'a>(&self, other: &Self, keeps_common: bool) -> Option<Vec<Member<'a>>> {
+        let mut kept = Vec::new();
         match (self.dict(), other.dict()) {
-            (Some(ours), Some(theirs)) if ours.joins_cheaply(theirs) => {
-                ours.join(theirs, |a, b| a == b, |handle, twin| visit(member_of(handle), twin.is_some()))
-            }
-            (Some(_), Some(_)) => return false,
-            _ => self.iter().for_each(|member| visit(member, false)),
+            (Some(ours), Some(theirs)) if keeps_common && ours.joins_cheaply(theirs) => ours
+                .join(theirs, |pairs| {
+                    kept.extend(pairs.iter().filter(|(a, b)| a == b).map(|pair| member_of(pair.0)))
+                }),
+            (Some(_), Some(_)) => return None,
+            _ => kept.extend(self.iter().filter(|_| !keeps_common)),
         }
-        true
+        Some(kept)
     }
 
     /// As `Dict::shrink`.

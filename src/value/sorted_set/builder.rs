@@ -1,13 +1,15 @@
 //! Makes a sorted set from members in any order: they are sorted once, and the skiplist is built bottom-up.
 //! Ties come out as if the members had been added one by one.
 
+use std::cmp::Ordering;
+
 use super::large::Large;
 use super::member_batch::MemberBatch;
 use super::packed::Packed;
 use super::score::Width;
 use super::scores::Scores;
 use super::{Direction, Form, Score, ScoreKind, Settings, SortedSet, Tiebreak};
-use crate::collections::skiplist::KeyedHandle;
+use crate::collections::skiplist::{Frame, KeyedHandle};
 use crate::config::Config;
 use crate::value::Collection;
 
@@ -15,6 +17,8 @@ use crate::value::Collection;
 pub const BATCH: usize = 512;
 /// An announced size reserves room for no more than this until the members come.
 const MOST_RESERVED: usize = 1 << 24;
+
+type Scored<'a> = (&'a [u8], Score);
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[error("a sorted set has the same member twice")]
@@ -101,45 +105,63 @@ impl Builder {
     }
 
     /// In no particular order.
-    pub(super) fn iter(&self) -> impl Iterator<Item = (&[u8], Score)> {
+    pub(super) fn iter(&self) -> impl Iterator<Item = Scored<'_>> {
         self.waiting.iter().map(|(name, score)| (name.bytes, score)).chain(self.scores.iter())
     }
 
     /// The `count` members after the first `offset`, by score and name. Only they are sorted.
-    pub fn page(&self, direction: Direction, offset: usize, count: usize) -> Vec<(&[u8], Score)> {
-        let compare = |a: &(&[u8], Score), b: &(&[u8], Score)| direction.compare((a.1, a.0), (b.1, b.0));
+    pub fn page(&self, direction: Direction, offset: usize, count: usize) -> Vec<Scored<'_>> {
+        let compare = |a: &Scored, b: &Scored| direction.compare((a.1, a.0), (b.1, b.0));
         let end = offset.saturating_add(count).min(self.len());
         if offset >= end {
             return Vec::new();
         }
-        // The leaders so far are culled whenever they double, which leaves a bar that most members fail.
-        let (mut leaders, mut bar) = (Vec::with_capacity(self.len().min(2 * end)), None);
-        self.iter().for_each(|member| {
-            if bar.is_none_or(|bar| compare(&member, &bar).is_lt()) {
-                leaders.push(member);
-            }
-            if leaders.len() == 2 * end {
-                bar = Some(*leaders.select_nth_unstable_by(end - 1, compare).1);
-                leaders.truncate(end);
-            }
-        });
-        if end < leaders.len() {
-            leaders.select_nth_unstable_by(end, compare);
-            leaders.truncate(end);
-        }
+        let mut leaders = self.leaders(end, compare);
         if offset > 0 {
             leaders.select_nth_unstable_by(offset, compare);
             leaders.drain(..offset);
         }
-        // Plain numbers sort without branches, so only ties are compared in full.
+        // Plain words sort without branches. Each is a prefix of a key and an index, and only ties are compared in full.
         let flip = if direction == Direction::Descending { u64::MAX } else { 0 };
-        let keyed =
-            |(index, (_, score)): (usize, &(_, Score))| u128::from(score.key() ^ flip) << 64 | index as u128;
-        let mut order = Vec::from_iter(leaders.iter().enumerate().map(keyed));
+        let keys = leaders.iter().map(|(_, score)| score.key() ^ flip);
+        let frame = Frame::around(keys.clone());
+        let words = keys.zip(0..).map(|(key, index)| u64::from(frame.prefix_within(key)) << 32 | index);
+        let mut order = Vec::from_iter(words);
         order.sort_unstable();
-        let mut page = Vec::from_iter(order.into_iter().map(|keyed| leaders[keyed as u64 as usize]));
-        page.chunk_by_mut(|a, b| a.1 == b.1).for_each(|ties| ties.sort_unstable_by(compare));
-        page
+        let member = |word: &u64| &leaders[*word as u32 as usize];
+        for ties in order.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|ties| ties.len() > 1) {
+            ties.sort_unstable_by(|a, b| compare(member(a), member(b)));
+        }
+        order.iter().map(member).copied().collect()
+    }
+
+    /// The first `count` members, in no particular order.
+    fn leaders(
+        &self,
+        count: usize,
+        compare: impl Fn(&Scored, &Scored) -> Ordering + Copy,
+    ) -> Vec<Scored<'_>> {
+        let mut leaders = Vec::with_capacity(self.len().min(2 * count));
+        if self.len() <= 2 * count {
+            leaders.extend(self.iter());
+        } else {
+            // They are culled whenever they double, which leaves a bar that most members fail.
+            let mut bar = None;
+            self.iter().for_each(|member| {
+                if bar.is_none_or(|bar| compare(&member, &bar).is_lt()) {
+                    leaders.push(member);
+                }
+                if leaders.len() == 2 * count {
+                    bar = Some(*leaders.select_nth_unstable_by(count - 1, compare).1);
+                    leaders.truncate(count);
+                }
+            });
+        }
+        if count < leaders.len() {
+            leaders.select_nth_unstable_by(count, compare);
+            leaders.truncate(count);
+        }
+        leaders
     }
 
     fn flush(&mut self) {

@@ -7,7 +7,7 @@ use super::score::Width;
 use super::scores::{Arrival, Scores};
 use super::{Direction, Score, Update};
 use crate::collections::simd::prefetch;
-use crate::collections::skiplist::{KeyedHandle, Records, Skiplist, Target, sort};
+use crate::collections::skiplist::{Approach, KeyedHandle, Records, Skiplist, Target, sort};
 use crate::collections::{Handle, Hashed, hash};
 use crate::value::PrefetchHint;
 
@@ -132,10 +132,10 @@ impl Large {
     }
 
     /// After the set itself come a member's bucket and its record, and then the last branches on the way to the
-    /// scores that are known by then, and their leaves.
+    /// scores that are known by then, their leaves, and the records that settle a tie.
     #[inline(always)]
     pub fn prefetch<'a>(&'a self, hint: &mut PrefetchHint<'a>, step: usize) -> bool {
-        use PrefetchHint::{Increment, Index, Member, Places, Rank, Rescore, Scores};
+        use PrefetchHint::{Increment, Index, Member, Places, Rank, Rescore, Scores, TiedPlace, Ties};
         match (step, &*hint) {
             (0, _) => self.prefetch_self(),
             (1, Member(name) | Rank(name) | Rescore(name, _) | Increment(name, _)) => {
@@ -146,12 +146,14 @@ impl Large {
                 return !matches!(hint, Member(_)) && (may_be_there || !matches!(hint, Rank(_)));
             }
             (_, Rank(_) | Rescore(..) | Increment(..) | Scores(_)) => self.approach(hint),
-            (_, Places(places)) => {
-                for place in places.iter().flatten() {
-                    place.prefetch_leaf();
+            (_, Places([old, new])) => {
+                old.inspect(|place| _ = place.prefetch_leaf());
+                match new.as_ref().and_then(Approach::prefetch_leaf) {
+                    Some(place) if !place.name().is_empty() => *hint = TiedPlace(place),
+                    _ => return false,
                 }
-                return false;
             }
+            (_, TiedPlace(_) | Ties(..)) => return self.approach_among_ties(hint),
             (2, &Index(index, direction)) => {
                 let rank = rank_at(index, direction, self.len());
                 rank.into_iter().for_each(|rank| self.members().prefetch_rank(rank));
@@ -189,6 +191,22 @@ impl Large {
         let among_ties = self.scores.place_among_ties(name.bytes);
         let new = score.map(|score| members.approach(score.rounded_to(kind).key(), among_ties));
         *hint = PrefetchHint::Places([old, new]);
+    }
+
+    #[inline(never)]
+    fn approach_among_ties(&self, hint: &mut PrefetchHint) -> bool {
+        let records = self.scores.records();
+        match hint {
+            PrefetchHint::TiedPlace(place) => {
+                *hint = PrefetchHint::Ties(place.prefetch_ties(records), place.name())
+            }
+            PrefetchHint::Ties(ties, name) => {
+                ties.narrow(records, |handle| records.name(handle) < *name);
+                return false;
+            }
+            _ => return false,
+        }
+        true
     }
 
     #[inline]

@@ -28,12 +28,17 @@ pub trait Lookup {
 }
 
 impl MemberBatch {
+    pub fn with_capacity(members: usize) -> Self {
+        const USUAL_NAME_BYTES: usize = 16;
+        Self { names: Vec::with_capacity(members * USUAL_NAME_BYTES), members: Vec::with_capacity(members) }
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.members.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, name: &[u8], score: Score) {
         let start = self.names.len();
         self.names.extend_from_slice(name);
@@ -59,10 +64,9 @@ impl MemberBatch {
                 window.clone().for_each(|name| lookup.prefetch_bucket(name));
                 window.for_each(|name| lookup.prefetch_record(name));
             }
-            let member = &mut self.members[index];
+            let member = &self.members[index];
             if let Some(score) = rescore(lookup, member.name_in(&self.names), member.score) {
-                member.score = score;
-                self.members.swap(kept, index);
+                self.members[kept] = Listed { name: member.name.clone(), hash: member.hash, score };
                 kept += 1;
             }
         }

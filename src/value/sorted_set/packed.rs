@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use super::score::{Width, leading};
 use super::{Score, Settings, Tiebreak};
-use crate::collections::simd::{CACHE_LINE, are_equal, prefetch};
+use crate::collections::simd::{CACHE_LINE, are_equal, leading_word, prefetch};
 use crate::config::Config;
 use crate::text::parse_integer;
 use crate::value::Member;
@@ -145,7 +145,7 @@ impl Packed {
     pub fn name(&self, rank: usize) -> Member<'_> {
         let stored = &self.names()[self.start(rank)..self.start(rank + 1)];
         match self.has_only_numbers {
-            true => Member::Integer(stored.iter().rfold(0, |number, &byte| number << 8 | i64::from(byte))),
+            true => Member::Integer(leading_word(stored).cast_signed()),
             false => Member::Text(stored),
         }
     }

@@ -121,7 +121,7 @@ impl Scores {
         (name.into(), score)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, name: Hashed) -> Option<(Handle, Score)> {
         self.table.find(name).map(|handle| (handle, self.get(handle).1))
     }
@@ -186,13 +186,10 @@ impl Scores {
         Self { table, ..Self::default() }
     }
 
-    /// Visits every member, along with its handle in `other`.
-    pub fn join(&self, other: &Self, mut visit: impl FnMut(Handle, Option<Handle>)) {
-        self.table.join(
-            &other.table,
-            |ours, theirs| are_equal(ScoreLayout::name(ours), ScoreLayout::name(theirs)),
-            &mut visit,
-        );
+    /// The handles of the members that `other` has too, here and there.
+    pub fn join(&self, other: &Self) -> Vec<(Handle, Handle)> {
+        self.table
+            .join(&other.table, |ours, theirs| are_equal(ScoreLayout::name(ours), ScoreLayout::name(theirs)))
     }
 
     /// Adds a member that is absent. `min_width` is `I32` or `Full`.

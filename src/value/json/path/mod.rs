@@ -80,18 +80,29 @@ impl Path<'_> {
         self.steps.is_empty()
     }
 
-    #[inline]
     pub fn select<'j>(&self, json: &'j Json, budget: &mut Budget) -> Result<Matches<'j>, Error> {
+        let mut matches = Matches::new();
+        self.select_into(json, budget, &mut matches).map(|()| matches)
+    }
+
+    /// `matches` is empty.
+    #[inline(always)]
+    pub fn select_into<'j>(
+        &self,
+        json: &'j Json,
+        budget: &mut Budget,
+        matches: &mut Matches<'j>,
+    ) -> Result<(), Error> {
         let root = json.root();
         budget.extend_to(root);
-        let matches = select::select(&self.steps, root, root, budget)?;
-        budget.spend_on(&matches, root)?;
-        Ok(matches)
+        select::select(&self.steps, root, root, budget, matches)?;
+        budget.spend_on(matches, root)
     }
 
     /// What all but the last step select.
     pub fn select_parents<'j>(&self, json: &'j Json, budget: &mut Budget) -> Result<Matches<'j>, Error> {
-        select::select(&self.steps[..self.steps.len().saturating_sub(1)], json.root(), json.root(), budget)
+        let (steps, mut matches) = (&self.steps[..self.steps.len().saturating_sub(1)], Matches::new());
+        select::select(steps, json.root(), json.root(), budget, &mut matches).map(|()| matches)
     }
 
     pub fn addition(&self) -> Addition<'_> {

@@ -9,32 +9,36 @@ struct Walk<'j, 'b> {
     root: Item<'j>,
     budget: &'b mut Budget,
     place: Place,
-    matches: Matches<'j>,
+    matches: &'b mut Matches<'j>,
     /// What `matches` takes.
     bytes: usize,
 }
 
-#[inline]
+#[inline(always)]
 pub fn select<'j>(
     mut steps: &[Step],
-    mut item: Item<'j>,
+    item: Item<'j>,
     root: Item<'j>,
     budget: &mut Budget,
-) -> Result<Matches<'j>, Error> {
-    // Most paths are only names, which need no walk.
-    let mut place = Place::new();
+    matches: &mut Matches<'j>,
+) -> Result<(), Error> {
+    // Most paths are only names, which need no walk. Their match is made in place, since a copy would stall.
+    matches.push(Match { place: Place::new(), item });
+    let found = &mut matches[0];
     while let [Step::Member(name), rest @ ..] = steps {
-        budget.spend(search_steps(item) + name.len() / 32)?;
-        let Some((position, child)) = item.member(name) else { return Ok(Matches::new()) };
-        place.push(position);
-        (steps, item) = (rest, child);
+        budget.spend(search_steps(found.item) + name.len() / 32)?;
+        let Some((position, child)) = found.item.member(name) else {
+            matches.clear();
+            return Ok(());
+        };
+        found.place.push(position);
+        (steps, found.item) = (rest, child);
     }
     if steps.is_empty() {
-        return Ok(Matches::from_buf([Match { place, item }]));
+        return Ok(());
     }
-    let mut walk = Walk { root, budget, place, matches: Matches::new(), bytes: 0 };
-    walk.follow(steps, item)?;
-    Ok(walk.matches)
+    let Match { place, item } = matches.swap_remove(0);
+    Walk { root, budget, place, matches, bytes: 0 }.follow(steps, item)
 }
 
 /// Finding a child of a packed value passes over the others.
@@ -129,11 +133,13 @@ fn values<'a>(
     root: Item<'a>,
     budget: &mut Budget,
 ) -> Result<Matches<'a>, Error> {
-    match operand {
-        Operand::Literal(value) => Ok(Matches::from_buf([Match { place: Place::new(), item: value.item() }])),
-        Operand::FromCurrent(steps) => select(steps, current, root, budget),
-        Operand::FromRoot(steps) => select(steps, root, root, budget),
-    }
+    let (steps, from) = match operand {
+        Operand::Literal(value) => (&[][..], value.item()),
+        Operand::FromCurrent(steps) => (&steps[..], current),
+        Operand::FromRoot(steps) => (&steps[..], root),
+    };
+    let mut matches = Matches::new();
+    select(steps, from, root, budget, &mut matches).map(|()| matches)
 }
 
 /// `Unequal` is answered as `Equal`, since it holds if no pair of values is equal.

@@ -14,11 +14,12 @@ pub use self::leaders::{Presence, leaders};
 pub use self::operand::{Aggregate, Operand};
 use self::operand::{Source, zero_if_nan};
 use super::builder::{BATCH, Builder};
-use super::member_batch::MemberBatch;
+use super::member_batch::{Lookup, MemberBatch};
 use super::score::Width;
 use super::scores::Scores;
 use super::{Score, ScoreKind, Settings};
 use crate::collections::{Handle, Hashed};
+use crate::value::set::Keep;
 
 /// Scores combine from the smallest operand to the largest, as in Redis, so that sums round alike.
 pub fn union(operands: &mut [Operand], aggregate: Aggregate) -> Builder {
@@ -58,42 +59,44 @@ fn absorb(
     let merge = |united: &mut Scores, ours: Handle, score| {
         united.set_score(ours, Score::double(combine(united.get(ours).1.as_double(), score)));
     };
-    let flush = |united: &mut Scores, batch: &mut MemberBatch| {
-        batch.drain(united, |united, name, score| match united.find(name) {
-            Some((ours, _)) => merge(united, ours, score.as_double()),
-            None => _ = united.insert(name, score, Width::Full),
-        });
-    };
-    let mut batch = MemberBatch::default();
-    let mut add = |united: &mut Scores, name: &[u8], score| {
-        batch.push(name, Score::double(weigh(score)));
-        if batch.len() == BATCH {
-            flush(united, &mut batch);
-        }
-    };
     match source {
         Source::Table(scores) if united.len() > 0 => {
-            let mut pairs = Vec::with_capacity(scores.len());
-            scores.join(united, |theirs, ours| pairs.push((theirs, ours)));
-            for (theirs, ours) in pairs {
-                let (name, score) = scores.get(theirs);
-                match ours {
-                    Some(ours) => merge(united, ours, weigh(score)),
-                    None => add(united, name, score),
+            let twins = scores.join(united);
+            twins.iter().for_each(|&(theirs, ours)| merge(united, ours, weigh(scores.get(theirs).1)));
+            for window in scores.table.unjoined(&twins).chunks(BATCH) {
+                let members = window.iter().map(|&theirs| scores.get(theirs));
+                let members = Vec::from_iter(members.map(|(name, score)| (Hashed::new(name), score)));
+                members.iter().for_each(|&(name, _)| united.prefetch_bucket(name));
+                for (name, score) in members {
+                    united.insert(name, Score::double(weigh(score)), Width::Full);
                 }
             }
         }
-        _ => source.for_each(|name, score| add(united, name, score)),
+        _ => {
+            let flush = |united: &mut Scores, batch: &mut MemberBatch| {
+                batch.drain(united, |united, name, score| match united.find(name) {
+                    Some((ours, _)) => merge(united, ours, score.as_double()),
+                    None => _ = united.insert(name, score, Width::Full),
+                });
+            };
+            let mut batch = MemberBatch::default();
+            source.for_each(|name, score| {
+                batch.push(name, Score::double(weigh(score)));
+                if batch.len() == BATCH {
+                    flush(united, &mut batch);
+                }
+            });
+            flush(united, &mut batch);
+        }
     }
-    flush(united, &mut batch);
 }
 
 pub fn intersection(operands: &mut [Operand], aggregate: Aggregate) -> Builder {
     operands.sort_by_key(|operand| operand.source.len());
     let [first, rest @ ..] = &*operands else { return Builder::default() };
     let weigh = |score| Score::double(aggregate.weigh(score, first.weight));
-    let common = sift(first.source, weigh, rest, |so_far, other, weight| {
-        Some(Score::double(aggregate.combine(so_far.as_double(), aggregate.weigh(other?, weight))))
+    let common = sift(first.source, weigh, rest, Keep::Common, |so_far, other, weight| {
+        Score::double(aggregate.combine(so_far.as_double(), aggregate.weigh(other, weight)))
     });
     Builder::from_batch(common, ScoreKind::Double)
 }
@@ -117,9 +120,8 @@ pub fn intersection_len(operands: &mut [Operand], limit: usize) -> usize {
 /// The members of the first operand that are in no other.
 pub fn difference(operands: &mut [Operand]) -> Builder {
     let [first, rest @ ..] = operands else { return Builder::default() };
-    let subtract = |rest: &[Operand]| {
-        sift(first.source, |score| score, rest, |score, other, _| other.is_none().then_some(score))
-    };
+    let subtract =
+        |rest: &[Operand]| sift(first.source, |score| score, rest, Keep::Unique, |score, _, _| score);
     // Many small operands are cheaper to gather than to ask one by one about each member.
     let gathering: usize = rest.iter().map(|other| other.source.len()).sum();
     let kept = if 2 * gathering < first.source.len().saturating_mul(rest.len().saturating_sub(1)) {
@@ -130,30 +132,45 @@ pub fn difference(operands: &mut [Operand]) -> Builder {
     Builder::from_batch(kept, first.score_kind())
 }
 
-/// The members of `first` that survive `meet`, which is told their score so far, their score in the next
-/// operand if they have one, and its weight.
+/// The members of `first` that `keep` admits. `meet` is told the score so far of one that the next operand has too,
+/// its score there, and that operand's weight.
 fn sift(
     first: Source,
     weigh: impl Fn(Score) -> Score,
     mut rest: &[Operand],
-    meet: impl Fn(Score, Option<Score>, Score) -> Option<Score>,
+    keep: Keep,
+    meet: impl Fn(Score, Score, Score) -> Score,
 ) -> MemberBatch {
-    let mut kept = MemberBatch::default();
+    let mut kept;
     if let (Source::Table(ours), [Operand { source: Source::Table(theirs), weight, .. }, later @ ..]) =
         (first, rest)
     {
-        ours.join(theirs, |handle, twin| {
-            let (name, score) = ours.get(handle);
-            if let Some(score) = meet(weigh(score), twin.map(|twin| theirs.get(twin).1), *weight) {
-                kept.push(name, score);
-            }
+        let twins = ours.join(theirs);
+        kept = MemberBatch::with_capacity(if keep == Keep::Common {
+            twins.len()
+        } else {
+            ours.len() - twins.len()
         });
+        match keep {
+            Keep::Common => twins.into_iter().for_each(|(handle, twin)| {
+                let (name, score) = ours.get(handle);
+                kept.push(name, meet(weigh(score), theirs.get(twin).1, *weight));
+            }),
+            Keep::Unique => ours.table.unjoined(&twins).into_iter().for_each(|handle| {
+                let (name, score) = ours.get(handle);
+                kept.push(name, weigh(score));
+            }),
+        }
         rest = later;
     } else {
+        kept = MemberBatch::with_capacity(first.len());
         first.for_each(|name, score| kept.push(name, weigh(score)));
     }
     for &Operand { mut source, weight, .. } in rest {
-        kept.sift(&mut source, |source, name, score| meet(score, source.score(name), weight));
+        kept.sift(&mut source, |source, name, score| {
+            let other = source.score(name);
+            keep.admits(other.is_some()).then(|| other.map_or(score, |other| meet(score, other, weight)))
+        });
     }
     kept
 }

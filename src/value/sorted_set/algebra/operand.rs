@@ -113,7 +113,7 @@ impl Source<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn score(self, name: Hashed) -> Option<Score> {
         match self {
             Self::Empty => None,
@@ -156,7 +156,7 @@ impl Lookup for Source<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn prefetch_record(&self, name: Hashed) {
         match self {
             Self::Table(scores) => scores.prefetch_record(name),
