@@ -288,9 +288,11 @@ fn a_damaged_nodes_file_stops_the_start_and_is_kept() {
         assert!(node.server.try_restart(&[]).unwrap_err().contains("nodes.conf"));
         assert_eq!(fs::read_to_string(&path).unwrap(), damaged);
     }
-    fs::write(&path, format!("\u{feff}{}", sound.replace('\n', "\r\n").replace(' ', "\t"))).unwrap();
-    node.server.restart();
-    assert_eq!(node.server.client().run("CLUSTER MYID").text(), node.id);
+    for line_end in ["\r\n", "\r"] {
+        fs::write(&path, format!("\u{feff}{}", sound.replace('\n', line_end).replace(' ', "\t"))).unwrap();
+        node.server.restart();
+        assert_eq!(node.server.client().run("CLUSTER MYID").text(), node.id);
+    }
 }
 
 #[test]
