@@ -3,9 +3,9 @@
 use crate::plan::Kind;
 use crate::report::Line;
 
-const COLUMN_WIDTH: f64 = 450.0;
-const LABEL_WIDTH: f64 = 170.0;
-const LONGEST_BAR: f64 = 225.0;
+const COLUMN_WIDTH: f64 = 500.0;
+const LABEL_WIDTH: f64 = 255.0;
+const LONGEST_BAR: f64 = 190.0;
 const ROW_HEIGHT: f64 = 19.0;
 const TOP: f64 = 56.0;
 /// Longer bars are cut, so that one outlier does not flatten the rest.
@@ -59,12 +59,11 @@ fn panel(lines: &[&Line], left: f64, top: f64, unit: f64) -> String {
     )
 }
 
-fn bar(Line { kind, label, ratio, .. }: &Line, left: f64, y: f64, unit: f64) -> String {
-    let name = label.split_once('/').filter(|_| *kind < Kind::Save).map_or(label.as_str(), |(_, name)| name);
+fn bar(Line { title, ratio, .. }: &Line, left: f64, y: f64, unit: f64) -> String {
     let (width, colour) = (ratio.min(MAX_RATIO) * unit, if *ratio < 1.0 { BEHIND } else { AHEAD });
     let (name_x, bar_y, ratio_x) = (left - 6.0, y - 11.0, left + width.max(unit) + 5.0);
     format!(
-        r#"<text x="{name_x}" y="{y}" text-anchor="end">{name}</text>
+        r#"<text x="{name_x}" y="{y}" text-anchor="end">{title}</text>
 <rect x="{left}" y="{bar_y}" width="{width:.1}" height="14" fill="{colour}"/>
 <text x="{ratio_x:.1}" y="{y}">{ratio:.1}x</text>
 "#

@@ -50,6 +50,9 @@ fn arguments() -> ArgMatches {
         arg!(--seconds <S> "The length of a round [default: 0.6, or 0.03 in a sweep]")
             .value_parser(value_parser!(f64)),
         arg!(--rounds <N> "A speed is the median of these [default: 5, or 3 in a sweep]").value_parser(1..),
+        arg!(--runs <N> "Go through the plan so often, with new servers, and keep each row's median")
+            .value_parser(1..)
+            .default_value("1"),
         arg!(--logged "Turn on every server's append log"),
         arg!(--threads <N> "Every server's io-threads, and as many for the load")
             .value_parser(1..=128)
@@ -111,10 +114,11 @@ fn run(arguments: &ArgMatches) -> Result<()> {
         return Err(format!("cannot run on core {core}").into());
     }
     let mut report = Report::new(&bench.programs)?;
-    for section in sections(arguments)? {
+    let sections = sections(arguments)?;
+    for section in (0..*arguments.get_one::<i64>("runs").unwrap()).flat_map(|_| &sections) {
         // A sweep's rows leave their data as they found it, so they share servers. Others start afresh.
         for rows in section.rows.chunks(if is_sweep { usize::MAX } else { 1 }) {
-            bench.measure(&section, rows, |row, figures| report.add(row, figures));
+            bench.measure(section, rows, |row, figures| report.add(row, figures));
         }
     }
     report.finish(arguments.get_one::<PathBuf>("out").unwrap(), is_sweep)

@@ -4,10 +4,11 @@
 //! [name]
 //! fill COUNT | REQUEST ; REQUEST ...          so many cycles of these load the data
 //! script | LUA                                is loaded, and is what `{sha}` then names
-//! KIND [NAME] [OPTION=VALUE ...] | REQUEST ; REQUEST ...
+//! KIND [NAME] [OPTION=VALUE ...] ["TITLE"] | REQUEST ; REQUEST ...
 //! ```
 //! Requests are templates. The options are `depth`, `connections` (50), `via` (`resp3`, `unix` or `tls`),
 //! and for memory `elements` and `settle` (seconds, 1). A row with no name goes by its section and command.
+//! The table and the chart show the title, if there is one.
 //! After `||`, a speed row can give other requests for the peers, which get the same answer in their own way.
 
 use sha1::{Digest, Sha1};
@@ -37,6 +38,7 @@ pub enum Kind {
 pub struct Row {
     pub kind: Kind,
     pub label: String,
+    pub title: String,
     pub requests: Vec<Template>,
     pub peer_requests: Vec<Template>,
     pub connections: usize,
@@ -70,10 +72,12 @@ pub fn parse(text: &str) -> Result<Vec<Section>> {
 impl Section {
     fn add(&mut self, line: &str) -> Result<()> {
         let (head, body) = line.split_once('|').map_or((line, ""), |(head, body)| (head, body.trim()));
+        let (head, title) =
+            head.split_once('"').map_or((head, None), |(head, rest)| (head, rest.split('"').next()));
         match head.split_whitespace().collect::<Vec<_>>()[..] {
             ["script"] => self.scripts.push(body.into()),
             ["fill", count] => self.fills.push((count.parse()?, self.templates(body)?)),
-            [kind, ref words @ ..] => self.rows.push(self.row(kind, words, body)?),
+            [kind, ref words @ ..] => self.rows.push(self.row(kind, words, title, body)?),
             [] => return Err("no kind of row".into()),
         }
         Ok(())
@@ -84,16 +88,18 @@ impl Section {
         body.replace("{sha}", &sha).split_terminator(" ; ").map(Template::parse).collect()
     }
 
-    fn row(&self, kind: &str, words: &[&str], body: &str) -> Result<Row> {
+    fn row(&self, kind: &str, words: &[&str], title: Option<&str>, body: &str) -> Result<Row> {
         let name = match (words.iter().find(|word| !word.contains('=')), body.split_whitespace().next()) {
             (Some(name), _) => name.to_string(),
             (None, Some(command)) => format!("{}/{}", self.name, command.to_lowercase()),
             (None, None) => self.name.clone(),
         };
         let (body, peer_body) = body.split_once(" || ").unwrap_or((body, body));
+        let label = format!("{kind}/{name}");
         let mut row = Row {
             kind: parse_kind(kind)?,
-            label: format!("{kind}/{name}"),
+            title: title.unwrap_or(&label).into(),
+            label,
             requests: self.templates(body)?,
             peer_requests: self.templates(peer_body)?,
             connections: 50,

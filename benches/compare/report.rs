@@ -3,28 +3,32 @@
 use std::fs;
 use std::path::Path;
 
+use indexmap::IndexMap;
+
 use crate::plan::{Kind, Row};
 use crate::server::Program;
 use crate::{Result, chart};
 
 pub struct Line {
     pub kind: Kind,
-    pub label: String,
+    pub title: String,
     /// How many times better Zest is than the better peer. Infinite if no peer has the command.
     pub ratio: f64,
+    own: f64,
     text: String,
 }
 
 pub struct Report {
     versions: Vec<String>,
-    lines: Vec<Line>,
+    /// Of each row, by its label, a line for each run.
+    runs: IndexMap<String, Vec<Line>>,
     failures: usize,
 }
 
 impl Report {
     pub fn new(programs: &[Program]) -> Result<Self> {
         let versions = programs.iter().map(Program::version).collect::<Result<_>>()?;
-        let report = Self { versions, lines: Vec::new(), failures: 0 };
+        let report = Self { versions, runs: IndexMap::new(), failures: 0 };
         println!("{}", report.heading());
         Ok(report)
     }
@@ -34,7 +38,7 @@ impl Report {
             Ok(figures) => {
                 let line = Line::new(row, &figures);
                 println!("{}", line.text);
-                self.lines.push(line);
+                self.runs.entry(row.label.clone()).or_default().push(line);
             }
             Err(error) => {
                 println!("| {:40} | failed: {error} |", row.label);
@@ -45,20 +49,22 @@ impl Report {
 
     /// A sweep is ranked with its worst row first, and is too long for a chart.
     pub fn finish(mut self, dir: &Path, is_sweep: bool) -> Result<()> {
+        let mut lines = Vec::from_iter(self.runs.drain(..).map(|(_, runs)| Line::median(runs)));
+        let summary = summary(&lines);
         fs::create_dir_all(dir)?;
         if is_sweep {
-            self.lines.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
+            lines.sort_by(|a, b| a.ratio.total_cmp(&b.ratio));
             println!("\nThe worst rows:");
-            self.lines.iter().take(10).for_each(|line| println!("{}", line.text));
+            lines.iter().take(10).for_each(|line| println!("{}", line.text));
         } else {
-            self.lines.sort_by(|a, b| a.kind.cmp(&b.kind).then(b.ratio.total_cmp(&a.ratio)));
+            lines.sort_by(|a, b| a.kind.cmp(&b.kind).then(b.ratio.total_cmp(&a.ratio)));
             let peers = self.versions[..self.versions.len() - 1].join(" and ");
-            fs::write(dir.join("comparison.svg"), chart::draw(&self.lines, &peers))?;
+            fs::write(dir.join("comparison.svg"), chart::draw(&lines, &peers))?;
         }
-        let rows: Vec<_> = self.lines.iter().map(|line| line.text.as_str()).collect();
+        let rows: Vec<_> = lines.iter().map(|line| line.text.as_str()).collect();
         let path = dir.join(if is_sweep { "sweep.md" } else { "comparison.md" });
-        fs::write(&path, format!("{}\n{}\n\n{}\n", self.heading(), rows.join("\n"), self.summary()))?;
-        println!("\n{}\nWritten to {}", self.summary(), path.display());
+        fs::write(&path, format!("{}\n{}\n\n{summary}\n", self.heading(), rows.join("\n")))?;
+        println!("\n{summary}\nWritten to {}", path.display());
         if self.failures == 0 { Ok(()) } else { Err(format!("{} rows failed", self.failures).into()) }
     }
 
@@ -71,25 +77,30 @@ impl Report {
             "---:|".repeat(self.versions.len())
         )
     }
+}
 
-    fn summary(&self) -> String {
-        let behind = self.lines.iter().filter(|line| line.ratio < 1.0).count();
-        let mut summary = format!("Zest is behind the better peer on {behind} of {} rows.", self.lines.len());
-        let logs: Vec<_> = self
-            .lines
-            .iter()
-            .filter(|line| line.kind == Kind::Speed && line.ratio.is_finite())
-            .map(|line| line.ratio.ln())
-            .collect();
-        if !logs.is_empty() {
-            let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
-            summary += &format!(" The geometric mean of the {} speed ratios is {mean:.2}x.", logs.len());
-        }
-        summary
+fn summary(lines: &[Line]) -> String {
+    let behind = lines.iter().filter(|line| line.ratio < 1.0).count();
+    let mut summary = format!("Zest is behind the better peer on {behind} of {} rows.", lines.len());
+    let logs: Vec<_> = lines
+        .iter()
+        .filter(|line| line.kind == Kind::Speed && line.ratio.is_finite())
+        .map(|line| line.ratio.ln())
+        .collect();
+    if !logs.is_empty() {
+        let mean = (logs.iter().sum::<f64>() / logs.len() as f64).exp();
+        summary += &format!(" The geometric mean of the {} speed ratios is {mean:.2}x.", logs.len());
     }
+    summary
 }
 
 impl Line {
+    /// The run with the middle ratio or, where no peer gives one, with Zest's middle figure.
+    fn median(mut runs: Vec<Self>) -> Self {
+        runs.sort_by(|a, b| a.ratio.total_cmp(&b.ratio).then(a.own.total_cmp(&b.own)));
+        runs.swap_remove(runs.len() / 2)
+    }
+
     fn new(row: &Row, figures: &[f64]) -> Self {
         let (own, peers) = figures.split_last().expect("Zest is always measured");
         let advantage = |peer: &f64| if row.kind == Kind::Speed { own / peer } else { peer / own };
@@ -108,7 +119,7 @@ impl Line {
         };
         let cells: String = figures.iter().map(cell).collect();
         let verdict = if ratio.is_finite() { format!("{ratio:.2}x") } else { String::new() };
-        let text = format!("| {:40} | {unit:10} |{cells} {verdict:>6} |", row.label);
-        Self { kind: row.kind, label: row.label.clone(), ratio, text }
+        let text = format!("| {:40} | {unit:10} |{cells} {verdict:>6} |", row.title);
+        Self { kind: row.kind, title: row.title.clone(), ratio, own: *own, text }
     }
 }
