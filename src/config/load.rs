@@ -95,7 +95,8 @@ impl<'a> Loader<'a> {
                     origin: origin.into(),
                     name: name.clone(),
                     rules: rules.into(),
-                    is_in_main_file: self.open_files.len() == 1,
+                    // Once the main file is read, a lone open file is one that a flag includes.
+                    is_in_main_file: self.open_files.len() == 1 && self.config.file.is_none(),
                 });
             }
             (b"include" | b"rename-command" | b"user", _) => return refuse(&WRONG_COUNT),

@@ -168,6 +168,15 @@ fn a_rewrite_overrides_an_included_file_and_copies_nothing_from_it() {
 }
 
 #[test]
+fn a_rewrite_copies_no_user_from_a_file_that_a_flag_includes() {
+    let launch = Launch::in_memory().config("timeout 0\n").file("users", "user ann on nopass +ping\n");
+    let mut server = launch.flags(&["--include", "users"]).start();
+    server.client().transcript("CONFIG REWRITE -> +OK");
+    server.restart();
+    server.client().transcript("AUTH ann any -> +OK");
+}
+
+#[test]
 fn a_rewrite_fails_if_an_included_user_would_come_back() {
     including("user ann on nopass +ping\n").client().transcript(
         "ACL DELUSER ann \n CONFIG REWRITE -> -ERR Rewriting config file: user 'ann' has changed...",
