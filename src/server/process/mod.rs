@@ -54,7 +54,7 @@ pub fn start(config: &mut Config) -> Result<(), Error> {
         system::daemonize().map_err(Error::Daemonize)?;
     }
     info!("Zest {} is starting, with pid {}", env!("CARGO_PKG_VERSION"), std::process::id());
-    system::ignore_fatal_signals();
+    system::set_signal_actions();
     let room = room_for_clients(config)?;
     if room < config.maxclients {
         warn!("maxclients is lowered from {} to {room}, to fit `ulimit -n`", config.maxclients);

@@ -3,6 +3,8 @@
 
 use std::io;
 
+use libc::{SIG_DFL, SIG_IGN, SIGCHLD, SIGHUP, SIGXFSZ};
+
 /// Goes on in the background, in a session of its own. Call it before any thread is started.
 pub(super) fn daemonize() -> io::Result<()> {
     // macOS has it too, but the `libc` crate leaves it out there.
@@ -32,11 +34,11 @@ pub(super) fn raise_open_files(wanted: usize) -> usize {
 }
 
 /// A closed terminal or a log rotator's SIGHUP must not end the server unsaved, and a write past `ulimit -f`
-/// is to be an error, as on a full disk.
-pub(super) fn ignore_fatal_signals() {
-    for signal in [libc::SIGHUP, libc::SIGXFSZ] {
-        // SAFETY: ignoring a signal installs no handler.
-        unsafe { libc::signal(signal, libc::SIG_IGN) };
+/// is to be an error, as on a full disk. A launcher may leave SIGCHLD ignored, which hides how a child has ended.
+pub(super) fn set_signal_actions() {
+    for (signal, action) in [(SIGHUP, SIG_IGN), (SIGXFSZ, SIG_IGN), (SIGCHLD, SIG_DFL)] {
+        // SAFETY: neither action installs a handler.
+        unsafe { libc::signal(signal, action) };
     }
 }
 
