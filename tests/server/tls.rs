@@ -157,6 +157,13 @@ fn a_bad_tls_setting_stops_the_start_by_its_name() {
 }
 
 #[test]
+fn tls_replication_is_refused_without_an_authority() {
+    Server::start()
+        .client()
+        .transcript("CONFIG SET tls-replication yes -> -ERR... \n CONFIG GET tls-replication -> [tls-replication no]");
+}
+
+#[test]
 fn a_replica_follows_its_primary_over_tls() {
     let authority = Authority::new();
     let (primary, port) = authority.serve(&["--repl-diskless-sync-delay", "0"]);

@@ -51,6 +51,8 @@ pub struct Configs {
 impl Configs {
     pub fn new(config: &Config) -> Result<Self, Error> {
         expected_names(config)?;
+        // A replica reads its files as it dials, which is too late to refuse them.
+        config.tls_replication.then(|| client_config(config)).transpose()?;
         Ok(Self {
             accepting: (config.tls_port != 0)
                 .then(|| server_config(config, client_verifier(config)?))
