@@ -43,7 +43,7 @@ pub struct Acl {
     log: Log,
 }
 
-/// The user that a client is. The default one may do nothing at all.
+/// The user that a client is. `Login::default()` may do nothing at all.
 #[derive(Default)]
 pub struct Login {
     user: Rc<User>,

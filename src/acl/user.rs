@@ -48,7 +48,7 @@ pub struct BadRule {
     pub error: RuleError,
 }
 
-/// The default value may do nothing at all.
+/// `User::default()` is not the user named `default`: it may do nothing at all.
 #[derive(Clone, Default)]
 pub struct User {
     pub name: Vec<u8>,

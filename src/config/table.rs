@@ -251,6 +251,7 @@ settings! {
         min_replicas_max_lag or "min-slaves-max-lag": u64 = 10, Integer(0, INT);
 
         // Cluster
+
         /// Run as a node of Redis Cluster.
         cluster_enabled: bool = false, Plain, IMMUTABLE;
         /// Name of the file in dir in which a node keeps what it knows of its cluster.

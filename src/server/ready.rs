@@ -9,7 +9,7 @@ use crate::executor::ClientId;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Token {
     Connection(ClientId),
-    /// The I/O thread with this index has posted some.
+    /// The I/O thread with this index has posted its news.
     News(usize),
     Listeners,
     Link(LinkId),

@@ -1,4 +1,4 @@
-//! Lines of quoted words, as in inline commands, the config file and the ACL file.
+//! Lines of quoted words, as in inline commands and the config file.
 
 use std::fmt::{self, Write};
 

@@ -85,7 +85,7 @@ fn server_config(config: &Config, verifier: Arc<dyn ClientCertVerifier>) -> Resu
     Ok(Arc::new(tls))
 }
 
-/// For a link to a primary, or to the target of MIGRATE.
+/// For a link to another server: a primary, a node of the cluster, or the target of MIGRATE.
 pub fn client_config(config: &Config) -> Result<Arc<ClientConfig>, Error> {
     let verifier = ServerVerifier { authorities: authorities(config)?, names: expected_names(config)? };
     let builder = ClientConfig::builder_with_provider(provider(config)?)
