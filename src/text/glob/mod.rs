@@ -12,6 +12,9 @@ use run::{Atom, ByteSet, Run};
 /// As in Redis, a pattern matches nothing if more of its runs than this follow a star.
 const MAX_STARRED_RUNS: usize = 1000;
 
+/// A run that is not literal takes up to 48 times its length, so a longer pattern that may have one matches nothing.
+const MAX_MIXED_BYTES: usize = 64 << 10;
+
 /// A pattern compiled once, to be matched against many names.
 #[derive(Clone, Debug)]
 pub struct Glob {
@@ -48,14 +51,21 @@ impl Glob {
                 .is_some()
     }
 
+    fn matching_nothing() -> Self {
+        Self { prefix: Run::default(), after_stars: Vec::new(), min_len: usize::MAX }
+    }
+
     fn compile(pattern: &[u8], ignore_case: bool) -> Self {
+        if pattern.len() > MAX_MIXED_BYTES && (ignore_case || memchr::memchr2(b'?', b'[', pattern).is_some()) {
+            return Self::matching_nothing();
+        }
         let mut parser = Parser { rest: pattern, ignore_case };
         let prefix = parser.run();
         let mut after_stars = Vec::new();
         while parser.skip_stars() {
             let run = parser.run();
             if after_stars.len() == MAX_STARRED_RUNS && run.len() > 0 {
-                return Self { prefix, after_stars, min_len: usize::MAX };
+                return Self::matching_nothing();
             }
             after_stars.push(run);
         }

@@ -61,6 +61,12 @@ fn a_thousand_runs_are_the_limit() {
     assert_eq!([1_000, 1_001].map(matches), [true, false]);
 }
 
+#[test]
+fn only_a_literal_run_may_be_of_any_length() {
+    let matches = |(atom, len): (&str, usize)| Glob::new(atom.repeat(len).as_bytes()).matches(&vec![b'a'; len]);
+    assert_eq!([("?", 65_536), ("?", 65_537), ("a", 65_537)].map(matches), [true, false, true]);
+}
+
 fn model(pattern: &[u8], name: &[u8]) -> bool {
     match (pattern, name) {
         ([b'*', rest @ ..], _) => (0..=name.len()).any(|skip| model(rest, &name[skip..])),
