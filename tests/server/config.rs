@@ -214,6 +214,16 @@ fn a_hangup_does_not_end_the_server() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_background_save_succeeds_though_the_launcher_ignores_sigchld() {
+    let server = Launch::in_memory().after(r#"set -- env --ignore-signal=CHLD "$@""#).start();
+    let mut client = server.client();
+    client.transcript("SET k v \n BGSAVE");
+    wait_until("the save has ended", || client.info("rdb_bgsave_in_progress") == "0");
+    assert_eq!(client.info("rdb_last_bgsave_status"), "ok");
+}
+
+#[test]
 fn a_flush_is_lazy_by_default_only_if_that_is_set() {
     let server = Server::start();
     let mut client = server.client();

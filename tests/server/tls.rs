@@ -158,9 +158,9 @@ fn a_bad_tls_setting_stops_the_start_by_its_name() {
 
 #[test]
 fn tls_replication_is_refused_without_an_authority() {
-    Server::start()
-        .client()
-        .transcript("CONFIG SET tls-replication yes -> -ERR... \n CONFIG GET tls-replication -> [tls-replication no]");
+    Server::start().client().transcript(
+        "CONFIG SET tls-replication yes -> -ERR... \n CONFIG GET tls-replication -> [tls-replication no]",
+    );
 }
 
 #[test]

@@ -56,7 +56,8 @@ impl Glob {
     }
 
     fn compile(pattern: &[u8], ignore_case: bool) -> Self {
-        if pattern.len() > MAX_MIXED_BYTES && (ignore_case || memchr::memchr2(b'?', b'[', pattern).is_some()) {
+        if pattern.len() > MAX_MIXED_BYTES && (ignore_case || memchr::memchr2(b'?', b'[', pattern).is_some())
+        {
             return Self::matching_nothing();
         }
         let mut parser = Parser { rest: pattern, ignore_case };

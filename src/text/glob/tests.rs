@@ -63,7 +63,8 @@ fn a_thousand_runs_are_the_limit() {
 
 #[test]
 fn only_a_literal_run_may_be_of_any_length() {
-    let matches = |(atom, len): (&str, usize)| Glob::new(atom.repeat(len).as_bytes()).matches(&vec![b'a'; len]);
+    let matches =
+        |(atom, len): (&str, usize)| Glob::new(atom.repeat(len).as_bytes()).matches(&vec![b'a'; len]);
     assert_eq!([("?", 65_536), ("?", 65_537), ("a", 65_537)].map(matches), [true, false, true]);
 }
 
