@@ -149,6 +149,23 @@ fn a_payload_that_grows_as_it_is_unpacked_cannot_take_it_all() {
 }
 
 #[test]
+fn a_stream_whose_entries_share_a_long_name_cannot_take_it_all() {
+    const LEN: u32 = 300_000;
+    let integer = |number: u16| [0xc0 | (number >> 8) as u8, number as u8, 2];
+    let size = [(LEN + 5) >> 14, (LEN + 5) >> 7 | 0x80, (LEN + 5) | 0x80].map(|group| group as u8);
+    let name = [&[0xf0][..], &LEN.to_le_bytes(), &vec![b'n'; LEN as usize], &size].concat();
+    let mut node = [[1000, 0, 1].map(integer).concat(), name, integer(0).to_vec()].concat();
+    node.extend((0..1000).flat_map(|ms| [2, ms, 0, 1, 4]).flat_map(integer));
+    let len = node.len() as u32 + 7;
+    let listpack = [&len.to_le_bytes()[..], b"\xff\xff", &node, b"\xff"].concat();
+    let payload =
+        [&b"\x0f\x01\x10"[..], &[1; 16], &[0x80], &len.to_be_bytes(), &listpack, &[11, 0], &[0; 8]].concat();
+    let server = limited().start();
+    let reply = server.client().call_with(&[&b"RESTORE"[..], b"k", b"0", &payload]);
+    assert!(is_oom(&reply), "{reply}");
+}
+
+#[test]
 fn json_objects_that_outgrow_their_packing_cannot_take_it_all() {
     let mut server = limited().start();
     // Each is just short of the size at which it becomes a table.

@@ -11,6 +11,7 @@
 use std::io;
 
 use crate::config::Config;
+use crate::memory;
 use crate::persistence::rdb::error::{Error, Result, ensure};
 use crate::persistence::rdb::input::Input;
 use crate::persistence::rdb::output::Output;
@@ -96,10 +97,11 @@ fn read_node(listpack: &[u8], first_id: Id, entries: &mut Entries, config: &Conf
     let (live, deleted, name_count) = (node.count()?, node.count()?, node.count()?);
     let (names, total) = (node.take(name_count)?, live + deleted);
     let name_bytes: usize = names.iter().map(|name| name.with_bytes(<[u8]>::len)).sum();
-    ensure(
-        node.integer()? == 0 && name_bytes.saturating_mul(live) / MAX_GROWTH <= listpack.len(),
-        MALFORMED,
-    )?;
+    let spelled_bytes = name_bytes.saturating_mul(live);
+    ensure(node.integer()? == 0 && spelled_bytes / MAX_GROWTH <= listpack.len(), MALFORMED)?;
+    if spelled_bytes > memory::free_bytes() / 2 {
+        return Err(Error::OutOfMemory);
+    }
     let (expected_len, mut fields) = (entries.len() + live, Fields::default());
     for _ in 0..total {
         let (start, flags) = (node.0.len(), node.integer()?);
