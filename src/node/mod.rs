@@ -1,4 +1,4 @@
-//! One server without its I/O: the executor, durability and replication, composed.
+//! One server without its I/O: the executor, durability, replication and the cluster, composed.
 //!
 //! Whoever runs a node feeds it inputs (`connect`, `receive`, `link_up`, `signal` and the like), has it take a
 //! [`Node::step`], and carries out the [`Output`]s. All else that it needs, the clocks, the disk and its

@@ -8,7 +8,7 @@ use crate::executor::{ClientId, Clients, Closing, Origin};
 use crate::keyspace::Dialect;
 use crate::resp::CommandError;
 
-/// Zest's replicas announce this. Redis's would skip the commands that it stands for.
+/// Zest's replicas announce this. Whatever its name, it stands for all of `Dialect::Zest`, which Redis's would skip.
 pub(super) const ZEST_CAPABILITY: &str = "zest-member-expiry";
 
 /// What a client has said of itself with REPLCONF.

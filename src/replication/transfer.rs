@@ -29,7 +29,7 @@ pub enum Framing {
     Mark(String),
     /// `$length\r\n` and the snapshot, which so has to go by way of a file.
     Length,
-    /// Just the keys of some slots, as commands in a dialect, of which the last says that it is.
+    /// Just the keys of some slots, as commands in a dialect. The last command marks the end.
     Slots(Slots, Dialect),
 }
 

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! #CRC:27:1c2f09ab     the length and the CRC-32C of the commands
-//! *3 $3 SET ...        the commands of one turn
+//! *3 $3 SET ...        the commands of one step
 //! #                    the trailer
 //! ```
 //! The header comes first so that a wrong length among the commands cannot hide it. The trailer guards the

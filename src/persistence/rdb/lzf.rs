@@ -67,7 +67,7 @@ pub struct Compressor {
 impl Compressor {
     /// The compressed form, if it is shorter by more than its header costs.
     pub fn compress(&mut self, input: &[u8]) -> Option<&[u8]> {
-        // A short string does not pay for clearing a large table.
+        // A short string does not pay for allocating a large table.
         let slots = input.len().next_power_of_two().clamp(MIN_SLOTS, MAX_SLOTS);
         self.seen.resize(slots.max(self.seen.len()), 0);
         self.output.clear();

@@ -9,8 +9,7 @@ use crate::persistence::rdb::output::Output;
 use crate::persistence::rdb::packed::{Packing, integer, records};
 use crate::value::Collection;
 use crate::value::deadlines::MemberExpiry;
-use crate::value::hash::FieldValue;
-use crate::value::hash::Hash;
+use crate::value::hash::{FieldValue, Hash};
 use crate::value::list::Element;
 
 #[derive(Clone, Copy)]
