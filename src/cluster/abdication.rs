@@ -36,7 +36,9 @@ impl Cluster {
         }
         let replicas =
             || self.replicas_of(self.myself).filter(|it| !it.is(Flags::FAILING | Flags::NO_FAILOVER));
-        let is_unheard = |replica: &Member| replica.ping_ms.is_some() && replica.pong_ms.is_none();
+        // A replica that is loading answers pings with no offset yet, but opens no link of its own.
+        let is_unheard =
+            |replica: &Member| replica.address.ip.is_some() && !self.links.has_inbound(replica.id);
         let has_heir = replicas().any(|replica| replica.offset > self.progress.offset);
         let is_unsure = self.ticks <= START_DELAY_TICKS || replicas().any(is_unheard);
         if !self.me().is_voter() {

@@ -113,6 +113,10 @@ impl Links {
         self.to(member).is_some_and(|id| self.all[&id].has_sent)
     }
 
+    pub fn has_inbound(&self, member: Id) -> bool {
+        self.all.values().any(|link| link.ends.is_some() && link.member == Some(member))
+    }
+
     /// Says who is at the other end of a link, which replaces any other in its direction.
     pub fn assign(&mut self, id: LinkId, member: Id) {
         let Some(link) = self.all.get_mut(&id).filter(|link| link.member != Some(member)) else { return };

@@ -32,6 +32,8 @@ struct Machine {
     /// It hears nothing from its primary but what goes by the bus.
     is_unlinked: bool,
     is_empty: bool,
+    /// It only answers, and has no offset yet.
+    is_loading: bool,
     cluster: Option<Cluster>,
     /// Its `nodes.conf`, which is all that outlives a crash.
     saved: String,
@@ -143,10 +145,15 @@ impl World {
         }
         for node in 0..self.machines.len() {
             let in_touch_ms = (!self.machines[node].is_unlinked).then(clock::now_ms);
-            let offset = u64::from(!self.machines[node].is_empty);
+            let Machine { is_empty, is_loading, .. } = self.machines[node];
+            let offset = u64::from(!is_empty && !is_loading);
             let Some(cluster) = &mut self.machines[node].cluster else { continue };
-            cluster.note_progress(Progress { offset, in_touch_ms, is_busy: false });
-            cluster.advance();
+            cluster.note_progress(Progress { offset, in_touch_ms, is_busy: is_loading });
+            if is_loading {
+                cluster.read_links();
+            } else {
+                cluster.advance();
+            }
             let orders = cluster.take_orders();
             self.save(node);
             orders.for_each(|order| self.carry_out(node, order));
@@ -325,6 +332,20 @@ fn replicas_with_old_data_take_over_when_every_primary_comes_back_empty() {
         world.heal();
         assert_eq!(world.nodes_where(true), [3, 4, 5]);
     }
+}
+
+#[test]
+fn an_empty_primary_waits_for_a_replica_that_is_loading() {
+    let mut world = World::new(0, 3, 1000);
+    [0, 3].into_iter().for_each(|node| world.crash(node));
+    [0, 3].into_iter().for_each(|node| world.start(node));
+    (world.machines[0].is_empty, world.machines[3].is_loading) = (true, true);
+    world.machines[0].cluster.as_mut().unwrap().note_empty_start();
+    let end_ms = clock::now_ms() + 10_000;
+    world.run_until("the load ends", |_| clock::now_ms() >= end_ms);
+    world.machines[3].is_loading = false;
+    world.heal();
+    assert_eq!(world.nodes_where(true), [1, 2, 3]);
 }
 
 #[test]
