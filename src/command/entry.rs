@@ -61,6 +61,7 @@ bitflags! {
         const NO_MANDATORY_KEYS = 1 << 14;
         const NO_ASYNC_LOADING = 1 << 15;
         const NO_MULTI = 1 << 16;
+        /// Follows from the key specs.
         const MOVABLEKEYS = 1 << 17;
         const ALLOW_BUSY = 1 << 18;
 

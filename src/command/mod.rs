@@ -24,7 +24,7 @@ mod scan;
 mod set;
 mod sketch;
 mod slots;
-pub mod sort;
+mod sort;
 mod sorted_set;
 mod stream;
 mod string;

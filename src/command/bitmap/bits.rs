@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use super::{BITS_SET, command, parse_offset};
 use crate::command::Arity::{AtLeast, Exactly};
+use crate::command::keys::delete;
 use crate::command::string::part::{byte_at, clamp, clamp_ordered, grow, max_len};
 use crate::command::string::plain::{SET, log_as_set};
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
-use crate::keyspace::{Dialect, Edit, Event, Expiry, ReadCtx, WriteCtx};
+use crate::keyspace::{Dialect, Edit, Expiry, ReadCtx, WriteCtx};
 use crate::resp::{Aggregate, CommandError, Reply};
 use crate::value::bitmap::{self, Operation};
 use crate::value::{PrefetchHint, Readable};
@@ -176,9 +177,7 @@ fn bitop(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let result = operation.apply(others.swap_remove(0), others);
     let replied = reply.count(result.len());
     if result.is_empty() {
-        if cx.remove(destination, Event::DEL) {
-            cx.log_as("DEL", |record| _ = record.arg(destination.bytes));
-        }
+        delete(cx, destination);
         return Ok(replied);
     }
     if !is_common {

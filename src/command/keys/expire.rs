@@ -2,6 +2,7 @@
 
 use super::deadline::Condition::{self, Gt, Lt, Nx};
 use super::deadline::Unit::{self, Milliseconds, Seconds, UnixMilliseconds, UnixSeconds};
+use super::delete;
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::{Access, Answer, Args, Command, Flags, Group, KeySpec, Run};
 use crate::keyspace::{Event, Key, ReadCtx, WriteCtx};
@@ -61,8 +62,7 @@ fn expire(cx: &mut WriteCtx, mut args: Args, reply: Reply, unit: Unit) -> Answer
 /// Gives an existing key a deadline, or deletes it if that has passed, and logs which.
 pub fn expire_at(cx: &mut WriteCtx, key: Key, deadline_ms: i64) {
     if cx.is_past(deadline_ms) {
-        cx.remove(key, Event::DEL);
-        cx.log_as("DEL", |record| _ = record.arg(key.bytes));
+        delete(cx, key);
     } else {
         cx.set_deadline(key, Some(deadline_ms), Event::EXPIRE);
         cx.log_as("PEXPIREAT", |record| _ = record.arg(key.bytes).integer(deadline_ms));

@@ -41,6 +41,15 @@ fn del(cx: &mut WriteCtx, args: Args, reply: Reply) -> Answer {
     Ok(reply.count(args.prefetched_keys(cx).filter(|&key| cx.remove(key, Event::DEL)).count()))
 }
 
+/// Deletes a key for a command that is logged as a DEL, and returns whether it was there.
+pub fn delete(cx: &mut WriteCtx, key: Key) -> bool {
+    let existed = cx.remove(key, Event::DEL);
+    if existed {
+        cx.log_as("DEL", |record| _ = record.arg(key.bytes));
+    }
+    existed
+}
+
 fn rename(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (from, to) = (args.key()?, args.key()?);
     cx.confine_to(from, []);

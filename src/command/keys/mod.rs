@@ -9,6 +9,7 @@ mod manage;
 mod payload;
 
 pub use databases::{database, is_async, outside_cluster};
+pub use manage::delete;
 
 use super::Command;
 

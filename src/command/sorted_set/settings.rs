@@ -72,7 +72,7 @@ fn zconfig(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, mut requested) = (args.key()?, Requested::NOTHING);
     while requested.take(&mut args)? {}
     args.finish()?;
-    let present = cx.current(key)?.map(SortedSet::settings).ok_or(CommandError::Err("no such key"))?;
+    let present = cx.current(key)?.map(SortedSet::settings).ok_or(CommandError::NoSuchKey)?;
     let settings = requested.over(present);
     if settings == present {
         // It is not logged, as a replica may be Redis.

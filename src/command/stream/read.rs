@@ -19,7 +19,7 @@ pub const COMMANDS: &[Command] = &[
              STREAMS key... id...",
             "Returns the entries after given ids, and can wait for some.",
         )
-        .flags(&[Flags::BLOCKING, Flags::MOVABLEKEYS])
+        .flags(&[Flags::BLOCKING])
         .keys(&[streams_from(1)]),
     Command::new(Group::Stream, "xreadgroup", AtLeast(7), Run::Write(xreadgroup))
         .docs(
@@ -27,7 +27,7 @@ pub const COMMANDS: &[Command] = &[
              [BLOCK milliseconds:int] [CLAIM min-idle-time:int] [NOACK] STREAMS key... id...",
             "Delivers a group's entries to a consumer, and can wait for some.",
         )
-        .flags(&[Flags::BLOCKING, Flags::MOVABLEKEYS])
+        .flags(&[Flags::BLOCKING])
         .keys(&[streams_from(4)])
         .keys_by(keys_of_request),
 ];

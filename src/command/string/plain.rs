@@ -5,6 +5,7 @@ use super::condition::{Test, digest};
 use super::options::{Grammar, Lifetime, Options};
 use crate::command::Arity::{AtLeast, Exactly};
 use crate::command::keys::deadline::Unit;
+use crate::command::keys::delete;
 use crate::command::keys::expire::expire_at;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Keyword, Run};
 use crate::keyspace::{Dialect, Event, Expiry, Key, ReadCtx, WriteCtx};
@@ -147,15 +148,6 @@ pub fn log_as_set(cx: &mut WriteCtx, key: Key, value: &[u8], expiry: Expiry) {
             Expiry::AtMs(deadline_ms) => record.arg(b"PXAT").integer(deadline_ms),
         };
     });
-}
-
-/// Returns whether the key was there.
-pub fn delete(cx: &mut WriteCtx, key: Key) -> bool {
-    let existed = cx.remove(key, Event::DEL);
-    if existed {
-        cx.log_as("DEL", |record| _ = record.arg(key.bytes));
-    }
-    existed
 }
 
 fn setnx(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
