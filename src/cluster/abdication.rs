@@ -17,6 +17,7 @@ impl Cluster {
     pub fn note_empty_start(&mut self) {
         self.is_abdicating = self.me().is_voter() && self.replicas_of(self.myself).count() > 0;
         if self.is_abdicating {
+            self.are_routes_stale = true;
             warn!(
                 "This primary has started with no data, so it serves nothing while a replica may have some. If \
                  that does not take over by itself, send it CLUSTER FAILOVER TAKEOVER"
@@ -49,6 +50,7 @@ impl Cluster {
         } else if has_heir && self.ticks.is_multiple_of(TICKS_A_FAIL) {
             self.broadcast(Body::Fail(self.myself));
         }
+        self.are_routes_stale |= !self.is_abdicating;
     }
 
     /// However old this replica's data is, its primary has less.

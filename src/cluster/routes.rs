@@ -16,7 +16,10 @@ impl Cluster {
         let index = |id| ids.binary_search(&id).expect("the node is a member") as u32;
         let mut owners = vec![None; SLOTS];
         for (index, member) in (0..).zip(self.members.values()) {
-            member.slots.iter().for_each(|slot| owners[usize::from(slot)] = Some(index));
+            // Not even `cluster-allow-reads-when-down` lets a node answer for data that it has lost.
+            if !(self.is_abdicating && member.id == self.myself) {
+                member.slots.iter().for_each(|slot| owners[usize::from(slot)] = Some(index));
+            }
         }
         let trimmed = self.migrations.trim.slots.clone().unwrap_or_default();
         Some(Routes {

@@ -175,7 +175,8 @@ fn a_manual_failover_keeps_confirmed_writes() {
 
 /// Two voters make a majority only with the vote of the one that steps down.
 fn lose_the_data_of_a_primary(others: fn() -> Launch) {
-    let [mut primary, other] = pair_of([Launch::in_memory(), others()]);
+    let [mut primary, other] =
+        pair_of([Launch::in_memory().flags(&["--cluster-allow-reads-when-down", "yes"]), others()]);
     let replica = primary.replica(others());
     replica.meet(&other, other.server.port());
     other.wait_for("CLUSTER NODES", "slave");
