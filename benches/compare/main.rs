@@ -99,7 +99,8 @@ fn sections(arguments: &ArgMatches) -> Result<Vec<Section>> {
         None => plan::parse(include_str!("workloads.txt"))?,
     };
     if let Some(patterns) = arguments.get_many::<String>("only") {
-        let globs: Vec<_> = patterns.map(|pattern| Glob::new(format!("*{pattern}*").as_bytes())).collect();
+        let globs = patterns.map(|pattern| Ok(Glob::new(format!("*{pattern}*").as_bytes())?));
+        let globs = globs.collect::<Result<Vec<_>>>()?;
         let is_wanted = |row: &Row| globs.iter().any(|glob| glob.matches(row.label.as_bytes()));
         sections.iter_mut().for_each(|section| section.rows.retain(is_wanted));
     }

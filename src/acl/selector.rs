@@ -75,19 +75,20 @@ impl Selector {
             (_, [b'~' | b'%', ..]) if self.all_keys => return Err(RuleError::AfterAllKeys),
             (_, [b'&', ..]) if self.all_channels => return Err(RuleError::AfterAllChannels),
             _ if !is_one_word(rule) => return Err(RuleError::Syntax),
-            (_, [b'~', pattern @ ..]) => self.add_keys(pattern, Rights::all()),
+            (_, [b'~', pattern @ ..]) => self.add_keys(pattern, Rights::all())?,
             (_, [b'%', rest @ ..]) => {
-                parse_rights(rest).map(|(rights, pattern)| self.add_keys(pattern, rights))?
+                parse_rights(rest).and_then(|(rights, pattern)| self.add_keys(pattern, rights))?
             }
-            (_, [b'&', pattern @ ..]) => _ = self.channels.insert(pattern.to_vec(), Glob::new(pattern)),
+            (_, [b'&', pattern @ ..]) => _ = self.channels.insert(pattern.to_vec(), Glob::new(pattern)?),
             (rule @ [b'+' | b'-', ..], _) => self.apply_to_commands(rule)?,
             _ => return Err(RuleError::Syntax),
         }
         Ok(())
     }
 
-    fn add_keys(&mut self, pattern: &[u8], rights: Rights) {
-        self.keys.entry(pattern.to_vec()).or_insert_with(|| (Glob::new(pattern), rights)).1 |= rights;
+    fn add_keys(&mut self, pattern: &[u8], rights: Rights) -> Result<(), RuleError> {
+        self.keys.entry(pattern.to_vec()).or_insert((Glob::new(pattern)?, rights)).1 |= rights;
+        Ok(())
     }
 
     fn start_from(&mut self, all: bool) {

@@ -6,6 +6,7 @@ use subtle::{Choice, ConstantTimeEq};
 use super::selector::{Denial, Selector, is_one_word};
 use crate::command::{Command, Table};
 use crate::config::Config;
+use crate::text::PatternTooLong;
 
 pub const DEFAULT_USER: &[u8] = b"default";
 
@@ -35,6 +36,8 @@ pub enum RuleError {
     BadHash,
     #[error("Allowing first-arg of a subcommand is not supported")]
     ArgumentOfSubcommand,
+    #[error(transparent)]
+    Pattern(#[from] PatternTooLong),
     #[error("Unmatched parenthesis in acl selector")]
     Unclosed,
 }

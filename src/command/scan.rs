@@ -29,7 +29,7 @@ impl<'a> Scan<'a> {
                     count @ 1.. => self.count = count as usize,
                     _ => return Err(CommandError::Syntax),
                 },
-                b"MATCH" => self.pattern = glob_unless_star(args.bytes()?),
+                b"MATCH" => self.pattern = glob_unless_star(args.bytes()?)?,
                 b"TYPE" if args.name == "scan" => self.type_name = Some(args.bytes()?),
                 b"NOVALUES" if args.name == "hscan" => self.omits_values = true,
                 b"NOVALUES" => return Err(CommandError::Err("NOVALUES option can only be used in HSCAN")),
@@ -82,6 +82,6 @@ impl Page<'_> {
 }
 
 /// A lone star matches every name, even the empty one, which as a pattern it would not.
-pub fn glob_unless_star(pattern: &[u8]) -> Option<Glob> {
-    (pattern != b"*").then(|| Glob::new(pattern))
+pub fn glob_unless_star(pattern: &[u8]) -> Result<Option<Glob>, CommandError> {
+    Ok((pattern != b"*").then(|| Glob::new(pattern)).transpose()?)
 }

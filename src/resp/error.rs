@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::text::PatternTooLong;
+
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum CommandError {
     #[error("ERR syntax error")]
@@ -10,6 +12,8 @@ pub enum CommandError {
     WrongType,
     #[error("ERR wrong number of arguments for '{0}' command")]
     Arity(&'static str),
+    #[error("ERR {0}")]
+    Pattern(#[from] PatternTooLong),
     #[error("ERR value is not an integer or out of range")]
     NotInteger,
     #[error("ERR value is not a valid float")]

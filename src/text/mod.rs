@@ -11,7 +11,7 @@ mod words;
 pub use alignment::{Alignment, Match};
 pub use float::{FloatBuffer, as_natural, parse_float, parse_float_loosely};
 pub use general::general;
-pub use glob::Glob;
+pub use glob::{Glob, PatternTooLong};
 pub use integer::{Digits, parse_integer};
 pub use long_double::LongDouble;
 pub use words::{Quoted, split_words};

@@ -103,6 +103,11 @@ fn one_command_cannot_take_it_all() {
         client.check(copy, "-OOM...");
     }
     client.transcript("SCARD set -> :35 \n DEL set -> :1");
+    (0..35).for_each(|member| _ = client.run(&format!("ZADD board 1 {member}{piece}")));
+    client.transcript("ZMOVE board k MIN COUNT 35 -> -OOM... \n ZCARD board -> :35");
+    client.check(&format!("KEYS {}", "?".repeat(200_000)), "-ERR a pattern...");
+    let patterns = Vec::from_iter((0..30).map(|number| format!("{number}{}", "?".repeat(100_000))));
+    assert!(is_oom(&client.call(&format!("PSUBSCRIBE {}", patterns.join(" ")))));
 }
 
 #[test]

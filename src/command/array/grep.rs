@@ -68,7 +68,7 @@ fn compile<'a>(kind: &[u8], pattern: &'a [u8], ignores_case: bool) -> Result<Tes
             })
         }
         (b"GLOB", _) => {
-            let glob = if ignores_case { Glob::ignoring_case(pattern) } else { Glob::new(pattern) };
+            let glob = if ignores_case { Glob::ignoring_case(pattern) } else { Glob::new(pattern) }?;
             Box::new(move |text| glob.matches(text))
         }
         _ => {

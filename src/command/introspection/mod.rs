@@ -64,7 +64,7 @@ fn list(names: &Names, mut args: Args, reply: Reply) -> Answer {
         let (by, wanted) = (args.keyword().ok_or(CommandError::Syntax)?, args.bytes()?);
         let category =
             Categories::from_name(&String::from_utf8_lossy(wanted).to_uppercase()).unwrap_or_default();
-        let pattern = Glob::ignoring_case(wanted);
+        let pattern = Glob::ignoring_case(wanted)?;
         match &*by {
             b"MODULE" => commands.clear(),
             b"ACLCAT" => commands.retain(|command| command.categories().intersects(category)),

@@ -58,7 +58,7 @@ fn randomkey(cx: &mut ReadCtx, _: Args, reply: Reply) -> Answer {
 }
 
 fn keys(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
-    let pattern = glob_unless_star(args.bytes()?);
+    let pattern = glob_unless_star(args.bytes()?)?;
     let keys = cx.entries().map(Entry::key).filter(|key| pattern.as_ref().is_none_or(|it| it.matches(key)));
     Ok(reply.with(|out| out.counted(Aggregate::Array, |out| keys.map(|key| out.bulk(key)).count())))
 }

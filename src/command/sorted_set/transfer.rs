@@ -13,10 +13,10 @@ use crate::command::member_expiry::Change;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Key, Scope, Wait, WriteCtx};
 use crate::resp::{CommandError, Reply};
-use crate::value::Member;
 use crate::value::Type;
 use crate::value::deadlines::MemberExpiry;
 use crate::value::sorted_set::{Direction, Score, Settings, SortedSet, Update};
+use crate::value::{Collection, Member};
 
 const KEYS: &[KeySpec] = &[KeySpec::at(1, Access::READ_REMOVE), KeySpec::at(2, Access::CHANGE)];
 
@@ -134,6 +134,8 @@ impl<'a> Route<'a> {
     }
 
     fn carry_popped(self, cx: &mut WriteCtx, reply: Reply, pop: Pop) -> Answer {
+        let weigh = |set: &SortedSet| set.bytes_an_element() * pop.ranks(set).len();
+        cx.allowance().check(cx.current(self.source)?.map_or(0, weigh))?;
         self.carry(
             cx,
             reply,

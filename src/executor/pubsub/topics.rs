@@ -54,7 +54,8 @@ impl Topics {
         let entry = self.0[kind as usize].entry(name.into());
         let shared_name = entry.key().clone();
         let topic = entry.or_insert_with(|| Topic {
-            glob: (kind == Kind::Pattern).then(|| Box::new(Glob::new(name))),
+            glob: (kind == Kind::Pattern)
+                .then(|| Box::new(Glob::new(name).expect("PSUBSCRIBE has weighed it"))),
             audience: Audience::new(),
         });
         topic.audience.insert(id);

@@ -30,7 +30,11 @@ fn get(node: &mut Node, _: Call, args: Args, reply: Reply) -> Answer {
     // By the table's spelling of each name. A name that was asked for in full is answered as it was sent.
     let mut found = IndexMap::<&str, (&[u8], &Setting)>::new();
     for &pattern in args.rest() {
-        let glob = pattern.iter().any(|byte| b"*?[".contains(byte)).then(|| Glob::ignoring_case(pattern));
+        let glob = pattern
+            .iter()
+            .any(|byte| b"*?[".contains(byte))
+            .then(|| Glob::ignoring_case(pattern))
+            .transpose()?;
         for (name, setting) in Setting::all().iter().flat_map(|it| it.names().map(move |name| (name, it))) {
             let shown = match &glob {
                 Some(glob) => {

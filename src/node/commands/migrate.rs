@@ -20,7 +20,7 @@ pub const COMMANDS: &[Command<Handler>] =
          [KEYS key...]",
             "Moves keys to another server.",
         )
-        .flags(&[Flags::WRITE, Flags::MOVABLEKEYS])
+        .flags(&[Flags::WRITE])
         .in_categories(&[Categories::KEYSPACE, Categories::DANGEROUS])
         .keys(&[
             KeySpec::at(KEY_AT, Access::READ_REMOVE),

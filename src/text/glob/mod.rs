@@ -12,8 +12,13 @@ use run::{Atom, ByteSet, Run};
 /// As in Redis, a pattern matches nothing if more of its runs than this follow a star.
 const MAX_STARRED_RUNS: usize = 1000;
 
-/// A run that is not literal takes up to 48 times its length, so a longer pattern that may have one matches nothing.
-const MAX_MIXED_BYTES: usize = 64 << 10;
+/// A run that is not literal takes up to so many times its length.
+const MIXED_GROWTH: usize = 48;
+const LONGEST_MIXED: usize = 128 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("a pattern that has '?' or '[', or that ignores case, may take 128 KiB at most")]
+pub struct PatternTooLong;
 
 /// A pattern compiled once, to be matched against many names.
 #[derive(Clone, Debug)]
@@ -25,12 +30,21 @@ pub struct Glob {
 }
 
 impl Glob {
-    pub fn new(pattern: &[u8]) -> Self {
+    pub fn new(pattern: &[u8]) -> Result<Self, PatternTooLong> {
         Self::compile(pattern, false)
     }
 
-    pub fn ignoring_case(pattern: &[u8]) -> Self {
+    pub fn ignoring_case(pattern: &[u8]) -> Result<Self, PatternTooLong> {
         Self::compile(pattern, true)
+    }
+
+    /// About the most memory that a pattern takes once it is compiled.
+    pub fn weigh(pattern: &[u8], ignore_case: bool) -> Result<usize, PatternTooLong> {
+        match pattern.len() {
+            len if !ignore_case && memchr::memchr2(b'?', b'[', pattern).is_none() => Ok(len),
+            len @ ..=LONGEST_MIXED => Ok(len * MIXED_GROWTH),
+            _ => Err(PatternTooLong),
+        }
     }
 
     #[inline]
@@ -51,28 +65,21 @@ impl Glob {
                 .is_some()
     }
 
-    fn matching_nothing() -> Self {
-        Self { prefix: Run::default(), after_stars: Vec::new(), min_len: usize::MAX }
-    }
-
-    fn compile(pattern: &[u8], ignore_case: bool) -> Self {
-        if pattern.len() > MAX_MIXED_BYTES && (ignore_case || memchr::memchr2(b'?', b'[', pattern).is_some())
-        {
-            return Self::matching_nothing();
-        }
+    fn compile(pattern: &[u8], ignore_case: bool) -> Result<Self, PatternTooLong> {
+        Self::weigh(pattern, ignore_case)?;
         let mut parser = Parser { rest: pattern, ignore_case };
         let prefix = parser.run();
         let mut after_stars = Vec::new();
         while parser.skip_stars() {
             let run = parser.run();
             if after_stars.len() == MAX_STARRED_RUNS && run.len() > 0 {
-                return Self::matching_nothing();
+                return Ok(Self { prefix, after_stars, min_len: usize::MAX });
             }
             after_stars.push(run);
         }
         let len = prefix.len() + after_stars.iter().map(Run::len).sum::<usize>();
         // Redis lets a lone star match the empty name, but not several.
-        Self { prefix, after_stars, min_len: len.max(usize::from(pattern.len() > 1)) }
+        Ok(Self { prefix, after_stars, min_len: len.max(usize::from(pattern.len() > 1)) })
     }
 }
 

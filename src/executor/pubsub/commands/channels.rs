@@ -61,7 +61,7 @@ fn publish(pubsub: &mut PubSub, session: &mut Session, mut args: Args, reply: Re
 fn names(pubsub: &mut PubSub, _: &mut Session, args: Args, reply: Reply, kind: Kind) -> Answer {
     let glob = match args.rest() {
         [] => None,
-        [pattern] => glob_unless_star(pattern),
+        [pattern] => glob_unless_star(pattern)?,
         _ => return Err(args.bad_subcommand()),
     };
     let all = pubsub.topics.names(kind);

@@ -10,6 +10,7 @@ use crate::executor::pubsub::Subscriptions;
 use crate::executor::{Caller, Session};
 use crate::memory::{self, Allowance};
 use crate::resp::{CommandError, Reply, Writer};
+use crate::text::Glob;
 
 pub const COMMANDS: &[Command<Handler>] = &[
     joining("subscribe", |pubsub, session, args, reply| subscribe(pubsub, session, args, reply, Channel))
@@ -44,7 +45,7 @@ fn subscribe(pubsub: &mut PubSub, session: &mut Session, args: Args, reply: Repl
     if kind == Shard && session.caller != Caller::Client {
         return Err(CommandError::Err("SSUBSCRIBE isn't allowed for a DENY BLOCKING client"));
     }
-    check_room(session, args.rest())?;
+    check_room(session, kind, args.rest())?;
     Ok(reply.with(|out| {
         for name in args.rest() {
             pubsub.subscribe(&mut session.clients[session.id], session.id, kind, name);
@@ -54,9 +55,13 @@ fn subscribe(pubsub: &mut PubSub, session: &mut Session, args: Args, reply: Repl
 }
 
 /// Admission does not count the request itself, and no eviction could win back what its names take.
-fn check_room(session: &Session, names: &[&[u8]]) -> Result<(), CommandError> {
+fn check_room(session: &Session, kind: Kind, names: &[&[u8]]) -> Result<(), CommandError> {
     let held_bytes = session.client().subscriptions.heap_bytes;
-    let new_bytes: usize = names.iter().map(|name| Subscriptions::bytes_for(name)).sum();
+    let mut new_bytes = 0;
+    for name in names {
+        new_bytes +=
+            Subscriptions::bytes_for(name) + if kind == Pattern { Glob::weigh(name, false)? } else { 0 };
+    }
     Allowance::now().check_derived(held_bytes + new_bytes)?;
     let bytes: usize = names.iter().map(|name| name.len()).sum();
     let unevictable_bytes = match session.config.maxmemory_policy {

@@ -120,7 +120,7 @@ fn list(scripts: &mut Scripts, _: &mut Session, mut args: Args, reply: Reply) ->
             b"LIBRARYNAME" if pattern.is_none() => {
                 let text =
                     args.bytes().map_err(|_| CommandError::Err("library name argument was not given"))?;
-                pattern = Some(Glob::ignoring_case(text));
+                pattern = Some(Glob::ignoring_case(text)?);
             }
             _ => {
                 return Err(CommandError::text(format_args!(
