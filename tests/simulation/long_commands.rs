@@ -178,6 +178,17 @@ fn a_sort_claims_the_keys_that_its_patterns_may_name() {
 }
 
 #[test]
+fn a_later_sort_does_not_overtake_who_waits_to_change_a_weight() {
+    let mut world = filled(1);
+    let mut long = sorted_by_weights(&mut world);
+    let [mut writer, mut later] = ["SET w:2 99", "SORT a BY w:*"].map(|line| stuck(&mut world, 1, &[line]));
+    assert_eq!(stat(&mut world, 1, "long_commands_running"), 1);
+    resume(&mut world, 1, &mut long, "[2 3 1]");
+    expect(&mut world, &mut writer, "+OK");
+    expect(&mut world, &mut later, "[3 1 2]");
+}
+
+#[test]
 fn a_sort_runs_again_if_a_key_of_its_patterns_has_changed_all_the_same() {
     for (line, expected) in [
         ("EVAL \"redis.call('SET', 'w:2', 99)\" 0", "[3 1 2]"),

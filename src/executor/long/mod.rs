@@ -31,6 +31,10 @@ use crate::resp::Writer;
 /// Each takes a thread, and memory for its result.
 const MOST_JOBS: usize = 4;
 
+/// Stands in a turn for a key that an errand may read. Any job may come to leave such an errand, so the turn waits
+/// for all that run, and no later one starts before it.
+const EVERY_KEY: u64 = 0;
+
 pub type Work = Box<dyn FnOnce() + Send>;
 
 /// Does the work on another thread, and then has the node take a step.
@@ -81,10 +85,14 @@ impl LongCommands {
         self.jobs.iter_mut().for_each(|job| job.notice(change));
     }
 
-    /// The hash to wait for, if a job claims this key. What an errand reads goes by its job's first key.
+    /// The hash to wait for, if a job claims this key.
     fn claim_on(&self, key: Key) -> Option<u64> {
-        let by_errand = || self.jobs.iter().find(|job| job.concerns(key.bytes))?.keys.first();
-        self.claimed.get(&key.hash).or_else(by_errand).copied()
+        let by_errand = self.jobs.iter().any(|job| job.concerns(key.bytes)).then_some(EVERY_KEY);
+        by_errand.or_else(|| self.claimed.get(&key.hash).copied())
+    }
+
+    fn is_claimed(&self, key: u64) -> bool {
+        if key == EVERY_KEY { !self.jobs.is_empty() } else { self.claimed.contains(&key) }
     }
 
     /// Each job has checked only its own needs against the process's memory limit.
@@ -228,9 +236,9 @@ impl Executor {
             if self.clients.get(turn.id).is_none_or(|client| client.closing.is_some()) {
                 continue;
             }
-            let has_come = !turn.keys.iter().any(|key| self.long.claimed.contains(key))
-                && (turn.request.is_none()
-                    || (self.long.has_room() && !turn.keys.iter().any(|key| wanted.contains(key))));
+            let is_wanted = turn.keys.iter().chain(&[EVERY_KEY]).any(|key| wanted.contains(key));
+            let has_come = !turn.keys.iter().any(|&key| self.long.is_claimed(key))
+                && (turn.request.is_none() || (self.long.has_room() && !is_wanted));
             wanted.extend(turn.keys.iter().copied());
             match turn.request {
                 _ if !has_come => self.long.queue.push(turn),
