@@ -204,9 +204,9 @@ impl Executor {
             if let Some(took) = self.stats.end(timer, reply_bytes) {
                 self.stats.record(&self.clients[id], call, argv, took, reply_bytes);
             }
-            if !self.monitors.is_empty() {
-                self.monitors.show_after(call, argv, &mut self.clients);
-            }
+        }
+        if !self.monitors.is_empty() {
+            self.monitors.show_after(call, argv, &mut self.clients);
         }
         // Within a transaction, an invalidation has to come between the reads before and after it.
         self.deliver_key_events(Some(id));

@@ -9,9 +9,6 @@ use super::stats::Redacted;
 use crate::command::Flags;
 use crate::memory::Allowance;
 
-/// A command is shown once it has run. But a script comes before its calls, and a wait may never end.
-const SHOWN_FIRST: Flags = Flags::SKIP_MONITOR.union(Flags::BLOCKING);
-
 #[derive(Default)]
 pub struct Monitors(BTreeSet<ClientId>);
 
@@ -31,16 +28,18 @@ impl Monitors {
         self.0.remove(&id);
     }
 
+    /// A script comes before its calls.
     #[cold]
     pub fn show_before(&self, call: Call, argv: &[&[u8]], clients: &mut Clients) {
-        if call.command.flags.intersects(SHOWN_FIRST) && call.caller != Caller::Waiter {
+        if call.command.flags.contains(Flags::SKIP_MONITOR) {
             self.show(call, argv, clients);
         }
     }
 
+    /// Any other command is shown once it has run or begun to wait.
     #[cold]
     pub fn show_after(&self, call: Call, argv: &[&[u8]], clients: &mut Clients) {
-        if !call.command.flags.intersects(SHOWN_FIRST) {
+        if !call.command.flags.contains(Flags::SKIP_MONITOR) && call.caller != Caller::Waiter {
             self.show(call, argv, clients);
         }
     }

@@ -29,6 +29,18 @@ fn a_client_that_has_stopped_sending_gets_every_reply_and_the_slow_log_one_entry
 }
 
 #[test]
+fn monitor_shows_a_long_xread_once() {
+    let server = Server::with(&["--long-command-threshold", "1"]);
+    let (mut client, mut monitor) = (server.client(), server.client());
+    client.run("XADD x 1 f v");
+    monitor.run("MONITOR");
+    client.pipeline(["XREAD STREAMS x 0", "ECHO done"]);
+    for command in ["XREAD", "ECHO"] {
+        assert!(monitor.read().text().contains(command));
+    }
+}
+
+#[test]
 fn a_long_reply_keeps_to_the_output_limit() {
     let server = filled(&["--client-output-buffer-limit", "normal 1mb 0 0"]);
     server.client().check("LRANGE large 0 -1", "closed");
