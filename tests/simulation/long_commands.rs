@@ -62,7 +62,7 @@ fn a_long_command_does_all_that_it_would_do_at_once() {
         SUNIONSTORE out a b, SINTERSTORE out out b, SDIFFSTORE out a a, SDIFFSTORE out a a, SRANDMEMBER a 9, \
         ZRANGE z 0 -1 WITHSCORES, ZREVRANGEBYSCORE z 9 2, ZRANGESTORE out z 1 -1, ZUNION 2 z a REV LIMIT 0 2, \
         ZINTER 2 z a, ZDIFF 2 z a, ZINTERCARD 2 z a, ZUNIONSTORE out 2 z a AGGREGATE COUNT, ZINTERSTORE z 2 z z, \
-        HGETALL h, HKEYS h, HVALS h, LRANGE l 0 -1, XRANGE x - +, XREVRANGE x + -, XREAD STREAMS x 0, \
+        HGETALL h, HKEYS h, HVALS h, LRANGE l 0 -1, XRANGE x - +, XREVRANGE x + -, XREAD STREAMS x none 0 0, \
         ARGETRANGE r 0 3, ARSCAN r 0 9, \
         ARLASTITEMS r 2, AROP r 0 9 USED, ARGREP r - + RE p, ZAROUND z y 1 1, \
         ZINTERSTORE out 2 z a, ZRANDMEMBER out -2 WEIGHTED, \

@@ -200,20 +200,23 @@ fn write_some(out: &mut Writer, write: impl FnOnce(&mut Writer) -> usize) -> boo
 
 fn xread(cx: &mut ReadCtx, args: Args, reply: Reply) -> Answer {
     let request = Request::read(args)?;
-    let (patience, mut is_served) = (cx.patience(), false);
+    let (patience, mut is_short, mut is_served) = (cx.patience(), Ok(()), false);
     let replied = reply.try_with(|out| {
         let outcome = request.write_streams(out, |out, key, id| {
             let entries = cx.get::<Stream>(key)?.map(Stream::entries);
             let (after, Some(entries)) = (last_seen_id(id, entries)?, entries) else { return Ok(false) };
             // A long command cannot go on to wait.
-            if !request.blocks && request.budget.is_none() {
+            if is_short.is_ok() && !request.blocks && request.budget.is_none() {
                 let bytes = || entries.bytes_in(&(after..=Id::MAX), request.count);
-                patience.check_elements(request.count.min(entries.len()), bytes)?;
+                is_short = patience.check_elements(request.count.min(entries.len()), bytes);
             }
-            Ok(write_some(out, |out| request.write_entries(out, entries.after(after), write_entry)))
+            // The other keys are still looked up, as only here does that count as a use, a hit or a miss.
+            Ok(is_short.is_ok()
+                && write_some(out, |out| request.write_entries(out, entries.after(after), write_entry)))
         });
         outcome.map(|any| is_served = any)
     })?;
+    is_short?;
     if is_served || !request.blocks {
         return Ok(replied);
     }
