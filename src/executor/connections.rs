@@ -149,7 +149,7 @@ impl Executor {
         self.release(id);
         let client = &mut self.clients[id];
         (client.db, client.transaction, client.name) = (0, None, "".into());
-        (client.fieldsets, client.refusals_before_login) = Default::default();
+        (client.fieldsets, client.routing, client.refusals_before_login) = Default::default();
         (client.no_evict, client.no_touch, client.reply_mode) = (false, false, ReplyMode::On);
         (client.output.protocol, client.login) = (Protocol::Resp2, self.acl.first_login());
         Ok(())

@@ -128,7 +128,7 @@ impl<'a> Session<'a> {
         &mut self.clients[self.id]
     }
 
-    /// Blocks the client until `Executor::answer` or the timeout, at which it gets the command's reply.
+    /// Blocks the client until `Executor::unblock` or the timeout, at which it gets the command's reply.
     /// Returns false, and does nothing, within a transaction or a script.
     pub fn block(&mut self, timeout_ms: Option<i64>) -> bool {
         *self.wait = (!self.caller.is_nested()).then(|| Box::new(Wait::for_no_key(timeout_ms)));

@@ -39,6 +39,8 @@ mod waiters;
 
 use std::rc::Rc;
 
+use rand::rngs::SmallRng;
+
 pub use admission::{Conditions, Interruption};
 pub use arrivals::{Arrivals, Unserved, serve_arrivals};
 pub use client::{Client, Closing, Fault, IoThread, Origin, Peer};
@@ -49,7 +51,6 @@ pub use handler::{Handler, Lent, Session, commands};
 pub use input::{Flow, READ_BYTES};
 pub use long::{Spawn, Work};
 pub use pubsub::Published;
-use rand::rngs::SmallRng;
 pub use requests::replay;
 pub use round::serve_round;
 pub use routing::{Endpoint, NODE_USER, Routes, slot_of_request};

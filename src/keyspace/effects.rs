@@ -73,7 +73,6 @@ impl Event {
 
 pub enum Change {
     Key(KeyChange),
-
     Flushed(Range<usize>),
     Swapped(usize, usize),
 }

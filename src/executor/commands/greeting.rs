@@ -157,7 +157,6 @@ fn quit(executor: &mut Executor, call: Call, _: Args, reply: Reply) -> Answer {
 
 fn reset(executor: &mut Executor, call: Call, _: Args, reply: Reply) -> Answer {
     executor.reset(call.id)?;
-    executor.clients[call.id].routing = Default::default();
     Ok(reply.with(|out| {
         out.protocol = Protocol::Resp2;
         out.status("RESET");

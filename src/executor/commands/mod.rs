@@ -1,10 +1,10 @@
 //! Commands about connections.
 
-mod absent;
 mod client;
 mod client_list;
 mod fieldsets;
 mod greeting;
+mod lolwut;
 mod modules;
 mod routing;
 
@@ -18,10 +18,10 @@ use super::handler::{OnClients, OnExecutor};
 use crate::command::Command;
 
 pub const ON_CLIENTS: &[&[Command<OnClients>]] = &[
-    absent::COMMANDS,
     client::ON_CLIENTS,
     client_list::ON_CLIENTS,
     greeting::ON_CLIENTS,
+    lolwut::COMMANDS,
     modules::COMMANDS,
     routing::COMMANDS,
 ];

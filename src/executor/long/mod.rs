@@ -182,8 +182,8 @@ impl Executor {
         let index = self.long.jobs.iter().position(|job| job.id == id).expect("admission has found the job");
         let mut job = self.long.remove_job(index);
         unit(self, Some(id), |executor| {
-            // A read has taken effect when its keys were lent, unless it read others later, or a cache has missed
-            // the news since.
+            // A read has taken effect when its keys were lent, unless it read others later, or its client's cache may
+            // have missed an invalidation since.
             let is_from_then = !job.has_errands() && !executor.clients[id].tracking.tracks_reads();
             let (mut cx, started_ns) =
                 (executor.context(id, call.command.flags.contains(Flags::WRITE)), job.started_ns);

@@ -1,4 +1,4 @@
-//! BCAST mode: who hears of every key under a prefix, and which of those keys changed in this turn.
+//! BCAST mode: who hears of every key under a prefix, and which of those keys changed in this round.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;

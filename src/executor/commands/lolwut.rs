@@ -1,4 +1,4 @@
-//! What clients ask about art, answered as a Redis without any would.
+//! LOLWUT, which names the version and draws nothing.
 
 use crate::command::Arity::AtLeast;
 use crate::command::{Answer, Args, Command, Flags, Group, Run};
