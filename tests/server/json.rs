@@ -85,6 +85,16 @@ fn a_write_reaches_nested_and_repeated_matches_or_changes_nothing() {
 }
 
 #[test]
+fn mset_sets_nothing_if_a_path_leads_nowhere() {
+    session(
+        r#"JSON.MSET a $ [1] b $ {}
+           JSON.MSET a $[0] 2 new $ 3 b $.x.y 4 -> nil
+           JSON.GET a => [1]
+           EXISTS new -> :0"#,
+    );
+}
+
+#[test]
 fn large_arrays_and_objects_are_edited_throughout() {
     let server = Server::start();
     let (mut client, numbers) = (server.client(), 0..30_000);

@@ -171,15 +171,22 @@ fn merge(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     ok_or_null(reply, write.run(cx, Event::json("json.merge"), &mut write.limits.budget())?)
 }
 
-/// All the writes are checked against the documents as they are. One that an earlier write spoils is left out.
+/// Nothing is written unless every path leads somewhere in the documents as they are. One that an earlier write
+/// then spoils is left out.
 fn mset(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
     let (triples, []) = args.rest().as_chunks::<3>() else { return Err(CommandError::Arity(args.name)) };
     cx.require(Dialect::Modules)?;
     let (mut writes, budget) = (Vec::with_capacity(triples.len()), &mut Limits::of(cx).budget());
+    let mut leads_nowhere = false;
     for _ in triples {
         let write = Write::parse(cx, &mut args, Mode::Replace)?;
-        write.target(cx.current(write.key).map_err(reworded)?, budget)?;
+        let json = cx.current(write.key).map_err(reworded)?;
+        leads_nowhere |= matches!(write.target(json, budget)?, Target::Nowhere);
         writes.push(write);
+    }
+    // Whoever logged the command may have made the other writes.
+    if leads_nowhere && !cx.is_replaying() {
+        return Ok(reply.null());
     }
     let budget = &mut Limits::of(cx).budget();
     let written = writes
