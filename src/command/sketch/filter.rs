@@ -1,7 +1,7 @@
 //! What the commands on Bloom and cuckoo filters share.
 //!
 //! A new filter takes defaults from the settings, and one grows only while there is memory. Neither need be the
-//! same on a replica, so the log gets a RESERVE that spells everything out, and only the items that were tried.
+//! same on a replica, so the log gets a RESERVE that spells everything out, and none of the items that were refused.
 
 use super::{create, ensure, write_each};
 use crate::command::{Answer, Args};

@@ -75,7 +75,7 @@ impl Array {
         }
     }
 
-    /// The elements among `indexes`, of which there is at least one.
+    /// The elements among `indexes`, which must not be an empty range.
     #[inline]
     pub fn range(&self, indexes: RangeInclusive<u64>) -> impl DoubleEndedIterator<Item = (u64, Element<'_>)> {
         self.0.covering(&indexes).flat_map(move |leaf| leaf.range(indexes.clone()))
