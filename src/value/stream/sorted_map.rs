@@ -128,14 +128,6 @@ impl<K: Ord + Clone, V> SortedMap<K, V> {
     }
 }
 
-impl<K: Ord + Clone, V> FromIterator<(K, V)> for SortedMap<K, V> {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(items: I) -> Self {
-        let mut map = Self::default();
-        items.into_iter().for_each(|(key, value)| _ = map.insert(key, value));
-        map
-    }
-}
-
 /// Lists grow at the back and shrink at the front, so those are tried first.
 fn search<K: Borrow<Q>, Q: Ord + ?Sized, V>(run: &[(K, V)], key: &Q) -> Result<usize, usize> {
     match run {

@@ -246,7 +246,8 @@ fn a_sorted_map_matches_a_tree() {
 #[test]
 fn a_sorted_map_takes_little_more_than_its_items() {
     for len in [1, 10_000] {
-        let map: SortedMap<u128, u128> = (0..len).map(|key| (key, key)).collect();
+        let mut map = SortedMap::<u128, u128>::default();
+        (0..len).for_each(|key| _ = map.insert(key, key));
         assert!(map.heap_bytes() <= 36 * map.len());
     }
 }
