@@ -185,7 +185,7 @@ impl Machine {
     }
 
     pub fn info(&mut self) -> Option<BTreeMap<String, String>> {
-        let text = self.ask("INFO persistence replication stats")?.text();
+        let text = self.ask("INFO clients persistence replication stats")?.text();
         Some(
             text.lines().filter_map(|line| line.split_once(':')).map(|(a, b)| (a.into(), b.into())).collect(),
         )
