@@ -19,6 +19,11 @@ pub struct Patience {
 }
 
 impl Patience {
+    /// For work that costs so many times as much for each byte as a copy does.
+    pub fn for_cost(self, times: usize) -> Self {
+        Self { most_bytes: self.most_bytes.div_ceil(times), ..self }
+    }
+
     /// For work on so much memory.
     #[inline(always)]
     pub fn check(self, bytes: usize) -> Result<(), CommandError> {

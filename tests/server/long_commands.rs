@@ -41,6 +41,17 @@ fn monitor_shows_a_long_xread_once() {
 }
 
 #[test]
+fn a_costly_regex_makes_a_small_search_long() {
+    let server = Server::start();
+    let mut client = server.client();
+    client.run(&format!("ARSET texts 0 {}", "a".repeat(10_000)));
+    for (regex, started) in [("b", 0), ("a{200}a{200}", 1)] {
+        client.call_with(&["ARGREP", "texts", "-", "+", "RE", regex]).items();
+        assert_eq!(client.info_number("long_commands_started"), started);
+    }
+}
+
+#[test]
 fn a_long_reply_keeps_to_the_output_limit() {
     let server = filled(&["--client-output-buffer-limit", "normal 1mb 0 0"]);
     server.client().check("LRANGE large 0 -1", "closed");

@@ -51,7 +51,14 @@ impl<'a> Options<'a> {
 
 type Test<'a> = Box<dyn FnMut(&[u8]) -> bool + 'a>;
 
-fn compile<'a>(kind: &[u8], pattern: &'a [u8], ignores_case: bool) -> Result<Test<'a>, CommandError> {
+/// Adds to `cost` the steps that the test may take for a byte.
+fn compile<'a>(
+    kind: &[u8],
+    pattern: &'a [u8],
+    ignores_case: bool,
+    cost: &mut usize,
+) -> Result<Test<'a>, CommandError> {
+    *cost += 1;
     Ok(match (kind, ignores_case) {
         (b"EXACT", false) => Box::new(move |text| text == pattern),
         (b"EXACT", true) => Box::new(|text| text.eq_ignore_ascii_case(pattern)),
@@ -73,6 +80,7 @@ fn compile<'a>(kind: &[u8], pattern: &'a [u8], ignores_case: bool) -> Result<Tes
         }
         _ => {
             let mut regex = Regex::new(pattern, ignores_case)?;
+            *cost += regex.states();
             Box::new(move |text| regex.matches(text))
         }
     })
@@ -87,13 +95,14 @@ fn next_bound(args: &mut Args) -> Result<u64, CommandError> {
 fn grep(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, stretch) = (args.key()?, Stretch { from: next_bound(&mut args)?, to: next_bound(&mut args)? });
     let Options { tests, needs_all, ignores_case, shows_values, limit } = Options::parse(args)?;
-    let tests = tests.iter().map(|(kind, pattern)| compile(kind, pattern, ignores_case));
+    let mut cost = 0;
+    let tests = tests.iter().map(|(kind, pattern)| compile(kind, pattern, ignores_case, &mut cost));
     let mut tests: Vec<_> = tests.collect::<Result<_, _>>()?;
     let mut matches = |text: &[u8]| match needs_all {
         true => tests.iter_mut().all(|test| test(text)),
         false => tests.iter_mut().any(|test| test(text)),
     };
-    let array = stretch.open(cx, key, usize::MAX)?;
+    let array = stretch.open_with(cx.patience().for_cost(cost), cx, key, usize::MAX)?;
     let write_all = |out: &mut Writer| {
         stretch.walk(array, limit.unwrap_or(usize::MAX), |index, element| {
             let is_match = element.with_bytes(&mut matches);

@@ -9,7 +9,7 @@ mod write;
 use std::ops::{ControlFlow, RangeInclusive};
 
 use crate::command::{Access, Answer, Args, Arity, Command, Group, KeySpec, Run};
-use crate::keyspace::{Key, ReadCtx};
+use crate::keyspace::{Key, Patience, ReadCtx};
 use crate::resp::{CommandError, Reply, Writer};
 use crate::text::parse_integer;
 use crate::value::array::{Element, MAX_INDEX};
@@ -73,7 +73,17 @@ impl Stretch {
     /// The array at `key`, unless it is too long a job to visit up to `most` of its elements in this stretch.
     #[inline]
     fn open<'c>(self, cx: &'c mut ReadCtx, key: Key, most: usize) -> Result<Option<&'c Array>, CommandError> {
-        let (patience, most) = (cx.patience(), most.min(self.len() as usize));
+        self.open_with(cx.patience(), cx, key, most)
+    }
+
+    fn open_with<'c>(
+        self,
+        patience: Patience,
+        cx: &'c mut ReadCtx,
+        key: Key,
+        most: usize,
+    ) -> Result<Option<&'c Array>, CommandError> {
+        let most = most.min(self.len() as usize);
         let Some(array) = cx.get::<Array>(key)? else { return Ok(None) };
         patience.check_elements(most.min(array.len()), || array.bytes_in(self.ascending(), most))?;
         Ok(Some(array))

@@ -38,6 +38,11 @@ impl Regex {
         Ok(Self(engine, cache))
     }
 
+    /// The most steps that a byte takes.
+    pub fn states(&self) -> usize {
+        self.0.get_nfa().states().len()
+    }
+
     pub fn matches(&mut self, text: &[u8]) -> bool {
         self.0.is_match(&mut self.1, text)
     }
