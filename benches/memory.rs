@@ -3,7 +3,7 @@
 //! ```text
 //! cargo bench --bench memory -- --peer path/to/redis-server --peer path/to/valkey-server
 //! ```
-//! Each cell loads a few megabytes of keys of one shape, and reads how far `used_memory` has grown. That is exact
+//! Each cell loads a few megabytes of keys of one shape, and reads how much `used_memory` they hold. That is exact
 //! enough for so little data, and counts the allocator's rounding, but not its free pages.
 
 use std::net::{Ipv4Addr, TcpListener};

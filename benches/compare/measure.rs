@@ -44,7 +44,9 @@ impl Bench {
     }
 
     fn prepare(&self, program: &Program, section: &Section, rows: &[Row]) -> Result<Subject> {
-        let is_logged = self.is_logged || rows.iter().any(|row| row.kind == Kind::Replay);
+        let has = |kind| rows.iter().any(|row| row.kind == kind);
+        // A server with a log would load that, not the snapshot.
+        let is_logged = (self.is_logged && !has(Kind::Load)) || has(Kind::Replay);
         let mut server = Server::start(program, is_logged, rows.iter().any(|row| row.via == Via::Tls))?;
         let mut empty_bytes = server.resident_bytes()?;
         for script in &section.scripts {

@@ -55,7 +55,7 @@ fn a_client_that_never_reads_is_held_back() {
     deaf.run("SETRANGE big 1000000 x");
     deaf.send_raw("GET big\r\n".repeat(2000));
     other.expect_quiet();
-    assert!(other.info("used_memory").parse::<usize>().unwrap() < 32 << 20);
+    assert!(other.info_number("used_memory") < 32 << 20);
 }
 
 #[test]

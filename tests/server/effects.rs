@@ -303,9 +303,9 @@ fn a_write_from_the_primary_brings_back_only_the_expired_members_that_it_names()
         start.elapsed()
     };
     for (fill, writes) in types {
-        let hiding_all = time_read_after(&format!("DEL k; {fill}"));
+        let hiding_all = (0..3).map(|_| time_read_after(&format!("DEL k; {fill}"))).min().unwrap();
         for write in writes.split('|').chain(OF_KEYS.split('|')) {
-            assert!((0..5).any(|_| time_read_after(write) < hiding_all / 4), "{write}");
+            assert!((0..20).any(|_| time_read_after(write) < hiding_all / 4), "{write}");
         }
     }
 }

@@ -105,7 +105,7 @@ fn each_policy_evicts_only_what_it_may() {
         let server = Server::with(&["--maxmemory-policy", &policy]);
         let mut client = server.client();
         client.run("MSET \"lasting{1..100} v\"");
-        let limit = client.info("used_memory").parse::<usize>().unwrap() + (2 << 20);
+        let limit = client.info_number("used_memory") + (2 << 20);
         client.run(&format!("CONFIG SET maxmemory {limit}"));
         let replies = client.pipeline((0..6000).map(|i| format!("SET k{i} {i:01000} EX 1000")));
         assert!(replies.iter().all(|reply| reply.text() == "OK"), "{policy}");

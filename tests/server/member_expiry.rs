@@ -296,7 +296,7 @@ fn others_are_served_while_a_command_waits_out_a_mass_expiry() {
     fill_expiring(&mut client, &DIALECTS[0], LEN);
     client.send("HLEN k");
     client.stream().get_ref().shutdown(Shutdown::Write).unwrap();
-    let removed = std::iter::repeat_with(|| other.info("expired_subkeys").parse::<usize>().unwrap());
+    let removed = std::iter::repeat_with(|| other.info_number("expired_subkeys")).take(100_000);
     assert!(removed.take_while(|&removed| removed < LEN).filter(|&removed| removed > 0).count() > 0);
     client.expect(":1");
 }

@@ -54,7 +54,7 @@ fn time_passes_during_a_fast_command_with_many_arguments() {
     client.block("BLPOP nothing 0");
     client.send_raw([b"SET brief v PX 1\r\n".as_slice(), &heavy, b"EXISTS brief\r\n"].concat());
     let mut other = server.client();
-    wait_until("all is read", || other.info("total_net_input_bytes").parse::<usize>().unwrap() > heavy.len());
+    wait_until("all is read", || other.info_number("total_net_input_bytes") > heavy.len());
     other.run("RPUSH nothing x");
     ["[nothing x]", "+OK", ":200000", ":0"].into_iter().for_each(|reply| client.expect(reply));
 }

@@ -78,13 +78,14 @@ fn a_chain_stays_equal_under_load_while_links_are_cut_at_random() {
 
 #[test]
 fn a_replica_refuses_writes_and_only_hides_what_has_expired() {
-    let (primary, replica) = pair();
-    primary.client().transcript("SET k v PX 400\nSADD s a b\nSPEXPIRE s 400 MEMBERS 1 a\nWAIT 1 0 -> :1");
-    primary.signal("STOP");
+    let primary = Launch::in_memory().flags(PROMPT).flags(&["--enable-debug-command", "yes"]).start();
+    let (replica, mut writer) = (primary.replica(Launch::in_memory()), primary.client());
+    writer.run("DEBUG SET-ACTIVE-EXPIRE 0");
+    writer.transcript("SET k v PX 50\nSADD s a b\nSPEXPIRE s 50 MEMBERS 1 a\nWAIT 1 0 -> :1");
     let mut reader = replica.client();
     reader.wait_for("SMEMBERS s", "[b]");
     reader.transcript("GET k -> nil\nSCARD s -> :1\nDBSIZE -> :2\nSET k v -> -READONLY...");
-    primary.signal("CONT");
+    writer.run("DEBUG SET-ACTIVE-EXPIRE 1");
     reader.wait_for("DBSIZE", ":1");
 }
 
@@ -272,10 +273,10 @@ fn a_failover_and_a_client_pause_end_independently() {
 
 #[test]
 fn a_replica_that_sends_blank_lines_while_it_loads_is_kept() {
-    let primary = Launch::in_memory().flags(PROMPT).flags(&["--repl-timeout", "1"]).start();
+    let primary = Launch::in_memory().flags(PROMPT).flags(&["--repl-timeout", "2"]).start();
     let mut replica = primary.client();
     replica.send_raw("REPLCONF capa eof\r\nPSYNC ? -1\r\n");
-    for _ in 0..10 {
+    for _ in 0..16 {
         std::thread::sleep(std::time::Duration::from_millis(250));
         replica.send_raw("\n");
     }

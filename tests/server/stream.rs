@@ -12,12 +12,6 @@ fn filled(server: &Server, len: usize) -> Client {
     client
 }
 
-/// The value that follows `name` in a flat map.
-fn field(map: &Reply, name: &str) -> String {
-    let pair = map.items().chunks(2).find(|pair| pair[0].text() == name);
-    pair.unwrap_or_else(|| panic!("no {name} in {map}"))[1].to_string()
-}
-
 #[test]
 fn ids_only_rise() {
     transcript(
@@ -181,7 +175,7 @@ fn a_message_sent_twice_is_added_once_while_it_is_remembered() {
     assert_ne!(client.run("XADD s IDMP p a * n 1"), first);
     let info = client.run("XINFO STREAM s");
     let counts = ["length", "pids-tracked", "iids-tracked", "iids-added", "iids-duplicates"];
-    assert_eq!(counts.map(|name| field(&info, name)), [":5", ":2", ":3", ":5", ":2"]);
+    assert_eq!(counts.map(|name| info.field(name).to_string()), [":5", ":2", ":3", ":5", ":2"]);
 
     client.check("XADD s IDMP p a 5-* n 1", "-ERR syntax error, IDMP/IDMPAUTO can be used only with...");
     client.check("XCFGSET s IDMP-DURATION 1", "+OK");

@@ -1,6 +1,7 @@
 //! TLS, through a real client library.
 
 use std::fs;
+use std::process::Command;
 
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, ExtendedKeyUsagePurpose, IsCa, KeyPair,
@@ -128,10 +129,13 @@ fn pem_files_may_be_saved_as_on_windows() {
 
 #[test]
 fn tls_1_2_works_with_a_cipher_by_its_openssl_name() {
-    let authority = Authority::new();
-    let flags = ["--tls-protocols", "TLSv1.2", "--tls-ciphers", "ECDHE-ECDSA-AES256-GCM-SHA384"];
+    let (authority, cipher) = (Authority::new(), "ECDHE-ECDSA-CHACHA20-POLY1305");
+    let flags = ["--tls-protocols", "TLSv1.2", "--tls-ciphers", cipher];
     let (_server, port) = authority.serve(&flags);
     authority.connect(port, Some(authority.issue())).unwrap();
+    let address = format!("127.0.0.1:{port}");
+    let session = Command::new("openssl").args(["s_client", "-connect", &address]).output().unwrap();
+    assert!(String::from_utf8_lossy(&session.stdout).contains(cipher), "{session:?}");
 }
 
 #[test]
@@ -170,7 +174,7 @@ fn a_replica_follows_its_primary_over_tls() {
     let (replica, _) =
         authority.serve(&["--tls-replication", "yes", "--replicaof", "127.0.0.1", &port.to_string()]);
     primary.client().run("SET k v");
-    wait_until("the link is up", || replica.client().info("master_link_status") == "up");
+    replica.wait_for_link();
     replica.client().wait_for("GET k", "v");
 }
 
@@ -191,8 +195,7 @@ fn openssl_files(key: &str) -> tempfile::TempDir {
         ));
     }
     for line in lines {
-        let run =
-            std::process::Command::new("openssl").args(line.split_whitespace()).current_dir(&folder).output();
+        let run = Command::new("openssl").args(line.split_whitespace()).current_dir(&folder).output();
         assert!(run.expect("openssl is installed").status.success(), "{line}");
     }
     folder

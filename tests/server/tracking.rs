@@ -16,8 +16,7 @@ fn a_key_that_was_read_is_invalidated_once() {
     cache.run("MGET a b");
     writer.pipeline(["SET a 1", "SET a 2", "SET unread 1"]);
     cache.expect(">[invalidate [a]]");
-    writer.run("SET c 1 PX 200");
-    cache.run("GET c");
+    cache.pipeline(["MULTI", "SET c 1 PX 20", "GET c", "EXEC"]);
     cache.expect(">[invalidate [c]]");
     writer.run("FLUSHALL");
     cache.expect(">[invalidate null]");
@@ -122,7 +121,7 @@ fn options_that_conflict_are_refused() {
 fn an_eviction_is_told_before_the_reply_that_it_made_room_for() {
     let server = Server::with(&["--maxmemory-policy", "volatile-random"]);
     let (mut cache, _) = tracking(&server, "");
-    let limit = cache.info("used_memory").parse::<usize>().unwrap() + 1_000_000;
+    let limit = cache.info_number("used_memory") + 1_000_000;
     cache.run(&format!("CONFIG SET maxmemory {limit}"));
     cache.pipeline(["SET a 1 EX 1000", "GET a"]);
     cache.send_raw([encode(&words("SETRANGE big 5000000 x")), encode(&words("EXISTS big"))].concat());

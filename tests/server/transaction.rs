@@ -55,8 +55,8 @@ fn a_client_library_can_wrap_a_pipeline_in_one() {
 fn a_key_that_the_sweep_expires_breaks_a_watch() {
     let server = Server::start();
     let mut watcher = server.client();
-    watcher.pipeline(["SET k v PX 100", "WATCH k"]);
-    std::thread::sleep(std::time::Duration::from_millis(350));
+    watcher.pipeline(["SET k v PX 500", "WATCH k"]);
+    watcher.wait_for("DBSIZE", ":0");
     watcher.transcript("MULTI\nEXEC -> nil-array");
 }
 

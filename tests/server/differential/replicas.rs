@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{Family, split_mode};
-use crate::support::{Client, Launch, Server, wait_until};
+use crate::support::{Client, Launch, Server};
 
 const FLAGS: &[&str] = &["--enable-debug-command", "yes", "--repl-diskless-sync-delay", "0"];
 /// Short enough that keys which a wrong replica has are not all overwritten before the next look.
@@ -19,7 +19,7 @@ impl Family {
                 continue;
             };
             let (replica, judge) = (launch.flags(&address).start(), Server::with(FLAGS));
-            wait_until("the link", || replica.client().info("master_link_status") == "up");
+            replica.wait_for_link();
             for (seed, lines) in self.rounds() {
                 let (mut client, mut observer) = (primary.client(), primary.client());
                 for lines in lines.chunks(COMMANDS_PER_LOOK) {

@@ -151,7 +151,7 @@ fn a_replica_with_a_full_disk_gives_its_log_up_and_writes_a_new_one() {
         writer.call_with(&["SET", "large", &"x".repeat(1 << 20)]);
     }
     writer.transcript("DEL large\nSET last 1\nWAIT 1 0 -> :1");
-    assert!(reader.info("aof_buffer_length").parse::<usize>().unwrap() < 36 << 20);
+    assert!(reader.info_number("aof_buffer_length") < 36 << 20);
     limit_files(&replica, "unlimited");
     wait_until("a new log", || reader.info("aof_last_write_status") == "ok");
     replica.restart();

@@ -4,8 +4,11 @@ use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Write;
 use std::net::TcpListener;
+use std::ops::Range;
 use std::path::Path;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{self, Child, Command, ExitStatus, Stdio};
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{env, thread};
 
 use tempfile::{NamedTempFile, TempDir};
@@ -17,8 +20,13 @@ const NO_PERSISTENCE: [&str; 4] = ["--save", "", "--appendonly", "no"];
 /// Flags for a primary that starts a full sync at once.
 pub const PROMPT: &[&str] = &["--repl-diskless-sync-delay", "0"];
 
+/// Each test gets ports of its own, and none that the kernel gives to outgoing connections, so that a port stays
+/// free until its server binds it, and through a restart.
 pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr()).unwrap().port()
+    const PORTS: Range<u32> = 12_100..20_000;
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || PORTS.start + (process::id() * 101 + TAKEN.fetch_add(1, Relaxed)) % PORTS.len() as u32;
+    PORTS.map(|_| next() as u16).find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
 /// A server that is yet to start, so that a test can put files in its folder first.
