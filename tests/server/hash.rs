@@ -1,6 +1,6 @@
 //! Hashes. The expiry of fields is in `member_expiry`.
 
-use crate::support::transcript;
+use crate::support::{Server, transcript};
 
 #[test]
 fn fields_come_and_go() {
@@ -59,6 +59,15 @@ fn either_limit_ends_the_packed_form() {
         HGETALL long                    -> [a 1000]
         ",
     );
+}
+
+#[test]
+fn a_batch_of_repeats_leaves_no_large_table() {
+    let (server, pairs) = (Server::start(), " f v".repeat(50_000));
+    for write in [format!("HSET a{pairs}"), format!("HSETEX a FIELDS 50000{pairs}")] {
+        let replies = server.client().pipeline(["MULTI", "DEL a", &write, "MEMORY USAGE a", "EXEC"]);
+        assert!(replies[4].items()[2].integer() < 2000, "{}", replies[4]);
+    }
 }
 
 #[test]

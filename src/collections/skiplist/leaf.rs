@@ -10,7 +10,7 @@ use crate::collections::Handle;
 
 /// The prefix of unused slots: never less than one that is searched for.
 const VACANT: u32 = u32::MAX;
-/// Their handle, which a slab would give out only for its 4,294,967,296th record.
+/// Their handle, which a slab would give out only for the last slot of its last page.
 const NO_HANDLE: Handle = Handle(u32::MAX);
 /// Prefixes that lie closer together than this tie often enough to be worth recomputing.
 const BLURRED_SPREAD: u32 = 1 << 16;

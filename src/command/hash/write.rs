@@ -47,9 +47,10 @@ fn set_fields(cx: &mut WriteCtx, mut args: Args) -> Result<usize, CommandError> 
     // Only the first name has been hashed ahead, and a small hash needs no more.
     let (first_name, first_value) = (args.member()?, args.bytes()?);
     cx.upsert(key, |hash: &mut Hash, scope| {
-        hash.reserve(pairs.len(), scope.config);
-        let added = usize::from(hash.insert(first_name, first_value, scope.config))
-            + pairs[1..].iter().filter(|[name, value]| hash.insert(name, value, scope.config)).count();
+        let added = hash.batch(pairs.len(), scope.config, |hash| {
+            usize::from(hash.insert(first_name, first_value, scope.config))
+                + pairs[1..].iter().filter(|[name, value]| hash.insert(name, value, scope.config)).count()
+        });
         scope.name_members(pairs.iter().map(|[name, _]| name));
         Ok(Edit::Changed(added, Event::hash("hset")))
     })

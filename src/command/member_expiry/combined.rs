@@ -122,13 +122,14 @@ fn hsetex(cx: &mut WriteCtx, mut args: Args, reply: Reply) -> Answer {
         } else {
             scope.log_as("HSET", |record| _ = record.arg(key.bytes).args(options.list));
         }
-        hash.reserve(pairs.len(), scope.config);
-        for [name, value] in pairs {
-            hash.overwrite(name, value, scope.config);
-            if !keeps_deadlines && options.expiry.is_none() {
-                hash.clear_deadline(name);
+        hash.batch(pairs.len(), scope.config, |hash| {
+            for [name, value] in pairs {
+                hash.overwrite(name, value, scope.config);
+                if !keeps_deadlines && options.expiry.is_none() {
+                    hash.clear_deadline(name);
+                }
             }
-        }
+        });
         scope.name_members(names.clone());
         let Some(expiry) = options.expiry else { return Ok(Edit::Changed((), Event::hash("hset"))) };
         scope.record(Event::hash("hset"));

@@ -32,15 +32,25 @@ impl Hash {
     /// An empty hash in the form that `fields` fields will need, as far as their number tells.
     pub fn with_capacity(fields: usize, config: &Config) -> Self {
         let mut hash = Self::default();
-        hash.reserve(fields, config);
+        if fields > config.hash_max_listpack_entries {
+            hash.0.make_large(fields);
+        }
         hash
     }
 
+    /// Runs `fill`, which sets `fields` fields, on a hash that has room for them.
     #[inline]
-    pub fn reserve(&mut self, additional: usize, config: &Config) {
-        if additional > config.hash_max_listpack_entries {
-            self.0.make_large(additional);
+    pub fn batch<T>(&mut self, fields: usize, config: &Config, fill: impl FnOnce(&mut Self) -> T) -> T {
+        let is_presized = fields > config.hash_max_listpack_entries && matches!(*self.0, Fields::Packed(_));
+        if is_presized {
+            self.0.make_large(fields);
         }
+        let answer = fill(self);
+        if is_presized {
+            // The names may have been all repeats.
+            self.compact(usize::MAX);
+        }
+        answer
     }
 
     /// Fastest through `for_each`.

@@ -1,7 +1,7 @@
 //! Intersection, difference and union. All three come down to sifting one set through others.
 //!
-//! A result borrows its members, so a reply or a count builds no set. Two tables are joined bucket by
-//! bucket with no hashing; otherwise a member is hashed once for all the sets that it meets.
+//! A result borrows its members, so a reply or a count builds no set. Two tables of similar size are joined
+//! bucket by bucket with no hashing; otherwise a member is hashed once for all the sets that it meets.
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
@@ -134,16 +134,17 @@ impl Keep {
     }
 }
 
-/// Gathers `others` into one table first if they are many, or slow to search, for the size of `first`.
+/// Whether `len` members are sifted sooner through one table of all `others` than through each of them. Of each, this
+/// takes the length and whether it is packed, and so slow to search.
+pub fn is_worth_pouring(len: usize, others: impl Iterator<Item = (usize, bool)> + Clone) -> bool {
+    let lookups =
+        |(len, is_packed): (usize, bool)| if is_packed { len.div_ceil(PACKED_PER_LOOKUP) } else { 1 };
+    let sifting = len.saturating_mul(others.clone().map(lookups).sum());
+    sifting > len + LOOKUPS_PER_INSERTION * others.map(|(len, _)| len).sum::<usize>()
+}
+
 fn subtract<'a>(first: &'a Set, others: &[&Set], enough: usize) -> Vec<Member<'a>> {
-    let lookups = |set: &&Set| match set.form() {
-        Form::Packed(pack) => pack.len().div_ceil(PACKED_PER_LOOKUP),
-        _ => 1,
-    };
-    let len = first.form().len();
-    let sifting = len.saturating_mul(others.iter().map(lookups).sum());
-    let pouring = len + LOOKUPS_PER_INSERTION * others.iter().map(|set| set.form().len()).sum::<usize>();
-    if sifting <= pouring {
+    if !is_worth_pouring(first.form().len(), others.iter().map(|set| (set.form().len(), set.is_packed()))) {
         return sift(first, others, Keep::Unique, enough);
     }
     sift(first, &[&Set(Expiring::Plain(pour(others, usize::MAX)))], Keep::Unique, enough)

@@ -10,7 +10,7 @@ mod tests;
 use rand::Rng;
 
 pub use algebra::Combined;
-pub(super) use algebra::Keep;
+pub(super) use algebra::{Keep, is_worth_pouring};
 use form::{Form, most_small};
 use large::{Large, for_each_window};
 
@@ -48,6 +48,10 @@ impl Set {
     #[inline(always)]
     fn form(&self) -> &Form {
         &self.0
+    }
+
+    pub(super) fn is_packed(&self) -> bool {
+        matches!(self.form(), Form::Packed(_))
     }
 
     /// The members, while the encoding is `intset`.

@@ -17,6 +17,7 @@ use crate::collections::simd::{CACHE_LINE, are_equal, leading_word, prefetch};
 use crate::config::Config;
 use crate::text::parse_integer;
 use crate::value::Member;
+use crate::value::lookup::MOST_OVERSIZED_BYTES;
 
 type End = u16;
 
@@ -25,14 +26,13 @@ const FITS: &str = "a set of numbers is spelled out before it takes another name
 /// More would crowd out the fetches of the other commands in a batch.
 const MAX_PREFETCHED_LINES: usize = 24;
 
-/// With a name too long for a listpack, a set stays packed up to these sizes. Then a table is the faster.
+/// With a name too long for a listpack, a set stays packed up to this many members. Then a table is the faster.
 const MOST_WITH_LONG_NAMES: usize = 32;
-const MOST_BYTES_WITH_LONG_NAMES: usize = 16 << 10;
 
 #[derive(Clone, Default)]
 pub struct Packed {
     bytes: Box<[u8]>,
-    /// Distinct names of so few bytes are fewer than that.
+    /// The names are distinct and their ends fit 16 bits, so their count does too.
     len: u16,
     /// That of the widest score there has been.
     width: Width,
@@ -66,7 +66,7 @@ impl Packed {
     fn can_hold(len: usize, name_bytes: usize, has_long_names: bool, config: &Config) -> bool {
         len <= config.zset_max_listpack_entries
             && name_bytes <= End::MAX.into()
-            && (!has_long_names || (len <= MOST_WITH_LONG_NAMES && name_bytes <= MOST_BYTES_WITH_LONG_NAMES))
+            && (!has_long_names || (len <= MOST_WITH_LONG_NAMES && name_bytes <= MOST_OVERSIZED_BYTES))
     }
 
     /// `None` if the members, which are in order, are too many or too long.

@@ -16,7 +16,7 @@ fn exercise<F: Chunked>(data: &[u8], edit: impl Fn(&mut F, &[u8])) {
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     exercise(data, |filter: &mut Bloom, item| _ = filter.add(item, &mut { ROOM }));
     exercise(data, |filter: &mut Cuckoo, item| {
-        _ = filter.add(item, &mut { ROOM });
+        _ = filter.add(item, item[0] % 2 == 0, &mut { ROOM });
         filter.remove(&item[1..]);
     });
 });

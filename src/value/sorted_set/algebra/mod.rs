@@ -1,7 +1,7 @@
 //! Union, intersection and difference of sorted sets and plain sets.
 //!
-//! Two tables are matched bucket by bucket, with no hashing. Otherwise a member is hashed once, and looked up
-//! in prefetched batches. Nothing is put in order until the result is known.
+//! Two tables of similar size are matched bucket by bucket, with no hashing. Otherwise a member is hashed once,
+//! and looked up in prefetched batches. Nothing is put in order until the result is known.
 
 mod among;
 mod exact;
@@ -19,7 +19,7 @@ use super::score::Width;
 use super::scores::Scores;
 use super::{Score, ScoreKind, Settings};
 use crate::collections::{Handle, Hashed};
-use crate::value::set::Keep;
+use crate::value::set::{Keep, is_worth_pouring};
 
 /// Scores combine from the smallest operand to the largest, as in Redis, so that sums round alike.
 pub fn union(operands: &mut [Operand], aggregate: Aggregate) -> Builder {
@@ -122,9 +122,8 @@ pub fn difference(operands: &mut [Operand]) -> Builder {
     let [first, rest @ ..] = operands else { return Builder::default() };
     let subtract =
         |rest: &[Operand]| sift(first.source, |score| score, rest, Keep::Unique, |score, _, _| score);
-    // Many small operands are cheaper to gather than to ask one by one about each member.
-    let gathering: usize = rest.iter().map(|other| other.source.len()).sum();
-    let kept = if 2 * gathering < first.source.len().saturating_mul(rest.len().saturating_sub(1)) {
+    let others = rest.iter().map(|other| (other.source.len(), other.source.is_packed()));
+    let kept = if is_worth_pouring(first.source.len(), others) {
         subtract(&[Operand { source: Source::Table(&unite(rest, Aggregate::Sum)), ..Operand::default() }])
     } else {
         subtract(rest)

@@ -113,6 +113,14 @@ impl Source<'_> {
         }
     }
 
+    pub(super) fn is_packed(self) -> bool {
+        match self {
+            Self::Packed(_) => true,
+            Self::Plain(set) => set.is_packed(),
+            Self::Empty | Self::Table(_) => false,
+        }
+    }
+
     #[inline(always)]
     pub(super) fn score(self, name: Hashed) -> Option<Score> {
         match self {
