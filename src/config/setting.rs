@@ -98,6 +98,10 @@ impl Setting {
 
     /// Reads `text` into the setting's field, which an error leaves as it was.
     pub fn set(&self, config: &mut Config, text: &[u8]) -> Result<(), Invalid> {
+        // A rewritten file could not be read back, as the loader takes quotes off such a value.
+        if self.is(Traits::WORDS) && text.iter().any(|byte| b"\"'".contains(byte)) {
+            return Err(Invalid::Because("a word cannot hold a quote"));
+        }
         if !self.is(Traits::UNSUPPORTED) {
             return (self.read)(config, text);
         }

@@ -80,8 +80,9 @@ fn address(args: &mut Args, bad_port: &'static str) -> Result<Primary, CommandEr
 
 /// It will stand in INFO and in the config file, so it has to be one plain word.
 fn host(args: &mut Args) -> Result<String, CommandError> {
-    let is_plain =
-        |host: &&str| host.len() <= 255 && host.bytes().all(|byte| byte.is_ascii_graphic() && byte != b',');
+    let is_plain = |host: &&str| {
+        host.len() <= 255 && host.bytes().all(|byte| byte.is_ascii_graphic() && !b",\"'".contains(&byte))
+    };
     args.parsed(
         |text| str::from_utf8(text).ok().filter(is_plain).map(Into::into),
         CommandError::Err("Invalid host"),
