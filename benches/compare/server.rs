@@ -30,8 +30,9 @@ impl Program {
         let output = Command::new(&self.path).arg("--version").output();
         let output = output.map_err(|error| format!("{}: {error}", self.path.display()))?;
         let text = String::from_utf8_lossy(&output.stdout);
-        let version =
-            text.split([' ', '=', '\n']).find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
+        // Zest first names the Redis that it stands in for.
+        let own = text.split_once("Zest").map_or(&*text, |(_, own)| own);
+        let version = own.split([' ', '=', '\n']).find(|word| word.starts_with(|c: char| c.is_ascii_digit()));
         Ok(format!("{} {}", self.name, version.unwrap_or_default()))
     }
 }
