@@ -270,7 +270,7 @@ fn used_memory_keeps_to_maxmemory_under_eviction() {
         client.pipeline((0..1000).map(|number| format!("SET {round}:{number} {value}")));
     }
     assert_ne!(client.info("evicted_keys"), "0");
-    let used: usize = client.info("used_memory").parse().unwrap();
+    let used = client.info_number("used_memory");
     assert!(used < LIMIT + (64 << 10), "{used}");
 }
 

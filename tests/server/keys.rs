@@ -109,7 +109,7 @@ fn each_policy_evicts_only_what_it_may() {
         client.run(&format!("CONFIG SET maxmemory {limit}"));
         let replies = client.pipeline((0..6000).map(|i| format!("SET k{i} {i:01000} EX 1000")));
         assert!(replies.iter().all(|reply| reply.text() == "OK"), "{policy}");
-        assert!((3000..5500).contains(&client.info("evicted_keys").parse().unwrap()), "{policy}");
+        assert!((3000..5500).contains(&client.info_number("evicted_keys")), "{policy}");
         if policy.starts_with("volatile") {
             client.check("EXISTS lasting{1..100}", ":100");
         }

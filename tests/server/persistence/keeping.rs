@@ -135,7 +135,7 @@ fn a_restarted_primary_skips_no_write_for_its_replica() {
         let mut primary = Launch::bare().flags(&flags).start();
         let replica = Server::with(&["--replicaof", "127.0.0.1", &primary.port().to_string()]);
         let (mut writer, mut reader) = (primary.client(), replica.client());
-        wait_until("the link is up", || reader.info("master_link_status") == "up");
+        replica.wait_for_link();
         writer.pipeline(["INCR n", "BGSAVE", after_save]);
         wait_for_background_work(&mut writer);
         wait_until("it has all", || reader.info("master_repl_offset") == writer.info("master_repl_offset"));

@@ -79,7 +79,7 @@ fn a_shutdown_waits_for_a_lagging_replica_and_can_be_called_off() {
     replica.signal("STOP");
     caller.run("SET a 2");
     caller.block("SHUTDOWN");
-    assert!(other.info("shutdown_in_milliseconds").parse::<u32>().unwrap() > 500_000);
+    assert!(other.info_number("shutdown_in_milliseconds") > 500_000);
     other.transcript("GET a -> 2\nSHUTDOWN ABORT -> +OK\nSET a 3");
     caller.expect("-ERR Errors trying to SHUTDOWN. Check logs.");
     caller.block("SHUTDOWN");
