@@ -2,10 +2,10 @@
 
 /// `number` is finite.
 pub fn general(number: f64, precision: usize) -> String {
-    general_of_digits(&format!("{number:.40e}"), precision)
+    general_of_digits(&format!("{number:.*e}", precision - 1), precision)
 }
 
-/// `scientific` is like `-1.25e-7`, and has digits to spare. `precision` is at most 18.
+/// `scientific` is like `-1.25e-7`, and is rounded already or has digits to spare. `precision` is at most 18.
 pub(super) fn general_of_digits(scientific: &str, precision: usize) -> String {
     let (mantissa, exponent) = scientific.split_once(['e', 'E']).unwrap_or((scientific, "0"));
     let mut digits = mantissa.bytes().filter(u8::is_ascii_digit).map(|digit| u64::from(digit - b'0'));

@@ -5,7 +5,7 @@ use std::io::Write;
 use super::{ARRAY_MARK, Setting, Settings, require_one_argument};
 use crate::script::frozen;
 use crate::script::vm::{Error, Nil, Outcome, Stack, Table, Value};
-use crate::text::FloatBuffer;
+use crate::text::{FloatBuffer, general};
 
 pub fn encode(stack: &mut Stack) -> Outcome {
     require_one_argument(stack)?;
@@ -171,14 +171,5 @@ fn write_general(output: &mut Vec<u8>, number: f64, precision: i32) {
     if exact.len() <= precision as usize && number.abs() >= 1e-4 && !exact.contains(&b'e') {
         return output.extend_from_slice(exact);
     }
-    let scientific = format!("{number:.*e}", precision as usize - 1);
-    let (digits, exponent) = scientific.split_once('e').expect("the format has an exponent");
-    let exponent: i32 = exponent.parse().expect("the exponent is an integer");
-    // Fourteen digits survive the trip through a double, whose shortest form has no trailing zeros.
-    let shortest = |text: &str| text.parse::<f64>().expect("it was just formatted");
-    _ = if (-4..precision).contains(&exponent) {
-        write!(output, "{}", shortest(&scientific))
-    } else {
-        write!(output, "{}e{exponent:+03}", shortest(digits))
-    };
+    output.extend(general(number, precision as usize).bytes());
 }
