@@ -42,7 +42,7 @@ pub(super) fn has_nonzero_digit(text: &[u8]) -> bool {
     mantissa.any(|&byte| byte != b'0' && char::from(byte).is_digit(radix))
 }
 
-pub(super) fn split_sign(text: &str) -> (bool, &str) {
+fn split_sign(text: &str) -> (bool, &str) {
     (text.starts_with('-'), text.strip_prefix(['-', '+']).unwrap_or(text))
 }
 

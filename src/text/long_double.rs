@@ -7,7 +7,7 @@ use std::ops::{Add, Neg};
 use rustc_apfloat::ieee::{Double, X87DoubleExtended as Extended};
 use rustc_apfloat::{Float, FloatConvert, Status};
 
-use super::float::{has_nonzero_digit, parse_hexadecimal, split_sign};
+use super::float::{has_nonzero_digit, parse_hexadecimal};
 use super::general::general_of_digits;
 use super::integer::parse_digits;
 
@@ -28,10 +28,13 @@ impl LongDouble {
 
     /// Takes the same grammar as [`parse_float`](super::parse_float), with a wider range.
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let text = str::from_utf8(text).ok().filter(|text| text.len() <= MAX_TEXT_LEN)?;
-        let (negative, unsigned) = split_sign(text);
-        let magnitude = parse_short_decimal(unsigned).or_else(|| parse_any(unsigned))?;
-        Some(Self(if negative { -magnitude } else { magnitude }))
+        let ([b'-' | b'+', unsigned @ ..] | unsigned) = text;
+        if text.len() > MAX_TEXT_LEN || !matches!(unsigned, [b'0'..=b'9' | b'.' | b'i' | b'I', ..]) {
+            return None;
+        }
+        let magnitude =
+            parse_short_decimal(unsigned).or_else(|| parse_any(str::from_utf8(unsigned).ok()?))?;
+        Some(Self(if text[0] == b'-' { -magnitude } else { magnitude }))
     }
 
     /// The sum, unless it is infinite or undefined.
@@ -51,16 +54,21 @@ impl LongDouble {
 
     /// As C's `%.17Lg`.
     pub fn general(self) -> String {
-        match self.truncated() {
+        match self.parts() {
             _ if self.0.is_nan() => "nan".into(),
             _ if !self.is_finite() => self.to_string(),
             _ if self.0.is_zero() => if self.0.is_negative() { "-0" } else { "0" }.into(),
-            Some(whole) if whole.unsigned_abs() < 10_u64.pow(17) && Self::from(whole) == self => {
-                whole.to_string()
+            // It has 1 to 17 digits before the point.
+            (mantissa, exponent @ -63..=-8) => {
+                format!("{self:.*}", 16 - (mantissa >> -exponent).ilog10() as usize)
             }
-            // A width of 0 asks for an exponent.
-            _ => general_of_digits(&format!("{:1$.40}", self.0, 0), 17),
+            _ => self.general_slowly(),
         }
+    }
+
+    fn general_slowly(self) -> String {
+        // A width of 0 asks for an exponent.
+        general_of_digits(&format!("{:1$.40}", self.0, 0), 17)
     }
 
     /// The magnitude as `mantissa * 2^exponent`.
@@ -99,31 +107,27 @@ impl Neg for LongDouble {
 }
 
 /// The common case, up to 19 digits and no exponent, takes one exact division.
-fn parse_short_decimal(text: &str) -> Option<Extended> {
-    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+fn parse_short_decimal(text: &[u8]) -> Option<Extended> {
+    let mut parts = text.splitn(2, |&byte| byte == b'.');
+    let (whole, fraction) = (parts.next()?, parts.next().unwrap_or_default());
     if !(1..=19).contains(&(whole.len() + fraction.len())) {
         return None;
     }
-    let scale = 10_u128.pow(fraction.len() as u32);
-    let digits =
-        u128::from(parse_digits(whole.as_bytes())?) * scale + u128::from(parse_digits(fraction.as_bytes())?);
-    if scale == 1 || digits == 0 {
-        return Some(Extended::from_u128(digits).value);
+    let scale = 10_u64.pow(fraction.len() as u32);
+    let digits = parse_digits(whole)? * scale + parse_digits(fraction)?;
+    if digits == 0 {
+        return Some(Extended::ZERO);
     }
-    // Two more quotient bits than the 64 kept, the last one sticky, make the rounding exact.
-    let shift = digits.leading_zeros();
-    let (quotient, remainder) = ((digits << shift) / scale, (digits << shift) % scale);
-    let halves = u128::from(2 * remainder >= scale) << 1 | u128::from(2 * remainder % scale != 0);
-    Some(Extended::from_u128(quotient << 2 | halves).value.scalbn(-(shift as i32) - 2))
+    // Shifted so that the quotient fills 64 bits. So few digits never give a tie to round.
+    let is_below = digits << digits.leading_zeros() < scale << scale.leading_zeros();
+    let shift = 63 + u32::from(is_below) + digits.leading_zeros() - scale.leading_zeros();
+    let mantissa = ((u128::from(digits) << shift) + u128::from(scale / 2)) / u128::from(scale);
+    Some(Extended::from_bits(((EXPONENT_BIAS - shift as i32) as u128) << 64 | mantissa))
 }
 
 fn parse_any(text: &str) -> Option<Extended> {
-    if text.starts_with(['-', '+']) {
-        return None;
-    }
     // `f64` has the right grammar; the soft-float parser's is looser.
     let value = match text.parse::<f64>() {
-        Ok(value) if value.is_nan() => return None,
         Ok(_) if text.starts_with(['i', 'I']) => Extended::INFINITY,
         Ok(_) => text.parse().ok()?,
         Err(_) => parse_hexadecimal(text)?,
@@ -132,7 +136,7 @@ fn parse_any(text: &str) -> Option<Extended> {
     (!saturated).then_some(value)
 }
 
-/// Rounded to 17 decimal places, with no exponent and no trailing zeros.
+/// Rounded to 17 decimal places unless fewer are asked for, with no exponent and no trailing zeros.
 impl fmt::Display for LongDouble {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let sign = if self.0.is_negative() { "-" } else { "" };
@@ -144,7 +148,7 @@ impl fmt::Display for LongDouble {
             f.write_str(sign)?;
             return write_big_integer(f, mantissa, exponent.unsigned_abs());
         }
-        let unit = 10_u128.pow(DECIMALS as u32);
+        let unit = 10_u128.pow(f.precision().unwrap_or(DECIMALS) as u32);
         let scaled = shift_rounding_to_even(u128::from(mantissa) * unit, exponent.unsigned_abs());
         if scaled != 0 {
             f.write_str(sign)?;
@@ -218,8 +222,14 @@ mod tests {
 
     proptest! {
         #[test]
-        fn the_short_path_rounds_like_the_general_one(text in "[0-9]{1,9}\\.[0-9]{0,10}|\\.[0-9]{19}") {
-            prop_assert_eq!(parse_short_decimal(&text), parse_any(&text));
+        fn the_short_path_rounds_like_the_general_one(text in "[0-9]{1,9}\\.[0-9]{0,10}|\\.[0-9]{19}|[0-9]{19}|\\.0{9}[0-9]{10}") {
+            prop_assert_eq!(parse_short_decimal(text.as_bytes()), parse_any(&text));
+        }
+
+        #[test]
+        fn common_sizes_print_like_the_others(text in "-?[1-9][0-9]{0,18}\\.[0-9]{0,19}|9{1,17}\\.9{0,19}|[1-9][0-9]{16}\\.5") {
+            let number = LongDouble::parse(text.as_bytes()).unwrap();
+            prop_assert_eq!(number.general(), number.general_slowly());
         }
     }
 }

@@ -20,8 +20,11 @@ enum Operation<'a> {
     Sum,
     /// The element that compares so with all others.
     Extreme(Ordering),
-    Bitwise(fn(i64, i64) -> i64),
-    Count(Option<Element<'a>>),
+    And,
+    Or,
+    Xor,
+    Used,
+    Match(Element<'a>),
 }
 
 /// Redis works in `long double`. That is done in software here, so it is put off while nothing would be rounded.
@@ -60,21 +63,25 @@ impl Number {
         }
     }
 
-    #[inline]
-    fn plus(self, other: Self) -> Self {
-        match (self, other, self.double().zip(other.double())) {
-            (Self::Integer(a), Self::Integer(b), _) if let Some(sum) = a.checked_add(b) => Self::Integer(sum),
-            (.., Some((a, b))) if (a + b) - a == b && (a + b) - b == a => Self::Double(a + b),
-            _ => Self::Long(self.long() + other.long()),
+    #[inline(always)]
+    fn add(&mut self, other: Self) {
+        match (&mut *self, other) {
+            (Self::Integer(a), Self::Integer(b)) if let Some(sum) = a.checked_add(b) => *a = sum,
+            _ => match self.double().zip(other.double()) {
+                Some((a, b)) if (a + b) - a == b && (a + b) - b == a => *self = Self::Double(a + b),
+                _ => *self = Self::Long(self.long() + other.long()),
+            },
         }
     }
 
-    #[inline]
-    fn compare(self, other: Self) -> Option<Ordering> {
-        match (self, other, self.double().zip(other.double())) {
-            (Self::Integer(a), Self::Integer(b), _) => Some(a.cmp(&b)),
-            (.., Some((a, b))) => a.partial_cmp(&b),
-            _ => self.long().partial_cmp(&other.long()),
+    #[inline(always)]
+    fn compare(&self, other: &Self) -> Option<Ordering> {
+        match (self, other) {
+            (Self::Integer(a), Self::Integer(b)) => Some(a.cmp(b)),
+            _ => match self.double().zip(other.double()) {
+                Some((a, b)) => a.partial_cmp(&b),
+                None => self.long().partial_cmp(&other.long()),
+            },
         }
     }
 
@@ -82,10 +89,27 @@ impl Number {
     fn truncated(self) -> Option<i64> {
         match self {
             Self::Integer(integer) => Some(integer),
-            Self::Double(double) => (double as i128).try_into().ok(),
-            Self::Long(long) => long.truncated(),
+            Self::Double(double) if double.abs() < i64::MAX as f64 => Some(double as i64),
+            _ => self.long().truncated(),
         }
     }
+}
+
+/// As `Iterator::reduce`, but in place: to pass a `Number` along costs more than to add to it.
+#[inline(always)]
+fn reduce<'a>(
+    elements: impl Iterator<Item = Element<'a>>,
+    combine: impl Fn(&mut Number, Number),
+) -> Option<Number> {
+    let mut numbers = elements.filter_map(Number::of);
+    let mut result = numbers.next()?;
+    numbers.for_each(|number| combine(&mut result, number));
+    Some(result)
+}
+
+#[inline(always)]
+fn bits<'a>(elements: impl Iterator<Item = Element<'a>>, combine: impl Fn(i64, i64) -> i64) -> Option<i64> {
+    elements.filter_map(|element| Number::of(element)?.truncated()).reduce(combine)
 }
 
 fn parse_operation<'a>(args: &mut Args<'a>) -> Result<Operation<'a>, CommandError> {
@@ -93,11 +117,11 @@ fn parse_operation<'a>(args: &mut Args<'a>) -> Result<Operation<'a>, CommandErro
         b"SUM" => Operation::Sum,
         b"MIN" => Operation::Extreme(Ordering::Less),
         b"MAX" => Operation::Extreme(Ordering::Greater),
-        b"AND" => Operation::Bitwise(i64::bitand),
-        b"OR" => Operation::Bitwise(i64::bitor),
-        b"XOR" => Operation::Bitwise(i64::bitxor),
-        b"USED" => Operation::Count(None),
-        b"MATCH" if args.len() == 1 => Operation::Count(Some(Element::of(args.bytes()?))),
+        b"AND" => Operation::And,
+        b"OR" => Operation::Or,
+        b"XOR" => Operation::Xor,
+        b"USED" => Operation::Used,
+        b"MATCH" if args.len() == 1 => Operation::Match(Element::of(args.bytes()?)),
         b"MATCH" => return Err(CommandError::Err("MATCH requires a value argument")),
         _ => return Err(CommandError::Err("unknown operation")),
     };
@@ -106,19 +130,23 @@ fn parse_operation<'a>(args: &mut Args<'a>) -> Result<Operation<'a>, CommandErro
 
 fn aggregate(cx: &mut ReadCtx, mut args: Args, reply: Reply) -> Answer {
     let (key, stretch, operation) = (args.key()?, Stretch::parse(&mut args)?, parse_operation(&mut args)?);
-    let ranges = stretch.open(cx, key, usize::MAX)?.map(|array| array.range(stretch.ascending()));
-    let elements = ranges.into_iter().flatten().map(|(_, element)| element);
+    let array = stretch.open(cx, key, usize::MAX)?;
+    let elements = array.into_iter().flat_map(|array| array.elements(stretch.ascending()));
+    let integer = |reply: Reply, bits| if let Some(bits) = bits { reply.integer(bits) } else { reply.null() };
     let number = match operation {
-        Operation::Count(None) => return Ok(reply.count(elements.count())),
-        Operation::Count(Some(wanted)) => return Ok(reply.count(elements.filter(|it| it.is(wanted)).count())),
-        Operation::Bitwise(combine) => {
-            let bits = elements.filter_map(|element| Number::of(element)?.truncated()).reduce(combine);
-            return Ok(if let Some(bits) = bits { reply.integer(bits) } else { reply.null() });
+        Operation::Used => {
+            return Ok(reply.count(array.map_or(0, |array| array.count_in(stretch.ascending()))));
         }
-        Operation::Sum => elements.filter_map(Number::of).reduce(Number::plus),
-        Operation::Extreme(wanted) => elements
-            .filter_map(Number::of)
-            .reduce(|best, next| if next.compare(best) == Some(wanted) { next } else { best }),
+        Operation::Match(wanted) => return Ok(reply.count(elements.filter(|it| it.is(wanted)).count())),
+        Operation::And => return Ok(integer(reply, bits(elements, i64::bitand))),
+        Operation::Or => return Ok(integer(reply, bits(elements, i64::bitor))),
+        Operation::Xor => return Ok(integer(reply, bits(elements, i64::bitxor))),
+        Operation::Sum => reduce(elements, Number::add),
+        Operation::Extreme(wanted) => reduce(elements, |best, next| {
+            if next.compare(best) == Some(wanted) {
+                *best = next;
+            }
+        }),
     };
     Ok(reply.bulk_or_null(number.map(|number| number.long().general()).as_deref().map(str::as_bytes)))
 }

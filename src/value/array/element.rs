@@ -1,5 +1,6 @@
 //! An element's text, or the number that prints as it.
 
+use crate::collections::simd::are_equal;
 use crate::text::{FloatBuffer, parse_float, parse_integer};
 
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +34,7 @@ impl<'a> Element<'a> {
     #[inline]
     pub fn is(self, other: Element) -> bool {
         match (self, other) {
-            (Self::Text(a), Element::Text(b)) => a == b,
+            (Self::Text(a), Element::Text(b)) => are_equal(a, b),
             (Self::Integer(a), Element::Integer(b)) => a == b,
             (Self::Double(a), Element::Double(b)) => a.to_bits() == b.to_bits(),
             _ => false,

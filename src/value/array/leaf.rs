@@ -58,6 +58,11 @@ impl Leaf {
     }
 
     #[inline]
+    pub fn elements(&self, indexes: RangeInclusive<u64>) -> impl Iterator<Item = Element<'_>> {
+        self.slots[self.positions(indexes)].iter().map(|slot| self.texts.read(slot))
+    }
+
+    #[inline]
     pub fn can_hold(&self, index: u64) -> bool {
         match self.len() {
             0 => true,

@@ -81,6 +81,16 @@ impl Array {
         self.0.covering(&indexes).flat_map(move |leaf| leaf.range(indexes.clone()))
     }
 
+    /// As `range`, without the work of finding each one's index.
+    #[inline]
+    pub fn elements(&self, indexes: RangeInclusive<u64>) -> impl Iterator<Item = Element<'_>> {
+        self.0.covering(&indexes).flat_map(move |leaf| leaf.elements(indexes.clone()))
+    }
+
+    pub fn count_in(&self, indexes: RangeInclusive<u64>) -> usize {
+        self.0.covering(&indexes).map(|leaf| leaf.positions(indexes.clone()).len()).sum()
+    }
+
     /// About what it takes to read up to `most` of the elements among `indexes`, judging by their first leaves.
     pub fn bytes_in(&self, indexes: RangeInclusive<u64>, most: usize) -> usize {
         const SAMPLED_LEAVES: usize = 16;

@@ -40,6 +40,9 @@ fn it_agrees_with_a_map() {
             let checked = if round % 200 == 0 { 0..=MAX_INDEX } else { indexes };
             let held =
                 array.range(checked.clone()).rev().map(|(index, it)| (index, it.with_bytes(<[u8]>::to_vec)));
+            let texts = array.elements(checked.clone()).map(|it| it.with_bytes(<[u8]>::to_vec));
+            assert!(texts.eq(model.range(checked.clone()).map(|(_, text)| text.clone())));
+            assert_eq!(array.count_in(checked.clone()), model.range(checked.clone()).count());
             assert!(held.eq(model.range(checked).rev().map(|(&index, text)| (index, text.clone()))));
             assert_eq!(
                 (array.len(), array.span()),
