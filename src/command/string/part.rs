@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::command;
+use crate::collections::size_class;
 use crate::command::Arity::Exactly;
 use crate::command::{Access, Answer, Args, Command, Flags, KeySpec, Run};
 use crate::keyspace::{Edit, Event, Expiry, OnExpired, ReadCtx, WriteCtx};
@@ -87,7 +88,9 @@ pub fn grow(string: &mut Vec<u8>, len: usize, allowance: Allowance) -> Result<bo
 fn make_room(string: &mut Vec<u8>, len: usize, allowance: Allowance) -> Result<(), CommandError> {
     if len > string.capacity() {
         allowance.check(len)?;
-        string.reserve_exact(len + len / 4 - string.len());
+        // Up to the end of its size class, it grows without being copied.
+        let held = size_class(string.capacity());
+        string.reserve_exact(if len <= held { held } else { len + len / 4 } - string.len());
     }
     Ok(())
 }
